@@ -1,0 +1,1 @@
+"""One narrow interface over JetStream and the embedded bus."""

@@ -1,0 +1,48 @@
+"""The entry point. A command's module is imported only when it is needed, which keeps pods small and quick to start."""
+
+import importlib
+import sys
+
+import typer
+
+from tocsin import __version__
+from tocsin.core.errors import TocsinError
+
+# Each is a module of this package whose `command` is a function or, for subcommands, a Typer.
+COMMANDS = (
+    "run", "validate", "replay", "test", "migrate",
+    "emit", "tap", "state", "why", "failed", "console",
+    "operator", "pod",
+)  # fmt: skip
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"tocsin {__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: bool = typer.Option(False, "--version", callback=_show_version, is_eager=True, help="Print the version."),
+) -> None:
+    """Turn events into actions, on Kubernetes or on this machine."""
+
+
+def build(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
+    app = typer.Typer(name="tocsin", no_args_is_help=True, pretty_exceptions_enable=False, callback=_root)
+    for name in names:
+        command = importlib.import_module(f"tocsin.cli.{name}").command
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name, hidden=name == "pod")(command)
+    return app
+
+
+def main() -> None:
+    asked = tuple(name for name in sys.argv[1:2] if name in COMMANDS)
+    try:
+        build(asked or COMMANDS)()
+    except TocsinError as error:
+        print(f"tocsin: {error}", file=sys.stderr)
+        sys.exit(1)

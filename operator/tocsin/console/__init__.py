@@ -1,0 +1,1 @@
+"""The inspection API and its web page."""

@@ -1,0 +1,1 @@
+"""The operator: resources in, Kubernetes objects and status out."""

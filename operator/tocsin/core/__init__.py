@@ -1,0 +1,1 @@
+"""Types and interfaces that every layer uses."""

@@ -1,0 +1,48 @@
+"""What flows through Tocsin: events, and the firings that they cause."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from tocsin.core.times import Micros
+
+# Decoded JSON. Shared between dependencies, rules and triggers, so it is never changed in place.
+Json = Any
+
+MAX_DEPTH = 100
+
+
+class Event(Struct, array_like=True, gc=False):
+    """Stored in journals by position: add fields at the end only."""
+
+    id: str
+    source: str
+    subject: str
+    type: str
+    # When the source made it. Past a dependency it is the time that rules go by.
+    time: Micros
+    data: Json
+    traceparent: str = ""
+    content_type: str = "application/json"
+
+
+class Firing(Struct, array_like=True, gc=False):
+    """A decision that a trigger runs. Stored in journals by position: add fields at the end only."""
+
+    # 32 hex digits, the same on every attempt and after any restart.
+    id: str
+    trigger: str
+    key: str
+    time: Micros
+    # By the name of the dependency or rule.
+    events: dict[str, Event]
+
+
+def too_deep(data: Json, limit: int = MAX_DEPTH) -> bool:
+    level = [data]
+    for _ in range(limit + 1):
+        level = [item for item in level if isinstance(item, dict | list)]
+        if not level:
+            return False
+        level = [child for item in level for child in (item.values() if isinstance(item, dict) else item)]
+    return True

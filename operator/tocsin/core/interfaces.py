@@ -1,0 +1,37 @@
+"""What the runtime lends to connectors."""
+
+from typing import Protocol
+
+from tocsin.core.event import Json
+from tocsin.core.spec import KeyRef
+
+
+class Secrets(Protocol):
+    def read(self, ref: KeyRef) -> str:
+        """The present value of a Secret's or ConfigMap's key, less one trailing newline. Raises MissingReference.
+
+        Cheap enough to call at each use, which is how a rotation takes effect.
+        """
+        ...
+
+
+class Publisher(Protocol):
+    async def publish(self, data: Json, *, event_id: str | None = None, traceparent: str = "") -> str:
+        """Store one event and return its ID. Once this returns, the sender may be told "done".
+
+        It also returns for a duplicate, and for an event that the entry's filter drops. Raises BusUnavailable
+        (try again later) or EventRejected (never try again; already counted).
+        """
+        ...
+
+
+class Checkpoint(Protocol):
+    """One small durable value of a source entry that runs singly."""
+
+    def load(self) -> Json:
+        """The last value saved, or None."""
+        ...
+
+    async def save(self, value: Json) -> None:
+        """Returns once the value is stored."""
+        ...

@@ -1,0 +1,52 @@
+"""The body of /status: counts and causes, never event data. The operator turns it into conditions."""
+
+from msgspec import Struct
+
+
+class Problem(Struct, rename="camel", frozen=True):
+    # Stable and CamelCase, such as BusUnreachable; it becomes the reason of a condition or a Kubernetes Event.
+    reason: str
+    message: str
+
+
+class EntryStatus(Struct, rename="camel"):
+    """One named event of an EventSource."""
+
+    name: str
+    type: str
+    # starting, listening, standby, failing or finished.
+    state: str
+    sent: int = 0
+    dropped: dict[str, int] = {}
+    error: str = ""
+
+
+class ResourceStatus(Struct, rename="camel"):
+    kind: str
+    namespace: str
+    name: str
+    generation: int
+    partition: int = 0
+    ready: bool = False
+    connected: bool = False
+    leader: bool = False
+    # Why it is not ready.
+    problem: Problem | None = None
+    # What a person should know although it works, such as a gap in the stream.
+    warnings: list[Problem] = []
+    entries: list[EntryStatus] = []
+    # The rest is a Sensor's, and only its leader knows it.
+    lag: int = 0
+    received: int = 0
+    fired: int = 0
+    pending: int = 0
+    failed: int = 0
+    keys: int = 0
+    timers: int = 0
+    dropped: dict[str, int] = {}
+
+
+class ProcessStatus(Struct, rename="camel"):
+    version: str
+    ready: bool
+    resources: list[ResourceStatus]

@@ -1,0 +1,63 @@
+"""Instants and durations, both as whole microseconds, so that arithmetic on them is exact."""
+
+import re
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+
+Micros = int
+
+MILLISECOND = 1_000
+SECOND = 1_000_000
+MINUTE = 60 * SECOND
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+_LONGEST = 2**63 // 1000  # Go's limit, some 292 years
+_UNITS = {"ns": Decimal("0.001"), "us": 1, "µs": 1, "ms": MILLISECOND, "s": SECOND, "m": MINUTE, "h": HOUR, "d": DAY}
+_PART = re.compile(rf"(\d+\.?\d*|\.\d+)({'|'.join(_UNITS)})")
+_RFC_3339 = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:?\d\d)?")
+
+
+def parse_duration(text: str) -> Micros:
+    """Go's form (90s, 1h30m), plus d for days."""
+    if text != "0" and (not text or _PART.sub("", text)):
+        raise ValueError(f"{text!r} is not a duration: write it like 500ms, 90s, 1h30m or 7d")
+    total = int(sum(Decimal(amount) * Decimal(_UNITS[unit]) for amount, unit in _PART.findall(text)))  # type: ignore[arg-type]
+    if total > _LONGEST:
+        raise ValueError(f"{text!r} is too long: the limit is 292 years")
+    return total
+
+
+def format_duration(duration: Micros) -> str:
+    parts = []
+    for unit, size in (("d", DAY), ("h", HOUR), ("m", MINUTE)):
+        count, duration = divmod(duration, size)
+        if count:
+            parts.append(f"{count}{unit}")
+    if duration or not parts:
+        parts.append(f"{Decimal(duration) / SECOND:f}s")
+    return "".join(parts)
+
+
+def parse_time(text: str) -> Micros:
+    """RFC 3339; no zone means UTC, and a space may stand for the T."""
+    spelled = text.strip().upper()
+    if not _RFC_3339.fullmatch(spelled):
+        raise ValueError(f"{text!r} is not a time: write it like 2026-01-05T09:30:00Z")
+    return from_datetime(datetime.fromisoformat(spelled))
+
+
+def format_time(instant: Micros) -> str:
+    """RFC 3339 in UTC, with a fraction only where there is one."""
+    text = to_datetime(instant).isoformat()[:-6]
+    return (text.rstrip("0") if instant % SECOND else text) + "Z"
+
+
+def from_datetime(moment: datetime) -> Micros:
+    return ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH) // _MICROSECOND
+
+
+def to_datetime(instant: Micros) -> datetime:
+    return _EPOCH + timedelta(microseconds=instant)

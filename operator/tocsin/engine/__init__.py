@@ -1,0 +1,1 @@
+"""The pure engine: events and the time in, firings and state changes out."""

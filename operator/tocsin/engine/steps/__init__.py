@@ -1,0 +1,1 @@
+"""Rule steps: a file a step."""

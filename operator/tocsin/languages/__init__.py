@@ -1,0 +1,1 @@
+"""The languages of a manifest, each compiled once, at load."""

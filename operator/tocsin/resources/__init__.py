@@ -1,0 +1,1 @@
+"""EventBus, EventSource and Sensor: models, manifests, validation and schemas."""

@@ -1,0 +1,1 @@
+"""Event sources: a file a connector."""

@@ -1,0 +1,1 @@
+"""Triggers: a file a connector."""

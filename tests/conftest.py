@@ -1,0 +1,31 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.servers import NatsServer
+
+settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+settings.load_profile("seeded")
+
+# No test may find real credentials or a real cluster.
+os.environ.update(
+    AWS_ACCESS_KEY_ID="testing",
+    AWS_SECRET_ACCESS_KEY="testing",
+    AWS_EC2_METADATA_DISABLED="true",
+    AWS_CONFIG_FILE=os.devnull,
+    AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+)
+
+
+@pytest.fixture(autouse=True)
+def no_ambient_cluster(request, monkeypatch):
+    if "e2e" not in request.path.parts:
+        monkeypatch.setenv("KUBECONFIG", os.devnull)
+        monkeypatch.delenv("KUBERNETES_SERVICE_HOST", raising=False)
+
+
+@pytest.fixture
+def nats_server(tmp_path):
+    with NatsServer(tmp_path / "nats") as server:
+        yield server

@@ -1,0 +1,67 @@
+"""Real servers on loopback, started and stopped by the tests."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+from tests.support.waiting import free_port, port_is_open, wait_until
+
+ROOT = Path(__file__).parents[2]
+
+
+def program(name):
+    """The path of a program that `make tools` installs."""
+    found = shutil.which(name, path=os.pathsep.join([str(ROOT / ".tools/bin"), os.environ["PATH"], "/usr/sbin"]))
+    assert found, f"{name} is not installed: run make tools"
+    return found
+
+
+class Server:
+    """A process that listens on a port. It can be stopped and started again, keeping its folder."""
+
+    def __init__(self, command, port, folder, env=None):
+        self.command, self.port, self.folder, self.env = [str(part) for part in command], port, Path(folder), env
+        self.log = self.folder / f"{Path(self.command[0]).name}-{port}.log"
+        self.process = None
+
+    def start(self):
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with self.log.open("ab") as log:
+            self.process = subprocess.Popen(
+                self.command, stdout=log, stderr=log, cwd=self.folder, env=os.environ | (self.env or {})
+            )
+        wait_until(self._listening, f"{self.command[0]} to listen", timeout=120)
+        return self
+
+    def _listening(self):
+        assert self.process.poll() is None, f"{self.command[0]} ended:\n{self.log.read_text()[-3000:]}"
+        return port_is_open(self.port)
+
+    def stop(self):
+        if self.process and self.process.poll() is None:
+            self.process.terminate()
+            try:
+                self.process.wait(30)
+            except subprocess.TimeoutExpired:
+                self.kill()
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *_):
+        self.stop()
+
+
+class NatsServer(Server):
+    """nats-server with JetStream; NATS_SERVER names another build."""
+
+    def __init__(self, folder, *flags):
+        port = free_port()
+        binary = os.environ.get("NATS_SERVER") or program("nats-server")
+        super().__init__([binary, "-js", "-sd", folder, "-a", "127.0.0.1", "-p", port, *flags], port, folder)
+        self.url = f"nats://127.0.0.1:{port}"
