@@ -1,0 +1,175 @@
+"""Outgoing HTTP: pooled, with no cookies, bounded replies, careful redirects, and errors that never quote a URL."""
+
+import asyncio
+import ipaddress
+import os
+import ssl
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from functools import lru_cache
+from typing import NamedTuple, Self
+from urllib.request import getproxies_environment, proxy_bypass_environment  # type: ignore[attr-defined]
+
+import aiohttp
+from yarl import URL
+
+from tocsin import __version__
+from tocsin.clients.auth import basic_authorization
+from tocsin.core.errors import TocsinError, describe
+
+USER_AGENT = f"tocsin/{__version__}"
+
+_MOST_REDIRECTS = 10
+_LONGEST_RETRY_AFTER = 3600
+_REDIRECTS = frozenset({301, 302, 303, 307, 308})
+# Any other header may be a credential, so only these go on to another host.
+_PUBLIC_HEADERS = frozenset({"accept", "content-type", "idempotency-key", "traceparent", "user-agent"})
+# Just under the 5 s after which many servers hang up, so that a request does not meet a closing connection.
+_KEEP_ALIVE_SECONDS = 4
+_DRAIN_BYTES = 1 << 20
+_DRAIN_SECONDS = 1
+
+
+class HttpError(TocsinError):
+    """A request got no usable answer."""
+
+
+class Reply(NamedTuple):
+    status: int
+    headers: Mapping[str, str]
+    body: bytes
+
+    @property
+    def ok(self) -> bool:
+        return 200 <= self.status < 300
+
+    @property
+    def retry_after(self) -> float:
+        return retry_after(self.headers)
+
+
+class HttpClient:
+    """The caller sets the deadline, and bounds how many requests run at once.
+
+    `tls_elsewhere` serves after a redirect to another host, which must not see a client certificate.
+    """
+
+    def __init__(self, tls: ssl.SSLContext | bool = True, tls_elsewhere: ssl.SSLContext | bool | None = None) -> None:
+        self._tls, self._tls_elsewhere = tls, tls if tls_elsewhere is None else tls_elsewhere
+        self._target = lru_cache(maxsize=256)(_target)
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEP_ALIVE_SECONDS),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            timeout=aiohttp.ClientTimeout(),
+            headers={"User-Agent": USER_AGENT},
+            skip_auto_headers=("Accept-Encoding", "Content-Type"),
+            auto_decompress=False,
+        )
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._session.close()
+
+    async def send(
+        self, method: str, url: str, headers: Mapping[str, str], body: bytes | None = None, *, read: int = 0
+    ) -> Reply:
+        """`read` is the longest body wanted, and a longer one is an error. With 0 the body is thrown away."""
+        target, proxy, login = self._target(url)
+        if login and not any(name.lower() == "authorization" for name in headers):
+            headers = {**headers, "Authorization": login}
+        tls = self._tls
+        for _ in range(_MOST_REDIRECTS + 1):
+            try:
+                async with self._session.request(
+                    method, target, headers=headers, data=body, proxy=proxy, ssl=tls, allow_redirects=False
+                ) as reply:
+                    location = reply.headers.get("Location") if reply.status in _REDIRECTS else None
+                    if read and not location:
+                        return Reply(reply.status, reply.headers, await _read(reply, read))
+                    if not reply.content.is_eof():
+                        await _drain(reply)
+                    if not location:
+                        return Reply(reply.status, reply.headers, b"")
+                    following = str(target.join(URL(location)))
+            except (aiohttp.ClientError, ValueError) as error:
+                raise HttpError(f"no answer from {target.host}:{target.port}: {explain(error)}") from None
+            previous, (target, proxy, _login) = target, self._target(following)
+            if not _same_site(previous, target):
+                headers = {name: value for name, value in headers.items() if name.lower() in _PUBLIC_HEADERS}
+                tls = self._tls_elsewhere
+            if reply.status < 307:
+                method, body = "GET", None
+        raise HttpError(f"more than {_MOST_REDIRECTS} redirects")
+
+
+def _target(text: str) -> tuple[URL, str | None, str | None]:
+    """The URL without its user and password, the proxy to use, and those two as an Authorization header."""
+    with suppress(ValueError):
+        url = URL(text)
+        if url.scheme in ("http", "https") and url.host and url.port:
+            login = basic_authorization(url.user, url.password or "") if url.user else None
+            return url.with_user(None), proxy_for(url), login
+    raise HttpError("the address is not an http:// or https:// URL")
+
+
+def _same_site(old: URL, new: URL) -> bool:
+    upgraded = (old.scheme, old.port, new.scheme, new.port) == ("http", 80, "https", 443)
+    return old.host == new.host and (upgraded or (old.scheme, old.port) == (new.scheme, new.port))
+
+
+async def _read(reply: aiohttp.ClientResponse, limit: int) -> bytes:
+    body = bytearray()
+    async for chunk in reply.content.iter_any():
+        body += chunk
+        if len(body) > limit:
+            raise HttpError(f"the reply is longer than {limit} bytes")
+    return bytes(body)
+
+
+async def _drain(reply: aiohttp.ClientResponse) -> None:
+    """Only a connection whose reply was read can be used again; a long or slow one is not worth it."""
+    with suppress(HttpError, TimeoutError, aiohttp.ClientError):
+        async with asyncio.timeout(_DRAIN_SECONDS):
+            await _read(reply, _DRAIN_BYTES)
+
+
+def proxy_for(url: URL) -> str | None:
+    """HTTP_PROXY, HTTPS_PROXY and NO_PROXY as Go programs read them: ranges count, and loopback is always direct."""
+    proxies, host = getproxies_environment(), url.host or ""
+    proxy = proxies.get(url.scheme)
+    if not proxy or host == "localhost" or proxy_bypass_environment(f"{host}:{url.port}", proxies):
+        return None
+    for entry in ("127.0.0.0/8", "::1", *proxies.get("no", "").split(",")):
+        with suppress(ValueError):
+            if ipaddress.ip_address(host) in ipaddress.ip_network(entry.strip(), strict=False):
+                return None
+    return proxy if "://" in proxy else f"http://{proxy}"
+
+
+def retry_after(headers: Mapping[str, str]) -> float:
+    """The wait that a reply asks for, in seconds, up to an hour; 0 if it asks for none."""
+    text = headers.get("Retry-After", "").strip()
+    try:
+        wait = int(text) if text.isdecimal() else parsedate_to_datetime(text).timestamp() - time.time()
+    except (ValueError, OverflowError):
+        return 0
+    return min(max(wait, 0), _LONGEST_RETRY_AFTER)
+
+
+def explain(error: BaseException) -> str:
+    """Why a request failed. aiohttp's own messages quote the URL, which can hold a token."""
+    if isinstance(error, aiohttp.ClientConnectorCertificateError):
+        return f"its certificate is not trusted ({getattr(error.certificate_error, 'verify_message', 'invalid')})"
+    if isinstance(error, aiohttp.ClientConnectorDNSError):
+        return "the name is not found"
+    if isinstance(error, aiohttp.ClientSSLError):
+        return "the TLS handshake failed"
+    if isinstance(error, aiohttp.ServerDisconnectedError):
+        return "it closed the connection"
+    if isinstance(error, aiohttp.ClientOSError):
+        return os.strerror(error.errno) if error.errno and error.errno > 1 else "the connection failed"
+    return describe(error)

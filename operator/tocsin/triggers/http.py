@@ -1,0 +1,107 @@
+"""The `http` trigger."""
+
+import re
+from collections.abc import Iterator
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field
+
+from tocsin.clients.auth import BasicAuth, SecureHeader
+from tocsin.clients.tls import TlsConfig
+from tocsin.core.errors import ActionFailed
+from tocsin.core.spec import Fault, FieldPath
+from tocsin.languages.parameters import Parameter, resolve_text
+from tocsin.triggers.base import ATTEMPT_SECONDS, Attempt, PayloadAction, refusal
+from tocsin.triggers.policy import Policy
+from tocsin.triggers.urls import url_faults
+
+_HEADER_NAME = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+# These say where a request ends, so a wrong value would let a body pass for a second request.
+_FRAMING = ("content-length", "transfer-encoding")
+_BROKEN_VALUE = "holds a line break or another control character"
+
+
+def _method(value: object) -> object:
+    return (value.upper() or "POST") if isinstance(value, str) else value
+
+
+class HttpTrigger(PayloadAction):
+    """Sends one request. The firing's ID goes in the Idempotency-Key header."""
+
+    policy_kind = "status"
+    url_fields = ("url",)
+    needs_payload = False
+    takes_bare_body = True
+
+    url: str = Field(description="Where to send the request.")
+    method: Annotated[
+        Literal["GET", "POST", "PUT", "PATCH", "DELETE"], BeforeValidator(_method, json_schema_input_type=str)
+    ] = Field("POST", description="GET, POST, PUT, PATCH or DELETE.")
+    timeout: int = Field(ATTEMPT_SECONDS, ge=0, le=86400, description="Seconds that one attempt may take. 0 means 60.")
+    host: str = Field("", description="The Host header, if it is not the URL's host.")
+    headers: dict[str, str] = Field({}, description="Fixed headers.")
+    dynamic_headers: list[Parameter] = Field([], description="Headers from the events; dest is the header's name.")
+    secure_headers: list[SecureHeader] = Field([], description="Headers from Secrets or ConfigMaps.")
+    basic_auth: BasicAuth | None = Field(None, description="HTTP basic authentication.")
+    tls: TlsConfig | None = Field(None, description="A private CA or a client certificate.")
+
+    def faults(self) -> Iterator[Fault]:
+        yield from super().faults()
+        names: dict[FieldPath, str] = {("headers", name): name for name in self.headers}
+        names |= {("dynamicHeaders", index, "dest"): item.dest for index, item in enumerate(self.dynamic_headers)}
+        names |= {("secureHeaders", index, "name"): item.name for index, item in enumerate(self.secure_headers)}
+        for path, name in names.items():
+            if not _HEADER_NAME.fullmatch(name):
+                yield Fault(path, "is not a valid header name")
+            elif name.lower() in _FRAMING:
+                yield Fault(path, "is worked out from the payload: remove it")
+        for name, value in self.headers.items():
+            if _CONTROL_CHARACTER.search(value):
+                yield Fault(("headers", name), _BROKEN_VALUE)
+        if _CONTROL_CHARACTER.search(self.host):
+            yield Fault(("host",), _BROKEN_VALUE)
+
+    def unready(self) -> Iterator[Fault]:
+        return url_faults(self.url, ("url",))
+
+    def seconds_allowed(self, policy: Policy | None) -> float:
+        return self.timeout or ATTEMPT_SECONDS
+
+    async def perform(self, attempt: Attempt) -> None:
+        headers, payload = self._headers(attempt), attempt.payload
+        async with attempt.http(self.tls) as client:
+            reply = await client.send(self.method, self.url, headers, payload.body if payload else None)
+        if not attempt.allows(reply.status):
+            raise refusal("the server", reply.status, reply.retry_after)
+
+    def _headers(self, attempt: Attempt) -> dict[str, str]:
+        headers = {"Idempotency-Key": attempt.firing.id}
+        if attempt.payload and attempt.payload.is_json:
+            headers["Content-Type"] = "application/json"
+        if (traceparent := attempt.traceparent) and not _CONTROL_CHARACTER.search(traceparent):
+            headers["traceparent"] = traceparent
+        if not (self.headers or self.dynamic_headers or self.secure_headers or self.basic_auth or self.host):
+            return headers
+        # A later header replaces an earlier one, in whatever case each is spelled.
+        chosen = {name.lower(): (name, value) for name, value in (*headers.items(), *self._given_headers(attempt))}
+        return dict(chosen.values())
+
+    def _given_headers(self, attempt: Attempt) -> Iterator[tuple[str, str]]:
+        yield from self.headers.items()
+        # An absent dependency's `value` goes first, so that a present one's event replaces it.
+        for item in sorted(self.dynamic_headers, key=lambda item: item.src.dependency_name in attempt.firing.events):
+            if (text := resolve_text(item, attempt.firing)) is not None:
+                yield _checked(item.dest, text)
+        for header in self.secure_headers:
+            yield _checked(header.name, header.read(attempt.secrets))
+        if self.basic_auth:
+            yield "Authorization", self.basic_auth.header(attempt.secrets)
+        if self.host:
+            yield "Host", self.host
+
+
+def _checked(name: str, value: str) -> tuple[str, str]:
+    if _CONTROL_CHARACTER.search(value):
+        raise ActionFailed(f"the value for header {name} {_BROKEN_VALUE}")
+    return name, value

@@ -1,0 +1,56 @@
+"""The `log` trigger."""
+
+import math
+import time
+from contextlib import nullcontext
+from dataclasses import dataclass
+
+import structlog
+from pydantic import Field
+
+from tocsin.core.times import format_time
+from tocsin.triggers.base import Action, Attempt
+
+log = structlog.get_logger()
+
+
+@dataclass(slots=True)
+class _Thinning:
+    last_logged: float = -math.inf
+    skipped: int = 0
+
+
+class LogTrigger(Action):
+    """Logs each event of the firing, with its data."""
+
+    interval_seconds: int = Field(0, ge=0, description="Log at most one firing in this many seconds; count the rest.")
+
+    async def perform(self, attempt: Attempt) -> None:
+        extra = {}
+        if self.interval_seconds:
+            async with attempt.client((), lambda: nullcontext(_Thinning())) as thinning:
+                now = time.monotonic()
+                if now - thinning.last_logged < self.interval_seconds:
+                    thinning.skipped += 1
+                    return
+                extra["skipped"] = thinning.skipped
+                thinning.last_logged, thinning.skipped = now, 0
+        firing = attempt.firing
+        for name, event in firing.events.items():
+            log.info(
+                "trigger fired",
+                sensor=attempt.identity.name,
+                trigger=firing.trigger,
+                firing=firing.id,
+                key=firing.key,
+                dependencyName=name,
+                eventContext={
+                    "id": event.id,
+                    "source": event.source,
+                    "subject": event.subject,
+                    "type": event.type,
+                    "time": format_time(event.time),
+                },
+                data=event.data,
+                **extra,
+            )

@@ -1,0 +1,93 @@
+"""One trigger's open clients, found again by the settings that they were opened with."""
+
+import asyncio
+from collections.abc import Callable, Hashable
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
+from typing import Generic, TypeVar
+
+import structlog
+
+from tocsin.core.errors import describe
+
+Client = TypeVar("Client")
+Opener = Callable[[], AbstractAsyncContextManager[Client]]
+
+MOST_CLIENTS = 16
+_CLOSE_SECONDS = 5
+
+log = structlog.get_logger()
+
+
+class ClientPool:
+    """Past MOST_CLIENTS the one used longest ago is closed, as soon as no attempt is using it."""
+
+    def __init__(self) -> None:
+        self._leases: dict[Hashable, Lease[object]] = {}
+        self._closing: set[asyncio.Task[None]] = set()
+
+    def lease(self, key: Hashable, opener: Opener[Client]) -> "Lease[Client]":
+        """Enter the result at once."""
+        # Putting it back keeps the dict in order of use.
+        lease = self._leases[key] = self._leases.pop(key, None) or Lease(self, key, opener)
+        if len(self._leases) > MOST_CLIENTS:
+            next(iter(self._leases.values())).discard()
+        return lease  # type: ignore[return-value]
+
+    async def close(self) -> None:
+        for lease in list(self._leases.values()):
+            lease.discard()
+        await asyncio.gather(*self._closing)
+
+
+class Lease(Generic[Client]):
+    """`async with` gives the client, which is opened for the first user and shared by all."""
+
+    def __init__(self, pool: ClientPool, key: Hashable, opener: Opener[Client]) -> None:
+        self._pool, self._key, self._opener = pool, key, opener
+        self._opening: asyncio.Task[Client] | None = None
+        self._stack = AsyncExitStack()
+        self._users = 0
+        self._discarded = False
+
+    async def __aenter__(self) -> Client:
+        self._users += 1
+        if self._opening is None:
+            self._opening = asyncio.create_task(self._open())
+        try:
+            # Shielded, so that one attempt's deadline does not end the opening that others wait for.
+            return self._opening.result() if self._opening.done() else await asyncio.shield(self._opening)
+        except BaseException:
+            self.discard()
+            await self.__aexit__()
+            raise
+
+    async def __aexit__(self, *_: object) -> None:
+        self._users -= 1
+        if self._discarded and not self._users:
+            self._start_closing()
+
+    def discard(self) -> None:
+        """Have the next attempt open a new client. This one closes when its last user leaves."""
+        if not self._discarded:
+            self._discarded = True
+            del self._pool._leases[self._key]
+            if not self._users:
+                self._start_closing()
+
+    async def _open(self) -> Client:
+        return await self._stack.enter_async_context(self._opener())
+
+    def _start_closing(self) -> None:
+        task = asyncio.create_task(self._close())
+        self._pool._closing.add(task)
+        task.add_done_callback(self._pool._closing.discard)
+
+    async def _close(self) -> None:
+        try:
+            async with asyncio.timeout(_CLOSE_SECONDS):
+                if self._opening:
+                    self._opening.cancel()
+                    await asyncio.gather(self._opening, return_exceptions=True)
+                await self._stack.aclose()
+        except Exception as error:
+            log.warning("a trigger's client did not close cleanly", error=describe(error))
