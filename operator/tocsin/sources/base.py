@@ -2,20 +2,29 @@
 
 from __future__ import annotations
 
+import asyncio
+import secrets
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar
+from zoneinfo import ZoneInfo
 
 from pydantic import Field
 
+from tocsin.core.errors import BusUnavailable, EvaluationError, EventRejected
 from tocsin.core.event import Json
 from tocsin.core.identity import Identity
 from tocsin.core.interfaces import Checkpoint, Publisher, Secrets
 from tocsin.core.spec import Spec
+from tocsin.core.times import Micros, to_datetime
+from tocsin.languages.exprlang import SourceFilterText, compile_source_filter
 
 if TYPE_CHECKING:
     from tocsin.clients.http_server import HttpServers
+
+_LONGEST_BUS_WAIT = 2.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,12 +49,23 @@ class Source(Spec):
 
     # True if one replica at a time may run it. It then runs under the lease, and has a checkpoint.
     singly: ClassVar[bool] = True
+    # True if its pod needs a ServiceAccount token.
+    needs_kubernetes: ClassVar[bool] = False
 
     metadata: dict[str, str] = Field({}, description="Added to each event's data, as metadata.")
 
     @abstractmethod
     async def run(self, context: SourceContext) -> None:
         """Listen until cancelled. After an exception it is run again, with backoff, for ever; a return is final."""
+
+    @property
+    def listen_port(self) -> int | None:
+        """The port that it serves on, if it is sent its events."""
+        return None
+
+    def with_metadata(self, data: dict[str, Json]) -> dict[str, Json]:
+        """The data with the entry's metadata, which is left out when empty."""
+        return {**data, "metadata": self.metadata} if self.metadata else data
 
     def load_client(self) -> None:
         """Import the client library, so that a missing extra is reported at the start."""
@@ -61,3 +81,54 @@ class Source(Spec):
     def inspect(self, saved: Json) -> Json:
         """What `tocsin state` shows of this entry, given its checkpoint."""
         return saved
+
+
+class SourceFilter(Spec):
+    """Drops events before they reach the bus. Their sender is still told that they were delivered."""
+
+    expression: SourceFilterText | None = Field(None, description="An expr-lang test over the data's top-level keys.")
+
+
+class FilteredSource(Source):
+    """A source with Argo's `filter.expression`. The publisher asks `rejection`, so `run` need not."""
+
+    filter: SourceFilter | None = Field(None, description="Keeps only the events that pass.")
+
+    @cached_property
+    def _test(self) -> Callable[[Json], Json] | None:
+        return compile_source_filter(self.filter.expression) if self.filter and self.filter.expression else None
+
+    def rejection(self, data: Json) -> str | None:
+        if self._test is None:
+            return None
+        try:
+            verdict = self._test(data)
+        except EvaluationError as error:
+            return f"filter.expression failed: {error}"
+        if verdict is True:
+            return None
+        return "filter.expression is false" if verdict is False else "filter.expression gives neither true nor false"
+
+
+async def publish_patiently(context: SourceContext, data: Json, event_id: str | None = None) -> None:
+    """Publish for a source with no sender to refuse: wait for the bus, however long it is away."""
+    # An unconfirmed attempt may have been stored, so every attempt has the same ID.
+    event_id = event_id or secrets.token_hex(16)
+    wait = 0.05
+    while True:
+        try:
+            await context.publisher.publish(data, event_id=event_id)
+        except EventRejected:
+            return  # The publisher has counted it.
+        except BusUnavailable:
+            await asyncio.sleep(wait)
+            wait = min(wait * 2, _LONGEST_BUS_WAIT)
+        else:
+            return
+
+
+def go_time(instant: Micros, zone: str = "UTC") -> str:
+    """A time as Go prints it, which is how Argo's events hold it: 2026-01-02 03:04:05.678 +0000 UTC."""
+    moment = to_datetime(instant).astimezone(ZoneInfo(zone))
+    fraction = f".{moment.microsecond:06}".rstrip("0").rstrip(".")
+    return f"{moment.year:04}-{moment:%m-%d %H:%M:%S}{fraction} {moment:%z %Z}"

@@ -1,0 +1,194 @@
+"""A request that has been read whole: its headers, its body, its sender's proof and its ID."""
+
+import codecs
+import hashlib
+import hmac
+import re
+import time
+import zlib
+from dataclasses import dataclass
+from functools import lru_cache
+from urllib.parse import parse_qs
+
+import msgspec
+
+from tocsin.core.errors import MissingReference
+from tocsin.core.event import MAX_DEPTH, Json, too_deep
+from tocsin.core.interfaces import Secrets
+from tocsin.core.spec import SecretRef
+
+MASK = "*** Masked Auth Secret ***"
+FORM = "application/x-www-form-urlencoded"
+# How far a signed timestamp may be from our clock: Slack's and Stripe's own tolerance.
+TOLERANCE_SECONDS = 300
+
+_CREDENTIALS = frozenset(
+    {
+        "Authorization",
+        "Cookie",
+        "Proxy-Authorization",
+        "Stripe-Signature",
+        "Webhook-Signature",
+        "X-Api-Key",
+        "X-Gitlab-Token",
+        "X-Hub-Signature",
+        "X-Hub-Signature-256",
+        "X-Slack-Signature",
+    }
+)
+_PLAIN_ID = re.compile(r"[!-~]([ -~]{0,254}[!-~])?")
+_TRACEPARENT = re.compile(r"(?!ff)([0-9a-f]{2})-((?!0{32})[0-9a-f]{32}-(?!0{16})[0-9a-f]{16}-[0-9a-f]{2})(-.*)?")
+_NOT_JSON = object()
+
+
+class Refusal(Exception):
+    """Ends a request with an error. The reason is a fixed word for the metric; the message holds no event data."""
+
+    def __init__(self, status: int, reason: str, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+        self.reason = reason
+
+
+@dataclass(slots=True)
+class Request:
+    # By canonical name, as in X-Github-Event.
+    headers: dict[str, list[str]]
+    query: str
+    # As it was sent and signed, so perhaps compressed.
+    raw: bytes
+    max_size: int
+
+    def header(self, name: str) -> str:
+        values = self.headers.get(name)
+        return values[0] if values else ""
+
+    @property
+    def media_type(self) -> str:
+        return self.header("Content-Type").partition(";")[0].strip().lower()
+
+    def storable_headers(self, also_secret: str = "") -> dict[str, list[str]]:
+        hidden = self.headers.keys() & _CREDENTIALS
+        if also_secret in self.headers:
+            hidden.add(also_secret)
+        return self.headers | {name: [MASK] for name in hidden} if hidden else self.headers
+
+    def content(self) -> bytes:
+        """The body, inflated and with no byte-order mark."""
+        coding = self.header("Content-Encoding").lower()
+        body = self.raw if coding in ("", "identity") else _inflate(self.raw, coding, self.max_size)
+        return body.removeprefix(codecs.BOM_UTF8)
+
+    def json_object(self) -> dict[str, Json]:
+        return json_object(self.content())
+
+    def form(self) -> dict[str, list[str]]:
+        return form_fields(_text(self.content()))
+
+    def any_body(self) -> Json:
+        """JSON if it is that, or else a form's fields, null or text."""
+        body = self.content()
+        is_form = self.media_type == FORM
+        value = _json(body)
+        if value is not _NOT_JSON and (not is_form or isinstance(value, dict | list)):
+            return value
+        if not body:
+            return None
+        return form_fields(_text(body)) if is_form else _text(body)
+
+
+@lru_cache(maxsize=512)
+def canonical_name(name: bytes) -> str:
+    return "-".join(part.capitalize() for part in name.decode("latin-1").split("-"))
+
+
+def form_fields(text: str) -> dict[str, list[str]]:
+    return parse_qs(text, keep_blank_values=True)
+
+
+def json_object(body: bytes) -> dict[str, Json]:
+    value = _json(body)
+    if not isinstance(value, dict):
+        raise Refusal(400, "malformed", "the body must be a JSON object")
+    return value
+
+
+def too_large(limit: int) -> Refusal:
+    return Refusal(413, "too_large", f"the body is larger than {limit} bytes (maxPayloadSize)")
+
+
+def _json(body: bytes) -> Json:
+    try:
+        value = msgspec.json.decode(body)
+        # Counting brackets spares most bodies the walk.
+        if body.count(b"{") + body.count(b"[") <= MAX_DEPTH or not too_deep(value):
+            return value
+    except RecursionError:
+        pass
+    except ValueError:
+        return _NOT_JSON
+    raise Refusal(413, "too_deep", f"the body is nested more than {MAX_DEPTH} levels deep")
+
+
+def _text(body: bytes) -> str:
+    try:
+        return body.decode()
+    except UnicodeDecodeError:
+        raise Refusal(400, "malformed", "the body is not UTF-8 text: send it as UTF-8, or as base64") from None
+
+
+def _inflate(raw: bytes, coding: str, limit: int) -> bytes:
+    if coding not in ("gzip", "x-gzip", "deflate"):
+        raise Refusal(415, "malformed", "Content-Encoding must be gzip or deflate")
+    inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)
+    broken = Refusal(400, "malformed", f"the body is not one whole {coding} stream")
+    try:
+        body = inflater.decompress(raw, limit + 1)
+    except zlib.error:
+        raise broken from None
+    if len(body) > limit:
+        raise too_large(limit)
+    if not inflater.eof or inflater.unused_data:
+        raise broken
+    return body
+
+
+def secret_bytes(secrets: Secrets, ref: SecretRef) -> bytes:
+    value = secrets.read(ref)
+    if not value:
+        raise MissingReference(f"key {ref.key} of the Secret {ref.name} is empty, so anyone could pass its check")
+    return value.encode()
+
+
+def require_match(given: list[str], expected: bytes, what: str) -> None:
+    """Refuse the request unless one of the given proofs is the expected one. Takes the same time for any near miss."""
+    if not any(hmac.compare_digest(proof.encode(), expected) for proof in given):
+        raise Refusal(401, "unauthorized", f"{what} is missing or wrong")
+
+
+def hex_hmac(key: bytes, message: bytes, algorithm: str = "sha256") -> bytes:
+    return hmac.digest(key, message, algorithm).hex().encode()
+
+
+def require_hub_signature(request: Request, header: str, key: bytes, algorithm: str = "sha256") -> None:
+    """The WebSub form that GitHub and Bitbucket use: sha256=HEX."""
+    require_match([request.header(header)], f"{algorithm}=".encode() + hex_hmac(key, request.raw, algorithm), header)
+
+
+def require_recent(timestamp: str) -> None:
+    """Stops a captured request from being sent again later."""
+    if not re.fullmatch(r"[0-9]{1,12}", timestamp) or abs(time.time() - int(timestamp)) > TOLERANCE_SECONDS:
+        raise Refusal(401, "unauthorized", f"the signed timestamp is more than {TOLERANCE_SECONDS} s from our clock")
+
+
+def usable_id(sender_id: Json) -> str | None:
+    """The sender's ID as it is or, if it is unfit for a header, a hash of it."""
+    if not sender_id or not isinstance(sender_id, str):
+        return None
+    return sender_id if _PLAIN_ID.fullmatch(sender_id) else hashlib.sha256(sender_id.encode()).hexdigest()[:32]
+
+
+def valid_traceparent(value: Json) -> str:
+    """W3C Trace Context, or "". Only a later version than 00 may have more fields, and it is passed on as 00."""
+    match = _TRACEPARENT.fullmatch(value) if value and isinstance(value, str) else None
+    return f"00-{match[2]}" if match and not (match[1] == "00" and match[3]) else ""

@@ -1,0 +1,71 @@
+"""Every type of source, by its key in an EventSource. A new connector adds one row."""
+
+from collections.abc import Iterable, Iterator
+
+from pydantic import Field
+
+from tocsin.clients.http_paths import path_shape
+from tocsin.core.spec import Fault, FieldPath, Spec, Unsupported
+from tocsin.sources.base import Source
+from tocsin.sources.http_source import HttpSource, Listener
+from tocsin.sources.webhook import WebhookSource
+
+_NOT_BUILT = "Not supported yet."
+
+
+class Sources(Spec):
+    """The events of an EventSource: for each type, its entries by event name."""
+
+    webhook: dict[str, WebhookSource] = Field({}, description="HTTP requests, CloudEvents included.")
+
+    azure_events_hub: Unsupported = Field(None, description=_NOT_BUILT)
+    azure_queue_storage: Unsupported = Field(None, description=_NOT_BUILT)
+    azure_service_bus: Unsupported = Field(None, description=_NOT_BUILT)
+    emitter: Unsupported = Field(None, description=_NOT_BUILT)
+    gerrit: Unsupported = Field(None, description=_NOT_BUILT)
+    hdfs: Unsupported = Field(None, description=_NOT_BUILT)
+    minio: Unsupported = Field(None, description=_NOT_BUILT)
+    mns: Unsupported = Field(None, description=_NOT_BUILT)
+    nsq: Unsupported = Field(None, description=_NOT_BUILT)
+    pub_sub: Unsupported = Field(None, description=_NOT_BUILT)
+    pulsar: Unsupported = Field(None, description=_NOT_BUILT)
+    sftp: Unsupported = Field(None, description=_NOT_BUILT)
+    sns: Unsupported = Field(None, description=_NOT_BUILT)
+    storage_grid: Unsupported = Field(None, description=_NOT_BUILT)
+
+    def entries(self) -> Iterator[tuple[str, str, Source]]:
+        """Each entry, after its type's key and its event's name."""
+        for name, field in Sources.model_fields.items():
+            for event_name, entry in (getattr(self, name) or {}).items():
+                yield field.alias or name, event_name, entry
+
+    def faults(self) -> Iterator[Fault]:
+        types: dict[str, str] = {}
+        for kind, name, _ in self.entries():
+            if name in types:
+                yield Fault((kind, name), f"the event name {name!r} is also used under {types[name]}: rename one")
+            types.setdefault(name, kind)
+        if not types:
+            yield Fault((), "there are no events: add one, under a type such as webhook or calendar")
+        yield from port_clashes(((kind, name), entry) for kind, name, entry in self.entries())
+
+
+def port_clashes(entries: Iterable[tuple[FieldPath, Source]]) -> Iterator[Fault]:
+    """What stops these entries, each after its path, from listening in one process."""
+    on_port: dict[int, tuple[str, Listener]] = {}
+    on_route: dict[tuple[int, str, str], str] = {}
+    for path, entry in entries:
+        if not isinstance(entry, HttpSource):
+            continue
+        name, listener, where = ".".join(map(str, path)), entry.listener, (*path, *entry.listener_path)
+        first_name, first = on_port.setdefault(listener.port, (name, listener))
+        if (first.server_cert_secret, first.server_key_secret) != (
+            listener.server_cert_secret,
+            listener.server_key_secret,
+        ):
+            message = f"{first_name} has port {listener.port} with other TLS settings: use the same, or another port"
+            yield Fault((*where, "port"), message)
+        owner = on_route.setdefault((listener.port, listener.method, path_shape(listener.endpoint)), name)
+        if owner != name:
+            message = f"{owner} already serves {listener.method} {listener.endpoint} on port {listener.port}"
+            yield Fault((*where, "endpoint"), f"{message}: change the endpoint or the port")
