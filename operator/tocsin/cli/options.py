@@ -1,0 +1,39 @@
+"""Arguments and options that commands share."""
+
+import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from tocsin.resources.manifests import Manifests
+
+Paths = Annotated[
+    list[str],
+    typer.Argument(metavar="PATH...", help="Manifests: files, folders, or - for standard input.", show_default=False),
+]
+Strict = Annotated[
+    bool, typer.Option("--strict", envvar="TOCSIN_STRICT", help="Treat unknown and duplicate fields as errors.")
+]
+
+
+def load_or_exit(
+    paths: Sequence[str], *, strict: bool = False, need_references: bool = False, cross_check: bool = True
+) -> "Manifests":
+    """Print the problems, and exit with status 1 unless they are all warnings."""
+    from tocsin.resources.manifests import load
+
+    manifests = load(paths, strict=strict, need_references=need_references, cross_check=cross_check)
+    for problem in manifests.problems:
+        print(problem, file=sys.stderr)
+    if not manifests.ok:
+        errors = sum(not problem.warning for problem in manifests.problems)
+        print(f"{counted(errors, 'error')} found", file=sys.stderr)
+        raise typer.Exit(1)
+    return manifests
+
+
+def counted(count: int, noun: str) -> str:
+    plural = "es" if noun.endswith("s") else "s"
+    return f"{count:,} {noun}{'' if count == 1 else plural}"
