@@ -1,0 +1,170 @@
+"""Parameters: values taken from a firing's events and written into a trigger, a resource or a payload."""
+
+import base64
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal, Self
+
+import msgspec
+from pydantic import Field
+
+from tocsin.core.errors import EvaluationError
+from tocsin.core.event import Event, Firing, Json
+from tocsin.core.spec import Fault, Spec
+from tocsin.core.times import SECOND, format_time
+from tocsin.languages.destinations import DestinationText, compile_destination
+from tocsin.languages.paths import MISSING, PathText, as_text, compile_path, path_warnings
+from tocsin.languages.paths_values import from_json
+from tocsin.languages.templates import TemplateText, render_value
+
+
+class ParameterSource(Spec):
+    """Where a value comes from: the template, else the key, else `value`."""
+
+    dependency_name: str = Field(min_length=1, description="The dependency or rule whose event is read.")
+    data_key: PathText = Field("", description="A path into the event's data.")
+    data_template: TemplateText = Field("", description="A Go template whose .Input is the event's data.")
+    context_key: PathText = Field("", description="A field of the event's context, such as id or time, or key.")
+    context_template: TemplateText = Field("", description="A Go template whose .Input is the event's context.")
+    value: str | None = Field(None, description="The text to use when nothing else gives a value.")
+    use_raw_data: bool = Field(False, description="Keep a key's JSON type, and read a template's output as JSON.")
+
+    def faults(self) -> Iterable[Fault]:
+        yield from path_warnings(("dataKey",), self.data_key)
+        yield from path_warnings(("contextKey",), self.context_key)
+
+
+class Parameter(Spec):
+    """One value, and where it is written."""
+
+    src: ParameterSource = Field(description="Where the value comes from.")
+    dest: DestinationText = Field("", description="The path that it is written to.")
+    operation: Literal["overwrite", "append", "prepend", ""] = Field(
+        "overwrite", description="append and prepend join text onto what is there. Ignored in a payload."
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class Payload:
+    """What a trigger sends. Where the body is not JSON, the document is its text."""
+
+    document: Json
+    body: bytes
+    is_json: bool
+
+    @classmethod
+    def of(cls, document: Json) -> Self:
+        return cls(document, msgspec.json.encode(document), True)
+
+
+def apply_parameters(document: Json, parameters: Sequence[Parameter], firing: Firing) -> Json:
+    """A changed copy, which shares with `document` and the events whatever it did not change."""
+    for parameter, value in resolve_all(parameters, firing):
+        if not parameter.dest:
+            raise EvaluationError("a parameter needs a dest")
+        document = compile_destination(parameter.dest)(document, partial(_combine, parameter, value))
+    return document
+
+
+def build_payload(items: Sequence[Parameter], firing: Firing) -> Payload:
+    document: Json = MISSING
+    for item, value in resolve_all(items, firing):
+        if not item.dest:
+            return _whole_body(value)
+        document = compile_destination(item.dest)(document, partial(_overwrite, item, value))
+    return Payload.of({} if document is MISSING else document)
+
+
+def resolve_text(parameter: Parameter, firing: Firing) -> str | None:
+    """None if the item is skipped."""
+    value = _resolve(parameter, firing)
+    return None if value is MISSING else _text(value)
+
+
+def resolve_all(parameters: Sequence[Parameter], firing: Firing) -> Iterator[tuple[Parameter, Json]]:
+    """The items that are not skipped, in order. An absent dependency's `value` gives way to a present one's."""
+    for parameter in parameters:
+        if parameter.src.dependency_name not in firing.events and _is_filled(parameter.dest, parameters, firing):
+            continue
+        if (value := _resolve(parameter, firing)) is not MISSING:
+            yield parameter, value
+
+
+def event_context(event: Event) -> dict[str, str]:
+    return {
+        "id": event.id,
+        "source": event.source,
+        "specversion": "1.0",
+        "type": event.type,
+        "datacontenttype": event.content_type,
+        "subject": event.subject,
+        "time": format_time(event.time - event.time % SECOND),
+    }
+
+
+def _is_filled(dest: str, parameters: Sequence[Parameter], firing: Firing) -> bool:
+    if "-1" in dest.split("."):  # Each such item makes a place of its own.
+        return False
+    return any(other.dest == dest and other.src.dependency_name in firing.events for other in parameters)
+
+
+def _resolve(parameter: Parameter, firing: Firing) -> Json:
+    source = parameter.src
+    event = firing.events.get(source.dependency_name)
+    if event is None:
+        return MISSING if source.value is None else source.value
+    if source.data_key or source.data_template:
+        subject, template, key = event.data, source.data_template, source.data_key
+    elif source.context_key or source.context_template:
+        subject = {**event_context(event), "key": firing.key}
+        template, key = source.context_template, source.context_key
+    else:
+        return _whole_event(event) if source.value is None else source.value
+
+    failures = []
+    if template:
+        try:
+            text = render_value(template, subject)
+        except EvaluationError as error:
+            failures.append(str(error))
+        else:
+            return parsed if source.use_raw_data and (parsed := from_json(text)) is not MISSING else text
+    if key:
+        if (found := compile_path(key)(subject)) is not MISSING:
+            return found
+        failures.append(f"{key} is missing")
+    if source.value is None:
+        raise EvaluationError(
+            f"no value for {parameter.dest or 'the body'} from {source.dependency_name}: {', and '.join(failures)}"
+        )
+    return source.value
+
+
+def _whole_event(event: Event) -> str:
+    return as_text(
+        {"context": event_context(event), "data": base64.b64encode(msgspec.json.encode(event.data)).decode()}
+    )
+
+
+def _whole_body(value: Json) -> Payload:
+    text = _text(value)
+    document = from_json(text) if isinstance(value, str) else value
+    is_json = isinstance(document, dict | list) or not isinstance(value, str)
+    return Payload(document if is_json else text, text.encode(), is_json)
+
+
+def _text(value: Json) -> str:
+    return "null" if value is None else as_text(value)
+
+
+def _overwrite(parameter: Parameter, value: Json, _current: Json) -> Json:
+    return value if parameter.src.use_raw_data else _text(value)
+
+
+def _combine(parameter: Parameter, value: Json, current: Json) -> Json:
+    if current is MISSING or parameter.operation not in ("append", "prepend"):
+        return _overwrite(parameter, value, current)
+    text = as_text(current) + _text(value) if parameter.operation == "append" else _text(value) + as_text(current)
+    keeps_type = parameter.src.use_raw_data and not isinstance(value, str)
+    return parsed if keeps_type and (parsed := from_json(text)) is not MISSING else text

@@ -1,0 +1,136 @@
+"""Template functions that replace gotpl's. In Go every JSON number is a float; here integers stay whole."""
+
+import operator
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import Any, Self
+
+from gotpl.funcs.sprig import dates, numeric, reflect
+from gotpl.runtime.gofmt import sprintf
+
+from tocsin.core.times import MILLISECOND, SECOND, from_datetime
+
+_WIDEST_FIELD = 10_000
+_DIRECTIVE = re.compile(r"%(?P<flags>[-+# 0]*)(?P<shape>[\d.*\[\]]*)(?P<verb>.)", re.DOTALL)
+
+
+class GoTime(datetime):
+    """What `now` and `toDate` give: a time with the commonest of Go's methods."""
+
+    @classmethod
+    def of(cls, moment: datetime) -> Self:
+        return cls.combine(moment.date(), moment.timetz())
+
+    def __str__(self) -> str:
+        return self.Format("2006-01-02 15:04:05.999999999 -0700 MST")
+
+    def Format(self, layout: str) -> str:  # noqa: N802
+        return dates.date_in_zone(layout, self, "UTC" if self.tzinfo is UTC else "Local")
+
+    def UTC(self) -> Self:  # noqa: N802
+        return self.of(self.astimezone(UTC))
+
+    def Unix(self) -> int:  # noqa: N802
+        return from_datetime(self) // SECOND
+
+    def UnixMilli(self) -> int:  # noqa: N802
+        return from_datetime(self) // MILLISECOND
+
+    def UnixNano(self) -> int:  # noqa: N802
+        return from_datetime(self) * 1000
+
+
+def _is_number(value: object) -> bool:
+    return type(value) in (int, float)
+
+
+def _same(left: object, right: object) -> bool:
+    return left == right and isinstance(left, bool) == isinstance(right, bool)
+
+
+def _equal(left: object, right: object) -> bool:
+    if left is None or right is None:
+        return left is right
+    if not (_is_number(left) and _is_number(right)) and type(left) is not type(right):
+        raise TypeError("incompatible types for comparison")
+    if isinstance(left, dict | list):
+        raise TypeError("objects and arrays cannot be compared: use deepEqual")
+    return left == right
+
+
+def _eq(first: object, second: object, *others: object) -> bool:
+    return any(_equal(first, other) for other in (second, *others))
+
+
+def _ordering(holds: Callable[[Any, Any], bool]) -> Callable[[object, object], bool]:
+    def compare(left: object, right: object) -> bool:
+        if (_is_number(left) and _is_number(right)) or (isinstance(left, str) and isinstance(right, str)):
+            return holds(left, right)
+        raise TypeError("only two numbers or two strings can be ordered")
+
+    return compare
+
+
+def _printf(layout: str, *given: object) -> str:
+    values = ["<nil>" if value is None else value for value in given]
+    position = 0
+
+    def adapt(directive: re.Match[str]) -> str:
+        nonlocal position
+        shape, verb = directive["shape"], directive["verb"]
+        sizes: list[object] = []
+        for index, star, digits in re.findall(r"\[(\d+)\]|(\*)|(\d+)", shape):
+            position = int(index) - 1 if index else position
+            sizes += values[position : position + 1] if star else [int(digits or 0)]
+            position += bool(star)
+        if any(isinstance(size, int) and abs(size) > _WIDEST_FIELD for size in sizes):
+            raise ValueError(f"a width or precision may be at most {_WIDEST_FIELD}")
+        if verb == "%":
+            return directive[0]
+        at, position = position, position + 1
+        value = given[at] if 0 <= at < len(given) else ""
+        if value is None and verb != "v":
+            values[at] = f"%!{verb}(<nil>)"
+            return "%s"
+        if type(value) is int and verb in "fFeEgG":
+            if verb in "fF" and shape.endswith((".0", ".")):  # A float would lose the digits past 2^53.
+                return f"%{directive['flags']}{shape.rpartition('.')[0]}d"
+            values[at] = float(value)
+        return directive[0]
+
+    return sprintf(_DIRECTIVE.sub(adapt, layout), *values)
+
+
+def _accepting_integers(is_a: Callable[[str, object], bool]) -> Callable[[str, object], bool]:
+    return lambda name, value: is_a(name, value) or (name == "float64" and type(value) is int)
+
+
+def _has(needle: object, items: list[object] | None) -> bool:
+    return any(_same(needle, item) for item in items or ())
+
+
+def _without(items: list[object], *unwanted: object) -> list[object]:
+    return [item for item in items if not _has(item, list(unwanted))]
+
+
+def _round(value: object, places: int, threshold: int | float = 0.5) -> float:
+    return numeric.round_number(value, places, float(threshold))
+
+
+REPLACEMENTS: dict[str, Callable[..., Any]] = {
+    "eq": _eq,
+    "ne": lambda left, right: not _equal(left, right),
+    "lt": _ordering(operator.lt),
+    "le": _ordering(operator.le),
+    "gt": _ordering(operator.gt),
+    "ge": _ordering(operator.ge),
+    "printf": _printf,
+    "kindIs": _accepting_integers(reflect.kind_is),
+    "typeIs": _accepting_integers(reflect.type_is),
+    "has": _has,
+    "mustHas": _has,
+    "without": _without,
+    "mustWithout": _without,
+    "round": _round,
+}
