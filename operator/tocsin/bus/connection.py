@@ -1,0 +1,186 @@
+"""One connection to NATS. It never reconnects: its owner opens another, with the Secrets as they are by then."""
+
+import asyncio
+import itertools
+import random
+import socket
+import ssl
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+from urllib.parse import urlsplit
+
+import msgspec
+import nats.errors
+import yaml
+from nats.aio.client import Client
+from nats.aio.msg import Msg
+
+from tocsin.bus.address import BusAddress
+from tocsin.bus.interface import StreamFull, StreamMissing
+from tocsin.core.errors import BusUnavailable, TocsinError, describe
+from tocsin.core.interfaces import Secrets
+
+REQUEST_SECONDS = 2.0
+_STREAM_NOT_FOUND = 10059
+_STORE_FAILED = 10077
+
+
+class Refusal(BusUnavailable):
+    """An error reply from JetStream."""
+
+    def __init__(self, code: int, description: str) -> None:
+        super().__init__(f"JetStream answered: {description}")
+        self.code = code
+
+
+class Connection:
+    def __init__(self) -> None:
+        self.client = Client()
+        self.lost = asyncio.Event()
+        self.on_loss: set[Callable[[], None]] = set()
+        self._inbox = self.client.new_inbox()
+        self._numbers = itertools.count()
+        self._waiting: dict[str, asyncio.Future[Msg | None]] = {}
+
+    @classmethod
+    async def open(cls, address: BusAddress, secrets: Secrets) -> "Connection":
+        try:
+            options = _login(address, secrets) | {"tls": address.tls.context(secrets) if address.tls else None}
+        except TocsinError as error:
+            raise BusUnavailable(str(error)) from None
+        cause = "its name does not resolve"
+        for url, host in await _servers(address.url):
+            connection = cls()
+            try:
+                await connection._connect(url, tls_hostname=host, **options)
+                return connection
+            except (OSError, nats.errors.Error) as error:
+                cause = _explain(error)
+                await connection.close()
+        hosts = ", ".join(url.rpartition("@")[2].strip() for url in address.url.split(","))
+        raise BusUnavailable(f"cannot connect to the bus at {hosts}: {cause}")
+
+    async def _connect(self, url: str, **options: Any) -> None:
+        async def ignore(_: Exception) -> None:
+            """Errors that matter close the connection."""
+
+        async def closed() -> None:
+            self._lose()
+
+        async with asyncio.timeout(2 * REQUEST_SECONDS):
+            await self.client.connect(
+                url,
+                name="tocsin",
+                allow_reconnect=False,
+                ping_interval=2,
+                max_outstanding_pings=2,
+                flush_timeout=REQUEST_SECONDS,
+                error_cb=ignore,
+                closed_cb=closed,
+                skip_subject_validation=True,
+                **options,
+            )
+            await self.client.subscribe(f"{self._inbox}.*", cb=self._answered)
+
+    async def close(self) -> None:
+        self._lose()
+        with suppress(OSError, nats.errors.Error, AssertionError):
+            async with asyncio.timeout(1):
+                await self.client.close()
+
+    def _lose(self) -> None:
+        self.lost.set()
+        for reply_to in list(self._waiting):
+            self._settle(reply_to, None)
+        for tell in list(self.on_loss):
+            tell()
+
+    async def _answered(self, message: Msg) -> None:
+        self._settle(message.subject, message)
+
+    def _settle(self, reply_to: str, message: Msg | None) -> None:
+        future = self._waiting.pop(reply_to, None)
+        if future and not future.done():
+            future.set_result(message)
+
+    async def send(self, subject: str, body: bytes, reply_to: str = "", headers: dict[str, str] | None = None) -> None:
+        try:
+            await self.client.publish(subject, body, reply_to, headers)
+        except (OSError, nats.errors.Error):
+            raise BusUnavailable("the connection to the bus was lost") from None
+
+    async def request(
+        self, subject: str, body: bytes = b"", headers: dict[str, str] | None = None, seconds: float = REQUEST_SECONDS
+    ) -> dict[str, Any]:
+        """A JetStream request. Unlike the client's own, it ends as soon as the connection does."""
+        loop = asyncio.get_running_loop()
+        reply_to = f"{self._inbox}.{next(self._numbers)}"
+        future = self._waiting[reply_to] = loop.create_future()
+        timer = loop.call_later(seconds, self._settle, reply_to, None)
+        try:
+            await self.send(subject, body, reply_to, headers)
+            message = await future
+        finally:
+            timer.cancel()
+            self._waiting.pop(reply_to, None)
+        if message is None:
+            raise BusUnavailable(
+                "the connection to the bus was lost" if self.lost.is_set() else "the bus did not answer"
+            )
+        if not message.data:
+            raise BusUnavailable("JetStream is not serving: it is switched off, electing a leader, or lacks the stream")
+        reply: dict[str, Any] = msgspec.json.decode(message.data)
+        if error := reply.get("error"):
+            raise _refusal(error.get("err_code", 0), error.get("description", ""))
+        return reply
+
+    async def api(self, operation: str, body: object = None, seconds: float = REQUEST_SECONDS) -> dict[str, Any]:
+        encoded = b"" if body is None else msgspec.json.encode(body)
+        return await self.request(f"$JS.API.{operation}", encoded, seconds=seconds)
+
+
+def _refusal(code: int, description: str) -> BusUnavailable:
+    if code == _STREAM_NOT_FOUND:
+        return StreamMissing("the stream does not exist")
+    if code == _STORE_FAILED and "maximum" in description:
+        return StreamFull(f"the stream is full: {description}")
+    return Refusal(code, description)
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return f"its certificate is not trusted ({error.verify_message})"
+    if "authorization" in str(error).lower():
+        return "it refused the credentials"
+    return describe(error)
+
+
+def _login(address: BusAddress, secrets: Secrets) -> dict[str, Any]:
+    if not address.access_secret:
+        return {}
+    try:
+        given = yaml.load(secrets.read(address.access_secret), yaml.BaseLoader)
+        if "token" in given:
+            return {"token": given["token"]}
+        return {"user": given["username"], "password": given["password"]}
+    except (yaml.YAMLError, TypeError, KeyError):
+        raise TocsinError("the bus's accessSecret must be YAML with username and password, or with token") from None
+
+
+async def _servers(urls: str) -> list[tuple[str, str]]:
+    """Every address of every host, shuffled: a headless Service also lists the pods that are down."""
+    found = []
+    for url in urls.split(","):
+        parts = urlsplit(url.strip() if "://" in url else f"nats://{url.strip()}")
+        login, at, _ = parts.netloc.rpartition("@")
+        with suppress(OSError, ValueError):
+            async with asyncio.timeout(2 * REQUEST_SECONDS):
+                addresses = await asyncio.get_running_loop().getaddrinfo(
+                    parts.hostname, parts.port or 4222, type=socket.SOCK_STREAM
+                )
+            for family, *_, (ip, port, *_) in addresses:
+                host = f"[{ip}]" if family == socket.AF_INET6 else ip
+                found.append((f"{parts.scheme}://{login}{at}{host}:{port}", parts.hostname or ""))
+    random.shuffle(found)
+    return found

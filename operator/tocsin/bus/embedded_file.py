@@ -1,0 +1,100 @@
+"""The embedded bus's SQLite file: its format, and opening it safely."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from tocsin.core.errors import BusUnavailable, StoreRefused
+
+FILE_NAME = "bus.sqlite"
+FORMAT_VERSION = 1
+_APPLICATION_ID = int.from_bytes(b"TCSN")
+
+_SCHEMA = (
+    """CREATE TABLE streams (
+        id INTEGER PRIMARY KEY, name TEXT UNIQUE NOT NULL, last_seq INTEGER NOT NULL DEFAULT 0,
+        last_arrival INTEGER NOT NULL DEFAULT 0, count INTEGER NOT NULL DEFAULT 0, bytes INTEGER NOT NULL DEFAULT 0)""",
+    """CREATE TABLE messages (
+        stream INTEGER NOT NULL, seq INTEGER NOT NULL, arrival INTEGER NOT NULL, subject TEXT NOT NULL,
+        data BLOB NOT NULL, PRIMARY KEY (stream, seq))""",
+    "CREATE INDEX messages_by_subject ON messages (stream, subject, seq)",
+    """CREATE TRIGGER message_added AFTER INSERT ON messages BEGIN
+        UPDATE streams SET last_seq = new.seq, last_arrival = new.arrival, count = count + 1,
+            bytes = bytes + length(new.data) WHERE id = new.stream; END""",
+    """CREATE TRIGGER message_removed AFTER DELETE ON messages BEGIN
+        UPDATE streams SET count = count - 1, bytes = bytes - length(old.data) WHERE id = old.stream; END""",
+    "CREATE TABLE recent_ids (id TEXT PRIMARY KEY, arrival INTEGER NOT NULL) WITHOUT ROWID",
+    "CREATE TABLE marks (name TEXT PRIMARY KEY) WITHOUT ROWID",
+    f"PRAGMA application_id = {_APPLICATION_ID}",
+    f"PRAGMA user_version = {FORMAT_VERSION}",
+)
+
+
+class EmbeddedFile:
+    def __init__(self, folder: Path) -> None:
+        self.path = folder / FILE_NAME
+        try:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if self.path.exists():
+                self._examine()
+            self._database = sqlite3.connect(self.path, isolation_level=None, timeout=2)
+        except (OSError, sqlite3.OperationalError) as error:
+            raise StoreRefused(f"cannot open {self.path}: {error}") from None
+        with self.reading() as database:
+            database.execute("PRAGMA journal_mode = WAL")
+            # Survives any crash of the process. Like nats-server, it does not sync each write to the disk.
+            database.execute("PRAGMA synchronous = NORMAL")
+        with self.writing() as database:
+            if not database.execute("PRAGMA user_version").fetchone()[0]:
+                for statement in _SCHEMA:
+                    database.execute(statement)
+
+    def _examine(self) -> None:
+        """Through a connection that cannot write, so that a file that is refused stays as it is."""
+        database = sqlite3.connect(f"{self.path.absolute().as_uri()}?mode=ro", uri=True)
+        try:
+            application, version, tables, check = (
+                database.execute(query).fetchone()[0]
+                for query in (
+                    "PRAGMA application_id",
+                    "PRAGMA user_version",
+                    "SELECT count(*) FROM sqlite_master",
+                    "PRAGMA quick_check(1)",
+                )
+            )
+        except sqlite3.OperationalError:
+            raise
+        except sqlite3.DatabaseError as error:
+            raise self._damaged(str(error)) from None
+        finally:
+            database.close()
+        if tables and application != _APPLICATION_ID:
+            raise StoreRefused(f"{self.path} is not a file of Tocsin's: choose another --state-dir")
+        if version > FORMAT_VERSION:
+            raise StoreRefused(
+                f"{self.path} has format version {version}, and this Tocsin reads up to {FORMAT_VERSION}: upgrade Tocsin"
+            )
+        if check != "ok":
+            raise self._damaged(check.splitlines()[-1])
+
+    def _damaged(self, cause: str) -> StoreRefused:
+        return StoreRefused(f"{self.path} is damaged ({cause}): restore it, or move it away to start afresh")
+
+    @contextmanager
+    def reading(self) -> Iterator[sqlite3.Connection]:
+        try:
+            yield self._database
+        except sqlite3.OperationalError as error:
+            raise BusUnavailable(f"cannot use {self.path}: {error}") from None
+        except sqlite3.DatabaseError as error:
+            raise self._damaged(str(error)) from None
+
+    @contextmanager
+    def writing(self) -> Iterator[sqlite3.Connection]:
+        with self.reading() as database, database:
+            database.execute("BEGIN IMMEDIATE")
+            yield database
+
+    def close(self) -> None:
+        self._database.close()

@@ -1,0 +1,123 @@
+"""What the runtime needs of a bus. Any call may raise BusUnavailable."""
+
+from collections.abc import Collection
+from typing import Protocol
+
+from msgspec import Struct
+
+from tocsin.core.errors import BusUnavailable
+from tocsin.core.event import Event
+from tocsin.core.identity import Identity
+from tocsin.core.times import DAY, MINUTE, Micros
+
+DUPLICATE_WINDOW = 5 * MINUTE
+EVENT_RETENTION = 7 * DAY
+
+
+class StreamMissing(BusUnavailable):
+    """The stream does not exist."""
+
+
+class StreamFull(BusUnavailable):
+    """The stream refuses more until room is made."""
+
+
+class Message(Struct, gc=False):
+    seq: int
+    arrival: Micros
+    subject: str
+    data: bytes
+
+
+class Position(Struct, array_like=True, frozen=True):
+    """The last message read. A sequence of 0 means that only the time is known."""
+
+    seq: int
+    arrival: Micros
+
+    def precedes(self, seq: int, arrival: Micros) -> bool:
+        # A stream that was made anew uses old sequences again, but never old times.
+        return arrival > self.arrival or 0 < self.seq < seq
+
+
+class Bounds(Struct, frozen=True):
+    count: int
+    first: int
+    first_arrival: Micros
+    last: int
+    last_arrival: Micros
+
+    def restarted_since(self, position: Position) -> bool:
+        """True if the sequences here cannot be the ones that the position was read from."""
+        return self.count > 0 and self.first <= position.seq and self.first_arrival > position.arrival
+
+
+class Reader(Protocol):
+    """Messages in stream order, with none left out. After BusUnavailable it is useless: open another."""
+
+    async def take(self, seconds: float) -> list[Message]:
+        """Whatever has arrived, in a bounded batch, as soon as there is anything; empty once the time is up."""
+        ...
+
+    async def backlog(self) -> int:
+        """How many messages wait to be taken."""
+        ...
+
+    async def close(self) -> None: ...
+
+
+class Stream(Protocol):
+    async def ensure(self) -> None:
+        """Create it if it is missing."""
+        ...
+
+    async def bounds(self) -> Bounds: ...
+
+    async def read(self, *, seq: int = 0, time: Micros = 0, subjects: Collection[str] = ()) -> Reader:
+        """Start at a sequence or, with none, at a time. The reader may give earlier messages and other subjects too."""
+        ...
+
+    async def get(self, seq: int) -> Message | None: ...
+
+    async def newest(self, subject: str) -> Message | None: ...
+
+    async def append(self, data: bytes, name: str = "") -> int:
+        """Store a message and return its sequence. A named one replaces the earlier one of that name."""
+        ...
+
+    async def delete(self, seq: int) -> None: ...
+
+    async def trim(self, before: int) -> None: ...
+
+
+class Bus(Protocol):
+    # Why the bus cannot be used just now; empty if it can.
+    trouble: str
+
+    @property
+    def events(self) -> Stream: ...
+
+    @property
+    def max_payload(self) -> int: ...
+
+    async def maintain(self) -> None:
+        """Keep the bus usable, and `trouble` true, until cancelled. Raises StoreRefused if it never will be."""
+        ...
+
+    async def close(self) -> None: ...
+
+    def subject(self, source: str, event_name: str) -> str: ...
+
+    async def publish(self, event: Event) -> bool:
+        """Store an event. False if the bus already had it. May raise EventRejected."""
+        ...
+
+    def journal(self, owner: Identity) -> Stream: ...
+
+    def failures(self, owner: Identity, max_bytes: int, retention: Micros) -> Stream: ...
+
+    async def mark(self, owner: Identity) -> None:
+        """Note beside the events that this Sensor has read them, so that the note lasts as long as they do."""
+        ...
+
+    async def is_marked(self, owner: Identity) -> bool: ...

@@ -1,0 +1,44 @@
+"""The names of subjects and streams. They are part of the stored format."""
+
+import hashlib
+import re
+from collections.abc import Collection
+
+from tocsin.core.event import Event
+from tocsin.core.identity import Identity
+
+_UNSAFE = re.compile(r"[.*>~\s\x00-\x1f\x7f]")
+_PLAIN_ID = re.compile(r"[!-~]{1,200}")
+_STORED = re.compile(r"tocsin_(?:journal|failed|reader)_[^_]+_[^_]+_[^_]+_(?P<uid>[^_]+)_\d+")
+
+
+def _token(name: str) -> str:
+    return _UNSAFE.sub(lambda found: f"~{ord(found[0]):02x}", name)
+
+
+def event_subject(stream: str, source: str, event_name: str) -> str:
+    return f"{stream}.{_token(source)}.{_token(event_name)}"
+
+
+def narrowest_wildcard(subjects: Collection[str]) -> str:
+    columns = zip(*(subject.split(".") for subject in subjects), strict=True)
+    return ".".join(column[0] if len(set(column)) == 1 else "*" for column in columns)
+
+
+def message_id(event: Event) -> str:
+    """A sender's ID can hold anything, and a header cannot."""
+    text = f"{event.source}/{event.subject}/{event.id}"
+    return text if _PLAIN_ID.fullmatch(text) else hashlib.sha256(text.encode()).hexdigest()
+
+
+def stored_name(purpose: str, owner: Identity) -> str:
+    """A stream's name is also a folder's, so a long one is shortened."""
+    name = _token(owner.name)
+    if len(name) > 63:
+        name = name[:50] + hashlib.sha256(name.encode()).hexdigest()[:13]
+    return f"tocsin_{purpose}_{owner.kind.lower()}_{owner.namespace}_{name}_{owner.uid}_{owner.partition}"
+
+
+def uid_of(name: str) -> str | None:
+    found = _STORED.fullmatch(name)
+    return found["uid"] if found else None

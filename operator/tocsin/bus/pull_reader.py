@@ -1,0 +1,137 @@
+"""Reading a JetStream stream through a consumer of one's own, with a pull request always open while there is room.
+
+Nothing is acknowledged: the journal holds the only position that counts.
+"""
+
+import asyncio
+import secrets
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+import nats.errors
+from nats.aio.msg import Msg
+from nats.aio.subscription import Subscription
+
+from tocsin.bus.connection import REQUEST_SECONDS, Connection
+from tocsin.bus.interface import Message
+from tocsin.core.errors import BusUnavailable
+from tocsin.core.waiting import wait_for_event
+
+_BATCH = 1000
+_BATCH_BYTES = 4 << 20
+_PULL_SECONDS = 2
+_NANOSECONDS = 10**9
+
+
+class PullReader:
+    _subscription: Subscription
+
+    def __init__(self, connection: Connection, stream: str) -> None:
+        self._connection = connection
+        self._stream = stream
+        self._name = f"tocsin-{secrets.token_hex(8)}"
+        self._inbox = connection.client.new_inbox()
+        self._max_bytes = max(_BATCH_BYTES, 2 * connection.client.max_payload)
+        self._messages: list[Message] = []
+        self._delivered = 0
+        self._pulls = 0
+        self._owed = 0
+        self._overdue_at = 0.0
+        self._broken = ""
+        self._changed = asyncio.Event()
+
+    async def open(self, start: dict[str, Any]) -> None:
+        config = start | {
+            "name": self._name,
+            "ack_policy": "none",
+            "mem_storage": True,
+            "num_replicas": 1,
+            "inactive_threshold": 60 * _NANOSECONDS,
+        }
+        await self._connection.api(
+            f"CONSUMER.CREATE.{self._stream}.{self._name}", {"stream_name": self._stream, "config": config}
+        )
+        try:
+            self._subscription = await self._connection.client.subscribe(f"{self._inbox}.*", cb=self._received)
+        except nats.errors.Error:
+            raise BusUnavailable("the connection to the bus was lost") from None
+        self._connection.on_loss.add(self._disconnected)
+
+    def _disconnected(self) -> None:
+        self._break("the connection to the bus was lost")
+
+    def _break(self, why: str) -> None:
+        self._broken = self._broken or why
+        self._changed.set()
+
+    async def _received(self, message: Msg) -> None:
+        if not message.reply:
+            self._ended(message)
+            return
+        # $JS.ACK[.domain.account].stream.consumer.deliveries.sequence.consumer_sequence.time.pending[.token]
+        parts = message.reply.split(".")
+        seq, number, time = parts[5:8] if len(parts) == 9 else parts[7:10]
+        if self._broken or int(number) != self._delivered + 1:
+            self._break("a delivery went missing")
+            return
+        self._delivered += 1
+        self._owed -= 1
+        if not self._messages:
+            self._changed.set()
+        self._messages.append(Message(int(seq), int(time) // 1000, message.subject, message.data))
+
+    def _ended(self, status: Msg) -> None:
+        if status.subject != f"{self._inbox}.{self._pulls}":
+            return
+        headers = status.headers or {}
+        description = headers.get("Description", "")
+        if headers.get("Status") == "408" or "MaxBytes" in description or "Batch Completed" in description:
+            self._owed = 0
+            self._changed.set()
+        else:
+            self._break(f"the consumer is gone ({description or 'no responders'})")
+
+    async def _pull(self) -> None:
+        self._pulls += 1
+        self._owed = _BATCH
+        request = {"batch": _BATCH, "max_bytes": self._max_bytes, "expires": _PULL_SECONDS * _NANOSECONDS}
+        self._overdue_at = asyncio.get_running_loop().time() + _PULL_SECONDS + REQUEST_SECONDS
+        await self._connection.send(
+            f"$JS.API.CONSUMER.MSG.NEXT.{self._stream}.{self._name}",
+            msgspec.json.encode(request),
+            f"{self._inbox}.{self._pulls}",
+        )
+
+    async def take(self, seconds: float) -> list[Message]:
+        loop = asyncio.get_running_loop()
+        deadline = loop.time() + seconds
+        while not self._messages:
+            if self._broken:
+                raise BusUnavailable(self._broken)
+            self._changed.clear()
+            if self._owed <= 0:
+                await self._pull()
+            wait = min(deadline, max(self._overdue_at, loop.time() + 0.2)) - loop.time()
+            if not await wait_for_event(self._changed, wait):
+                if loop.time() >= self._overdue_at:
+                    self._break("the consumer stopped answering")
+                elif loop.time() >= deadline - 0.001:
+                    return []
+        messages, self._messages = self._messages, []
+        self._overdue_at = max(self._overdue_at, loop.time() + REQUEST_SECONDS)
+        # The next batch travels while this one is worked on.
+        if self._owed <= 0 and not self._broken:
+            with suppress(BusUnavailable):
+                await self._pull()
+        return messages
+
+    async def backlog(self) -> int:
+        info = await self._connection.api(f"CONSUMER.INFO.{self._stream}.{self._name}")
+        return int(info["num_pending"]) + len(self._messages)
+
+    async def close(self) -> None:
+        self._connection.on_loss.discard(self._disconnected)
+        with suppress(BusUnavailable, OSError, nats.errors.Error):
+            await self._subscription.unsubscribe()
+            await self._connection.send(f"$JS.API.CONSUMER.DELETE.{self._stream}.{self._name}", b"", self._inbox)

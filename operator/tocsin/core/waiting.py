@@ -1,0 +1,49 @@
+"""Bounded waits and short-lived background tasks."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from contextlib import asynccontextmanager
+from typing import Any
+
+
+async def wait_for_event(event: asyncio.Event, seconds: float) -> bool:
+    """Wait until the event is set, or the time is up. True if it is set."""
+    try:
+        async with asyncio.timeout(seconds):
+            await event.wait()
+    except TimeoutError:
+        pass
+    return event.is_set()
+
+
+async def poll_until(condition: Callable[[], object], seconds: float) -> bool:
+    """For rare waits, where a look every 20 ms costs nothing."""
+    loop = asyncio.get_running_loop()
+    deadline = loop.time() + seconds
+    while not condition() and loop.time() < deadline:
+        await asyncio.sleep(0.02)
+    return bool(condition())
+
+
+@asynccontextmanager
+async def alongside(
+    *work: Coroutine[Any, Any, None],
+) -> AsyncIterator[Callable[[Coroutine[Any, Any, None]], Awaitable[None]]]:
+    """Run these for as long as the block, which can start more. The first failure ends all, and is raised as it is."""
+    tasks: set[asyncio.Task[None]] = set()
+    try:
+        async with asyncio.TaskGroup() as group:
+
+            def start(coroutine: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+                task = group.create_task(coroutine)
+                tasks.add(task)
+                task.add_done_callback(tasks.discard)
+                return task
+
+            for coroutine in work:
+                start(coroutine)
+            yield start
+            for task in tasks:
+                task.cancel()
+    except ExceptionGroup as failures:
+        raise failures.exceptions[0] from None
