@@ -18,15 +18,17 @@ from tocsin.languages.closures import (
     expect,
     half_away_from_zero,
     join,
+    last_index,
     matches,
     replace,
     rounding,
+    shift_left,
+    shift_right_unsigned,
     spend,
     spend_on,
     split,
 )
 
-_WORD = 2**64
 _MAX_PRECISION = 100
 _BOOLS = dict.fromkeys(("1", "t", "true", "TRUE", "True"), True)
 _BOOLS |= dict.fromkeys(("0", "f", "false", "FALSE", "False"), False)
@@ -134,10 +136,7 @@ def _substring(text: str, start: int, end: int | None = None) -> str:
 
 
 def _last_index_of(text: str, part: str, start: int | None = None) -> int:
-    # A reversed forward search, because Python's backward one is quadratic at worst.
-    head = text if start is None else text[: _within(text, start) + len(part)]
-    found = head[::-1].find(part[::-1])
-    return -1 if found < 0 else len(head) - len(part) - found
+    return last_index(text if start is None else text[: _within(text, start) + len(part)], part)
 
 
 def _display(value: Any) -> str:
@@ -192,11 +191,6 @@ def _extreme(pick: Callable[[list[Any]], Any]) -> Function:
     return Function(run, (anything,), variadic=True)
 
 
-def _shift_left(number: int, count: int) -> int:
-    shifted = (number << min(count, 64)) % _WORD
-    return shifted - _WORD if shifted >= _WORD // 2 else shifted
-
-
 def _sign(number: Any) -> Any:
     return number if number != number else type(number)((number > 0) - (number < 0))
 
@@ -231,8 +225,8 @@ FUNCTIONS = {
     "math.bitOr": Function(operator.or_, (_whole, _whole)),
     "math.bitXor": Function(operator.xor, (_whole, _whole)),
     "math.bitNot": Function(operator.invert, (_whole,)),
-    "math.bitShiftLeft": Function(_shift_left, (_whole, _whole)),
-    "math.bitShiftRight": Function(lambda number, count: number % _WORD >> count if count else number, (_whole,) * 2),
+    "math.bitShiftLeft": Function(shift_left, (_whole, _whole)),
+    "math.bitShiftRight": Function(shift_right_unsigned, (_whole, _whole)),
 }
 
 METHODS = {

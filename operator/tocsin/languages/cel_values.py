@@ -15,6 +15,7 @@ from tocsin.core.event import MAX_DEPTH, Json
 from tocsin.core.times import SECOND, format_time, from_datetime
 from tocsin.languages.closures import (
     NUMBERS,
+    ORDERINGS,
     Operator,
     among,
     concatenate,
@@ -189,16 +190,9 @@ def index(container: Any, key: Any) -> Any:
     return found
 
 
-COMPARISONS: dict[str, Operator] = {
-    "==": operator.eq,
-    "!=": operator.ne,
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-}
+COMPARISONS: dict[str, Operator] = {"==": operator.eq, "!=": operator.ne, **ORDERINGS}
 OPERATORS: dict[str, Operator] = {
-    **{symbol: _ordering(symbol, COMPARISONS[symbol]) for symbol in ("<", "<=", ">", ">=")},
+    **{symbol: _ordering(symbol, compare) for symbol, compare in ORDERINGS.items()},
     "==": equal,
     "!=": lambda left, right: not equal(left, right),
     "in": _contains,

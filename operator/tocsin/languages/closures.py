@@ -1,10 +1,12 @@
 """Evaluation, as the three expression languages share it: closures over a scope, and the limit on their work."""
 
 import math
+import operator
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from decimal import Decimal
 from typing import Any
 
 from tocsin.core.errors import CompileError, EvaluationError
@@ -16,7 +18,9 @@ Operator = Callable[[Any, Any], Any]
 
 MAX_STEPS = 1_000_000
 CHARACTERS_PER_STEP = 32
+WORD = 2**64
 NUMBERS = frozenset({int, float})
+ORDERINGS: dict[str, Operator] = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 # What Python raises of its own accord when an operation meets a value that it cannot take.
 VALUE_FAULTS = (ArithmeticError, LookupError, RecursionError, TypeError, ValueError)
 
@@ -100,12 +104,12 @@ def variable(name: str) -> Closure:
     return read
 
 
-def unary(operator: Callable[[Any], Any], operand: Closure) -> Closure:
-    return lambda scope: operator(operand(scope))
+def unary(apply: Callable[[Any], Any], operand: Closure) -> Closure:
+    return lambda scope: apply(operand(scope))
 
 
-def binary(operator: Operator, left: Closure, right: Closure) -> Closure:
-    return lambda scope: operator(left(scope), right(scope))
+def binary(apply: Operator, left: Closure, right: Closure) -> Closure:
+    return lambda scope: apply(left(scope), right(scope))
 
 
 def list_of(items: Sequence[Closure]) -> Closure:
@@ -114,6 +118,10 @@ def list_of(items: Sequence[Closure]) -> Closure:
 
 def choice(test: Closure, then: Closure, otherwise: Closure) -> Closure:
     return lambda scope: then(scope) if truth("?", test(scope)) else otherwise(scope)
+
+
+def coalesce(first: Closure, fallback: Closure) -> Closure:
+    return lambda scope: fallback(scope) if (value := first(scope)) is None else value
 
 
 def short_circuit(decisive: bool, operands: Sequence[Closure]) -> Closure:
@@ -169,6 +177,27 @@ def matches(text: Any, pattern: Any) -> bool:
         raise EvaluationError(str(error)) from None
 
 
+def go_text(value: Any) -> str:
+    """As Go's %v prints it, which is how Argo's two languages turn a value into text."""
+    spend_on(value)
+    match value:
+        case None:
+            return "<nil>"
+        case bool():
+            return "true" if value else "false"
+        case float() if not math.isfinite(value):
+            return "NaN" if math.isnan(value) else "+Inf" if value > 0 else "-Inf"
+        case float():
+            digits = Decimal(repr(value)).normalize()
+            exponent = digits.adjusted()
+            return f"{digits:f}" if -4 <= exponent < 6 else f"{digits.scaleb(-exponent):f}e{exponent:+03}"
+        case list():
+            return f"[{join([go_text(item) for item in value], ' ')}]"
+        case dict():
+            return f"map[{join([f'{key}:{go_text(value[key])}' for key in sorted(value, key=str)], ' ')}]"
+    return str(value)
+
+
 def float_divide(left: float, right: float) -> float:
     """As IEEE 754 has it, where Python raises."""
     return left / right if right else left * math.copysign(math.inf, right)
@@ -190,6 +219,16 @@ def truncated_remainder(left: int, right: int) -> int:
     return abs(left) % abs(right) * (-1 if left < 0 else 1)
 
 
+def shift_left(number: int, count: int) -> int:
+    """Within a signed 64-bit word."""
+    shifted = (number << min(count, 64)) % WORD
+    return shifted - WORD if shifted >= WORD // 2 else shifted
+
+
+def shift_right_unsigned(number: int, count: int) -> int:
+    return number % WORD >> count if count else number
+
+
 def expect(kind: str) -> Callable[[Any], Any]:
     """A function's parameter that takes one kind of value."""
 
@@ -199,6 +238,12 @@ def expect(kind: str) -> Callable[[Any], Any]:
         return value
 
     return check
+
+
+def last_index(text: str, part: str) -> int:
+    # A forward search of the reversed text, because Python's backward search is quadratic at worst.
+    found = text[::-1].find(part[::-1])
+    return -1 if found < 0 else len(text) - len(part) - found
 
 
 def anything(value: Any) -> Any:

@@ -1,0 +1,49 @@
+"""jq, inside the script worker."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+import jq
+
+from tocsin.core.errors import CompileError, EvaluationError
+
+# jq drops a definition that nothing calls, so the undefined name in each fails only a program that uses it.
+_REFUSED = ("env", "input", "inputs", "input_filename", "input_line_number", "modulemeta", "get_search_list")
+_PRELUDE = "".join(f"def {name}: refused_{name}; " for name in _REFUSED)
+_REFUSAL = re.compile(r"(\$?)refused_(\w+)(?:/0)? is not defined")
+_MODULES = re.compile(r"""(?:\s|#[^\n]*\n)*(import|include|module)\s*["{]""")
+_COMPLAINT = re.compile(r"jq: error: (.*?)(?: at <top-level>, (line \d+).*)?$", re.MULTILINE)
+
+
+def compile_script(text: str) -> Callable[[bytes], bytes]:
+    if not text.strip() or "\0" in text:
+        raise CompileError("the jq program is empty or holds a NUL character")
+    if directive := _MODULES.match(text):
+        raise CompileError(f"jq's {directive[1]} is not available: a program cannot read files")
+    # Renaming changes nothing that matters to this check inside a string, and elsewhere makes $ENV undefined.
+    _compile(_PRELUDE + re.sub(r"\$ENV\b", "$refused_ENV", text))
+    # jq's own encoder keeps the digits of numbers that the program did not touch.
+    program = _compile(f"({text}\n) | tojson")
+
+    def run(data: bytes) -> bytes:
+        try:
+            result: str = program.input_text(data.decode()).first()
+        except StopIteration:
+            raise EvaluationError("the jq program gave no output") from None
+        except ValueError as error:
+            raise EvaluationError(f"jq: {error}") from None
+        return result.encode()
+
+    return run
+
+
+def _compile(text: str) -> Any:
+    try:
+        return jq.compile(text)
+    except ValueError as error:
+        if refusal := _REFUSAL.search(str(error)):
+            reason = "a program sees only the event, not the environment or files"
+            raise CompileError(f"jq's {refusal[1]}{refusal[2]} is not available: {reason}") from None
+        complaint = _COMPLAINT.search(str(error))
+        raise CompileError(f"jq: {', at '.join(filter(None, complaint.groups())) if complaint else error}") from None
