@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
-import secrets
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,7 +11,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import Field
 
-from tocsin.core.errors import BusUnavailable, EvaluationError, EventRejected
+from tocsin.core.errors import EvaluationError
 from tocsin.core.event import Json
 from tocsin.core.identity import Identity
 from tocsin.core.interfaces import Checkpoint, Publisher, Secrets
@@ -23,8 +21,6 @@ from tocsin.languages.exprlang import SourceFilterText, compile_source_filter
 
 if TYPE_CHECKING:
     from tocsin.clients.http_server import HttpServers
-
-_LONGEST_BUS_WAIT = 2.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,23 +104,6 @@ class FilteredSource(Source):
         if verdict is True:
             return None
         return "filter.expression is false" if verdict is False else "filter.expression gives neither true nor false"
-
-
-async def publish_patiently(context: SourceContext, data: Json, event_id: str | None = None) -> None:
-    """Publish for a source with no sender to refuse: wait for the bus, however long it is away."""
-    # An unconfirmed attempt may have been stored, so every attempt has the same ID.
-    event_id = event_id or secrets.token_hex(16)
-    wait = 0.05
-    while True:
-        try:
-            await context.publisher.publish(data, event_id=event_id)
-        except EventRejected:
-            return  # The publisher has counted it.
-        except BusUnavailable:
-            await asyncio.sleep(wait)
-            wait = min(wait * 2, _LONGEST_BUS_WAIT)
-        else:
-            return
 
 
 def go_time(instant: Micros, zone: str = "UTC") -> str:

@@ -57,7 +57,7 @@ class Intake:
             self._source.verify(request, self._context.secrets)
             return await self._store(request)
         except Refusal as refusal:
-            self._context.dropped(refusal.reason, str(refusal))
+            self._context.dropped(refusal.reason, refusal.account)
             return _error(refusal.status, str(refusal))
         except MissingReference as error:
             self._context.dropped("secret_missing", str(error))

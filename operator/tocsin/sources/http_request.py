@@ -44,10 +44,12 @@ _NOT_JSON = object()
 class Refusal(Exception):
     """Ends a request with an error. The reason is a fixed word for the metric; the message holds no event data."""
 
-    def __init__(self, status: int, reason: str, message: str) -> None:
+    def __init__(self, status: int, reason: str, message: str, cause: str = "") -> None:
         super().__init__(message)
         self.status = status
         self.reason = reason
+        # The sender gets only the message.
+        self.account = f"{message} ({cause})" if cause else message
 
 
 @dataclass(slots=True)

@@ -7,7 +7,17 @@ from pydantic import Field
 from tocsin.clients.http_paths import path_shape
 from tocsin.core.spec import Fault, FieldPath, Spec, Unsupported
 from tocsin.sources.base import Source
+from tocsin.sources.bitbucket import BitbucketSource
+from tocsin.sources.bitbucketserver import BitbucketServerSource
+from tocsin.sources.calendar import CalendarSource
+from tocsin.sources.file import FileSource
+from tocsin.sources.generator import GeneratorSource
+from tocsin.sources.github import GithubSource
+from tocsin.sources.gitlab import GitlabSource
 from tocsin.sources.http_source import HttpSource, Listener
+from tocsin.sources.resource import ResourceSource
+from tocsin.sources.slack import SlackSource
+from tocsin.sources.stripe import StripeSource
 from tocsin.sources.webhook import WebhookSource
 
 _NOT_BUILT = "Not supported yet."
@@ -16,6 +26,16 @@ _NOT_BUILT = "Not supported yet."
 class Sources(Spec):
     """The events of an EventSource: for each type, its entries by event name."""
 
+    bitbucket: dict[str, BitbucketSource] = Field({}, description="Bitbucket Cloud's webhooks.")
+    bitbucketserver: dict[str, BitbucketServerSource] = Field({}, description="Bitbucket Server's webhooks.")
+    calendar: dict[str, CalendarSource] = Field({}, description="Ticks of an interval or a cron schedule.")
+    file: dict[str, FileSource] = Field({}, description="Changes to the files in a folder.")
+    generator: dict[str, GeneratorSource] = Field({}, description="Made-up events at a steady rate.")
+    github: dict[str, GithubSource] = Field({}, description="GitHub's webhooks.")
+    gitlab: dict[str, GitlabSource] = Field({}, description="GitLab's webhooks.")
+    resource: dict[str, ResourceSource] = Field({}, description="Changes to Kubernetes objects.")
+    slack: dict[str, SlackSource] = Field({}, description="A Slack app's events, commands and interactions.")
+    stripe: dict[str, StripeSource] = Field({}, description="Stripe's webhooks.")
     webhook: dict[str, WebhookSource] = Field({}, description="HTTP requests, CloudEvents included.")
 
     azure_events_hub: Unsupported = Field(None, description=_NOT_BUILT)

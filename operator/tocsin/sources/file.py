@@ -1,0 +1,207 @@
+"""The file source: changes to the entries of one folder."""
+
+import asyncio
+import os
+import secrets
+import stat
+import time
+from collections.abc import AsyncGenerator, Iterable, Iterator, Mapping
+from contextlib import aclosing, suppress
+from enum import IntEnum
+from pathlib import Path, PurePosixPath
+from typing import Annotated, Literal, NamedTuple
+
+from pydantic import BeforeValidator, Field
+
+from tocsin.core.errors import TocsinError, describe, needs_extra
+from tocsin.core.event import Json
+from tocsin.core.spec import Fault, Spec
+from tocsin.languages.patterns import Pattern, compile_pattern
+from tocsin.sources.base import FilteredSource, SourceContext
+from tocsin.sources.patience import publish_all
+
+_POLL_SECONDS = 0.1
+# A watched folder is also read whole this often: the kernel drops notices when it has too many.
+_RESCAN_SECONDS = 5.0
+_BATCH = 256
+
+
+class Op(IntEnum):
+    CREATE = 1
+    WRITE = 2
+    REMOVE = 4
+    RENAME = 8
+    CHMOD = 16
+
+
+class _Entry(NamedTuple):
+    inode: int
+    # The time and size of the last write.
+    content: tuple[int, int]
+    # The mode, owner and group.
+    access: tuple[int, int, int]
+
+
+# What the kernel said of each name: any of added, modified and deleted.
+_Notices = Mapping[str, set[str]]
+
+
+class WatchPathConfig(Spec):
+    """Which files to watch. Subfolders are not entered."""
+
+    directory: str = Field(description="The folder, as an absolute path.")
+    path: str = Field("", description="The name of one file in it.")
+    path_regexp: Pattern | None = Field(None, description="An RE2 pattern, searched for in each file's name.")
+
+    def faults(self) -> Iterator[Fault]:
+        if not self.directory.startswith("/"):
+            yield Fault(("directory",), "must be an absolute path")
+        if bool(self.path) == bool(self.path_regexp):
+            yield Fault((), "give exactly one of path and pathRegexp")
+        elif "/" in str(PurePosixPath(self.path)):
+            yield Fault(("path",), "must be a bare file name: put the folder in directory")
+
+    def matches(self, name: str) -> bool:
+        return compile_pattern(self.path_regexp)(name) if self.path_regexp else name == PurePosixPath(self.path).name
+
+
+class FileSource(FilteredSource):
+    """Emits name and op when a file in a folder changes."""
+
+    event_type: Annotated[
+        Literal["CREATE", "WRITE", "REMOVE", "RENAME", "CHMOD"], BeforeValidator(lambda text: str(text).upper())
+    ] = Field(description="The kind of change to emit.")
+    watch_path_config: WatchPathConfig = Field(description="Which files to watch.")
+    polling: bool = Field(False, description="Read the folder every 100 ms, as a network volume needs.")
+
+    def load_client(self) -> None:
+        if not self.polling:
+            with needs_extra("file"):
+                import watchfiles  # noqa: F401
+
+    async def run(self, context: SourceContext) -> None:
+        folder = Path(self.watch_path_config.directory)
+        try:
+            known = await asyncio.to_thread(_read_folder, folder)
+            async with aclosing(_polls() if self.polling else _notices(folder)) as rounds:
+                async for notices in rounds:
+                    if notices is None:
+                        context.ready()
+                    else:
+                        changes = await asyncio.to_thread(self._look, folder, known, notices)
+                        await self._publish(context, folder, changes)
+        except OSError as error:
+            raise TocsinError(f"cannot watch {folder}: {describe(error)}") from None
+
+    def _look(self, folder: Path, known: dict[str, _Entry], notices: _Notices) -> list[tuple[str, Op]]:
+        """What changed among the noticed names, or among all if there are none. Brings `known` up to date."""
+        gone: dict[str, _Entry] = {}
+        try:
+            found = _read_entries(folder, notices) if notices else _read_folder(folder)
+        except FileNotFoundError:
+            if not known:
+                raise
+            found = gone  # Its files are reported as removed first.
+        arrived = {(entry.inode, entry.content) for name, entry in found.items() if known.get(name) != entry}
+        changes: list[tuple[str, Op]] = []
+        for name in sorted(notices or known.keys() | found.keys()):
+            old, new = known.pop(name, None), found.get(name)
+            if new:
+                known[name] = new
+            if old and not new:
+                changes.append((name, Op.RENAME if (old.inode, old.content) in arrived else Op.REMOVE))
+            elif old != new or name in notices:
+                changes += ((name, op) for op in self._ops(old, new, notices.get(name, set())))
+        return changes
+
+    def _ops(self, old: _Entry | None, new: _Entry | None, noticed: set[str]) -> Iterator[Op]:
+        if old and new and (self.polling or (old.inode == new.inode and "deleted" not in noticed)):
+            if (old.inode, old.content) != (new.inode, new.content):
+                yield Op.WRITE
+            if old.access != new.access:
+                yield Op.CHMOD
+        elif new or "added" in noticed:
+            # It is new, or was replaced, or came and went between two looks.
+            if old and "deleted" in noticed:
+                yield Op.REMOVE
+            yield Op.CREATE
+            if "modified" in noticed or (new and new.content[1] and not noticed and not self.polling):
+                yield Op.WRITE
+            if not new:
+                yield Op.REMOVE
+
+    async def _publish(self, context: SourceContext, folder: Path, changes: list[tuple[str, Op]]) -> None:
+        events: list[tuple[str, Json]] = []
+        for name, op in changes:
+            if op.name != self.event_type:
+                continue
+            readable = os.fsencode(name).decode(errors="replace")
+            if not self.watch_path_config.matches(readable):
+                continue
+            if readable != name:
+                context.dropped("bad_message", "a file was passed over: its name is not UTF-8")
+                continue
+            data = {"name": name if self.polling else str(folder / name), "op": op.value}
+            events.append((secrets.token_hex(16), data | {"metadata": self.metadata or None}))
+        for start in range(0, len(events), _BATCH):
+            await publish_all(context, events[start : start + _BATCH])
+
+
+def _read_folder(folder: Path) -> dict[str, _Entry]:
+    return _read_entries(folder, os.listdir(folder))  # noqa: PTH208  A Path for each entry would double the cost.
+
+
+def _read_entries(folder: Path, names: Iterable[str]) -> dict[str, _Entry]:
+    entries = {}
+    for name in names:
+        try:
+            # Links are followed, since that is how a mounted ConfigMap's files change.
+            found = os.stat(f"{folder}/{name}")  # noqa: PTH116
+        except OSError:
+            try:
+                found = os.lstat(f"{folder}/{name}")
+            except FileNotFoundError:
+                continue
+        content = (0, 0) if stat.S_ISDIR(found.st_mode) else (found.st_mtime_ns, found.st_size)
+        entries[name] = _Entry(found.st_ino, content, (found.st_mode, found.st_uid, found.st_gid))
+    return entries
+
+
+async def _polls() -> AsyncGenerator[_Notices | None]:
+    """None once, to say that changes are seen, and then a call to read the whole folder at every step."""
+    yield None
+    while True:
+        await asyncio.sleep(_POLL_SECONDS)
+        yield {}
+
+
+async def _notices(folder: Path) -> AsyncGenerator[_Notices | None]:
+    """Like `_polls`, but between whole readings it gives what the kernel has noticed."""
+    from watchfiles import awatch
+    from watchfiles._rust_notify import WatchfilesRustInternalError
+
+    while True:
+        inode, next_rescan = folder.stat().st_ino, 0.0
+        batches = awatch(
+            folder, watch_filter=None, recursive=False, debounce=200, step=20, rust_timeout=200, yield_on_timeout=True
+        )
+        # The library gives up at a name that is not UTF-8. The whole reading after its new start misses nothing.
+        with suppress(WatchfilesRustInternalError):
+            async with aclosing(batches):
+                async for batch in batches:
+                    if not next_rescan:
+                        yield None
+                    notices: dict[str, set[str]] = {}
+                    for change, path in batch:
+                        notices.setdefault("" if Path(path) == folder else Path(path).name, set()).add(change.name)
+                    # A watch ends with its folder, even if another takes its place.
+                    replaced = "deleted" in notices.pop("", ())
+                    if notices:
+                        yield notices
+                    if replaced or time.monotonic() >= next_rescan:
+                        yield {}
+                        next_rescan = time.monotonic() + _RESCAN_SECONDS
+                        if replaced or folder.stat().st_ino != inode:
+                            break
+        await asyncio.sleep(_POLL_SECONDS)
+        yield {}

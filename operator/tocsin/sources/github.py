@@ -1,0 +1,119 @@
+"""The github source: a repository's, organization's or app's webhooks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, ClassVar, Literal
+from urllib.parse import urlsplit
+
+from pydantic import Field
+
+from tocsin.clients.github_app import GithubAppCreds
+from tocsin.core.event import Json
+from tocsin.core.interfaces import Secrets
+from tocsin.core.spec import Fault, SecretRef, Spec
+from tocsin.sources.base import SourceContext
+from tocsin.sources.hooks import GitHostSource, Hook, linked_pages, segment
+from tocsin.sources.http_request import FORM, Request, json_object, require_hub_signature, secret_bytes
+from tocsin.sources.http_source import BaseUrl, Reception
+
+if TYPE_CHECKING:
+    from tocsin.clients.http_client import HttpClient
+    from tocsin.clients.json_api import JsonApi
+
+
+class OwnedRepositories(Spec):
+    owner: str = Field(min_length=1, description="A user or an organization.")
+    names: list[str] = Field(min_length=1, description="Repositories of that owner.")
+
+
+class GithubSource(GitHostSource):
+    """Receives GitHub's webhooks. With webhook.url, and apiToken or githubApp, it registers them too."""
+
+    update_method: ClassVar[str] = "PATCH"
+
+    webhook_secret: SecretRef | None = Field(None, description="The secret that X-Hub-Signature-256 is made with.")
+    api_token: SecretRef | None = Field(None, description="A token that may write webhooks.")
+    github_app: GithubAppCreds | None = Field(None, description="An app that may write webhooks, in place of apiToken.")
+    repositories: list[OwnedRepositories] = Field([], description="Repositories to register a hook on.")
+    organizations: list[str] = Field([], description="Organizations to register a hook on.")
+    active: bool = Field(True, description="Whether the registered hook is switched on.")
+    content_type: Literal["", "json", "form"] = Field("json", description="What the registered hook sends.")
+    insecure: bool = Field(False, description="Tell GitHub not to check the certificate of webhook.url.")
+    github_base_url: BaseUrl = Field("", alias="githubBaseURL", description="A GitHub Enterprise server.")
+    github_upload_url: str = Field("", alias="githubUploadURL", description="Not needed: nothing is uploaded.")
+    owner: str = Field("", description="With repository, the old way to name one repository.")
+    repository: str = Field("", description="With owner, the old way to name one repository.")
+    id: int = Field(0, description="Not needed: the hook is found by its URL.")
+
+    @property
+    def registers(self) -> bool:
+        return bool(self.webhook.url and (self.api_token or self.github_app))
+
+    @property
+    def api_url(self) -> str:
+        if not self.github_base_url:
+            return "https://api.github.com"
+        # An Enterprise server has its API under a path, and Enterprise Cloud on a host of its own.
+        has_own_host = ".api." in f".{urlsplit(self.github_base_url).hostname}"
+        return self.github_base_url if has_own_host else self.github_base_url.removesuffix("/api/v3") + "/api/v3"
+
+    @property
+    def _repositories(self) -> list[tuple[str, str]]:
+        named = [(owned.owner, name) for owned in self.repositories for name in owned.names]
+        return [*named, (self.owner, self.repository)] if self.owner and self.repository else named
+
+    def faults(self) -> Iterator[Fault]:
+        yield from super().faults()
+        if self.registers and not (self._repositories or self.organizations):
+            yield Fault((), "to register a hook, give repositories or organizations")
+
+    def verifying_secrets(self) -> list[SecretRef | None]:
+        return [self.webhook_secret]
+
+    def verify(self, request: Request, secrets: Secrets) -> None:
+        if not self.webhook_secret:
+            return
+        key = secret_bytes(secrets, self.webhook_secret)
+        if "X-Hub-Signature" in request.headers and "X-Hub-Signature-256" not in request.headers:
+            require_hub_signature(request, "X-Hub-Signature", key, "sha1")
+        else:
+            require_hub_signature(request, "X-Hub-Signature-256", key)
+
+    async def receive(self, request: Request, context: SourceContext) -> Reception:
+        payload = request.form().get("payload") if request.media_type == FORM else None
+        body = json_object(payload[0].encode()) if payload else request.json_object()
+        delivery_id = request.header("X-Github-Delivery")
+        body |= {"X-GitHub-Event": request.header("X-Github-Event"), "X-GitHub-Delivery": delivery_id}
+        return Reception([self.event(request, body, delivery_id)])
+
+    async def api(self, client: HttpClient, secrets: Secrets) -> JsonApi:
+        from tocsin.clients.json_api import JsonApi
+
+        if self.api_token:
+            token = secrets.read(self.api_token)
+        else:
+            assert self.github_app, "only an entry that registers uses the API"
+            token = await self.github_app.installation_token(client, self.api_url, secrets)
+        headers = {"Authorization": f"Bearer {token}", "Accept": "application/vnd.github+json"}
+        return JsonApi(client, self.api_url, headers)
+
+    async def hook_paths(self, api: JsonApi) -> list[str]:
+        repositories = [f"/repos/{segment(owner)}/{segment(name)}/hooks" for owner, name in self._repositories]
+        return repositories + [f"/orgs/{segment(organization)}/hooks" for organization in self.organizations]
+
+    async def list_hooks(self, api: JsonApi, path: str) -> list[Json]:
+        return await api.listing(path, "per_page=100", linked_pages)
+
+    def read_hook(self, hook: Json) -> Hook:
+        return Hook(hook["id"], str(hook["id"]), hook["config"].get("url", ""))
+
+    def wanted_hook(self, secrets: Secrets) -> Json:
+        config = {
+            "url": self.webhook.public_url,
+            "content_type": self.content_type or "json",
+            "insecure_ssl": "1" if self.insecure else "0",
+        }
+        if self.webhook_secret:
+            config["secret"] = secrets.read(self.webhook_secret)
+        return {"name": "web", "active": self.active, "events": self.events, "config": config}
