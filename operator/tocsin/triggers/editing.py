@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from tocsin.core.errors import EvaluationError
 from tocsin.core.event import Firing, Json
-from tocsin.core.spec import Fault, FieldPath, KeyRef, all_faults, format_path, references
+from tocsin.core.spec import Fault, FieldPath, all_faults, format_path, references
 from tocsin.languages.parameters import Parameter, apply_parameters
 from tocsin.triggers.base import Action
 from tocsin.triggers.policy import Policy
@@ -98,12 +98,13 @@ def trigger_faults(template: Actions, parameters: Sequence[Parameter], policy: P
     for index, item in enumerate(action.block_parameters()):
         dests["template", kind, "parameters", index, "dest"] = item.dest and f"{kind}.{item.dest}"
     fields = {field.alias or name for name, field in type(action).model_fields.items()}
-    refs: list[tuple[FieldPath, KeyRef]] = references(action)
     for path, dest in dests.items():
         head, *rest = dest.split(".")
-        if any(_overlap(dest, (kind, *ref_path)) for ref_path, _ in refs):
+        if not dest:
+            yield Fault(path, "say which field the value goes in")
+        elif any(_overlap(dest, (kind, *ref_path)) for ref_path, _ in references(action)):
             yield Fault(path, _FIXED_REFERENCES)
-        elif dest and head != kind:
+        elif head != kind:
             yield Fault(path, f"has no effect: a trigger's parameters edit its template, from {kind}.", warning=True)
         elif rest and rest[0] not in fields:
             yield Fault(path, f"has no effect: {kind} has no field {rest[0]}", warning=True)

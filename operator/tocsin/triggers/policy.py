@@ -36,6 +36,15 @@ class KubernetesPolicy(Spec):
         """How long to wait, or None if backoff decides."""
         return (self.timeout or HOUR) / SECOND if self.timeout or self.until else None
 
+    @property
+    def checks(self) -> Backoff:
+        return self.backoff or Backoff.model_validate({})
+
+    @property
+    def longest_wait(self) -> float:
+        checks = self.checks
+        return self.seconds or checks.attempts * max(checks.wait(1, 1), checks.wait(checks.attempts, 1))
+
     def faults(self) -> Iterator[Fault]:
         if not (self.labels or self.until):
             yield Fault((), "say what to wait for: give labels or until")

@@ -5,9 +5,18 @@ from collections.abc import Iterator
 from pydantic import Field
 
 from tocsin.core.spec import Fault, Spec, Unsupported
+from tocsin.triggers.argo_workflow import ArgoWorkflowTrigger
+from tocsin.triggers.aws_lambda import AwsLambdaTrigger
 from tocsin.triggers.base import Action
+from tocsin.triggers.custom import CustomTrigger
+from tocsin.triggers.email import EmailTrigger
 from tocsin.triggers.http import HttpTrigger
+from tocsin.triggers.k8s import K8sTrigger
+from tocsin.triggers.kafka import KafkaTrigger
 from tocsin.triggers.log import LogTrigger
+from tocsin.triggers.nats import NatsTrigger
+from tocsin.triggers.openwhisk import OpenWhiskTrigger
+from tocsin.triggers.slack import SlackTrigger
 
 
 class Actions(Spec):
@@ -15,6 +24,15 @@ class Actions(Spec):
 
     http: HttpTrigger | None = Field(None, description="Send an HTTP request.")
     log: LogTrigger | None = Field(None, description="Log the events.")
+    k8s: K8sTrigger | None = Field(None, alias="k8s", description="Create, change or delete a Kubernetes object.")
+    argo_workflow: ArgoWorkflowTrigger | None = Field(None, description="Start or steer an Argo Workflow.")
+    slack: SlackTrigger | None = Field(None, description="Post a message in Slack.")
+    email: EmailTrigger | None = Field(None, description="Send mail.")
+    aws_lambda: AwsLambdaTrigger | None = Field(None, description="Invoke an AWS Lambda function.")
+    open_whisk: OpenWhiskTrigger | None = Field(None, description="Invoke an OpenWhisk action.")
+    custom: CustomTrigger | None = Field(None, description="Call a gRPC server of your own.")
+    kafka: KafkaTrigger | None = Field(None, description="Send a message to a Kafka topic.")
+    nats: NatsTrigger | None = Field(None, description="Publish a message to a NATS subject.")
 
     azure_event_hubs: Unsupported = Field(None, description="Not supported yet.")
     azure_service_bus: Unsupported = Field(None, description="Not supported yet.")
