@@ -6,17 +6,26 @@ from pydantic import Field
 
 from tocsin.clients.http_paths import path_shape
 from tocsin.core.spec import Fault, FieldPath, Spec, Unsupported
+from tocsin.sources.amqp import AmqpSource
 from tocsin.sources.base import Source
 from tocsin.sources.bitbucket import BitbucketSource
 from tocsin.sources.bitbucketserver import BitbucketServerSource
 from tocsin.sources.calendar import CalendarSource
 from tocsin.sources.file import FileSource
 from tocsin.sources.generator import GeneratorSource
+from tocsin.sources.generic import GenericSource
 from tocsin.sources.github import GithubSource
 from tocsin.sources.gitlab import GitlabSource
 from tocsin.sources.http_source import HttpSource, Listener
+from tocsin.sources.jetstream import JetStreamSource
+from tocsin.sources.kafka import KafkaSource
+from tocsin.sources.mqtt import MqttSource
+from tocsin.sources.nats import NatsSource
+from tocsin.sources.redis import RedisSource
+from tocsin.sources.redis_stream import RedisStreamSource
 from tocsin.sources.resource import ResourceSource
 from tocsin.sources.slack import SlackSource
+from tocsin.sources.sqs import SqsSource
 from tocsin.sources.stripe import StripeSource
 from tocsin.sources.webhook import WebhookSource
 
@@ -37,6 +46,15 @@ class Sources(Spec):
     slack: dict[str, SlackSource] = Field({}, description="A Slack app's events, commands and interactions.")
     stripe: dict[str, StripeSource] = Field({}, description="Stripe's webhooks.")
     webhook: dict[str, WebhookSource] = Field({}, description="HTTP requests, CloudEvents included.")
+    amqp: dict[str, AmqpSource] = Field({}, description="Messages from RabbitMQ, or another AMQP 0-9-1 server.")
+    generic: dict[str, GenericSource] = Field({}, description="Events that a gRPC server of yours streams.")
+    jetstream: dict[str, JetStreamSource] = Field({}, description="Messages of a NATS JetStream stream.")
+    kafka: dict[str, KafkaSource] = Field({}, description="Messages of a Kafka topic.")
+    mqtt: dict[str, MqttSource] = Field({}, description="Messages on an MQTT topic.")
+    nats: dict[str, NatsSource] = Field({}, description="Messages on a core NATS subject.")
+    redis: dict[str, RedisSource] = Field({}, description="Messages on Redis channels.")
+    redis_stream: dict[str, RedisStreamSource] = Field({}, description="Entries of Redis streams.")
+    sqs: dict[str, SqsSource] = Field({}, description="Messages of an Amazon SQS queue.")
 
     azure_events_hub: Unsupported = Field(None, description=_NOT_BUILT)
     azure_queue_storage: Unsupported = Field(None, description=_NOT_BUILT)

@@ -1,0 +1,108 @@
+"""What the connectors of message brokers share: addresses, safe error messages, and bounded waits."""
+
+import asyncio
+import os
+import socket
+import ssl
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+from urllib.parse import SplitResult, urlsplit
+
+from tocsin.core.errors import TocsinError, describe
+from tocsin.core.spec import Fault
+
+# Seconds: for a connection or a reply; between signs of life on an idle connection; for saying goodbye.
+TIMEOUT = 10
+HEARTBEAT = 5
+FAREWELL = 2
+
+
+def split_address(text: str, *schemes: str) -> SplitResult:
+    """HOST:PORT, or a URL with one of the schemes, of which the first is the default. Errors never quote it."""
+    text = text.strip()
+    try:
+        address = urlsplit(text if "://" in text else f"{schemes[0]}://{text}")
+        usable = address.hostname and address.port != 0 and not set(address.hostname) & {" ", ",", ";"}
+    except ValueError:
+        usable = False
+    if not usable:
+        raise ValueError(f"not an address: write it like {schemes[0]}://HOST:PORT")
+    if address.scheme not in schemes:
+        raise ValueError(f"the address must start with {' or '.join(f'{scheme}://' for scheme in schemes)}")
+    return address
+
+
+def split_addresses(text: str, *schemes: str) -> list[SplitResult]:
+    return [split_address(part, *schemes) for part in text.strip(", \n").split(",")]
+
+
+def address_faults(url: str, *schemes: str) -> Iterator[Fault]:
+    try:
+        split_addresses(url, *schemes)
+    except ValueError as error:
+        yield Fault(("url",), str(error))
+
+
+def host_and_port(*addresses: SplitResult) -> str:
+    """The part of the addresses that is safe to show."""
+    return ",".join(address.netloc.rpartition("@")[2] for address in addresses)
+
+
+def network_cause(error: BaseException) -> str | None:
+    """What went wrong on the network, looking beneath the errors that a client wraps around it."""
+    cause: BaseException | None = error
+    found = None
+    for _ in range(10):
+        match cause:
+            case None:
+                break
+            case ssl.SSLCertVerificationError():
+                return f"its certificate is not trusted ({cause.verify_message.rstrip('.')})"
+            case ssl.SSLError():
+                return f"TLS failed ({cause.reason or type(cause).__name__})"
+            case socket.gaierror():
+                return "the host name does not resolve"
+            case TimeoutError():
+                return "no answer in time"
+            case OSError(errno=int(number)):
+                return os.strerror(number).lower()
+            case OSError() if "Connect call failed" in str(cause):
+                return "none of the host's addresses took the connection"
+            case ConnectionError() | EOFError():
+                found = "the connection was closed"
+        cause = cause.__cause__ or cause.__context__
+    return found
+
+
+@contextmanager
+def explained(server: str, client_cause: Callable[[Exception], str | None] = lambda _: None) -> Iterator[None]:
+    """Turn any error into one line that names the server. `client_cause` words those that are safe to quote."""
+    try:
+        yield
+    except Exception as error:
+        cause = str(error) if isinstance(error, TocsinError) else client_cause(error) or network_cause(error)
+        raise TocsinError(f"{server}: {cause or describe(error)}") from None
+
+
+async def until_one_ends(*jobs: Coroutine[Any, Any, object]) -> None:
+    """Run the jobs until one returns or raises, and cancel the rest. They must have nothing to clean up."""
+    tasks = [asyncio.create_task(job) for job in jobs]
+    try:
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        # Some clients swallow a cancellation, so it is repeated.
+        while running := [task for task in tasks if task.cancel()]:
+            await asyncio.wait(running, timeout=0.1)
+        errors = {task: ConnectionError() if task.cancelled() else task.exception() for task in tasks}
+    # A job that we had not cancelled was cancelled by its client, which is how some say that they have closed.
+    for task in tasks:
+        if task in done and (error := errors[task]):
+            raise error
+
+
+async def farewell(goodbye: Awaitable[object]) -> None:
+    """Close or give back something, if that can be done promptly: the server may be gone."""
+    with suppress(Exception):
+        async with asyncio.timeout(FAREWELL):
+            await goodbye

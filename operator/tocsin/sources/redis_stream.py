@@ -1,0 +1,92 @@
+"""The `redisStream` source: a consumer group on Redis streams."""
+
+import time
+from functools import partial
+from typing import Annotated, Any
+from urllib.parse import quote
+
+from pydantic import Field
+
+from tocsin.clients.broker import HEARTBEAT
+from tocsin.clients.redis import RedisServer, load_redis
+from tocsin.core.event import Json
+from tocsin.sources.base import FilteredSource, SourceContext
+from tocsin.sources.relay import Message, relay
+
+# Argo's names, so that a migrated source carries on where Argo stopped, with what it left pending.
+_GROUP = "argo-events-cg"
+_CONSUMER = "argo-events-worker"
+# An entry that another member of the group has held for this many seconds is taken over.
+ABANDONED_AFTER = 60
+_DELETED = "an entry was deleted from its stream before the bus had it"
+
+
+class RedisStreamSource(FilteredSource, RedisServer):
+    """Entries of Redis streams, from the group's creation on. Each is acknowledged once the bus has it."""
+
+    streams: list[Annotated[str, Field(min_length=1)]] = Field(
+        min_length=1, description="The streams' keys. One that is missing is created."
+    )
+    consumer_group: str = Field(_GROUP, description="The group to read through. Its members share the entries.")
+    max_msg_count_per_read: int = Field(10, ge=0, le=10_000, description="Entries per stream and read. 0 means 10.")
+
+    @property
+    def _group(self) -> str:
+        return self.consumer_group or _GROUP
+
+    def load_client(self) -> None:
+        load_redis()
+
+    async def run(self, context: SourceContext) -> None:
+        async with self.connected(context.secrets) as client:
+            for stream in self.streams:
+                await self._ensure_group(client, stream)
+            context.ready()
+            while True:
+                for stream in self.streams:
+                    await self._claim_abandoned(context, client, stream)
+                # "0" asks for what we were given and have not acknowledged, ">" for what nobody was given.
+                while await self._read(context, client, "0"):
+                    pass
+                until = time.monotonic() + ABANDONED_AFTER / 2
+                while time.monotonic() < until:
+                    await self._read(context, client, ">")
+
+    async def _ensure_group(self, client: Any, stream: str) -> None:
+        from redis.exceptions import ResponseError
+
+        try:
+            await client.xgroup_create(stream, self._group, "$", mkstream=True)
+        except ResponseError as error:
+            if not str(error).startswith("BUSYGROUP"):
+                raise
+
+    async def _claim_abandoned(self, context: SourceContext, client: Any, stream: str) -> None:
+        cursor = b"0"
+        while cursor != b"0-0":
+            # Since Redis 7 a third item lists the entries that were deleted meanwhile.
+            cursor, _, *deleted = await client.xautoclaim(
+                stream, self._group, _CONSUMER, ABANDONED_AFTER * 1000, cursor, self.max_msg_count_per_read or 10
+            )
+            for _ in deleted[0] if deleted else ():
+                context.dropped("deleted", _DELETED)
+
+    async def _read(self, context: SourceContext, client: Any, after: str) -> bool:
+        positions = dict.fromkeys(self.streams, after)
+        count = self.max_msg_count_per_read or 10
+        found = await client.xreadgroup(self._group, _CONSUMER, positions, count, HEARTBEAT * 1000)
+        for key, entries in found:
+            for entry_id, values in entries:
+                stream, name = key.decode(), entry_id.decode()
+                if values:
+                    event_id = f"{quote(stream, safe=':')}:{name}"
+                    await relay(context, Message(partial(self._data, stream, name, values), event_id))
+                else:
+                    context.dropped("deleted", _DELETED)
+            if entries:
+                await client.xack(key, self._group, *(entry_id for entry_id, _ in entries))
+        return any(entries for _, entries in found)
+
+    def _data(self, stream: str, entry_id: str, values: dict[bytes, bytes]) -> Json:
+        fields = {name.decode(errors="replace"): value.decode(errors="replace") for name, value in values.items()}
+        return self.with_metadata({"stream": stream, "message_id": entry_id, "values": fields})
