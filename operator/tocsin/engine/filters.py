@@ -14,8 +14,9 @@ from tocsin.core.spec import Fault, Spec, TimeZone
 from tocsin.core.times import to_datetime
 from tocsin.engine.filters_data import DataFilter
 from tocsin.engine.filters_rejection import FILTERED, Check, Rejection, failure, joined, quote
+from tocsin.engine.transform import ScriptText
 from tocsin.languages.exprs import ExprText, compile_expr
-from tocsin.languages.lua import LuaText, compile_lua
+from tocsin.languages.lua import compile_lua
 from tocsin.languages.paths import MISSING, PathText, compile_path, path_warnings
 
 __all__ = ["Filters", "LogicalOperator", "Rejection", "compile_filters"]
@@ -159,7 +160,7 @@ class Filters(Spec):
     data_logical_operator: LogicalOperator = Field("and", description="How the items of data are joined.")
     context: ContextFilter | None = Field(None, description="A test of the event's context.")
     time: TimeFilter | None = Field(None, description="A test of the event's time of day.")
-    script: LuaText = Field("", description="A Lua script that reads the global `event` and must return true.")
+    script: ScriptText = Field("", description="A Lua script that reads the global `event` and must return true.")
 
 
 def compile_filters(filters: Filters | None, operator: str) -> Check | None:

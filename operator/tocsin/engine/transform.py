@@ -1,6 +1,7 @@
 """A dependency's transform: it replaces an event's data before the filters see it."""
 
 from collections.abc import Callable, Iterable
+from typing import Annotated
 
 from pydantic import Field
 
@@ -8,15 +9,20 @@ from tocsin.core.errors import EvaluationError
 from tocsin.core.event import Json
 from tocsin.core.spec import Fault, Spec
 from tocsin.engine.filters_rejection import quote
-from tocsin.languages.jq import JqText, compile_jq
-from tocsin.languages.lua import LuaText, compile_lua
+from tocsin.languages.jq import compile_jq
+from tocsin.languages.lua import compile_lua
+from tocsin.languages.syntax import compiled_by
+
+# Empty text, as a chart's template leaves it, means that there is no program.
+_JqText = Annotated[str, compiled_by(lambda text: text and compile_jq(text))]
+ScriptText = Annotated[str, compiled_by(lambda text: text and compile_lua(text))]
 
 
 class Transform(Spec):
     """Rewrites the event's data, for this dependency's filters and parameters."""
 
-    jq: JqText = Field("", description="A jq program. Its first output, which must be an object, is the new data.")
-    script: LuaText = Field("", description="A Lua script that reads the global `event` and returns a table.")
+    jq: _JqText = Field("", description="A jq program. Its first output, which must be an object, is the new data.")
+    script: ScriptText = Field("", description="A Lua script that reads the global `event` and returns a table.")
 
     def faults(self) -> Iterable[Fault]:
         if self.jq and self.script:

@@ -86,12 +86,16 @@ def selectors(path: str) -> tuple[list[tuple[str, str]], str]:
 
 def split_pipe(path: str) -> tuple[str, str | None]:
     """What follows `#.` is applied to each item as far as its first pipe, and from there to the whole result."""
+    if path.startswith('{"'):  # After a quoted name GJSON finds no pipe, so all that follows is applied to each item.
+        return path, None
     if path.startswith("{"):
         end = closing(path, 0)
         return (path[:end], path[end + 1 :]) if path[end : end + 1] == "|" else (path, None)
     at = 0
     while at < len(path):
         if path[at] == "|":
+            if (at, "|") not in _outermost(path):
+                raise CompileError(f"after #. a pipe cannot stand inside brackets: use a dot in {path!r}")
             return path[:at], path[at + 1 :]
         if path.startswith((".#(", ".#["), at):
             at = closing(path, at + 2)

@@ -106,6 +106,13 @@ def _accepting_integers(is_a: Callable[[str, object], bool]) -> Callable[[str, o
     return lambda name, value: is_a(name, value) or (name == "float64" and type(value) is int)
 
 
+def _object(members: object) -> dict[str, object]:
+    """Go takes a missing field for an empty map."""
+    if not isinstance(members, dict | None):
+        raise TypeError("the first argument is not an object")
+    return members or {}
+
+
 def _has(needle: object, items: list[object] | None) -> bool:
     return any(_same(needle, item) for item in items or ())
 
@@ -128,6 +135,8 @@ REPLACEMENTS: dict[str, Callable[..., Any]] = {
     "printf": _printf,
     "kindIs": _accepting_integers(reflect.kind_is),
     "typeIs": _accepting_integers(reflect.type_is),
+    "hasKey": lambda members, key: key in _object(members),
+    "get": lambda members, key: _object(members).get(key, ""),
     "has": _has,
     "mustHas": _has,
     "without": _without,

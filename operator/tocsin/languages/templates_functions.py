@@ -8,9 +8,9 @@ from datetime import datetime
 from typing import Any
 
 from gotpl.funcs.sprig import text_func_map
-from gotpl.runtime import INVALID, UNTYPED_NIL
 from gotpl.runtime.results import unwrap_function_result
 from gotpl.runtime.sync_vm import _builtin_functions
+from gotpl.runtime.values import INVALID, UNTYPED_NIL
 
 from tocsin.languages.templates_builtins import REPLACEMENTS, GoTime
 
@@ -33,7 +33,9 @@ REFUSED = {
 }
 MUTATORS = frozenset({"set", "unset", "merge", "mergeOverwrite", "mustMerge", "mustMergeOverwrite"})
 # These give back an argument, or a part of one, so they build nothing.
-_SELECTORS = frozenset({"index", "get", "dig", "first", "last", "default", "coalesce", "ternary", "len", "not"})
+_SELECTORS = frozenset(
+    {"index", "get", "hasKey", "dig", "first", "last", "default", "coalesce", "ternary", "len", "not"}
+)
 
 
 class Meter:
@@ -93,11 +95,12 @@ _ESTIMATES: dict[str, Callable[..., int]] = {
 
 def _metered(name: str, function: Function) -> Function:
     estimate, builds = _ESTIMATES.get(name), name not in _SELECTORS
+    nil = UNTYPED_NIL if name in ("print", "println") else None
 
     # gotpl checks the arguments against the signature that `wraps` keeps.
     @functools.wraps(function)
     def call(*given: object) -> object:
-        arguments = [None if value is INVALID or value is UNTYPED_NIL else value for value in given]
+        arguments = [nil if value is None or value is INVALID or value is UNTYPED_NIL else value for value in given]
         meter = METER.get() or Meter()
         if estimate is not None:
             meter.charge(estimate(*arguments))

@@ -8,7 +8,7 @@ from itertools import pairwise
 from gotpl import ExecutionBudget, SandboxPolicy, Template, TemplateError, TemplateExecutionError, TemplateSyntaxError
 from gotpl.parse.lexer import lex
 from gotpl.parse.tokens import Token, TokenKind
-from gotpl.runtime import INVALID
+from gotpl.runtime.values import INVALID
 
 from tocsin.core.errors import CompileError, EvaluationError
 from tocsin.core.event import Json

@@ -1,0 +1,136 @@
+import copy
+import time
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tocsin.core.errors import CompileError, EvaluationError
+from tocsin.languages.templates import compile_template, sprig_functions
+
+DATA = {
+    "n": 5,
+    "id": 9007199254740993,
+    "text": "Fix The Bug",
+    "null": None,
+    "list": [3, 1, 2],
+    "map": {"b": 2, "a": 1},
+    "headers": {"X-Event": ["push"]},
+}
+
+
+@pytest.mark.parametrize(
+    ("action", "output"),
+    [
+        (".Input.id", "9007199254740993"),
+        ('printf "%.0f" .Input.id', "9007199254740993"),
+        ('printf "%s %6.2f %d%% %[2]e" "a" .Input.n 3', "a   5.00 3% 5.000000e+00"),
+        ("eq .Input.n 5", "true"),
+        ("eq .Input.n 4.0 5.0", "true"),
+        ("gt .Input.n 4.5", "true"),
+        ('kindIs "float64" .Input.n', "true"),
+        ("has 1.0 .Input.list", "true"),
+        (".Input.nope.deeper", "<no value>"),
+        (".Input.null", "<no value>"),
+        ('eq .Input.nope "x"', "false"),
+        ('.Input.nope | default "é|x" | upper', "É|X"),
+        (".Input.nope | toJson", "null"),
+        (".Input.nope | empty", "true"),
+        ('hasKey .Input.nope "a"', "false"),
+        ('printf "%v %s" .Input.nope .Input.null', "<nil> %!s(<nil>)"),
+        (".Input.map", "map[a:1 b:2]"),
+        (".Input.list", "[3 1 2]"),
+        ('index .Input.headers "X-Event" 0', "push"),
+        (".Input.text | lower | nospace | substr 0 7", "fixtheb"),
+        ('"aGk=" | b64dec', "hi"),
+        ('regexReplaceAll "(\\\\w+) .*" .Input.text "${1}!"', "Fix!"),
+        ("range $i, $x := .Input.list }}{{ $i }}={{ $x }},{{ end", "0=3,1=1,2=2,"),
+        ('(semver "1.2.3").Minor', "2"),
+        ('(toDate "2006-01-02Z07:00" "2026-01-05Z").UTC.Format "Jan 2 15:04"', "Jan 5 00:00"),
+    ],
+)
+def test_renders(action, output):
+    assert compile_template("{{ " + action + " }}")(DATA) == output
+
+
+def test_now_has_gos_methods():
+    before = int(time.time())
+    assert before <= int(compile_template("{{ now.Unix }}")({})) <= time.time()
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("{{ .Input.a", "not a Go template"),
+        ("\n{{ nope 1 }}", "nope.*line 2"),
+        ('{{ env "HOME" }}', "cannot read the environment"),
+        ('{{ "$HOME" | expandenv }}', "cannot read the environment"),
+        ('{{ getHostByName "localhost" }}', "cannot use the network"),
+        ('{{ genPrivateKey "rsa" }}', "not supported"),
+        ("{{ " + "(" * 5000 + "1" + ")" * 5000 + " }}", "nest"),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_refuses(text, message):
+    with pytest.raises(CompileError, match=message):
+        compile_template(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("{{ .Input.null.x }}", "not an object"),
+        ("{{ .Input.text.upper }}", "not an object"),
+        ("{{ .Input.text.__class__ }}", "not an object"),
+        ("{{ now.tzinfo }}", "not an object"),
+        ("{{ .Input.n | upper }}", "expected str"),
+        ('{{ eq .Input.n "5" }}', "incompatible"),
+        ('{{ fail "no good" }}', "no good"),
+        ("{{ range .Input.id }}{{ end }}", "iteration budget"),
+        ('{{ define "a" }}{{ template "a" }}{{ end }}{{ template "a" }}', "depth"),
+        ('{{ repeat .Input.id "x" }}', "MiB"),
+        ("{{ until .Input.id }}", "MiB"),
+        ("{{ seq .Input.id }}", "MiB"),
+        ('{{ indent .Input.id "x" }}', "MiB"),
+        ("{{ randAlpha .Input.id }}", "MiB"),
+        ('{{ printf "%*d" .Input.id 1 }}', "at most"),
+        ('{{ printf "%999999999d" 1 }}', "at most"),
+        ('{{ $s := "x" }}{{ range 60 }}{{ $s = print $s $s }}{{ end }}', "MiB"),
+        ("{{ $l := list }}{{ range 60 }}{{ $l = list $l $l }}{{ end }}{{ $l }}", "MiB"),
+        ('{{ $d := dict }}{{ set $d "self" $d }}', "MiB"),
+    ],
+)
+def test_fails_on_this_event(text, message):
+    with pytest.raises(EvaluationError, match=message):
+        compile_template(text)(DATA)
+
+
+def test_the_event_is_never_changed():
+    before = copy.deepcopy(DATA)
+    assert compile_template('{{ $_ := set .Input.map "c" 3 }}{{ .Input.map.c }}')(DATA) == "3"
+    assert sprig_functions()["unset"](DATA["map"], "a") == {"b": 2}
+    assert before == DATA
+
+
+def test_other_languages_get_plain_results():
+    assert sprig_functions()["mustFromJson"]("[1]") == [1]
+    assert "env" not in sprig_functions()
+
+
+operands = st.sampled_from([".Input.n", ".Input.text", ".Input.list", ".Input.map", ".Input.nope", '"%"', "-1", "1.5"])
+
+
+@given(st.sampled_from([*sorted(sprig_functions()), "printf", "index"]), st.lists(operands, max_size=3), operands)
+def test_any_call_gives_text_or_an_evaluation_error(name, arguments, piped):
+    data = copy.deepcopy(DATA)
+    try:
+        output = compile_template(f"{{{{ {piped} | {name} {' '.join(arguments)} }}}}")(data)
+    except EvaluationError as error:
+        output = str(error)
+    assert isinstance(output, str)
+    assert data == DATA
+
+
+@given(st.integers(-(2**63), 2**63))
+def test_integers_stay_whole(number):
+    assert compile_template('{{ .Input }} {{ printf "%.0f" .Input }}')(number) == f"{number} {number}"
