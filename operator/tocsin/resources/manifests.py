@@ -61,7 +61,7 @@ def load(
 def read_text(path: str) -> str:
     """A file's text, or with - that of standard input."""
     try:
-        with open(sys.stdin.fileno() if path == "-" else path, encoding="utf-8-sig", closefd=path != "-") as file:  # noqa: PTH123
+        with open(sys.stdin.fileno() if path == "-" else path, encoding="utf-8-sig", closefd=path != "-") as file:
             return file.read()
     except OSError as error:
         raise TocsinError(f"cannot be read: {error.strerror}") from None

@@ -52,7 +52,9 @@ class State(Spec):
 class SensorSpec(Logic, Workload):
     """Which events to read, what to make of them, and what to do."""
 
-    triggers: list[Trigger] = Field(min_length=1, description="The actions. Each is independent of the others.")
+    triggers: list[Trigger] = Field(
+        min_length=1, max_length=500, description="The actions. Each is independent of the others."
+    )
     partitions: int = Field(
         1, ge=1, le=64, description="Splits the keys between this many sets of pods. It cannot be changed later."
     )

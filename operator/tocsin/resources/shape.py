@@ -9,7 +9,7 @@ from typing import Annotated, Any, Union, get_args, get_origin
 from pydantic.fields import FieldInfo
 
 from tocsin.core.event import Json
-from tocsin.core.spec import FieldPath, Spec
+from tocsin.core.spec import FieldPath, Spec, Unsupported
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +41,10 @@ def alternatives(annotation: Any) -> list[Any]:
 
 def is_model(annotation: Any) -> bool:
     return get_origin(annotation) is None and isinstance(annotation, type) and issubclass(annotation, Spec)
+
+
+def is_unsupported(field: FieldInfo) -> bool:
+    return get_args(Unsupported)[1] in field.metadata
 
 
 def without_nulls(value: Json, annotation: Any) -> Json:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Annotated, Literal
+from typing import Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from tocsin.core.backoff import Backoff
 from tocsin.core.spec import Fault, Spec
@@ -21,21 +21,15 @@ FAILURE = "$failure"
 _PERIODS = {"Second": SECOND, "Minute": MINUTE, "Hour": HOUR}
 
 
-def _unit(value: object) -> object:
-    return value.capitalize() or "Second" if isinstance(value, str) else value
-
-
 class RateLimit(Spec):
     """Delays attempts, retries included, and never drops one."""
 
     requests_per_unit: int = Field(ge=1, description="The most attempts in any one unit of time.")
-    unit: Annotated[Literal["Second", "Minute", "Hour"], BeforeValidator(_unit)] = Field(
-        "Second", description="The unit of time."
-    )
+    unit: Literal["", "Second", "Minute", "Hour"] = Field("Second", description="The unit of time.")
 
     @property
     def period(self) -> Micros:
-        return _PERIODS[self.unit]
+        return _PERIODS[self.unit or "Second"]
 
 
 class TriggerTemplate(TriggerConditions, Actions):

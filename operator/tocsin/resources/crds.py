@@ -1,0 +1,185 @@
+"""The CustomResourceDefinitions. Their CEL rules repeat checks of the models', so that kubectl apply refuses early."""
+
+from collections.abc import Iterable
+
+from tocsin.core.spec import Spec
+from tocsin.resources.base import GROUP, LONGEST_NAME, VERSION
+from tocsin.resources.eventbus import LONGEST_MANAGED_NAME, EventBusSpec, Nats
+from tocsin.resources.eventsource import LONGEST_SERVED_NAME
+from tocsin.resources.schema import PRESERVE, RULES, Schema, structural
+from tocsin.resources.shape import fields_of, is_unsupported
+from tocsin.resources.validation import model_of
+from tocsin.sources.table import Sources
+from tocsin.triggers.table import Actions
+
+# Argo Events' plurals and short names.
+NAMES = {"EventBus": ("eventbus", "eb"), "EventSource": ("eventsources", "es"), "Sensor": ("sensors", "sn")}
+
+
+def _rule(rule: str, message: str) -> Schema:
+    return {"rule": rule, "message": message}
+
+
+def _count_of(names: Iterable[str]) -> str:
+    return " + ".join(f"(has(self.{name}) ? 1 : 0)" for name in names)
+
+
+def _model_rules() -> dict[str, list[Schema]]:
+    """By the name of the model. A kind that is not built counts as given, since a rule of its own refuses it."""
+    partitions = "(has({0}.partitions) ? {0}.partitions : 1)"
+    return {
+        "EventBus": [
+            _rule(
+                "has(self.spec.jetstreamExotic) || "
+                f"self.metadata.name.size() <= {LONGEST_MANAGED_NAME} && !self.metadata.name.contains('.')",
+                f"the name of a managed bus has at most {LONGEST_MANAGED_NAME} characters, and no dot",
+            )
+        ],
+        "EventBusSpec": [
+            _rule(
+                f"{_count_of(fields_of(EventBusSpec))} == 1", "give exactly one of jetstream, jetstreamExotic and nats"
+            )
+        ],
+        "JetStream": [
+            _rule("!has(self.replicas) || self.replicas == 1 || self.replicas >= 3", "replicas is 1, or 3 and more")
+        ],
+        "Nats": [_rule("has(self.native) || has(self.exotic)", "give native, or use jetstream in place of nats")],
+        "EventSource": [
+            _rule("!self.metadata.name.contains('.')", "the name is part of a bus subject, so it cannot have a dot"),
+            _rule(
+                "!has(self.spec.service) || !has(self.spec.service.ports) || self.spec.service.ports.size() == 0 || "
+                f"self.metadata.name.size() <= {LONGEST_SERVED_NAME} && self.metadata.name.matches('^[a-z]')",
+                f"with a Service, the name starts with a letter and has at most {LONGEST_SERVED_NAME} characters",
+            ),
+        ],
+        "EventSourceSpec": [
+            _rule(f"{_count_of(fields_of(Sources))} > 0", "add an event, under a type such as webhook or calendar")
+        ],
+        "SensorSpec": [
+            _rule(
+                f"{partitions.format('self')} == {partitions.format('oldSelf')}",
+                "partitions cannot be changed: delete the Sensor and create it again",
+            ),
+            _rule(
+                f"{partitions.format('self')} == 1 || self.dependencies.exists(d, has(d.key))",
+                "partitions split keys: give a dependency a key",
+            ),
+            _rule(
+                "!has(self.rules) || self.rules.size() == 0 || self.triggers.all(t, has(t.template.conditions))",
+                "a Sensor with rules must give every trigger conditions",
+            ),
+        ],
+        "Trigger": [
+            _rule(
+                "!has(self.dlqTrigger) || has(self.atLeastOnce) && self.atLeastOnce",
+                "a trigger with a dlqTrigger needs atLeastOnce: true",
+            )
+        ],
+        "TriggerTemplate": [
+            _rule(f"{_count_of(fields_of(Actions))} == 1", "give exactly one trigger type, such as http, k8s or log")
+        ],
+        "TlsConfig": [
+            _rule(
+                "has(self.clientCertSecret) == has(self.clientKeySecret)",
+                "give both clientCertSecret and clientKeySecret, or neither",
+            )
+        ],
+    }
+
+
+def _refuse_unbuilt(schema: Schema, table: type[Spec]) -> None:
+    for name, field in fields_of(table).items():
+        if is_unsupported(field):
+            schema["properties"][name] |= {"type": "object", RULES: [_rule("false", f"{name} is not supported yet")]}
+
+
+def _field(kind: str, description: str, **more: object) -> Schema:
+    return {"description": description, "type": kind, **more}
+
+
+def _status(kind: str) -> Schema:
+    condition = {
+        "type": _field("string", "What the condition is about, such as Ready, Reconciling or Stalled."),
+        "status": _field("string", "Whether it holds.", enum=["True", "False", "Unknown"]),
+        "reason": _field("string", "The cause, as one stable word."),
+        "message": _field("string", "The cause, for people."),
+        "lastTransitionTime": _field("string", "When the status last changed.", format="date-time"),
+        "observedGeneration": _field("integer", "The generation that the condition describes.", format="int64"),
+    }
+    fields = {
+        "conditions": _field(
+            "array",
+            "Ready is true only when the pods work. Stalled means that a person must act.",
+            items={"type": "object", "required": ["type", "status"], "properties": condition},
+        )
+        | {"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"]},
+        "observedGeneration": _field("integer", "The generation last acted on.", format="int64", default=-1),
+    }
+    if kind == "Sensor":
+        fields["lag"] = _field("integer", "Events on the bus that are not yet read.")
+        fields["pending"] = _field("integer", "Firings that have not finished.")
+        fields["failed"] = _field("integer", "Firings that failed for good, and are kept.")
+    if kind == "EventBus":
+        fields["config"] = _field("object", "How to connect to the bus.") | {PRESERVE: True}
+    # The default makes a resource that the operator has not seen read as in progress, not as done.
+    return _field("object", "Written by the operator.", default={"observedGeneration": -1}, properties=fields)
+
+
+def _columns(kind: str) -> list[Schema]:
+    def column(name: str, type: str, path: str) -> Schema:
+        return {"name": name, "type": type, "jsonPath": path}
+
+    ready = '.status.conditions[?(@.type=="Ready")]'
+    counts = [column("Lag", "integer", ".status.lag"), column("Failed", "integer", ".status.failed")]
+    pending = [column("Pending", "integer", ".status.pending") | {"priority": 1}]
+    return [
+        column("Ready", "string", f"{ready}.status"),
+        column("Reason", "string", f"{ready}.reason"),
+        *(counts + pending if kind == "Sensor" else []),
+        column("Age", "date", ".metadata.creationTimestamp"),
+        column("Message", "string", f"{ready}.message"),
+    ]
+
+
+def resource_schema(kind: str) -> Schema:
+    schema = structural(model_of(kind), _model_rules())
+    fields = schema["properties"]
+    fields["metadata"] = {"type": "object", "properties": {"name": {"type": "string", "maxLength": LONGEST_NAME}}}
+    fields["status"] = _status(kind)
+    spec = fields["spec"]
+    if kind == "EventBus":
+        _refuse_unbuilt(spec, EventBusSpec)
+        _refuse_unbuilt(spec["properties"]["nats"], Nats)
+    elif kind == "EventSource":
+        _refuse_unbuilt(spec, Sources)
+    else:
+        _refuse_unbuilt(spec["properties"]["triggers"]["items"]["properties"]["template"], Actions)
+    return schema
+
+
+def crd(kind: str) -> Schema:
+    plural, short = NAMES[kind]
+    schema = resource_schema(kind)
+    # These are the API server's to describe and check.
+    schema["properties"] |= {"apiVersion": {"type": "string"}, "kind": {"type": "string"}}
+    schema["required"] = ["spec"]
+    names = {"kind": kind, "listKind": f"{kind}List", "plural": plural, "singular": kind.lower()}
+    version = {
+        "name": VERSION,
+        "served": True,
+        "storage": True,
+        "subresources": {"status": {}},
+        "additionalPrinterColumns": _columns(kind),
+        "schema": {"openAPIV3Schema": schema},
+    }
+    return {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": f"{plural}.{GROUP}"},
+        "spec": {
+            "group": GROUP,
+            "scope": "Namespaced",
+            "names": names | {"shortNames": [short], "categories": ["tocsin"]},
+            "versions": [version],
+        },
+    }
