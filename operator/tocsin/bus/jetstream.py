@@ -182,16 +182,17 @@ class JetStreamBus:
             if not page[field] or len(found) >= page["total"]:
                 return found
 
-    async def _stored(self) -> AsyncIterator[tuple[str | None, str]]:
+    async def _stored(self, namespace: str = "") -> AsyncIterator[tuple[str | None, str]]:
         """The UID behind each stream and marker, and the request that deletes it."""
         for name in await self._list("STREAM.NAMES", "streams"):
-            yield names.uid_of(name), f"STREAM.DELETE.{name}"
+            yield names.uid_of(name, namespace), f"STREAM.DELETE.{name}"
         with suppress(StreamMissing):
             for name in await self._list(f"CONSUMER.NAMES.{self._address.stream}", "consumers"):
-                yield names.uid_of(name), f"CONSUMER.DELETE.{self._address.stream}.{name}"
+                yield names.uid_of(name, namespace), f"CONSUMER.DELETE.{self._address.stream}.{name}"
 
-    async def stored_uids(self) -> set[str]:
-        return {uid async for uid, _ in self._stored() if uid}
+    async def stored_uids(self, namespace: str = "") -> set[str]:
+        """Of one namespace's resources, if one is given."""
+        return {uid async for uid, _ in self._stored(namespace) if uid}
 
     async def forget(self, uid: str) -> None:
         """Delete what a resource stored here."""

@@ -9,7 +9,7 @@ from tocsin.core.identity import Identity
 
 _UNSAFE = re.compile(r"[.*>~\s\x00-\x1f\x7f]")
 _PLAIN_ID = re.compile(r"[!-~]{1,200}")
-_STORED = re.compile(r"tocsin_(?:journal|failed|reader)_[^_]+_[^_]+_[^_]+_(?P<uid>[^_]+)_\d+")
+_STORED = re.compile(r"tocsin_(?:journal|failed|reader)_[^_]+_(?P<namespace>[^_]+)_[^_]+_(?P<uid>[^_]+)_\d+")
 
 
 def _token(name: str) -> str:
@@ -39,6 +39,6 @@ def stored_name(purpose: str, owner: Identity) -> str:
     return f"tocsin_{purpose}_{owner.kind.lower()}_{owner.namespace}_{name}_{owner.uid}_{owner.partition}"
 
 
-def uid_of(name: str) -> str | None:
+def uid_of(name: str, namespace: str = "") -> str | None:
     found = _STORED.fullmatch(name)
-    return found["uid"] if found else None
+    return found["uid"] if found and namespace in ("", found["namespace"]) else None
