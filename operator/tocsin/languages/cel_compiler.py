@@ -40,6 +40,7 @@ GRAMMAR = r"""
 ?primary: "."? NAME -> name
     | "."? NAME "(" arguments ")" -> call
     | "(" start ")"
+    | ("[" | "{") "?" start (":" start)? ("]" | "}") -> optional
     | "[" [start ("," start)* ","?] "]" -> list
     | "{" [start ":" start ("," start ":" start)* ","?] "}" -> map
     | (NUMBER | STRING) -> literal
@@ -60,6 +61,7 @@ STRING.2: /([bB]?[rR]|[rR][bB])("{3}[\s\S]*?"{3}|'{3}[\s\S]*?'{3}|"[^"\n\r]*"|'[
 
 _KEYWORDS = {"true": True, "false": False, "null": None}
 _MACROS = {"all": (2,), "exists": (2,), "exists_one": (2,), "filter": (2,), "map": (2, 3)}
+_LEFT_OUT_LIBRARIES = ("optional", "cel", "base64", "lists", "sets", "regex", "proto")
 _LEFT_OUT = {
     "optional": "optional values (.? and [?]) are not supported: write has(a.b) ? a.b : DEFAULT",
     "message": "protobuf messages are not supported: write a map, as in {'field': 1}",
@@ -96,7 +98,7 @@ class Compiler:
             case "select":
                 return closures.binary(index, self._compile(parts[0]), closures.constant(parts[1].strip("`")))
             case "item":
-                return closures.binary(index, *self._each(parts))
+                return closures.binary(index, self._container(parts[0], _literal(parts[1])), self._compile(parts[1]))
             case "choice":
                 return closures.choice(*self._each(parts))
             case "either" | "both":
@@ -130,6 +132,7 @@ class Compiler:
         if node.data not in ("select", "item"):
             return None
         member = node.children[1].strip("`") if node.data == "select" else _literal(node.children[1])
+        # Text that holds a number may also be a list's index, which is left to the general case.
         if type(member) is str and as_number(member) is None and (path := self._path(node.children[0])):
             return (*path, member)
         return None
@@ -185,6 +188,8 @@ class Compiler:
     def _method(self, receiver: Node, name: str, arguments: list[Node]) -> Closure:
         if (space := _dotted(receiver)) in ("math", "strings") and not self._is_variable(space):
             return self._call(f"{space}.{name}", arguments)
+        if space in _LEFT_OUT_LIBRARIES and not self._is_variable(space):
+            raise CompileError(_LEFT_OUT.get(space) or f"{space}.{name}() is not supported")
         if name in _MACROS:
             return self._macro(receiver, name, arguments)
         if name not in METHODS:
@@ -273,7 +278,9 @@ def _read(path: tuple[str, ...]) -> Closure:
         except KeyError:
             raise EvaluationError(f"{_path_to(member, path)} is missing") from None
         except TypeError:
-            raise EvaluationError(f"{_path_to(member, path)} is missing: a {kind_of(value)} has no fields") from None
+            raise EvaluationError(
+                f"{_path_to(member, path)} is missing: a value of type {kind_of(value)} has no fields"
+            ) from None
         return value
 
     return read
@@ -293,7 +300,7 @@ def _build_map(keys_and_values: list[Any]) -> dict[Any, Any]:
     entries = {}
     for key, value in zip(keys_and_values[::2], keys_and_values[1::2], strict=True):
         if type(key) not in (str, int, bool) and not (type(key) is float and key.is_integer()):
-            raise EvaluationError(f"a map's key cannot be a {kind_of(key)}")
+            raise EvaluationError(f"a map's key cannot be of type {kind_of(key)}")
         if key in entries:
             raise EvaluationError(f"a map has the key {str(key)[:80]} twice")
         entries[int(key) if type(key) is float else key] = value

@@ -140,6 +140,7 @@ def _last_index_of(text: str, part: str, start: int | None = None) -> int:
 
 
 def _display(value: Any) -> str:
+    spend(1)
     spend_on(value)
     if type(value) is list:
         return f"[{join([_display(item) for item in value], ', ')}]"

@@ -14,6 +14,7 @@ from tocsin.core.errors import EvaluationError
 from tocsin.core.event import MAX_DEPTH, Json
 from tocsin.core.times import SECOND, format_time, from_datetime
 from tocsin.languages.closures import (
+    CONTAINER_STEPS,
     NUMBERS,
     ORDERINGS,
     Operator,
@@ -162,7 +163,7 @@ def lookup(entries: Mapping[Any, Any], key: Any) -> Any:
         if kind is int and (found := entries.get(str(key), ABSENT)) is not ABSENT:
             return found
     elif kind is not bool:
-        raise EvaluationError(f"a map's key cannot be a {kind_of(key)}")
+        raise EvaluationError(f"a map's key cannot be of type {kind_of(key)}")
     spend(len(entries))
     return next((entries[other] for other in entries if equal(key, other)), ABSENT)
 
@@ -184,7 +185,7 @@ def index(container: Any, key: Any) -> Any:
             raise EvaluationError(f"index {position} is outside a list of {len(container)}")
         return container[int(position)]
     if not isinstance(container, Mapping):
-        raise EvaluationError(f"a {kind_of(container)} has no fields or items")
+        raise EvaluationError(f"a value of type {kind_of(container)} has no fields or items")
     if (found := lookup(container, key)) is ABSENT:
         raise EvaluationError(f"no such key: {str(key)[:80]}")
     return found
@@ -238,8 +239,11 @@ def to_json(value: Any, depth: int = 0) -> Json:
         return value.name
     if kind is datetime or kind is timedelta:
         return to_text(value)
+    spend(CONTAINER_STEPS)
     if depth >= MAX_DEPTH:
         raise EvaluationError(f"the result is nested more than {MAX_DEPTH} levels deep")
     if kind is list:
         return [to_json(item, depth + 1) for item in value]
+    if not isinstance(value, Mapping):
+        raise EvaluationError("the value cannot be written as JSON")
     return {to_text(to_json(key)): to_json(item, depth + 1) for key, item in value.items()}

@@ -18,6 +18,8 @@ Operator = Callable[[Any, Any], Any]
 
 MAX_STEPS = 1_000_000
 CHARACTERS_PER_STEP = 32
+# For converting a list or map, beyond a step an item.
+CONTAINER_STEPS = 8
 WORD = 2**64
 NUMBERS = frozenset({int, float})
 ORDERINGS: dict[str, Operator] = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
@@ -305,7 +307,7 @@ def split(text: str, separator: str, limit: int = -1) -> list[str]:
 
 
 def join(items: list[str], separator: str = "") -> str:
-    spend((sum(map(len, items)) + len(items) * len(separator)) // CHARACTERS_PER_STEP)
+    spend(CONTAINER_STEPS + (sum(map(len, items)) + len(items) * len(separator)) // CHARACTERS_PER_STEP)
     return separator.join(items)
 
 

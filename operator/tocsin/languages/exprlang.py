@@ -10,7 +10,7 @@ from tocsin.core.event import Json
 from tocsin.languages import closures
 from tocsin.languages.cel_values import INTEGER_BOUND
 from tocsin.languages.closures import Closure, Scope, mismatch, spend, truth
-from tocsin.languages.exprlang_functions import FUNCTIONS, LOOPS, METHODS, compile_jsonpath, sprig_function
+from tocsin.languages.exprlang_functions import FUNCTIONS, LOOPS, METHODS, compile_jsonpath
 from tocsin.languages.exprlang_values import OPERATORS, fetch, signed, take_slice
 from tocsin.languages.patterns import compile_pattern
 from tocsin.languages.syntax import Node, compiled_by, parse, present, unescape, unknown, weight
@@ -81,7 +81,7 @@ SourceFilterText = Annotated[str, compiled_by(compile_source_filter)]
 def _variables(data: Json) -> dict[str, Json]:
     """The data's top-level keys, with _ for -. A key with dots names a nested value."""
     if not isinstance(data, dict):
-        raise EvaluationError(f"the event's data is a {closures.kind_of(data)}, not an object")
+        raise EvaluationError(f"the event's data is of type {closures.kind_of(data)}, not an object")
     variables = {key.replace("-", "_"): value for key, value in data.items()}
     for key in [key for key in variables if "." in key]:
         *parents, last = key.split(".")
@@ -189,6 +189,8 @@ def _link(node: Node, bound: frozenset[str]) -> Closure:
         return _compile(node, bound)
     base, *parts = node.children
     if node.data == "method" and base.data == "name" and base.children[0] == "sprig":
+        from tocsin.languages.exprlang_sprig import sprig_function
+
         arguments = [_compile(argument, bound) for argument in present(parts[2].children)]
         return sprig_function(str(parts[1])).call(f"sprig.{parts[1]}", arguments)
     source, optional = _link(base, bound), node.data != "slice" and parts[0] == "?."

@@ -18,7 +18,6 @@ from tocsin.languages.cel_functions import time_zone, to_duration
 from tocsin.languages.cel_values import as_number, bounded, to_json
 from tocsin.languages.closures import NUMBERS, Function, anything, expect, go_text, kind_of, rounding, spend, truth
 from tocsin.languages.exprlang_values import OPERATORS, equal, fetch, whole
-from tocsin.languages.syntax import unknown
 
 _TYPE_NAMES = {"null": "nil", "double": "float", "list": "array", "timestamp": "time.Time", "duration": "time.Duration"}
 _PATH_STEP = re.compile(
@@ -171,24 +170,6 @@ def compile_jsonpath(path: str) -> Callable[[Any], Any]:
         return found[0] if single else found
 
     return find
-
-
-def sprig_function(name: str) -> Function:
-    from tocsin.languages.templates import sprig_functions
-
-    functions = sprig_functions()
-    if name not in functions:
-        raise unknown("sprig function", name, functions)
-
-    def run(*arguments: Any) -> Any:
-        try:
-            return functions[name](*arguments)
-        except EvaluationError:
-            raise
-        except Exception as error:
-            raise ValueError(f"failed on these arguments ({type(error).__name__})") from None
-
-    return Function(run, (anything,), optional=1, variadic=True)
 
 
 # Each takes the items, and the results of the loop's expression, which are computed as they are asked for.

@@ -27,8 +27,8 @@ def fetch(container: Any, key: Any) -> Any:
     if type(container) is dict and type(key) not in (list, dict):
         return container.get(key)
     if type(container) is not list or type(key) not in NUMBERS:
-        wanted = repr(key[:80]) if type(key) is str else f"a {kind_of(key)}"
-        raise EvaluationError(f"cannot fetch {wanted} from a {kind_of(container)}")
+        wanted = repr(key[:80]) if type(key) is str else kind_of(key)
+        raise EvaluationError(f"cannot fetch {wanted} from {kind_of(container)}")
     if not -len(container) <= key < len(container):
         raise EvaluationError(f"index {key} is outside a list of {len(container)}")
     return container[int(key)]

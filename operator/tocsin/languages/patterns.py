@@ -5,10 +5,14 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Annotated
 
-from tocsin.core.errors import CompileError
+from tocsin.core.errors import EvaluationError, TocsinError
+from tocsin.languages.script_process import ScriptProcess
 from tocsin.languages.syntax import compiled_by
 
 _PLAIN = re.compile(r"(\^?)([\w /:@=,-]*)(\$?)")
+# At worst a search takes the pattern's size times the text's. Past this it runs where it can be stopped.
+_MAX_WORK_IN_PROCESS = 20_000_000
+_process = ScriptProcess("patterns")
 
 
 @lru_cache(maxsize=512)
@@ -17,17 +21,20 @@ def compile_pattern(text: str) -> Callable[[str], bool]:
     if plain := _PLAIN.fullmatch(text):
         return _compare(plain[2], at_start=bool(plain[1]), at_end=bool(plain[3]))
 
-    import re2
+    from tocsin.languages.patterns_sandbox import compile_re2
 
-    options = re2.Options()
-    options.log_errors = False
-    options.never_capture = True
-    try:
-        # On bytes, the wrapper skips its costly mapping of offsets to characters.
-        search = re2.compile(text.encode(errors="replace"), options).search
-    except re2.error as error:
-        raise CompileError(f"not an RE2 pattern: {error.args[0].decode(errors='replace')[:200]}") from None
-    return lambda subject: search(subject.encode(errors="replace")) is not None
+    program = compile_re2(text)
+    search, longest = program.search, _MAX_WORK_IN_PROCESS // program.programsize
+
+    def test(subject: str) -> bool:
+        if len(subject) <= longest:
+            return search(subject.encode(errors="replace")) is not None
+        try:
+            return bool(_process.compile(text)(subject))
+        except TocsinError as error:
+            raise EvaluationError(f"a pattern failed on a text of {len(subject):,} characters: {error}") from None
+
+    return test
 
 
 def _compare(word: str, *, at_start: bool, at_end: bool) -> Callable[[str], bool]:

@@ -59,7 +59,9 @@ def main(language: str) -> None:
         data = requests.readline()
         # The signal's default action ends the process, even inside C code.
         signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)
-        replies.write(_answer(load, text, data) + b"\n")
+        reply = _answer(load, text, data)
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        replies.write(reply + b"\n")
         replies.flush()
 
 

@@ -13,7 +13,7 @@ from tocsin.core.errors import CompileError
 MAX_LENGTH = 100_000
 MAX_NESTING = 100
 
-# A lark.Tree: `data` names the rule, and `children` holds trees, tokens (which are strings) and None for what is absent.
+# A lark.Tree: `data` names the rule, and `children` holds trees, tokens (strings) and None for what is absent.
 Node = Any
 
 _ESCAPE = re.compile(r"\\([xX][0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|[0-3][0-7]{2}|.?)", re.DOTALL)
