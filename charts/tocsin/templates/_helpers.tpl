@@ -1,0 +1,79 @@
+{{- define "tocsin.fullname" -}}
+{{- $name := ternary .Release.Name (printf "%s-tocsin" .Release.Name) (contains "tocsin" .Release.Name) -}}
+{{- .Values.fullnameOverride | default $name | trunc 53 | trimSuffix "-" -}}
+{{- end -}}
+
+{{- define "tocsin.serviceAccountName" -}}
+{{- .Values.serviceAccount.name | default (include "tocsin.fullname" .) -}}
+{{- end -}}
+
+{{- define "tocsin.image" -}}
+{{- if .Values.image.digest -}}
+{{ .Values.image.repository }}@{{ .Values.image.digest }}
+{{- else -}}
+{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
+{{- end -}}
+{{- end -}}
+
+{{- define "tocsin.selector" -}}
+app.kubernetes.io/name: tocsin
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+app.kubernetes.io/component: operator
+{{- end -}}
+
+{{- define "tocsin.labels" -}}
+{{ include "tocsin.selector" . }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- end -}}
+
+{{/* The name, namespace and labels of most of the chart's objects. */}}
+{{- define "tocsin.metadata" -}}
+name: {{ include "tocsin.fullname" . }}
+namespace: {{ .Release.Namespace | quote }}
+labels:
+  {{- include "tocsin.labels" . | nindent 2 }}
+{{- end -}}
+
+{{- define "tocsin.subjects" -}}
+subjects:
+  - kind: ServiceAccount
+    name: {{ include "tocsin.serviceAccountName" . }}
+    namespace: {{ .Release.Namespace | quote }}
+{{- end -}}
+
+{{- define "tocsin.rules" -}}
+rules:
+  - apiGroups: [tocsin.dev]
+    resources: [eventbus, eventsources, sensors]
+    verbs: [get, list, watch]
+  # Where owner references are policed, blockOwnerDeletion needs the finalizers subresource. No finalizer is ever set.
+  - apiGroups: [tocsin.dev]
+    resources:
+      - eventbus/status
+      - eventsources/status
+      - sensors/status
+      - eventbus/finalizers
+      - eventsources/finalizers
+      - sensors/finalizers
+    verbs: [update]
+  - apiGroups: [apps]
+    resources: [deployments, statefulsets]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [""]
+    resources: [configmaps, services]
+    verbs: [get, list, watch, create, patch, delete]
+  # By name only: the buses' credentials, and whether a Secret that a resource names has its key.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get, create, patch, delete]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+{{- end -}}

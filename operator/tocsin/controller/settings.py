@@ -1,0 +1,39 @@
+"""What the installation decides, as opposed to a resource."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+_OLDEST_NATS = "nats:2.9.25"
+
+# Argo Events' values of `version`. Those older than Tocsin supports get the last release of 2.9.
+BUS_VERSIONS = {
+    "latest": "nats:2.15.1",
+    "2.15.1": "nats:2.15.1",
+    "2.10.29": "nats:2.10.29",
+    "2.9.16": "nats:2.9.16",
+    "2.9.12": "nats:2.9.12",
+    "2.9.10": "nats:2.9.10",
+    "2.9.1": _OLDEST_NATS,
+    "2.8.2": _OLDEST_NATS,
+    "2.8.2-alpine": _OLDEST_NATS,
+    "2.8.1": _OLDEST_NATS,
+    "2.8.1-alpine": _OLDEST_NATS,
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    image: str
+    image_pull_policy: str = "IfNotPresent"
+    image_pull_secrets: tuple[str, ...] = ()
+    # When set, it serves every version.
+    bus_image: str = ""
+    bus_versions: Mapping[str, str] = field(default_factory=BUS_VERSIONS.copy)
+    pod_resources: Mapping[str, Any] = field(default_factory=lambda: {"requests": {"cpu": "50m", "memory": "96Mi"}})
+    bus_resources: Mapping[str, Any] = field(default_factory=lambda: {"requests": {"cpu": "50m", "memory": "128Mi"}})
+    # Empty means the whole cluster.
+    namespaces: tuple[str, ...] = ()
+    resync_seconds: float = 300
+    # Only inside the cluster do the buses' names resolve.
+    in_cluster: bool = False
