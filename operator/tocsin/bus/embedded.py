@@ -166,7 +166,7 @@ class EmbeddedReader:
             values = (*self._stream.row(database), self._after, *self._subjects)
             return int(database.execute(query, values).fetchone()[0])
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         self._stream.readers.discard(self._changed)
 
 

@@ -73,7 +73,7 @@ class EmbeddedFile:
             raise StoreRefused(f"{self.path} is not a file of Tocsin's: choose another --state-dir")
         if version > FORMAT_VERSION:
             raise StoreRefused(
-                f"{self.path} has format version {version}, and this Tocsin reads up to {FORMAT_VERSION}: upgrade Tocsin"
+                f"{self.path} has format version {version}, and this one reads {FORMAT_VERSION}: upgrade Tocsin"
             )
         if check != "ok":
             raise self._damaged(check.splitlines()[-1])

@@ -130,7 +130,7 @@ class PullReader:
         info = await self._connection.api(f"CONSUMER.INFO.{self._stream}.{self._name}")
         return int(info["num_pending"]) + len(self._messages)
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         self._connection.on_loss.discard(self._disconnected)
         with suppress(BusUnavailable, OSError, nats.errors.Error):
             await self._subscription.unsubscribe()

@@ -1,9 +1,11 @@
 """Bounded waits and short-lived background tasks."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager
 from typing import Any
+
+Spawn = Callable[[Coroutine[Any, Any, None]], asyncio.Task[None]]
 
 
 async def wait_for_event(event: asyncio.Event, seconds: float) -> bool:
@@ -28,7 +30,7 @@ async def poll_until(condition: Callable[[], object], seconds: float) -> bool:
 @asynccontextmanager
 async def alongside(
     *work: Coroutine[Any, Any, None],
-) -> AsyncIterator[Callable[[Coroutine[Any, Any, None]], Awaitable[None]]]:
+) -> AsyncIterator[Spawn]:
     """Run these for as long as the block, which can start more. The first failure ends all, and is raised as it is."""
     tasks: set[asyncio.Task[None]] = set()
     try:

@@ -1,0 +1,85 @@
+"""What `run` and `pod` share: their options, and a process's life from binding its ports to its signal."""
+
+import asyncio
+import gc
+import signal
+import socket
+import sys
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import asynccontextmanager
+from enum import StrEnum
+from typing import Annotated, Any
+
+import typer
+import uvloop
+
+from tocsin.console.app import console_app
+from tocsin.runtime import logs
+from tocsin.runtime.health import health_app
+from tocsin.runtime.listening import Address, listening
+from tocsin.runtime.process import Process
+
+
+class Level(StrEnum):
+    DEBUG = "debug"
+    INFO = "info"
+    WARNING = "warning"
+    ERROR = "error"
+
+
+class Format(StrEnum):
+    AUTO = "auto"
+    TEXT = "text"
+    JSON = "json"
+
+
+def _address_option(name: str, meaning: str) -> Any:
+    return typer.Option(
+        f"--{name}", envvar=f"TOCSIN_{name.upper()}", parser=Address.parse, metavar="HOST:PORT", help=meaning
+    )
+
+
+Listen = Annotated[Address, _address_option("listen", "Serves /healthz, /readyz, /metrics and /status.")]
+Console = Annotated[
+    Address, _address_option("console", "Serves the console, which shows event data and takes commands.")
+]
+Partition = Annotated[
+    int | None,
+    typer.Option("--partition", envvar="TOCSIN_PARTITION", min=0, help="Run only this partition of each Sensor."),
+]
+LogLevel = Annotated[
+    Level, typer.Option("--log-level", envvar="TOCSIN_LOG_LEVEL", help="At debug, libraries' own messages show too.")
+]
+LogFormat = Annotated[
+    Format, typer.Option("--log-format", envvar="TOCSIN_LOG_FORMAT", help="auto is text on a terminal, else JSON.")
+]
+DEFAULT_LISTEN: Any = "127.0.0.1:7777"
+DEFAULT_CONSOLE: Any = "127.0.0.1:7778"
+
+
+def start(main: Callable[[], Coroutine[Any, Any, None]], level: Level, log_format: Format) -> None:
+    logs.configure(level, log_format is Format.JSON or (log_format is Format.AUTO and not sys.stderr.isatty()))
+    uvloop.run(main())
+
+
+@asynccontextmanager
+async def serving(process: Process, listen: Address, console: Address) -> AsyncIterator[tuple[str, Address]]:
+    """Gives the name under which this process holds leases, and the console's address."""
+    loop = asyncio.get_running_loop()
+
+    def stop() -> None:
+        process.stopping.set()
+        # A second signal ends it at once. That is safe: a crash loses nothing.
+        for number in (signal.SIGTERM, signal.SIGINT):
+            loop.add_signal_handler(number, sys.exit, 1)
+
+    for number in (signal.SIGTERM, signal.SIGINT):
+        loop.add_signal_handler(number, stop)
+    async with (
+        listening(health_app(process), listen, "--listen") as bound,
+        listening(console_app(process), console, "--console") as console_bound,
+    ):
+        # State is many small objects with no cycles, which the collector would walk again and again.
+        gc.freeze()
+        gc.set_threshold(50_000, 20, 100)
+        yield f"{socket.gethostname()}/{bound}", console_bound

@@ -1,0 +1,37 @@
+"""What a process has counted. Plain numbers, which cost next to nothing until /metrics is read."""
+
+from bisect import bisect_left
+from collections import Counter
+from dataclasses import dataclass, field
+
+BUCKET_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 3600)
+
+
+@dataclass(slots=True)
+class Timings:
+    buckets: list[int] = field(default_factory=lambda: [0] * (len(BUCKET_SECONDS) + 1))
+    total: float = 0
+
+    def observe(self, seconds: float) -> None:
+        self.buckets[bisect_left(BUCKET_SECONDS, seconds)] += 1
+        self.total += seconds
+
+
+@dataclass(slots=True)
+class TriggerCounters:
+    fired: int = 0
+    succeeded: int = 0
+    failed_attempts: int = 0
+    given_up: int = 0
+    kept: int = 0
+    action_time: Timings = field(default_factory=Timings)
+    event_to_action: Timings = field(default_factory=Timings)
+
+
+@dataclass(slots=True)
+class EntryCounters:
+    sent: int = 0
+    send_failures: int = 0
+    restarts: int = 0
+    dropped: Counter[str] = field(default_factory=Counter)
+    publish_time: Timings = field(default_factory=Timings)

@@ -1,0 +1,62 @@
+"""A journal record, which is a released format: one line of JSON, then a body.
+
+A resource's state is a flat map of entries. The bodies of one change's parts, joined, are a JSON object of the
+entries that changed, with null for a delete. A snapshot merely writes every entry again, among the ordinary
+changes; once it is complete, `base` moves to where it began, and what lies before can be trimmed.
+"""
+
+import zlib
+
+import msgspec
+
+from tocsin.bus.interface import Message
+from tocsin.core.errors import StoreRefused
+
+FORMAT_VERSION = 1
+
+
+class Header(msgspec.Struct, gc=False):
+    # The last sequence that the writer had read. The record counts only if it is stored right after it.
+    after: int
+    token: str
+    holder: str
+    generation: int
+    # The state is whole for a reader who starts here, or earlier.
+    base: int
+    part: int = 0
+    parts: int = 1
+    released: bool = False
+    crc: int = 0
+    v: int = FORMAT_VERSION
+
+    def counts_at(self, seq: int) -> bool:
+        return seq == self.after + 1
+
+
+class _Versioned(msgspec.Struct):
+    v: int
+
+
+def encode(header: Header, body: bytes) -> bytes:
+    header.crc = zlib.crc32(body)
+    return b"%b\n%b" % (msgspec.json.encode(header), body)
+
+
+def decode(message: Message) -> tuple[Header, bytes]:
+    line, _, body = message.data.partition(b"\n")
+    try:
+        version = msgspec.json.decode(line, type=_Versioned).v
+        if version > FORMAT_VERSION:
+            raise StoreRefused(
+                f"the journal has format version {version}, and this one reads {FORMAT_VERSION}: upgrade Tocsin"
+            )
+        header = msgspec.json.decode(line, type=Header)
+    except ValueError:
+        raise damaged(f"record {message.seq} has no readable header") from None
+    if zlib.crc32(body) != header.crc:
+        raise damaged(f"record {message.seq} fails its checksum")
+    return header, body
+
+
+def damaged(cause: str) -> StoreRefused:
+    return StoreRefused(f"the journal is damaged ({cause}): restore it, or delete it to start from now")

@@ -1,0 +1,111 @@
+"""Appending to a journal behind the fence.
+
+The server is asked to check nothing: on a cluster its own check can let two writers win. A record names the last
+sequence that its writer has read, and counts only if it was stored right after it, which every reader can see.
+"""
+
+import asyncio
+import secrets
+from collections.abc import Callable
+
+from tocsin.bus.interface import Stream, StreamMissing
+from tocsin.core.errors import BusUnavailable
+from tocsin.runtime.journal import record
+from tocsin.runtime.journal.recovery import Recovery
+
+LEASE_SECONDS = 5.0
+_HEADER_ROOM = 1024
+_LARGEST_PART = 1 << 20
+
+
+class Deposed(Exception):
+    """Another writer's record counted, or the journal is gone. This one must stop, and stand by."""
+
+
+class Writer:
+    def __init__(
+        self,
+        stream: Stream,
+        recovered: Recovery,
+        holder: str,
+        generation: int,
+        max_payload: int,
+        pulse: Callable[[], None],
+    ) -> None:
+        self.stream = stream
+        self.last_read = recovered.last_read
+        self.base = recovered.last_counted.base if recovered.last_counted else self.last_read + 1
+        # When the last counted record was sent, on the loop's clock.
+        self.renewed_at = float("-inf")
+        self.trouble = ""
+        self._holder = holder
+        self._generation = generation
+        self._part_size = min(max_payload, _LARGEST_PART) - _HEADER_ROOM
+        self._pulse = pulse
+        self._name = secrets.token_hex(8)
+        self._appends = 0
+
+    def may_act(self) -> bool:
+        """A standby waits a whole lease, so nobody else can be acting within half of one."""
+        return asyncio.get_running_loop().time() < self.renewed_at + LEASE_SECONDS / 2
+
+    async def write(self, body: bytes, *, base: int = 0, released: bool = False) -> None:
+        """Returns once the whole body counts, however long the bus is away. Raises Deposed."""
+        parts = [body[start : start + self._part_size] for start in range(0, len(body), self._part_size)]
+        for index, part in enumerate(parts):
+            is_last = index == len(parts) - 1
+            self._appends += 1
+            header = record.Header(
+                after=self.last_read,
+                token=f"{self._name}-{self._appends}",
+                holder=self._holder,
+                generation=self._generation,
+                base=base if base and is_last else self.base,
+                part=index,
+                parts=len(parts),
+                released=released and is_last,
+            )
+            await self._append(header, part)
+            self.base = header.base
+
+    async def _append(self, header: record.Header, body: bytes) -> None:
+        loop = asyncio.get_running_loop()
+        sent_at: dict[int, float] = {}
+        failures = 0
+        while True:
+            header.after = self.last_read
+            sent_at.setdefault(header.after, loop.time())
+            self._pulse()
+            try:
+                stored_at = await self.stream.append(record.encode(header, body))
+            except BusUnavailable as error:
+                stored_at, self.trouble = None, str(error)
+                failures += 1
+                await asyncio.sleep(min(0.05 * failures, 0.5))
+            if stored_at and header.counts_at(stored_at):
+                self.last_read = stored_at
+                break
+            if await self._settle_doubt(header.token, stored_at):
+                break
+        self.renewed_at = sent_at.get(self.last_read - 1, self.renewed_at)
+        self.trouble = ""
+
+    async def _settle_doubt(self, token: str, stored_at: int | None) -> bool:
+        """Read on from the last record read. True if the record with this token counted."""
+        if stored_at is not None and stored_at <= self.last_read:
+            raise Deposed("the journal was made anew")
+        try:
+            while message := await self.stream.get(self.last_read + 1):
+                header, _ = record.decode(message)
+                self.last_read = message.seq
+                if header.counts_at(message.seq):
+                    if header.token != token:
+                        raise Deposed(f"{header.holder} has taken over")
+                    return True
+        except StreamMissing:
+            raise Deposed("the journal is gone") from None
+        except BusUnavailable:
+            return False
+        if stored_at is not None and self.last_read < stored_at:
+            raise Deposed("the journal was trimmed by another writer")
+        return False

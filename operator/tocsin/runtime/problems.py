@@ -1,0 +1,34 @@
+"""The reasons that a pod gives in its status. The operations guide has a cure for each."""
+
+from enum import StrEnum
+
+from tocsin.core.status import Problem
+
+
+class Reason(StrEnum):
+    # Not ready.
+    BUS_UNREACHABLE = "BusUnreachable"
+    RECOVERING = "Recovering"
+    SUPERSEDED = "Superseded"
+    STORE_REFUSED = "StoreRefused"
+    FAILED_ROUND = "FailedRound"
+    LISTENER_STARTING = "ListenerStarting"
+    LISTENER_FAILING = "ListenerFailing"
+    # Warnings.
+    LISTENER_WARNING = "ListenerWarning"
+    STREAM_GAP = "StreamGap"
+    STREAM_RECREATED = "StreamRecreated"
+    JOURNAL_LOST = "JournalLost"
+    BACKPRESSURE = "Backpressure"
+    FAILED_STORE_FULL = "FailedStoreFull"
+    KEYS_EVICTED = "KeysEvicted"
+    LOOKUP_TABLE_INVALID = "LookupTableInvalid"
+
+    def problem(self, message: str) -> Problem:
+        return Problem(self.value, message)
+
+
+# These pass by themselves, within seconds.
+STARTING = frozenset({Reason.RECOVERING, Reason.LISTENER_STARTING})
+# These never pass by themselves.
+NEED_A_PERSON = frozenset({Reason.STORE_REFUSED, Reason.FAILED_ROUND})
