@@ -49,7 +49,9 @@ def compile_cron(text: str, zone: str = "UTC") -> Cron:
         raise CompileError(f"{zone!r} is not a time zone: use an IANA name such as Europe/Paris") from None
     fields = text.replace("?", "*").split()
     if len(fields) != 5:
-        raise CompileError(f"{text!r} is not a cron schedule: give minute, hour, day, month and weekday, as 0 9 * * MON")
+        raise CompileError(
+            f"{text!r} is not a cron schedule: give minute, hour, day, month and weekday, as 0 9 * * MON"
+        )
     # Argo takes */2 as a restriction, to be ORed with the other day field. cronsim would AND them.
     for index, whole in ((2, "1-31"), (4, "0-6")):
         fields[index] = "*" if fields[index] == "*/1" else fields[index].replace("*/", f"{whole}/")

@@ -1,0 +1,214 @@
+"""The engine: events and the time go in, firings and changes of state come out. No I/O, and no clock.
+
+    feed ▸ dedupe.py ▸ intake.py (transform, filters, key, time) ▸ ticks.py (wait for the key's clock: schedule.py)
+         ▸ nodes.py (rules, by steps/ and matching.py; then triggers)
+
+The ticks that happen, and their order, follow from the events and their arrivals alone. So firings and their IDs do
+not depend on batching, on budgets, on extra calls to `advance`, or on a restore between any two calls.
+"""
+
+from collections import deque
+from collections.abc import Iterator, Mapping
+from itertools import chain, islice
+
+from tocsin.core.event import Event, Firing, Json
+from tocsin.core.identity import Identity
+from tocsin.core.note import Note
+from tocsin.core.spec import ConfigMapRef
+from tocsin.core.times import Micros
+from tocsin.engine import inspection
+from tocsin.engine.dedupe import Dedupe
+from tocsin.engine.graph import Graph
+from tocsin.engine.keys import Keys
+from tocsin.engine.restore import Restorer
+from tocsin.engine.schedule import Schedule
+from tocsin.engine.spec import Logic
+from tocsin.engine.steps.lookup import LookupStep
+from tocsin.engine.store import Store
+from tocsin.engine.stored import LAYOUT, NEVER, Layout
+from tocsin.engine.tables import read_table
+from tocsin.engine.tick import NodeCounts
+from tocsin.engine.ticks import Ticker
+
+__all__ = ["NEVER", "Engine", "NodeCounts"]
+
+_BUDGET = 1000
+
+
+class Engine:
+    """`logic` must have no faults. A lookup whose table is not in `tables` finds no rows."""
+
+    def __init__(
+        self,
+        logic: Logic,
+        identity: Identity,
+        *,
+        started: Micros,
+        tables: Mapping[ConfigMapRef, str],
+        partitions: int = 1,
+        durable: bool = True,
+        history: int = 0,
+    ) -> None:
+        self._logic, self._durable = logic, durable
+        self.now = started
+        # No call to `advance` with an earlier time has anything to do. It may be too early, never too late.
+        self.next_due = NEVER
+        self.firings: list[Firing] = []
+        self.notes: deque[Note] = deque(maxlen=history)
+        # What started afresh at a restore.
+        self.notices: list[str] = []
+        self._dedupe = Dedupe(logic.limits.dedupe_window, logic.limits.dedupe_ids)
+        self._graph = Graph(logic, identity, partitions, self._dedupe, self.firings, self.notes)
+        self._sources = self._graph.sources
+        self.subjects = set(self._sources)
+        for ref, text in tables.items():
+            self.set_table(ref, text)
+        self._clear_state()
+        self._begin(Layout())
+
+    def feed(self, event: Event, arrival: Micros) -> None:
+        """Takes one event. What is due before it is done first, without a budget; what it makes due may be left."""
+        if arrival > self.now:
+            self.now = arrival
+        while self.next_due <= self.now:
+            self.advance(self.now)
+        source = self._sources.get((event.source, event.subject))
+        if source is None:
+            return
+        source.received += 1
+        if not self._dedupe.is_new(source.seen, event.id, self.now):
+            source.drop(arrival, "", event, "duplicate", "an event with this ID came within the dedupe window")
+            return
+        source.passed += 1
+        source.note(arrival, "passed", "", event)
+        admitted = []
+        for dependency in source.dependencies:
+            if taken := dependency.admit(event, arrival):
+                admitted.append(taken)
+        if not admitted:
+            return
+        keys_before = len(self._store.recent)
+        if source.immediate:
+            self._ticker.apply_now(admitted, arrival)
+        else:
+            self._ticker.queue(admitted, arrival)
+        if len(self._store.recent) != keys_before:
+            self._keys.enforce_limit(arrival)
+            if not keys_before:
+                self._plan()
+        if self._schedule.heap and (due := self._schedule.due()) < self.next_due:
+            self.next_due = due
+            if due <= self.now:
+                self.advance(self.now)
+
+    def advance(self, now: Micros, budget: int = _BUDGET) -> bool:
+        """Moves the present, applying what is due. False if the budget ran out: call it again."""
+        self.now = max(self.now, now)
+        self._dedupe.expire(self.now)
+        return self._work(2 * self.now, budget)
+
+    def finish(self, until: Micros | None) -> Iterator[None]:
+        """Runs on until no event waits, and to `until` plus lateness if that is later. Timers due just then fire."""
+        ends = [self.now, self.now if until is None else until + self._graph.lateness]
+        for state in self._store.all_keys():
+            for index, places in (state.waiting or {}).items():
+                ends.append(max(places)[0] + self._graph.domains[index].behind(state))
+        self.now = max(ends)
+        while not self._work(2 * self.now + 1, _BUDGET):
+            yield
+        yield
+
+    def take_firings(self) -> list[Firing]:
+        firings = self.firings.copy()
+        self.firings.clear()
+        return firings
+
+    def take_changes(self) -> dict[str, object]:
+        """The entries changed since the last call; None deletes one. The values are live: encode them at once."""
+        changes = self._store.take_changes()
+        self._dedupe.add_changes(changes)
+        return changes
+
+    def entries(self) -> Iterator[tuple[str, object]]:
+        """Every entry, each as it is when it is given. Those made or deleted meanwhile may be left out."""
+        if self._durable and self._layout.slots:
+            yield LAYOUT, self._layout
+        yield from self._dedupe.entries()
+        yield from self._store.entries()
+
+    def restore(self, entries: Mapping[str, bytes], now: Micros) -> Iterator[None]:
+        """On a new engine only. Raises StoreRefused for an entry that it cannot read."""
+        self.now = max(self.now, now)
+        self._clear_state()
+        restorer = Restorer(self._graph, self._store, self._schedule, self._dedupe)
+        yield from restorer.run(entries)
+        self.notices = restorer.notices()
+        self._begin(restorer.layout)
+
+    def set_table(self, ref: ConfigMapRef, text: str) -> None:
+        """Raises TocsinError, keeping the old table, if the text cannot be read."""
+        steps = (node.step for node in self._graph.steps())
+        if lookups := [step for step in steps if isinstance(step, LookupStep) and step.spec.config_map == ref]:
+            table = read_table(ref, text)
+            for lookup in lookups:
+                lookup.use(table)
+
+    def counts(self) -> dict[str, NodeCounts]:
+        """By the name of the node, since this engine was made."""
+        return {node.name: node.counts() for node in self._graph.nodes()}
+
+    @property
+    def key_count(self) -> int:
+        return len(self._keys)
+
+    @property
+    def timer_count(self) -> int:
+        return self._schedule.timers
+
+    @property
+    def evicted(self) -> int:
+        """How many keys maxKeys has forgotten."""
+        return self._keys.evicted
+
+    def keys(self, prefix: str, limit: int) -> list[str]:
+        """Those seen last come first."""
+        keys = chain(reversed(self._store.recent), reversed(self._store.overdue))
+        return list(islice((key for key in keys if key.startswith(prefix)), limit))
+
+    def inspect(self, key: str) -> Json:
+        """The key "" has the unkeyed state. None for a key that is not known."""
+        return inspection.inspect_key(self._graph, self._store, key, self.now)
+
+    def open_alerts(self, limit: int) -> list[Json]:
+        return list(islice(inspection.open_alerts(self._graph, self._store), limit))
+
+    def _clear_state(self) -> None:
+        graph = self._graph
+        self._store = Store(len(graph.domains), graph.slots, durable=self._durable)
+        self._schedule = Schedule(self._store, graph.domains)
+        self._ticker = Ticker(graph, self._store, self._schedule, self._logic.limits.waiting_events)
+        self._keys = Keys(graph, self._store, self._schedule, self._logic.max_keys)
+
+    def _begin(self, stored: Layout) -> None:
+        self._layout = self._keys.watch_unseen(stored, self.now)
+        if self._durable and self._layout.slots and self._layout != stored:
+            self._store.changes[LAYOUT] = self._layout
+        self._keys.enforce_limit(self.now)
+        self._plan()
+
+    def _work(self, last_rank: int, budget: int) -> bool:
+        heap, keys = self._schedule.heap, self._keys
+        for _ in range(max(budget, 1)):
+            if heap and heap[0][0] <= last_rank:
+                for state in self._ticker.run_next():
+                    keys.release(state)
+            elif keys.due() <= self.now:
+                keys.retire_oldest()
+            else:
+                self._plan()
+                return True
+        self._plan()
+        return False
+
+    def _plan(self) -> None:
+        self.next_due = min(self._schedule.due(), self._keys.due())
