@@ -37,7 +37,7 @@ def test_data_survives_a_round_trip(compile_script, text, data):
 
 @pytest.mark.parametrize(("compile_script", "text"), IDENTITIES)
 def test_an_event_of_a_mebibyte_passes(compile_script, text):
-    data = {"rows": [{"id": n, "name": "x" * 150, "tags": ["a", "b"]} for n in range(5500)]}
+    data = {"rows": [{"id": n, "name": "x" * 20, "t": ["a"], "u": {"k": None}} for n in range(15_000)]}
     assert compile_script(text)(data) == data
 
 
@@ -140,6 +140,8 @@ def test_refused_at_load(compile_script, text, message):
         (compile_lua, "error({})", "raised a table"),
         (compile_lua, "event.me = event return event", "holds itself"),
         (compile_lua, "return {f = print}", "holds a function"),
+        (compile_lua, "return {[true] = 1}", "a boolean as a key"),
+        (compile_lua, "return {1, [1e9] = 2}", "also has other keys"),
         (compile_lua, "return {0 / 0}", "NaN"),
         (compile_lua, "return {1, a = 2}", "also has other keys"),
         (compile_lua, "local function f() return 1 + f() end return f()", "stack overflow"),
@@ -167,6 +169,7 @@ def test_failure_on_an_event(compile_script, text, message):
         (compile_lua, "coroutine.wrap(function() while event do end end)() return 1"),
         (compile_lua, "return event and ('a'):rep(60):find(('a*'):rep(30) .. 'b') or 1"),
         (compile_lua, "return event and ('a'):rep(1e4):gsub('.', ('b'):rep(1e5)) or 1"),
+        (compile_lua, "local t = 1 for _ = 1, event and 60 or 0 do t = {t, t} end return t"),
         (compile_lua, "return event and ('abcdefgh'):rep(1e9) or 1"),
     ],
 )

@@ -124,12 +124,4 @@ function sandbox.run(chunk, event, null, fresh_seed)
   return "error", type(result) == "string" and result or "the script raised a " .. type(result) .. " as its error"
 end
 
--- `origins` maps each table that came from the event to true for an array, or else to the keys that held null.
-function sandbox.remember(origins, value, origin) origins[value] = origin return value end
-
-function sandbox.origin(origins, value)
-  local methods = debug.getmetatable(value)
-  return origins[value] or (methods and rawget(methods, "__is_array") and true) or false
-end
-
 return sandbox

@@ -24,7 +24,7 @@ from tocsin.languages.script_worker import CPU_SECONDS, OK, OUT_OF_MEMORY
 # Only a child that is frozen or starved of CPU reaches this.
 _PATIENCE_MILLISECONDS = 20_000
 _STOPPED = {
-    -signal.SIGPROF: f"the script was stopped after {CPU_SECONDS} s of CPU time",
+    -signal.SIGPROF: f"the script was stopped: it took more than {CPU_SECONDS} s of CPU time",
     -signal.SIGABRT: OUT_OF_MEMORY,
     -signal.SIGSEGV: "the script ran out of stack or memory",
 }

@@ -18,6 +18,8 @@ import msgspec
 from tocsin.core.errors import TocsinError
 
 CPU_SECONDS = 1
+# So that converting a large event does not use up the script's time.
+_CPU_SECONDS_PER_BYTE = 2 / 2**20
 MAX_MEMORY = 256 * 2**20
 MAX_RESULT = 4 * 2**20
 OK = b"="
@@ -58,7 +60,7 @@ def main(language: str) -> None:
     while text := requests.readline():
         data = requests.readline()
         # The signal's default action ends the process, even inside C code.
-        signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)
+        signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS + len(data) * _CPU_SECONDS_PER_BYTE)
         reply = _answer(load, text, data)
         signal.setitimer(signal.ITIMER_PROF, 0)
         replies.write(reply + b"\n")
