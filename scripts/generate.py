@@ -25,7 +25,9 @@ class _NoAliases(yaml.SafeDumper):
 
 
 def _crd_text(definition: Schema) -> str:
-    return f"# {NOTICE}\n" + yaml.dump(definition, Dumper=_NoAliases, sort_keys=False, width=10_000)
+    # A field on one line: at these depths, indentation would otherwise be most of the file.
+    text = yaml.dump(definition, Dumper=_NoAliases, sort_keys=False, width=10_000, default_flow_style=None)
+    return f"# {NOTICE}\n{text}"
 
 
 def _schema_text(schema: Schema) -> str:

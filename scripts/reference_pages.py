@@ -166,7 +166,8 @@ class _Reference:
             link = "" if target == page else posixpath.relpath(target, posixpath.dirname(page) or ".")
             return f"{prefix}[{model.__name__}]({link}{'#' if anchor else ''}{anchor})"
         for name, annotated in (("duration", Duration), ("size", Size)):
-            if get_args(annotated)[1] in field.metadata or annotated in get_args(field.annotation):
+            optional = [extra for choice in get_args(field.annotation) for extra in get_args(choice)]
+            if get_args(annotated)[1] in [*field.metadata, *optional]:
                 return prefix + name
         if "enum" in schema:
             return prefix + ", ".join(f"`{_cell(str(choice))}`" for choice in schema["enum"] if choice != "")

@@ -20,7 +20,9 @@ MAX_DOCUMENT_BYTES = 3 * MIB
 
 _PARSER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _SEPARATOR = re.compile(r"^(?=---(?:\s|$))", re.MULTILINE)
-_SURROGATE_PAIR = re.compile(r"\\\\|\\ud[89ab]..\\ud[c-f]..", re.IGNORECASE)
+# JSON that YAML would misread: escaped surrogate pairs, and characters that it forbids or takes for line ends.
+_NOT_YAML = re.compile(r"\\\\|\\u[dD][89abAB]..\\u[dD][c-fC-F]..|[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
+_TOO_DEEP = f"is nested more than {MAX_DEPTH} levels deep"
 _SPACE = re.compile(r"\s*")
 _NULLS = {"", "~", "null", "Null", "NULL"}
 _INTEGER = re.compile(r"[-+]?(0[xX][0-9a-fA-F]{1,16}|0[oO]?[0-7]{1,22}|0[bB][01]{1,64}|0|[1-9][0-9]{0,19})")
@@ -91,13 +93,14 @@ def _json_values(text: str) -> list[str]:
             _, end = decoder.raw_decode(text, space.end())
         except (ValueError, RecursionError):
             return []
-        pieces.append(_SURROGATE_PAIR.sub(_one_character, text[start:end]).replace("\t", " "))
+        pieces.append(_NOT_YAML.sub(_yaml_escape, text[start:end]).replace("\t", " "))
         start = end
     return pieces
 
 
-def _one_character(escape: re.Match[str]) -> str:
-    return escape[0] if escape[0] == "\\\\" else str(json.loads(f'"{escape[0]}"'))
+def _yaml_escape(found: re.Match[str]) -> str:
+    character = json.loads(f'"{found[0]}"')
+    return f"\\U{ord(character):08x}"
 
 
 class _Refused(Exception):
@@ -121,7 +124,7 @@ class _Builder:
                 if isinstance(event, yaml.DocumentStartEvent):
                     value = self._value(self._next(), ())
                     if too_deep(value):
-                        raise _Refused(f"is nested more than {MAX_DEPTH} levels deep")
+                        raise _Refused(_TOO_DEEP)
                     if value is not None:
                         self._document.value = value
                         yield self._document
@@ -138,6 +141,8 @@ class _Builder:
     def _syntax_error(self, error: yaml.MarkedYAMLError) -> str:
         line = error.problem_mark.line if error.problem_mark else 0
         self._line = self._first_line + line
+        if "nesting depth" in str(error.problem):
+            return _TOO_DEEP
         source = "".join(self._text.split("\n")[line : line + 1])
         message = f"is not valid YAML: {error.problem}"
         if "\t" in source[: len(source) - len(source.lstrip())]:
@@ -161,7 +166,7 @@ class _Builder:
 
     def _value(self, event: yaml.Event, path: FieldPath) -> Json:
         if len(path) > MAX_DEPTH:
-            raise _Refused(f"is nested more than {MAX_DEPTH} levels deep")
+            raise _Refused(_TOO_DEEP)
         assert isinstance(event, yaml.NodeEvent)
         self._document.lines.setdefault(path, self._line)
         if isinstance(event, yaml.AliasEvent):

@@ -82,12 +82,25 @@ class SensorSpec(Logic, Workload):
 
     def _unknown_inputs(self) -> Iterator[Fault]:
         known = self.input_names()
+        edited = _edited_by_parameters(self.triggers)
         for path, name in _inputs_read(self.triggers):
+            if tuple(map(str, path)) in edited:
+                continue
             if name == FAILURE:
                 if path[2] != "dlqTrigger":
                     yield Fault(path, f"only a dlqTrigger gets {FAILURE}")
             elif name not in known:
                 yield Fault(path, f"there is no dependency or rule {name!r}{suggestion(name, known)}")
+
+
+def _edited_by_parameters(triggers: list[Trigger]) -> set[tuple[str, ...]]:
+    """The paths of fields that may hold a placeholder, since a trigger's own parameters write them."""
+    return {
+        (*map(str, path), "template", *parameter.dest.split("."))
+        for path, part in walk(triggers, ("triggers",))
+        if isinstance(part, Trigger)
+        for parameter in part.parameters
+    }
 
 
 def _inputs_read(triggers: list[Trigger]) -> Iterator[tuple[FieldPath, str]]:

@@ -6,6 +6,7 @@ from functools import cache
 from types import NoneType, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
 
+from pydantic import JsonValue
 from pydantic.fields import FieldInfo
 
 from tocsin.core.event import Json
@@ -74,7 +75,7 @@ def _inner_types(value: Json, annotation: Any) -> dict[Any, Any]:
         if isinstance(value, dict) and is_model(kind):
             known = fields_of(kind)
             return {key: known[key].annotation for key in value if key in known}
-        if isinstance(value, dict) and get_origin(kind) is dict and get_args(kind)[1] is not Any:
+        if isinstance(value, dict) and get_origin(kind) is dict and get_args(kind)[1] not in (Any, object, JsonValue):
             return dict.fromkeys(value, get_args(kind)[1])
         if isinstance(value, list) and get_origin(kind) in (list, tuple):
             return dict.fromkeys(range(len(value)), get_args(kind)[0])

@@ -19,6 +19,7 @@ __all__ = ["KINDS", "Resource", "check", "check_as", "model_of"]
 KINDS = ("EventBus", "EventSource", "Sensor")
 
 Model = TypeVar("Model", bound=Spec)
+_Models = dict[FieldPath, type[Spec]]
 
 # Kubernetes' own fields, which a manifest exported from a cluster has.
 _SERVER_METADATA = {
@@ -43,26 +44,27 @@ def check(document: dict[str, Json], *, strict: bool = False) -> tuple[Resource 
     kind = document.get("kind")
     if kind not in KINDS:
         return None, [Fault(("kind",), f"is not a kind of Tocsin's{suggestion(str(kind), KINDS)}")]
-    return check_as(model_of(kind), {key: item for key, item in document.items() if key != "status"}, strict=strict)
+    written = {key: item for key, item in document.items() if key != "status"}
+    if too_deep(written):
+        return None, [Fault((), f"is nested more than {MAX_DEPTH} levels deep")]
+    return check_as(model_of(kind), without_nulls(written, model_of(kind)), strict=strict)
 
 
 def check_as(model: type[Model], document: Json, *, strict: bool) -> tuple[Model | None, list[Fault]]:
-    if too_deep(document):
-        return None, [Fault((), f"is nested more than {MAX_DEPTH} levels deep")]
-    document = without_nulls(document, model)
     parts = list(blocks(document, model))
-    faults = [fault for block in parts for fault in _spelling_faults(block, strict)]
+    models = {block.path: block.model for block in parts}
+    faults = [fault for block in parts for fault in _spelling_faults(block, models, strict)]
     try:
         result = model.model_validate(document)
     except ValidationError as error:
-        faults += _field_faults(error, document, parts)
+        faults += _field_faults(error, document, models)
         faults += [fault for block in parts for fault in _faults_of_the_rest(block)]
         return None, faults
     faults += all_faults(result)
     return (result if all(fault.warning for fault in faults) else None), faults
 
 
-def _spelling_faults(block: Block, strict: bool) -> Iterator[Fault]:
+def _spelling_faults(block: Block, models: _Models, strict: bool) -> Iterator[Fault]:
     """What Tocsin can read, but the API server would drop or refuse."""
     known = fields_of(block.model)
     for name, value in block.fields.items():
@@ -73,9 +75,21 @@ def _spelling_faults(block: Block, strict: bool) -> Iterator[Fault]:
             if plain and isinstance(value, str) and _reads_as_scalar(value, field.annotation):
                 yield Fault(path, "a cluster refuses text here: remove the quotes", warning=not strict)
         elif not (block.model is ObjectMeta and name in _SERVER_METADATA):
-            close = nearest(name, known, cutoff=0.5)
-            hint = f"did you mean {close}?" if close else "check its spelling and indentation, or remove it"
-            yield Fault(path, f"unknown field: {hint}", warning=not strict)
+            yield Fault(path, f"unknown field: {_hint(name, block, models)}", warning=not strict)
+
+
+def _hint(name: str, block: Block, models: _Models) -> str:
+    """The nearest known name, or else the level next to this one that has such a field."""
+    known = fields_of(block.model)
+    if close := nearest(name, known, cutoff=0.8):
+        return f"did you mean {close}?"
+    if (outer := models.get(block.path[:-1])) and name in fields_of(outer):
+        return f"it belongs beside {block.path[-1]}, not inside it"
+    for field in block.fields:
+        if (inner := models.get((*block.path, field))) and name in fields_of(inner):
+            return f"it belongs inside {field}"
+    close = nearest(name, known, cutoff=0.5)
+    return f"the nearest known one is {close}" if close else "check its spelling and indentation, or remove it"
 
 
 def _reads_as_scalar(text: str, annotation: object) -> bool:
@@ -88,11 +102,10 @@ def _reads_as_scalar(text: str, annotation: object) -> bool:
     return False
 
 
-def _field_faults(error: ValidationError, document: Json, parts: list[Block]) -> Iterator[Fault]:
+def _field_faults(error: ValidationError, document: Json, models: _Models) -> Iterator[Fault]:
     by_path: dict[FieldPath, list[ErrorDetails]] = {}
     for details in error.errors(include_url=False):
         by_path.setdefault(_path_of(details, document), []).append(details)
-    models = {block.path: block.model for block in parts}
     for path, errors in by_path.items():
         message = explain(errors)
         if errors[0]["type"] == "missing" and path[:-1] in models:

@@ -1,0 +1,34 @@
+import subprocess
+import sys
+
+from tests.support.servers import ROOT
+
+HEAVY = {
+    "lark", "lupa", "jq", "gotpl", "httpx", "aiohttp", "kubernetes", "kopf", "rich", "cryptography", "nats",
+    "aiokafka", "aiomqtt", "aio_pika", "redis", "aiobotocore", "botocore", "grpc", "aiosmtplib", "watchfiles",
+}  # fmt: skip
+
+
+def modules_after(code):
+    script = f"import sys; {code}; print(*sys.modules)"
+    return set(
+        subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    )
+
+
+def test_operator_is_a_source_root_and_never_a_package():
+    # As a package it would hide the standard library's operator module.
+    assert not (ROOT / "operator/__init__.py").exists()
+
+
+def test_importing_the_models_loads_no_heavy_library():
+    loaded = modules_after("import tocsin.resources.manifests")
+    assert {"tocsin.sources.table", "tocsin.triggers.table", "tocsin.engine.spec"} <= loaded
+    # structlog imports rich for its own tracebacks, wherever rich is installed.
+    assert (loaded - modules_after("import structlog")) & HEAVY == set()
+
+
+def test_a_pod_loads_only_the_models_of_its_own_kind():
+    loaded = modules_after("from tocsin.resources.validation import model_of; model_of('Sensor')")
+    assert "tocsin.resources.sensor" in loaded
+    assert "tocsin.sources.table" not in loaded
