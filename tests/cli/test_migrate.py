@@ -111,6 +111,17 @@ def test_layout_is_kept(resave):
     assert tocsin("migrate", "-", input=b"\xef\xbb\xbf" + resave(OLD).encode()).stdout_bytes == resave(NEW).encode()
 
 
+def test_lone_carriage_returns_become_line_feeds():
+    assert migrate(OLD.replace("\n", "\r"), "f").text == NEW
+
+
+def test_a_resource_that_cannot_be_edited_is_never_passed_over():
+    text = json.dumps(sensor()) * 2
+    migration = migrate(text, "f")
+    assert migration.text == text
+    assert ["by hand" in remark.message for remark in migration.remarks] == [True, True]
+
+
 def test_several_files_make_one_stream(file):
     (file.parent / "a.yaml").write_text(yaml.safe_dump(sensor()).rstrip())
     kinds = [document["kind"] for document in yaml.safe_load_all(tocsin("migrate", file.parent).stdout)]

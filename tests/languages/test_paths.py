@@ -138,10 +138,11 @@ def test_a_glob_does_not_backtrack_without_end():
     assert compile_path("*a" * 30 + "b")({"a" * 5000: 1}) is MISSING
 
 
-def test_jsonpath_spelling_gets_advice():
-    [fault] = path_warnings(("path",), "$.body.items[0].id")
+@pytest.mark.parametrize(("text", "meant"), [("$.body.items[0].id", "body.items.0.id"), ("a.b,a.c", "[a.b,a.c]")])
+def test_another_languages_spelling_gets_advice(text, meant):
+    [fault] = path_warnings(("path",), text)
     assert fault.warning
-    assert "write 'body.items.0.id'" in fault.message
+    assert f"did you mean {meant!r}" in fault.message
     assert not list(path_warnings(("path",), 'body.items.#(name=="a[0]").id'))
 
 

@@ -131,6 +131,38 @@ def test_any_call_gives_text_or_an_evaluation_error(name, arguments, piped):
     assert data == DATA
 
 
+PIECES = [
+    *' .|()"`$,-\\',
+    "{{",
+    "}}",
+    "if ",
+    "end",
+    "range ",
+    "$x",
+    ":=",
+    ".Input",
+    "now",
+    "1e999",
+    "09",
+    "'",
+    "nil",
+    "é",
+]
+
+
+@given(st.lists(st.sampled_from(PIECES), max_size=8).map("".join))
+def test_any_text_is_refused_or_renders(action):
+    try:
+        output = compile_template("{{ " + action + " }}")(DATA)
+    except (CompileError, EvaluationError) as error:
+        output = str(error)
+    assert isinstance(output, str)
+
+
+def test_output_can_always_be_encoded():
+    assert compile_template("{{ fromJson .Input }}")(r'"\ud800"').encode() in (b"?", "\ufffd".encode())
+
+
 @given(st.integers(-(2**63), 2**63))
 def test_integers_stay_whole(number):
     assert compile_template('{{ .Input }} {{ printf "%.0f" .Input }}')(number) == f"{number} {number}"

@@ -58,17 +58,17 @@ class DataFilter(Spec):
 
         def check(event: Event) -> Rejection | None:
             value = seen = get(event.data)
-            if template or type(value) not in direct:
-                if value is MISSING:
-                    return missing
-                if template:
-                    try:
+            try:
+                if template or type(value) not in direct:
+                    if value is MISSING:
+                        return missing
+                    if template:
                         seen = render_value(template, as_text(value))
-                    except EvaluationError as error:
-                        return failure(label, error)
-                if (value := coerce(seen)) is None:
-                    return Rejection(FILTER_ERROR, no_number, seen)
-            return None if passes(value) else Rejection(FILTERED, unwanted, seen)
+                    if (value := coerce(seen)) is None:
+                        return Rejection(FILTER_ERROR, no_number, seen)
+                return None if passes(value) else Rejection(FILTERED, unwanted, seen)
+            except EvaluationError as error:
+                return failure(label, error)
 
         return check
 

@@ -44,6 +44,9 @@ class Parameter(Spec):
         "overwrite", description="append and prepend join text onto what is there. Ignored in a payload."
     )
 
+    def faults(self) -> Iterable[Fault]:
+        return path_warnings(("dest",), self.dest)
+
 
 @dataclass(frozen=True, slots=True)
 class Payload:

@@ -27,6 +27,7 @@ _MODIFIER_NAMES = frozenset({*MODIFIERS, "dig"})
 _PLAIN = re.compile(r"[^\\|#@*?!\[{.][^\\|#@*?\[{]*")
 _LITERAL = re.compile(r'!(?:[\[{"]|(?P<word>-?\d[\d.eE+-]*|(?:true|false|null)(?![^.|])))')
 _JSONPATH_HABIT = re.compile(r"^\$?\.(?!\.)|\w\[\d+\]")
+_BARE_MULTIPATH = re.compile(r"\w[\w-]*\.[\w.-]+,\w")
 _ORDERS = {
     "=": operator.eq, "!=": operator.ne, "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge,
 }  # fmt: skip
@@ -68,7 +69,11 @@ def path_warnings(where: FieldPath, text: str) -> Iterator[Fault]:
     """JSONPath's and jq's spellings are valid here too, but they name keys that no event has."""
     if _JSONPATH_HABIT.search(text.partition("#")[0]):
         meant = re.sub(r"\[(\d+)\]", r".\1", text).removeprefix("$").removeprefix(".")
-        yield Fault(where, f"{text!r} will find nothing, since paths are GJSON: write {meant!r}", warning=True)
+    elif _BARE_MULTIPATH.match(text):
+        meant = f"[{text}]"
+    else:
+        return
+    yield Fault(where, f"{text!r} names an unlikely key, since paths are GJSON: did you mean {meant!r}?", warning=True)
 
 
 def _plain(keys: list[str]) -> Path:

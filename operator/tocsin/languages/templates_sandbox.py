@@ -35,11 +35,12 @@ def sandboxed(text: str) -> Callable[[Json], str]:
     def render(subject: Json) -> str:
         token = METER.set(Meter())
         try:
-            return template.render({"Input": copy.deepcopy(subject) if mutates else subject})
+            output = template.render({"Input": copy.deepcopy(subject) if mutates else subject})
+            return output.encode(errors="replace").decode()  # fromJson can make half of a surrogate pair.
         except TemplateExecutionError as error:
             message = _NO_FIELD.sub(r"cannot read \1 of a value that is not an object", error.message)
             raise EvaluationError(f"the template failed: {message[:_LONGEST_MESSAGE]}") from None
-        except (RecursionError, ValueError) as error:
+        except Exception as error:  # gotpl wraps what functions raise, but not what printing a value does.
             raise EvaluationError(f"the template failed: {type(error).__name__}") from None
         finally:
             METER.reset(token)
@@ -56,11 +57,15 @@ def _parse(text: str) -> tuple[Template, bool]:
             raise CompileError(f"the function {name} is not supported: {REFUSED[name]}")
         functions = {name: FUNCTIONS[name] for name in names & FUNCTIONS.keys()}
         template = Template(_for_gotpl(text, tokens), functions={**functions, _PIPED: _piped}, sandbox=_POLICY)
+    except CompileError:
+        raise
     except TemplateSyntaxError as error:
         problem = str(error).split(": ", 1)[1]
         raise CompileError(f"not a Go template: {problem} (line {error.line})") from None
     except (TemplateError, RecursionError):
         raise CompileError("the template is too long, or nested too deeply") from None
+    except (ValueError, ArithmeticError):
+        raise CompileError("not a Go template: it holds a number or an escape that cannot be read") from None
     return template, bool(names & MUTATORS)
 
 

@@ -19,9 +19,9 @@ _OBSOLETE = re.compile(
     r"(^spec\.(type|subscription)"
     r"|\.(k8s|argoWorkflow)\.(group|version|resource)"
     r"|\.dependencies\[\d+\]\.gatewayName"
-    r"|\.source\.git\.(sshKeyPath|namespace)"
+    r"|\.source\.git\.sshKeyPath"
     r"|^spec\.template\.container\.(name|image)"
-    r"|^spec\.\w+\.[^.]+\.namespace)$"
+    r"|\.namespace)$"
 )
 _OLD_NAMES = {"serverURL": "url", "replica": "replicas"}
 # They belong beside a trigger's template, and are often indented into it.
@@ -60,18 +60,18 @@ class Migration:
 
 
 def migrate(text: str, file: str) -> Migration:
+    original, text = text, re.sub(r"\r(?!\n)", "\n", text)  # To YAML a lone CR ends a line too.
     documents = list(read_documents(text, file))
     if unread := [problem for document in documents if document.value is None for problem in document.problems]:
-        return Migration(text, [Remark.of(problem) for problem in unread])
-    lines = text.split("\n")
+        return Migration(original, [Remark.of(problem) for problem in unread])
+    lines = re.split(r"(?<=\n)", text)
     starts = [0, *(document.lines[()] - 1 for document in documents[1:]), len(lines)]
     migration = Migration()
     pieces = [
-        _migrate_document("\n".join(lines[start:end]), document, migration)
+        _migrate_document("".join(lines[start:end]), document, migration)
         for document, (start, end) in zip(documents, pairwise(starts), strict=False)
-        if start < end
     ]
-    migration.text = "\n".join(pieces) if documents else text
+    migration.text = "".join(pieces) if migration.resources else original
     return migration
 
 

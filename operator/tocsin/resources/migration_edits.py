@@ -32,7 +32,8 @@ class _Layout:
         self.entries: dict[FieldPath, _Entry] = {}
         # This parser counts characters, unlike libyaml's, but refuses the tabs that JSON may be indented with.
         self._events: Iterator[Json] = yaml.parse(text.replace("\t", " "), Loader=yaml.SafeLoader)
-        self._read(next(event for event in self._events if isinstance(event, yaml.NodeEvent)), ())
+        if root := next((event for event in self._events if isinstance(event, yaml.NodeEvent)), None):
+            self._read(root, ())
 
     def _read(self, event: Json, path: FieldPath) -> int:
         """Where the node ends. A block's own end mark lies past the comments that follow it."""

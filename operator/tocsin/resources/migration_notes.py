@@ -53,6 +53,10 @@ def _has_raw_template(items: Json) -> bool:
     )
 
 
+def _appends_to_url(items: Json) -> bool:
+    return any(item["dest"] in ("url", "http.url") and item.get("operation") == "append" for item in items)
+
+
 def _item_rules(*patterns: str) -> list[_Rule]:
     rules = (
         (_shares_a_dest, "an absent dependency's value no longer overwrites what a present one wrote to the same dest"),
@@ -85,6 +89,10 @@ _TRIGGER_RULES: list[_Rule] = [
     *(
         (f"template.{kind}.parameters", bool, "they now take effect: Argo Events threw the result away")
         for kind in ("slack", "email", "nats")
+    ),
+    *(
+        (pattern, _appends_to_url, "an event's text that is appended to the URL is now percent-encoded")
+        for pattern in ("parameters", "template.http.parameters")
     ),
     *_item_rules("parameters", "template.*.parameters", "template.*.payload"),
 ]
@@ -127,6 +135,11 @@ _SOURCE_RULES: list[_Rule] = [
         "JSON sent as a form is now read as JSON, a body that is not JSON is accepted, "
         "and refusals are 401, 405, 413 or 503",
     ),
+    ("calendar.*", _always, "eventTime is now the scheduled time, not the moment at which the tick was sent"),
+    ("calendar.*.persistence.configMap", bool, "it is no longer used: the last tick is kept on the bus"),
+    ("resource.*", _always, "a restart now carries on where it stopped, and does not emit ADD for every object again"),
+    ("mqtt.*", _always, "it now subscribes with QoS 1, in a session that the broker keeps"),
+    ("amqp.*", _always, "a message is now acknowledged once the bus has it, whatever autoAck says"),
     ("gitlab.*.secretToken", bool, _ENFORCED),
     ("bitbucketserver.*.webhookSecret", bool, _ENFORCED),
 ]
