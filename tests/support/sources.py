@@ -6,12 +6,17 @@ import secrets as random_tokens
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 
+import aiohttp
+from pydantic import ValidationError
+
 from tests.support.secrets import GivenSecrets
 from tests.support.waiting import eventually
 from tocsin.clients.http_server import HttpServers
 from tocsin.core.errors import BusUnavailable, EventRejected
 from tocsin.core.identity import Identity
+from tocsin.core.spec import all_faults, format_path
 from tocsin.sources.base import SourceContext
+from tocsin.sources.table import Sources
 
 
 @dataclass
@@ -135,3 +140,39 @@ class Recorder:
 def _as_stored(value):
     """Fails on what is not plain JSON in UTF-8."""
     return json.loads(json.dumps(value, allow_nan=False, ensure_ascii=False).encode())
+
+
+def entry(kind, **fields):
+    """A valid entry of that type, which is also checked to survive the trip into a pod's configuration."""
+    sources = Sources.model_validate({kind: {"example": fields}})
+    assert not [fault for fault in all_faults(sources) if not fault.warning]
+    assert Sources.model_validate(sources.model_dump(mode="json", exclude_unset=True)) == sources
+    [(_, _, source)] = sources.entries()
+    return source
+
+
+def faults_in(spec):
+    """Each fault and warning in the sources of a spec, as "path: message" on a line."""
+    try:
+        found = [(fault.path, fault.message) for fault in all_faults(Sources.model_validate(spec))]
+    except ValidationError as error:
+        found = [(problem["loc"], problem["msg"]) for problem in error.errors()]
+    return "\n".join(f"{format_path(path)}: {message}" for path, message in found)
+
+
+def secret(key):
+    """A reference to what Recorder's secrets hold as "s/KEY"."""
+    return {"name": "s", "key": key}
+
+
+async def send(port, body=b"{}", headers=None, *, path="/in", method="POST", tls=None, **options):
+    """One request on a connection of its own; a dict or list goes as JSON. The reply's text is in `.said`."""
+    data = json.dumps(body).encode() if isinstance(body, dict | list) else body
+    url = f"{'https' if tls else 'http'}://127.0.0.1:{port}{path}"
+    headers = {"Content-Type": "application/json"} | (headers or {})
+    async with (
+        aiohttp.ClientSession() as session,
+        session.request(method, url, data=data, headers=headers, ssl=tls or True, **options) as reply,
+    ):
+        reply.said = await reply.text()
+        return reply

@@ -95,13 +95,12 @@ class FileSource(FilteredSource):
 
     def _look(self, folder: Path, known: dict[str, _Entry], notices: _Notices) -> list[tuple[str, Op]]:
         """What changed among the noticed names, or among all if there are none. Brings `known` up to date."""
-        gone: dict[str, _Entry] = {}
         try:
             found = _read_entries(folder, notices) if notices else _read_folder(folder)
         except FileNotFoundError:
             if not known:
                 raise
-            found = gone  # Its files are reported as removed first.
+            found = {}  # Its files are reported as removed first.
         arrived = {(entry.inode, entry.content) for name, entry in found.items() if known.get(name) != entry}
         changes: list[tuple[str, Op]] = []
         for name in sorted(notices or known.keys() | found.keys()):
@@ -177,31 +176,40 @@ async def _polls() -> AsyncGenerator[_Notices | None]:
 
 async def _notices(folder: Path) -> AsyncGenerator[_Notices | None]:
     """Like `_polls`, but between whole readings it gives what the kernel has noticed."""
-    from watchfiles import awatch
-    from watchfiles._rust_notify import WatchfilesRustInternalError
-
     while True:
-        inode, next_rescan = folder.stat().st_ino, 0.0
-        batches = awatch(
-            folder, watch_filter=None, recursive=False, debounce=200, step=20, rust_timeout=200, yield_on_timeout=True
-        )
-        # The library gives up at a name that is not UTF-8. The whole reading after its new start misses nothing.
-        with suppress(WatchfilesRustInternalError):
-            async with aclosing(batches):
-                async for batch in batches:
-                    if not next_rescan:
-                        yield None
-                    notices: dict[str, set[str]] = {}
-                    for change, path in batch:
-                        notices.setdefault("" if Path(path) == folder else Path(path).name, set()).add(change.name)
-                    # A watch ends with its folder, even if another takes its place.
-                    replaced = "deleted" in notices.pop("", ())
-                    if notices:
-                        yield notices
-                    if replaced or time.monotonic() >= next_rescan:
-                        yield {}
-                        next_rescan = time.monotonic() + _RESCAN_SECONDS
-                        if replaced or folder.stat().st_ino != inode:
-                            break
+        # The library gives up at a name that is not UTF-8. The whole reading before the next watch misses nothing.
+        with suppress(ExceptionGroup):
+            async with aclosing(_watch(folder)) as watch:
+                async for notices in watch:
+                    yield notices
         await asyncio.sleep(_POLL_SECONDS)
         yield {}
+
+
+async def _watch(folder: Path) -> AsyncGenerator[_Notices | None]:
+    """Ends with its folder, even if another takes its place."""
+    from watchfiles import awatch
+
+    inode, next_rescan = folder.stat().st_ino, 0.0
+    batches = awatch(
+        folder, watch_filter=None, recursive=False, debounce=200, step=20, rust_timeout=200, yield_on_timeout=True
+    )
+    try:
+        async with aclosing(batches):
+            async for batch in batches:
+                if not next_rescan:
+                    yield None
+                notices: dict[str, set[str]] = {}
+                for change, path in batch:
+                    notices.setdefault("" if Path(path) == folder else Path(path).name, set()).add(change.name)
+                if "deleted" in notices.pop("", ()):
+                    return
+                if notices:
+                    yield notices
+                if time.monotonic() >= next_rescan:
+                    yield {}
+                    next_rescan = time.monotonic() + _RESCAN_SECONDS
+                    if folder.stat().st_ino != inode:
+                        return
+    except RuntimeError as error:
+        raise TocsinError(f"cannot watch {folder} ({error}): raise the inotify limits, or set polling: true") from None

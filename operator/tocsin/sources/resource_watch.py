@@ -60,7 +60,9 @@ class _Memory:
     def has_seen(self, body: Object) -> bool:
         return self._objects.get(_uid(body), (None,))[0] == _version(body)
 
-    def put(self, body: Object) -> None:
+    def put(self, body: Object) -> Object | None:
+        """Returns the object as it was before."""
+        old = self.take(_uid(body))
         if self._room <= 0:
             identity = ("name", "namespace", "uid", "resourceVersion", "creationTimestamp")
             metadata = {key: value for key, value in body["metadata"].items() if key in identity}
@@ -68,6 +70,7 @@ class _Memory:
         packed = zlib.compress(msgspec.json.encode(body), 1)
         self._objects[_uid(body)] = _version(body), packed
         self._room -= len(packed)
+        return old
 
     def take(self, uid: str) -> Object | None:
         if uid not in self._objects:
@@ -120,7 +123,6 @@ class Watcher:
         except KubernetesError as error:
             if error.status not in _NO_SUCH_VERSION:
                 raise
-            self._memory = _Memory(whole=set(self._source.event_types) != {"ADD"})
             async for page in self._pages():
                 self._partial_until = _number(_version(page))
                 for body in page["items"]:
@@ -190,11 +192,8 @@ class Watcher:
         self._context.ready()
 
     def _remember(self, body: Object) -> Object | None:
-        """Returns the object as it was before."""
-        old = self._memory.take(_uid(body))
-        self._memory.put(body)
         self._position.saw(body)
-        return old
+        return self._memory.put(body)
 
     async def _emit(self, changes: list[tuple[str, Object, Object | None]]) -> bool:
         events = [self._event(kind, body, old) for kind, body, old in changes if self._is_wanted(kind, body)]

@@ -30,6 +30,7 @@ from tocsin.sources.stripe import StripeSource
 from tocsin.sources.webhook import WebhookSource
 
 _NOT_BUILT = "Not supported yet."
+_OWN_PORTS = {7777: "health checks and metrics", 7778: "its console"}
 
 
 class Sources(Spec):
@@ -96,6 +97,10 @@ def port_clashes(entries: Iterable[tuple[FieldPath, Source]]) -> Iterator[Fault]
         if not isinstance(entry, HttpSource):
             continue
         name, listener, where = ".".join(map(str, path)), entry.listener, (*path, *entry.listener_path)
+        if listener.port in _OWN_PORTS:
+            yield Fault(
+                (*where, "port"), f"Tocsin uses {listener.port} for {_OWN_PORTS[listener.port]}: choose another"
+            )
         first_name, first = on_port.setdefault(listener.port, (name, listener))
         if (first.server_cert_secret, first.server_key_secret) != (
             listener.server_cert_secret,

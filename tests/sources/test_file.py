@@ -1,0 +1,153 @@
+import os
+import shutil
+from contextlib import AsyncExitStack
+from pathlib import Path
+
+import pytest
+
+from tests.support.sources import Recorder, entry, faults_in
+from tests.support.waiting import eventually
+from tocsin.sources import file
+
+OPS = {"CREATE": 1, "WRITE": 2, "REMOVE": 4, "RENAME": 8, "CHMOD": 16}
+both_ways = pytest.mark.parametrize("polling", [False, True], ids=["watching", "polling"])
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "in").mkdir()
+    return tmp_path / "in"
+
+
+def watching(folder, event_type="CREATE", polling=False, **which):
+    config = {"directory": str(folder)} | (which or {"pathRegexp": r"\.csv$"})
+    return entry("file", eventType=event_type, polling=polling, watchPathConfig=config)
+
+
+def names(bus):
+    return [Path(data["name"]).name for data in bus.data]
+
+
+def append(path):
+    with path.open("a") as opened:
+        opened.write("more")
+
+
+@both_ways
+async def test_each_kind_of_change(folder, polling):
+    for name in ("written", "removed", "renamed", "locked", "untouched"):
+        (folder / f"{name}.csv").write_text(name)
+    (folder / "below").mkdir()
+    buses = {op: Recorder() for op in OPS}
+    async with AsyncExitStack() as stack:
+        for op, bus in buses.items():
+            await stack.enter_async_context(bus.running(watching(folder, op, polling)))
+        (folder / "below/nested.csv").write_text("not watched")
+        (folder / "other.txt").write_text("not matched")
+        append(folder / "written.csv")
+        (folder / "removed.csv").unlink()
+        (folder / "renamed.csv").rename(folder / "arrived.csv")
+        (folder / "locked.csv").chmod(0o400)
+        for bus in buses.values():
+            await bus.received(1)
+    expected = {"CREATE": "arrived", "WRITE": "written", "REMOVE": "removed", "RENAME": "renamed", "CHMOD": "locked"}
+    prefix = "" if polling else f"{folder}/"
+    assert {op: bus.data for op, bus in buses.items()} == {
+        op: [{"name": f"{prefix}{name}.csv", "op": OPS[op], "metadata": None}] for op, name in expected.items()
+    }
+
+
+@both_ways
+@pytest.mark.parametrize("slash", ["", "/"])
+async def test_a_path_needs_no_slash_after_the_directory(folder, polling, slash):
+    bus = Recorder()
+    async with bus.running(watching(f"{folder}{slash}", "create", polling, path="x.txt")):
+        (folder / "ax.txt").touch()
+        (folder / "x.txt").touch()
+        await bus.received(1)
+    assert names(bus) == ["x.txt"]
+
+
+async def test_watching_sees_a_file_that_comes_and_goes_and_one_that_is_replaced(folder):
+    (folder / "replaced.csv").write_text("old")
+    bus = Recorder()
+    async with bus.running(watching(folder)):
+        (folder / "brief.csv").touch()
+        (folder / "brief.csv").unlink()
+        await bus.received(1)
+        (folder / "draft").write_text("new")
+        (folder / "draft").rename(folder / "replaced.csv")
+        await bus.received(2)
+    assert names(bus) == ["brief.csv", "replaced.csv"]
+
+
+@both_ways
+async def test_a_mounted_config_maps_change_is_a_write(folder, polling, monkeypatch):
+    monkeypatch.setattr(file, "_RESCAN_SECONDS", 0.1)
+    for version in ("..1", "..2"):
+        (folder / version).mkdir()
+        (folder / version / "limits.csv").write_text(version)
+    (folder / "..data").symlink_to("..1")
+    (folder / "limits.csv").symlink_to("..data/limits.csv")
+    bus = Recorder()
+    async with bus.running(watching(folder, "WRITE", polling)):
+        (folder / "..next").symlink_to("..2")
+        (folder / "..next").rename(folder / "..data")
+        await bus.received(1)
+    assert names(bus) == ["limits.csv"]
+
+
+@both_ways
+async def test_changes_wait_for_the_bus_and_each_is_sent_once(folder, polling, monkeypatch):
+    monkeypatch.setattr(file, "_RESCAN_SECONDS", 0)
+    bus, made = Recorder(), [f"{number:03}.csv" for number in range(300)]
+    async with bus.running(watching(folder, polling=polling)):
+        bus.bus_down = True
+        (folder / made[0]).touch()
+        await eventually(lambda: bus.refused > 1)
+        for name in made[1:]:
+            (folder / name).touch()
+        bus.bus_down = False
+        await bus.received(300)
+        (folder / "last.csv").touch()
+        await eventually(lambda: "last.csv" in names(bus))
+    assert sorted(names(bus)) == [*made, "last.csv"]
+
+
+@both_ways
+async def test_a_folder_that_is_missing_or_goes_is_a_failure_until_it_is_back(folder, polling):
+    folder.rmdir()
+    bus = Recorder()
+    async with bus.running(watching(folder, polling=polling), wait=False):
+        for count in (1, 2):
+            await eventually(lambda: bus.failures and not bus.is_ready)
+            assert f"cannot watch {folder}: FileNotFoundError" in str(bus.failures[-1])
+            folder.mkdir()
+            await bus.ready()
+            (folder / "a.csv").touch()
+            await bus.received(count)
+            shutil.rmtree(folder)
+
+
+@both_ways
+async def test_a_name_that_is_not_utf8_is_counted_and_passed_over(folder, polling):
+    bus = Recorder()
+    async with bus.running(watching(folder, polling=polling)):
+        (folder / os.fsdecode(b"caf\xe9.csv")).touch()
+        await eventually(lambda: bus.drops)
+        (folder / "café.csv").touch()
+        await bus.received(1)
+    assert (names(bus), bus.reasons, bus.failures) == (["café.csv"], ["bad_message"], [])
+
+
+@pytest.mark.parametrize(
+    ("config", "fault"),
+    [
+        ({"directory": "in", "path": "x"}, "directory: must be an absolute path"),
+        ({"directory": "/in"}, "exactly one of path and pathRegexp"),
+        ({"directory": "/in", "path": "sub/x"}, "path: must be a bare file name"),
+        ({"directory": "/in", "pathRegexp": "*.csv"}, "pathRegexp: Value error"),
+    ],
+)
+def test_faults(config, fault):
+    assert fault in faults_in({"file": {"a": {"eventType": "CREATE", "watchPathConfig": config}}})
