@@ -1,0 +1,156 @@
+"""One suite for both buses."""
+
+import asyncio
+import base64
+import json
+from contextlib import aclosing
+
+import pytest
+
+from tests.support.secrets import GivenSecrets
+from tests.support.waiting import eventually
+from tocsin.bus import wire
+from tocsin.bus.address import BusAddress
+from tocsin.bus.embedded import EmbeddedBus
+from tocsin.bus.interface import StreamFull, StreamMissing
+from tocsin.bus.jetstream import JetStreamBus
+from tocsin.core.errors import EventRejected
+from tocsin.core.event import Event
+from tocsin.core.identity import Identity
+from tocsin.core.times import DAY, parse_time
+
+OWNER = Identity("Sensor", "with.dot")
+
+
+@pytest.fixture(params=["embedded", "jetstream"])
+async def bus(request, tmp_path):
+    if request.param == "embedded":
+        opened = EmbeddedBus(tmp_path)
+    else:
+        address = BusAddress.model_validate({"url": request.getfixturevalue("nats_server").url})
+        opened = JetStreamBus(address, GivenSecrets())
+    maintenance = asyncio.create_task(opened.maintain())
+    await eventually(lambda: not opened.trouble)
+    yield opened
+    maintenance.cancel()
+    await opened.close()
+
+
+def event(number, name="a", data=None):
+    return Event(f"id-{number}", "src", name, "webhook", parse_time("2026-01-05T00:00:00.5Z"), data or {"n": number})
+
+
+async def read(stream, count, **start):
+    found = []
+    async with asyncio.timeout(60), aclosing(await stream.read(**start)) as reader:
+        while len(found) < count:
+            found += await reader.take(1)
+    return found
+
+
+async def test_an_event_comes_back_whole_on_argos_subject(bus):
+    sent = event(1, data={"big": 2**70, "text": "é\n"})
+    assert await bus.publish(sent)
+    (message,) = await read(bus.events, 1)
+    assert message.subject == "default.src.a"
+    assert json.loads(message.data)["specversion"] == "1.0"
+    assert wire.decode(message.data, message.arrival) == sent
+
+
+@pytest.mark.parametrize("event_id", ["plain", "line\r\nbreak", "é" * 500])
+async def test_a_repeated_id_is_stored_once_for_each_event_name(bus, event_id):
+    first, other = Event(event_id, "src", "a", "t", 0, 1), Event(event_id, "src", "b", "t", 0, 1)
+    assert [await bus.publish(each) for each in (first, first, other)] == [True, False, True]
+    assert (await bus.events.bounds()).count == 2
+
+
+async def test_a_long_backlog_is_read_in_order(bus):
+    for start in range(0, 2500, 100):
+        await asyncio.gather(*(bus.publish(event(n, data="x" * 4000)) for n in range(start, start + 100)))
+    assert [message.seq for message in await read(bus.events, 2500)] == list(range(1, 2501))
+
+
+async def test_reading_starts_at_a_sequence_or_a_time_and_takes_the_subjects_asked_for(bus):
+    for number, name in enumerate("abab"):
+        await bus.publish(event(number, name))
+    third = await bus.events.get(3)
+    assert [m.seq for m in await read(bus.events, 2, seq=3)] == [3, 4]
+    assert [m.seq for m in await read(bus.events, 2, time=third.arrival)] == [3, 4]
+    assert [m.seq for m in await read(bus.events, 2, subjects=["default.src.b"])] == [2, 4]
+    assert await bus.events.newest("default.src.a") == third
+    assert await bus.events.newest("default.src.c") is None
+
+
+async def test_a_waiting_reader_is_woken_and_knows_its_backlog(bus):
+    async with aclosing(await bus.events.read()) as reader:
+        assert await reader.take(0.05) == []
+        waiting = asyncio.create_task(reader.take(60))
+        await bus.publish(event(1))
+        assert len(await waiting) == 1
+        await bus.publish(event(2))
+
+        async def one_waits():
+            return await reader.backlog() == 1
+
+        await eventually(one_waits)
+
+
+async def test_what_is_too_large_or_too_deep_is_refused_and_the_bus_lives_on(bus):
+    deep = []
+    for _ in range(100):
+        deep = [deep]
+    for data, reason in (("x" * bus.max_payload, "too_large"), (deep, "too_deep")):
+        with pytest.raises(EventRejected) as refusal:
+            await bus.publish(event(1, data=data))
+        assert refusal.value.reason == reason
+    assert await bus.publish(event(1, data=deep[0]))
+    assert await bus.publish(event(2, data="x" * (bus.max_payload - 200)))
+
+
+async def test_a_journal_is_trimmed_without_reusing_sequences(bus):
+    journal = bus.journal(OWNER)
+    with pytest.raises(StreamMissing):
+        await journal.bounds()
+    await journal.ensure()
+    assert [await journal.append(b"%d" % n) for n in range(4)] == [1, 2, 3, 4]
+    await journal.trim(1)
+    assert (await journal.bounds()).count == 4
+    await journal.trim(3)
+    bounds = await journal.bounds()
+    assert (bounds.count, bounds.first, bounds.last) == (2, 3, 4)
+    assert await journal.get(2) is None
+    assert await journal.get(5) is None
+    assert await journal.append(b"next") == 5
+
+
+async def test_failures_replace_by_name_and_refuse_more_than_their_cap(bus):
+    failures = bus.failures(OWNER, 10 << 20, DAY)
+    await failures.ensure()
+    await failures.append(b"old", "same")
+    newest = await failures.append(b"new", "same")
+    assert [message.data for message in await read(failures, 1)] == [b"new"]
+    await failures.delete(newest)
+    await failures.delete(newest)
+    for number in range(20):
+        await failures.append(b"x" * 500_000, str(number))
+    with pytest.raises(StreamFull):
+        await failures.append(b"x" * 500_000, "more")
+    assert (await failures.bounds()).count == 20
+
+
+async def test_a_mark_belongs_to_one_sensor(bus):
+    await bus.mark(OWNER)
+    await bus.mark(OWNER)
+    assert await bus.is_marked(OWNER)
+    assert not await bus.is_marked(Identity("Sensor", "with.dot", uid="another"))
+
+
+def test_argos_base64_data_is_read():
+    sent = {"id": "1", "source": "s", "subject": "e", "data_base64": base64.b64encode(b'{"a": 1}').decode()}
+    assert wire.decode(json.dumps(sent).encode(), 7) == Event("1", "s", "e", "", 7, {"a": 1})
+
+
+@pytest.mark.parametrize("text", [b"", b"\xff", b"[]", b'{"id": "1"}', b"[" * 100_000])
+def test_what_is_no_cloud_event_is_refused(text):
+    with pytest.raises(EventRejected):
+        wire.decode(text, 0)
