@@ -30,6 +30,12 @@ class FileArtifact(Artifact):
 
     path: InnerPath = Field(description="The file's path.")
 
+    @property
+    def may_be_secret(self) -> bool:
+        """Whether it lies where a pod's Secrets and token are mounted, or where /proc gives a way there."""
+        parts = [part for part in Path(self.path).absolute().parts if part.strip("/")]
+        return parts[:1] in (["run"], ["proc"], ["dev"]) or parts[:2] == ["var", "run"]
+
     async def fetch(self, lender: Lender) -> bytes:
         return await asyncio.to_thread(self._read)
 

@@ -27,10 +27,10 @@ class _Loader(yaml.SafeLoader):
         return node.value if ":" in node.value else yaml.SafeLoader.yaml_constructors[node.tag](self, node)
 
 
-for _tag, _constructor in dict(
-    timestamp=_Loader.text, value=_Loader.text, int=_Loader.number, float=_Loader.number
-).items():
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _constructor)
+for _tag in ("timestamp", "value"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.text)
+for _tag in ("int", "float"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.number)
 
 
 @lru_cache(maxsize=16)
@@ -39,7 +39,7 @@ def read_object(content: str | bytes) -> dict[str, Any]:
     if len(content) > MAX_ARTIFACT_BYTES:
         raise ArtifactError(TOO_LARGE)
     try:
-        documents = _documents(content)
+        documents = _documents(content.encode() if isinstance(content, str) else content)
         if len(documents) != 1 or not isinstance(documents[0], dict):
             found = f"{len(documents)} documents" if len(documents) != 1 else "something else"
             raise ArtifactError(f"the artifact must hold one Kubernetes object, but holds {found}")
@@ -53,7 +53,7 @@ def read_object(content: str | bytes) -> dict[str, Any]:
         raise ArtifactError("the artifact holds a value that JSON cannot, or is nested too deeply") from None
 
 
-def _documents(content: str | bytes) -> list[Any]:
+def _documents(content: bytes) -> list[Any]:
     try:
         # JSON may be indented with tabs, which YAML forbids.
         return [json.loads(content)]

@@ -9,6 +9,7 @@ import os
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import Any, Self
 from urllib.parse import quote
@@ -264,13 +265,13 @@ class Kubernetes:
             raise KubernetesError(f"no answer from the Kubernetes API at {url.host}: {explain(error)}") from None
 
     async def _open(self) -> aiohttp.ClientSession:
-        from kubernetes.aio.client.rest import RESTClientObject
-
         async with self._opening:
             if self._session is None:
+                # The import is slow enough, under a CPU limit, to cost a Sensor its lease.
+                rest = await asyncio.to_thread(import_module, "kubernetes.aio.client.rest")
                 try:
                     self._configuration = await _find_cluster(self._kubeconfig, self._context)
-                    tls = RESTClientObject(self._configuration).ssl_context
+                    tls = rest.RESTClientObject(self._configuration).ssl_context
                 except Exception as error:
                     raise KubernetesError(
                         f"no Kubernetes cluster to talk to ({describe(error)}): set KUBECONFIG to a working "

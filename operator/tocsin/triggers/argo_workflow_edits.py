@@ -1,4 +1,4 @@
-"""What each Argo Workflows operation does to a Workflow. No I/O; each function changes the Workflow that it is given."""
+"""What each Argo Workflows operation does to a Workflow. No I/O: each changes the Workflow that it is given."""
 
 import base64
 import gzip

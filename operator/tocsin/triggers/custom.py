@@ -1,5 +1,6 @@
 """The `custom` trigger: a gRPC server that speaks Argo Events' `triggers.Trigger` service."""
 
+import asyncio
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -50,9 +51,9 @@ class CustomTrigger(PayloadAction):
         async with lease as channel:
             try:
                 await self._converse(partial(_call, channel, attempt.firing), attempt)
-            except GrpcError as error:
-                # Until its own backoff ends, this channel would fail every call without trying the server.
-                if error.code == "UNAVAILABLE":
+            except (GrpcError, asyncio.CancelledError) as error:
+                # A channel that lost its server fails every call, without trying, until its own backoff ends.
+                if not isinstance(error, GrpcError) or error.code == "UNAVAILABLE":
                     lease.discard()
                 raise
 

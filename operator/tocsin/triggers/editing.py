@@ -1,14 +1,15 @@
 """Parameters that edit a trigger's own fields, and what they may not do."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce
 from operator import getitem
 
 from pydantic import ValidationError
 
+from tocsin.clients.artifacts import FileArtifact
 from tocsin.core.errors import EvaluationError
 from tocsin.core.event import Firing, Json
-from tocsin.core.spec import Fault, FieldPath, all_faults, format_path, references
+from tocsin.core.spec import Fault, FieldPath, KeyRef, Spec, format_path, references, walk
 from tocsin.languages.parameters import Parameter, apply_parameters
 from tocsin.triggers.base import Action
 from tocsin.triggers.policy import Policy
@@ -46,7 +47,7 @@ class TemplateEditor:
     def __init__(self, template: Actions, parameters: Sequence[Parameter]) -> None:
         self._kind, self._action = template.kind, template.action
         self._document = template.model_dump(mode="json", exclude_unset=True)
-        self._references = references(self._action)
+        self._secrets_read = _secrets_read(walk(self._action))
         self._outer = _Edits(parameters, [f"{self._kind}.{url}" for url in self._action.url_fields])
         self._inner = _Edits(self._action.block_parameters(), self._action.url_fields)
         self._has_outer = bool(parameters)
@@ -68,11 +69,13 @@ class TemplateEditor:
             document = document | {self._kind: inner.apply(document[self._kind], firing)}
             action = self._read(document[self._kind])
         if not self.is_fixed:
-            if references(action) != self._references:
+            parts = list(walk(action))
+            if _secrets_read(parts) != self._secrets_read:
                 raise EvaluationError(_FIXED_REFERENCES)
-            for fault in all_faults(action):
-                if not fault.warning:
-                    raise self._wrong(fault.path, fault.message)
+            for path, part in parts:
+                for fault in part.faults():
+                    if not fault.warning:
+                        raise self._wrong((*path, *fault.path), fault.message)
         for fault in action.unready():
             raise self._wrong(fault.path, fault.message)
         return action, document
@@ -87,6 +90,14 @@ class TemplateEditor:
     def _wrong(self, path: FieldPath, message: str) -> EvaluationError:
         when = "" if self.is_fixed else "with its parameters applied, "
         return EvaluationError(f"{when}{format_path((self._kind, *path))}: {message}")
+
+
+def _secrets_read(parts: Iterable[tuple[FieldPath, Spec]]) -> list[tuple[FieldPath, Spec]]:
+    return [
+        (path, part)
+        for path, part in parts
+        if isinstance(part, KeyRef) or (isinstance(part, FileArtifact) and part.may_be_secret)
+    ]
 
 
 def trigger_faults(template: Actions, parameters: Sequence[Parameter], policy: Policy | None) -> Iterator[Fault]:

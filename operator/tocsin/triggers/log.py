@@ -1,9 +1,9 @@
 """The `log` trigger."""
 
 import math
-import time
 from contextlib import nullcontext
 from dataclasses import dataclass
+from time import monotonic
 
 import structlog
 from pydantic import Field
@@ -29,7 +29,7 @@ class LogTrigger(Action):
         extra = {}
         if self.interval_seconds:
             async with attempt.client((), lambda: nullcontext(_Thinning())) as thinning:
-                now = time.monotonic()
+                now = monotonic()
                 if now - thinning.last_logged < self.interval_seconds:
                     thinning.skipped += 1
                     return

@@ -31,6 +31,7 @@ EVENTS_ANNOTATION = "tocsin.dev/events"
 _SUFFIX_LENGTH = 16
 _LONGEST_NAME = 63
 _CONFLICT_ATTEMPTS = 10
+_METADATA_TYPES = {"name": str, "generateName": str, "namespace": str, "labels": dict, "annotations": dict}
 
 
 class ObjectAction(Action):
@@ -72,7 +73,7 @@ class ObjectAction(Action):
         metadata = built.get("metadata") or {}
         if not isinstance(metadata, dict):
             raise EvaluationError("the object's metadata is not a map")
-        for field, kind in dict(name=str, generateName=str, namespace=str, labels=dict, annotations=dict).items():
+        for field, kind in _METADATA_TYPES.items():
             if not isinstance(metadata.get(field) or kind(), kind):
                 raise EvaluationError(f"the object's metadata.{field} is not {'text' if kind is str else 'a map'}")
         return built | {"metadata": metadata}
