@@ -5,7 +5,7 @@ import os
 import socket
 import ssl
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 from urllib.parse import SplitResult, urlsplit
 
@@ -83,6 +83,11 @@ def explained(server: str, client_cause: Callable[[Exception], str | None] = lam
     except Exception as error:
         cause = str(error) if isinstance(error, TocsinError) else client_cause(error) or network_cause(error)
         raise TocsinError(f"{server}: {cause or describe(error)}") from None
+    except asyncio.CancelledError:
+        # A client can let out the cancellation of one of its own tasks, which must not pass for a stop.
+        if (task := asyncio.current_task()) and not task.cancelling():
+            raise TocsinError(f"{server}: the connection was closed") from None
+        raise
 
 
 async def until_one_ends(*jobs: Coroutine[Any, Any, object]) -> None:
@@ -102,7 +107,10 @@ async def until_one_ends(*jobs: Coroutine[Any, Any, object]) -> None:
 
 
 async def farewell(goodbye: Awaitable[object]) -> None:
-    """Close or give back something, if that can be done promptly: the server may be gone."""
-    with suppress(Exception):
-        async with asyncio.timeout(FAREWELL):
-            await goodbye
+    """Close or give back something, waiting only briefly and raising nothing: the server may be gone."""
+    task = asyncio.ensure_future(goodbye)
+    task.add_done_callback(lambda _: task.cancelled() or task.exception())
+    try:
+        await asyncio.wait([task], timeout=FAREWELL)
+    finally:
+        task.cancel()

@@ -61,8 +61,22 @@ def _cause(error: Exception) -> str | None:
     if isinstance(error, errors.BrokerResponseError):
         return f"it answered {error.message or type(error).__name__}"
     if isinstance(error, errors.KafkaConnectionError | errors.NodeNotReadyError):
-        return network_cause(error) or "the connection was closed; do tls and sasl match the listener?"
+        cause = network_cause(error) or "the connection was closed"
+        hung_up = "closed" in cause or "reset" in cause
+        return f"{cause}; do tls and sasl match the listener?" if hung_up else cause
+    if isinstance(error, errors.KafkaError):
+        # The client's own words, about groups and offsets.
+        return str(error)
     return None
+
+
+async def _stop(client: Any) -> None:
+    """A consumer's own stop gives up halfway if it meets a fetch that is waiting to be retried."""
+    try:
+        await client.stop()
+    except (Exception, asyncio.CancelledError):
+        parts = [getattr(client, name, None) for name in ("_fetcher", "_client")]
+        await asyncio.gather(*(part.close() for part in parts if part), return_exceptions=True)
 
 
 class KafkaCluster(Spec):
@@ -122,7 +136,7 @@ class KafkaCluster(Spec):
             yield client
         finally:
             # A stop that is cut short leaves tasks running for ever, so a slow one is left to finish by itself.
-            stopping = asyncio.create_task(client.stop())
+            stopping = asyncio.create_task(_stop(client))
             _stopping.add(stopping)
             stopping.add_done_callback(_stopping.discard)
             await farewell(asyncio.shield(stopping))

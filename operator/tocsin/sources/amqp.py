@@ -89,6 +89,8 @@ def _cause(error: Exception) -> str | None:
     if isinstance(error, exceptions.ConnectionClosed | exceptions.ChannelClosed):
         # The server's own words, such as "NOT_FOUND - no queue 'a' in vhost '/'".
         return next((part for part in reversed(error.args) if isinstance(part, str)), None)
+    if isinstance(error, exceptions.InvalidFrameError) and "Connection.OpenOk" in str(error):
+        return "the virtual host does not exist, or the user may not enter it"
     if isinstance(error, exceptions.AMQPError | exceptions.ChannelInvalidStateError):
         return network_cause(error) or "the connection was closed"
     return None

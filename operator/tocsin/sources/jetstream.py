@@ -37,9 +37,11 @@ def consumer_name(context: SourceContext) -> str:
     return f"tocsin-{re.sub(r'[^-A-Za-z0-9]', '_', path)[:100]}-{hashlib.sha256(path.encode()).hexdigest()[:8]}"
 
 
-async def _give_back(connection: Connection, inbox: Subscription, held: deque[Msg]) -> None:
+async def _give_back(connection: Connection, inbox: Subscription, held: deque[Msg], stream: str, consumer: str) -> None:
     """So that the next run gets these at once, and before any later message."""
     await inbox.unsubscribe()
+    # Asking makes the server forget our last pull, to which it would otherwise send the first of them again.
+    await connection.client.jsm().consumer_info(stream, consumer)
     for received in list(held):
         if received.reply:
             await received.nak()
@@ -67,7 +69,7 @@ class JetStreamSource(SubjectSource):
                 try:
                     await until_one_ends(connection.watch(), self._pull(context, client, inbox.subject, held, arrivals))
                 finally:
-                    await farewell(_give_back(connection, inbox, held))
+                    await farewell(_give_back(connection, inbox, held, self.stream, consumer_name(context)))
 
     async def _pull(
         self, context: SourceContext, client: Client, inbox: str, held: deque[Msg], arrivals: asyncio.Semaphore

@@ -12,7 +12,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, WithJsonSchema
 
 from tocsin.clients.aws import load_aws
-from tocsin.clients.broker import HEARTBEAT, TIMEOUT, until_one_ends
+from tocsin.clients.broker import HEARTBEAT, TIMEOUT, farewell, until_one_ends
 from tocsin.clients.kafka import REQUEST_SECONDS, KafkaCluster, load_kafka
 from tocsin.clients.kafka_avro import AvroCodec, AvroMismatch, SchemaRegistry, load_avro
 from tocsin.core.errors import TocsinError
@@ -49,11 +49,12 @@ class ConsumerGroup(Spec):
         from aiokafka.coordinator.assignors.sticky.sticky_assignor import StickyPartitionAssignor
 
         # The sticky one remembers its partitions in its class, so each consumer needs a class of its own.
-        assignors = RangePartitionAssignor, RoundRobinPartitionAssignor, type("Sticky", (StickyPartitionAssignor,), {})
+        sticky = type("Sticky", (StickyPartitionAssignor,), {})
+        assignors = {"range": RangePartitionAssignor, "roundrobin": RoundRobinPartitionAssignor, "sticky": sticky}
         return {
             "group_id": self.group_name,
             "auto_offset_reset": "earliest" if self.oldest else "latest",
-            "partition_assignment_strategy": [one for one in assignors if one.name == self.rebalance_strategy],
+            "partition_assignment_strategy": [assignors[self.rebalance_strategy]],
         }
 
 
@@ -118,12 +119,18 @@ class KafkaSource(BackoffSource, KafkaCluster):
                 if self.schema_registry and self.json_body:
                     avro = await stack.enter_async_context(self.schema_registry.opened(context.secrets))
                 reader = (_GroupReader if self.consumer_group else _PartitionReader)(self, context, consumer, avro)
-                await until_one_ends(reader.read(), reader.watch())
+                try:
+                    await until_one_ends(reader.read(), reader.watch())
+                finally:
+                    if reader.unsaved:
+                        await farewell(reader.save_offsets(reader.unsaved))
 
 
 class _Reader(ABC):
     def __init__(self, source: KafkaSource, context: SourceContext, consumer: Any, avro: AvroCodec | None) -> None:
         self.source, self.context, self.consumer, self._avro = source, context, consumer, avro
+        # By partition number, the offset after the last message that is stored, in a batch that is under way.
+        self.unsaved: dict[int, int] = {}
         self.first_broker = source.url.split(",")[0].strip()
         self._id_prefix = f"{context.identity.name}:{context.event_name}:{self.first_broker}:{source.topic}"
 
@@ -134,6 +141,10 @@ class _Reader(ABC):
     @abstractmethod
     async def save_position(self) -> None:
         """Called only when the bus has everything that the consumer has handed out."""
+
+    @abstractmethod
+    async def save_offsets(self, offsets: dict[int, int]) -> None:
+        """Keep the progress of a batch that is cut short."""
 
     async def read(self) -> None:
         # The consumer has no public way to wait for one topic, nor to ask whether the cluster is there.
@@ -149,6 +160,7 @@ class _Reader(ABC):
                     partitions.create_task(self._store(records))
             if batches or time.monotonic() - saved > HEARTBEAT:
                 await self.save_position()
+                self.unsaved.clear()
                 saved = time.monotonic()
 
     async def watch(self) -> None:
@@ -174,6 +186,7 @@ class _Reader(ABC):
         for record in records:
             started = time.monotonic()
             await relay(self.context, await self._message(record))
+            self.unsaved[record.partition] = record.offset + 1
             if limit:
                 await asyncio.sleep(started + 1 / limit - time.monotonic())
 
@@ -234,6 +247,10 @@ class _GroupReader(_Reader):
             async with asyncio.timeout(2 * REQUEST_SECONDS):
                 await self.consumer.commit()
 
+    async def save_offsets(self, offsets: dict[int, int]) -> None:
+        ours = self.consumer.assignment()
+        await self.consumer.commit({one: offsets[one.partition] for one in ours if one.partition in offsets})
+
 
 class _PartitionReader(_Reader):
     """With no group to keep the offset, the source's checkpoint does."""
@@ -253,8 +270,11 @@ class _PartitionReader(_Reader):
             self.consumer.seek(self._partition, (await self.consumer.end_offsets([self._partition]))[self._partition])
 
     async def save_position(self) -> None:
+        await self.save_offsets({self._partition.partition: await self.consumer.position(self._partition)})
+
+    async def save_offsets(self, offsets: dict[int, int]) -> None:
         checkpoint = self.context.checkpoint
-        position = {**self._place, "offset": await self.consumer.position(self._partition)}
+        position = {**self._place, "offset": offsets[self._partition.partition]}
         if position != checkpoint.load():
             await patiently(self.context, partial(checkpoint.save, position))
 

@@ -149,7 +149,7 @@ class MqttSource(BackoffSource):
         )
 
     def _data(self, received: MQTTMessage) -> Json:
-        body = self.body(received.payload)
+        body = self.body(bytes(received.payload))
         return self.with_metadata({"topic": received.topic, "messageId": received.mid, "body": body})
 
 

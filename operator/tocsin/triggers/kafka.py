@@ -1,5 +1,6 @@
 """The `kafka` trigger."""
 
+import random
 from collections.abc import Iterator
 from typing import Literal
 
@@ -13,6 +14,16 @@ from tocsin.triggers.base import Attempt, PayloadAction
 
 # Larger than any broker's usual limit, so that it is the topic's own that decides.
 _LARGEST_MESSAGE = 64 * 2**20
+
+
+def _partition_for(key: bytes | None, partitions: list[int], available: list[int]) -> int:
+    """FNV-1a, as in Argo's client, so that a key stays on its partition, and in order, through a migration."""
+    if key is None:
+        return random.choice(available or partitions)
+    digest = 0x811C9DC5
+    for byte in key:
+        digest = (digest ^ byte) * 0x01000193 % 2**32
+    return min(digest, 2**32 - digest) % len(partitions)
 
 
 class KafkaTrigger(PayloadAction, KafkaCluster):
@@ -49,6 +60,7 @@ class KafkaTrigger(PayloadAction, KafkaCluster):
             "acks": self.required_acks or "all",
             "compression_type": "snappy" if self.compress else None,
             "linger_ms": self.flush_frequency,
+            "partitioner": _partition_for,
             "max_request_size": _LARGEST_MESSAGE,
         }
         key = self.partitioning_key.encode() if self.partitioning_key else None

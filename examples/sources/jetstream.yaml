@@ -1,0 +1,12 @@
+# Reads a JetStream stream, which must exist, through a durable consumer.
+apiVersion: tocsin.dev/v1alpha1
+kind: EventSource
+metadata:
+  name: jetstream
+spec:
+  jetstream:
+    orders:
+      url: nats://localhost:4222
+      stream: ORDERS
+      subject: orders.*
+      jsonBody: true
