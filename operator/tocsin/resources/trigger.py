@@ -12,6 +12,7 @@ from tocsin.core.spec import Fault, Spec
 from tocsin.core.times import HOUR, MINUTE, SECOND, Micros
 from tocsin.engine.spec import TriggerConditions
 from tocsin.languages.parameters import Parameter
+from tocsin.triggers.editing import trigger_faults
 from tocsin.triggers.policy import Policy
 from tocsin.triggers.table import Actions
 
@@ -65,6 +66,7 @@ class Trigger(Spec):
     )
 
     def faults(self) -> Iterator[Fault]:
+        yield from trigger_faults(self.template, self.parameters, self.policy)
         if (dead := self.dlq_trigger) is None:
             return
         if not self.at_least_once:
