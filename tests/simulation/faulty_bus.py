@@ -1,0 +1,167 @@
+"""A bus in memory, seen by each process through a link that delays, loses, repeats and crashes."""
+
+import asyncio
+import bisect
+from collections import defaultdict
+from contextlib import suppress
+
+from tests.simulation.virtual_time import clock
+from tocsin.bus import names
+from tocsin.bus.interface import Bounds, Message
+from tocsin.core.errors import BusUnavailable
+from tocsin.core.waiting import wait_for_event
+
+
+class Log:
+    def __init__(self):
+        self.messages = []
+        self.last = self.last_arrival = 0
+        self.grown = asyncio.Event()
+
+    def append(self, data, subject="", arrival=None):
+        self.last += 1
+        self.last_arrival = arrival or clock()
+        self.messages.append(Message(self.last, self.last_arrival, subject, data))
+        self.grown.set()
+        self.grown.clear()
+        return self.last
+
+    def since(self, seq):
+        return self.messages[bisect.bisect_left(self.messages, seq, key=lambda message: message.seq) :]
+
+    def keep(self, wanted):
+        self.messages = [message for message in self.messages if wanted(message)]
+
+    def bounds(self):
+        first = self.messages[0] if self.messages else Message(self.last + 1, 0, "", b"")
+        return Bounds(len(self.messages), first.seq, first.arrival, self.last, self.last_arrival)
+
+
+class Storage:
+    def __init__(self):
+        self.logs = defaultdict(Log)
+        self.marks = set()
+
+
+class Link:
+    """One process's bus. `rate` is the chance of each kind of fault at each call."""
+
+    # Small, so that records and snapshots are cut into parts.
+    max_payload = 4096
+    trouble = ""
+
+    def __init__(self, storage, rng, rate, faults):
+        self.storage, self.rng, self.rate, self.faults = storage, rng, rate, faults
+        self.events = LinkedStream(self, "events")
+        self.crashed = asyncio.Event()
+        self.stalled_until = 0
+
+    def happens(self, fault, weight=1.0):
+        if hit := self.rng.random() < self.rate() * weight:
+            self.faults[fault] += 1
+        return hit
+
+    async def travel(self):
+        """Any await of a process passes through here, so it may end or stall at any of them."""
+        loop = asyncio.get_running_loop()
+        if self.happens("crash", 0.2):
+            self.crashed.set()
+        elif self.happens("stall", 0.1):
+            self.stalled_until = loop.time() + self.rng.uniform(2, 9)
+        await asyncio.sleep(max(self.stalled_until - loop.time(), 0) + self.rng.uniform(0, 0.004))
+        if self.crashed.is_set():
+            raise asyncio.CancelledError
+
+    async def call(self, effect):
+        await self.travel()
+        if self.happens("request lost"):
+            raise BusUnavailable("lost")
+        if self.happens("request late"):
+            asyncio.get_running_loop().call_later(self.rng.expovariate(1), effect)
+            raise BusUnavailable("late")
+        result = effect()
+        await self.travel()
+        if self.happens("acknowledgement lost"):
+            raise BusUnavailable("unconfirmed")
+        return result
+
+    def subject(self, source, event_name):
+        return names.event_subject("default", source, event_name)
+
+    def journal(self, owner):
+        return LinkedStream(self, f"journal-{owner.partition}")
+
+    def failures(self, owner, max_bytes, retention):
+        return LinkedStream(self, f"failed-{owner.partition}")
+
+    async def mark(self, owner):
+        await self.call(lambda: self.storage.marks.add(owner.partition))
+
+    async def is_marked(self, owner):
+        return await self.call(lambda: owner.partition in self.storage.marks)
+
+
+class LinkedStream:
+    def __init__(self, link, name):
+        self.link, self.log = link, link.storage.logs[name]
+
+    async def ensure(self):
+        await self.link.call(lambda: None)
+
+    async def bounds(self):
+        return await self.link.call(self.log.bounds)
+
+    async def read(self, *, seq=0, time=0, subjects=()):
+        await self.ensure()
+        if time:
+            seq = next((m.seq for m in self.log.messages if m.arrival >= time), self.log.last + 1)
+        if seq and self.link.happens("redelivery", 20):
+            seq -= self.link.rng.randint(1, 20)
+        return LinkedReader(self.link, self.log, seq)
+
+    async def get(self, seq):
+        return await self.link.call(lambda: next((m for m in self.log.since(seq)[:1] if m.seq == seq), None))
+
+    async def newest(self, subject):
+        return await self.link.call(
+            lambda: next((m for m in reversed(self.log.messages) if m.subject == subject), None)
+        )
+
+    async def append(self, data, name=""):
+        assert len(data) <= self.link.max_payload
+
+        def effect():
+            if name:
+                self.log.keep(lambda message: message.subject != name)
+            return self.log.append(data, name)
+
+        return await self.link.call(effect)
+
+    async def delete(self, seq):
+        await self.link.call(lambda: self.log.keep(lambda message: message.seq != seq))
+
+    async def trim(self, before):
+        self.link.faults["(trims)"] += 1
+        await self.link.call(lambda: self.log.keep(lambda message: message.seq >= before))
+
+
+class LinkedReader:
+    def __init__(self, link, log, seq):
+        self.link, self.log, self.next = link, log, seq
+
+    async def take(self, seconds):
+        if not self.log.since(self.next):
+            await wait_for_event(self.log.grown, seconds)
+        await self.link.travel()
+        if self.link.happens("consumer lost", 0.3):
+            raise BusUnavailable("the consumer is gone")
+        batch = self.log.since(self.next)[: self.link.rng.randint(1, 40)]
+        with suppress(IndexError):
+            self.next = batch[-1].seq + 1
+        return batch
+
+    async def backlog(self):
+        return len(self.log.since(self.next))
+
+    async def aclose(self):
+        pass

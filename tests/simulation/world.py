@@ -1,0 +1,140 @@
+"""The real engine, journal, lease and dispatcher, run as several replicas over the faulty bus."""
+
+import asyncio
+import random
+from collections import Counter
+from dataclasses import dataclass, field
+
+import msgspec
+
+from tests.simulation import virtual_time
+from tests.simulation.faulty_bus import Link, Storage
+from tests.simulation.virtual_time import START, clock
+from tests.support.secrets import GivenSecrets
+from tocsin.bus import wire
+from tocsin.core.errors import ActionFailed
+from tocsin.core.identity import Identity
+from tocsin.core.times import SECOND
+from tocsin.core.waiting import alongside, poll_until, wait_for_event
+from tocsin.resources.sensor import SensorSpec
+from tocsin.runtime.failed import FailedFirings
+from tocsin.runtime.sensor import SensorRunner
+
+# Timers may still fire after the last event. Firings are compared up to this long after it.
+AFTERMATH = 20 * SECOND
+
+
+@dataclass
+class Attempt:
+    trigger: str
+    firing: object
+    time: int
+    succeeded: bool
+
+
+@dataclass
+class Outcome:
+    horizon: int
+    attempts: list = field(default_factory=list)
+    kept: dict = field(default_factory=dict)
+    faults: Counter = field(default_factory=Counter)
+
+    def decided(self):
+        """Every firing that was acted on or kept, by ID. Each repeat must be the same in full."""
+        found = {}
+        for firing in [each.firing for each in self.attempts] + [each.firing for each in self.kept.values()]:
+            if firing.time <= self.horizon and "$failure" not in firing.events:
+                content = msgspec.json.encode(firing, order="sorted")
+                assert found.setdefault(firing.id, content) == content, f"two different firings have the ID {firing.id}"
+        return found
+
+
+class Receiver:
+    """Refuses one firing in 16 for ever, and one in 8 the first time."""
+
+    def __init__(self, trigger, link, outcome, refused_once):
+        self.name, self.link, self.outcome, self.refused_once = trigger.template.name, link, outcome, refused_once
+
+    async def perform(self, firing):
+        if self.link.crashed.is_set():
+            raise asyncio.CancelledError
+        fails = firing.id[0] == "0" or (firing.id[0] in "12" and firing.id not in self.refused_once)
+        self.refused_once.add(firing.id)
+        self.outcome.attempts.append(Attempt(self.name, firing, clock(), not fails))
+        await self.link.travel()
+        if fails:
+            raise ActionFailed("refused")
+
+    async def close(self):
+        pass
+
+
+class World:
+    def __init__(self, seed, spec, events, fault_rate, replicas):
+        self.rng = random.Random(seed)
+        random.seed(seed)
+        self.spec = SensorSpec.model_validate(spec)
+        self.events, self.fault_rate, self.replicas = events, fault_rate, replicas
+        self.outcome = Outcome(horizon=events[-1][0] + AFTERMATH)
+        self.storage = Storage()
+        self.runners = {}
+        self.refused_once = set()
+
+    def link(self):
+        def rate():
+            return self.fault_rate if clock() < self.outcome.horizon else 0
+
+        return Link(self.storage, self.rng, rate, self.outcome.faults)
+
+    async def run(self):
+        slots = [(partition, n) for partition in range(self.spec.partitions) for n in range(self.replicas)]
+        async with alongside(*(self.keep_running(*slot) for slot in slots)):
+            for arrival, event in self.events:
+                await asyncio.sleep((arrival - clock()) / SECOND)
+                self.storage.logs["events"].append(
+                    wire.encode(event, 1 << 20), f"default.{event.source}.{event.subject}", arrival
+                )
+            await asyncio.sleep((self.outcome.horizon - clock()) / SECOND + 15)
+            assert await poll_until(self.settled, 600), "the Sensor never caught up"
+        for partition in range(self.spec.partitions):
+            store = FailedFirings(self.link().failures(Identity("Sensor", "s", partition=partition), 0, 0), 0)
+            self.outcome.kept |= {kept.failure.firing.id: kept.failure async for kept in store.scan()}
+        return self.outcome
+
+    def settled(self):
+        terms = [runner.term for runner in self.runners.values() if runner.term]
+        return len(terms) == self.spec.partitions and all(
+            term.engine.next_due > self.outcome.horizon and not term.intake.lag and not term.dispatcher.pending
+            for term in terms
+        )
+
+    async def keep_running(self, partition, replica):
+        identity = Identity("Sensor", "s", created=START, partition=partition)
+        while True:
+            link, stopping = self.link(), asyncio.Event()
+            # Sometimes the same pod starts again, and sometimes a new one takes its place.
+            holder = f"{replica}" if self.rng.random() < 0.5 else f"{replica}-{self.rng.random()}"
+            runner = self.runners[partition, replica] = SensorRunner(
+                self.spec,
+                identity,
+                link,
+                GivenSecrets(),
+                holder=holder,
+                stopping=stopping,
+                clock=clock,
+                performer_of=lambda trigger, link=link: Receiver(trigger, link, self.outcome, self.refused_once),
+            )
+            async with alongside() as spawn:
+                process = spawn(runner.run())
+                while not await wait_for_event(link.crashed, 0.5) and not process.done():
+                    if link.happens("rollout", 3):
+                        stopping.set()
+            del self.runners[partition, replica]
+            await asyncio.sleep(self.rng.uniform(0, 3))
+
+
+def simulate(seed, spec, events, fault_rate=0.0, replicas=2):
+    async def main():
+        return await World(seed, spec, events, fault_rate, replicas).run()
+
+    return virtual_time.run(main())
