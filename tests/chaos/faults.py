@@ -1,0 +1,108 @@
+"""What is done to the processes, one fault at a time."""
+
+import asyncio
+import signal
+from collections import Counter
+from contextlib import suppress
+
+import httpx
+
+from tocsin.core.errors import BusUnavailable
+from tocsin.core.waiting import wait_for_event
+
+KINDS = ("kill", "freeze", "cut off", "kill bus node", "change stream leader")
+MOMENTS = ("at random", "during a snapshot", "during a trim")
+
+
+class Faults:
+    def __init__(self, rng, replicas, cables, servers, bus, streams):
+        self.rng, self.replicas, self.cables, self.servers = rng, replicas, cables, servers
+        self.bus, self.streams = bus, streams
+        self.done, self.moments = Counter(), Counter()
+        self.takeovers = []
+
+    async def inflict(self, number):
+        kind, moment = KINDS[number % len(KINDS)], MOMENTS[number % len(MOMENTS)]
+        leader = await self.leader()
+        self.moments[moment if await self._wait_for(moment) else "at random"] += 1
+        await getattr(self, kind.replace(" ", "_"))(leader)
+        self.done[kind] += 1
+
+    async def _wait_for(self, moment):
+        """Eavesdrop on the bus, to strike as the leader is in the middle of it."""
+        if moment == "at random":
+            await asyncio.sleep(self.rng.uniform(0, 1))
+            return True
+        seen = asyncio.Event()
+
+        async def overheard(message):
+            # A snapshot's entries follow the place, which otherwise ends a record.
+            if moment == "during a trim" or 0 < message.data.find(b'"@place"') < len(message.data) - 300:
+                seen.set()
+
+        journal = self.streams[1]
+        subject = f"$JS.API.STREAM.PURGE.{journal}" if moment == "during a trim" else journal
+        with suppress(BusUnavailable):
+            subscription = await self.bus._connected().client.subscribe(subject, cb=overheard)
+            await wait_for_event(seen, 4)
+            with suppress(Exception):
+                await subscription.unsubscribe()
+        return seen.is_set()
+
+    async def leader(self, other_than=None):
+        async with asyncio.timeout(180), httpx.AsyncClient(trust_env=False, timeout=2) as client:
+            while True:
+                for index, replica in enumerate(self.replicas):
+                    if index != other_than:
+                        assert replica.process.poll() is None, f"a replica ended by itself: see {replica.log}"
+                        with suppress(httpx.HTTPError, IndexError):
+                            status = (await client.get(f"{replica.url}/status")).json()["resources"][0]
+                            if status["leader"] and status["ready"]:
+                                return index
+                await asyncio.sleep(0.1)
+
+    async def _await_takeover(self, leader):
+        started = asyncio.get_running_loop().time()
+        await self.leader(other_than=leader)
+        self.takeovers.append(asyncio.get_running_loop().time() - started)
+
+    async def kill(self, leader):
+        self.replicas[leader].kill()
+        if self.rng.random() < 0.5:
+            await self._await_takeover(leader)
+        await asyncio.to_thread(self.replicas[leader].start)
+
+    async def freeze(self, leader):
+        self.replicas[leader].process.send_signal(signal.SIGSTOP)
+        await self._await_takeover(leader)
+        await asyncio.sleep(self.rng.uniform(0, 1))
+        self.replicas[leader].process.send_signal(signal.SIGCONT)
+
+    async def cut_off(self, leader):
+        self.cables[leader].whole.clear()
+        await (self._await_takeover(leader) if self.rng.random() < 0.7 else asyncio.sleep(3))
+        self.cables[leader].whole.set()
+
+    async def kill_bus_node(self, _):
+        server = self.rng.choice(self.servers)
+        server.kill()
+        await asyncio.sleep(self.rng.uniform(1, 8))
+        await asyncio.to_thread(server.start)
+        await self._await_replicas()
+
+    async def change_stream_leader(self, _):
+        for stream in self.rng.sample(self.streams, 2):
+            with suppress(BusUnavailable):
+                await self.bus._connected().api(f"STREAM.LEADER.STEPDOWN.{stream}")
+        await self._await_replicas()
+
+    async def _await_replicas(self):
+        """The bus promises nothing if a second server fails before the first has caught up."""
+        async with asyncio.timeout(180):
+            for stream in self.streams:
+                while True:
+                    with suppress(BusUnavailable):
+                        cluster = (await self.bus._connected().api(f"STREAM.INFO.{stream}"))["cluster"]
+                        if [peer["current"] for peer in cluster.get("replicas", [])] == [True, True]:
+                            break
+                    await asyncio.sleep(0.2)
