@@ -168,12 +168,21 @@ async def test_one_repositorys_trouble_does_not_hold_up_the_others():
     assert len(api.hooks["/api/v3/orgs/acme/hooks"]) == 1
 
 
-async def test_a_rotated_secret_reaches_the_hook_and_a_removed_hook_comes_back():
+async def test_a_rotated_secret_reaches_the_hook_before_the_next_check(monkeypatch):
+    monkeypatch.setattr(hooks, "CHECK_SECONDS", 3600)
+    bus = Recorder(SECRETS)
+    async with GITLAB.fake() as api:
+        hook = api.add(GITLAB.path, {"url": URL, "token": ""})
+        async with bus.running(GITLAB.entry(api)):
+            await eventually(lambda: hook["token"] == "hook-secret")
+            bus.secrets["s/hook"] = "rotated"
+            await eventually(lambda: hook["token"] == "rotated")
+
+
+async def test_a_removed_hook_comes_back():
     bus = Recorder(SECRETS)
     async with GITLAB.fake() as api, bus.running(GITLAB.entry(api, groups=["acme"])):
-        [hook] = await eventually(lambda: api.hooks["/api/v4/groups/acme/hooks"])
-        bus.secrets["s/hook"] = "rotated"
-        await eventually(lambda: hook["token"] == "rotated")
+        await eventually(lambda: api.hooks["/api/v4/groups/acme/hooks"])
         api.hooks.clear()
         await eventually(lambda: api.hooks[GITLAB.path])
 

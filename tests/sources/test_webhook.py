@@ -53,6 +53,7 @@ async def test_an_event_has_argos_shape(webhook, bus, port):
         pytest.param(b'{"a": 1}', FORM, {"a": 1}, id="an object sent by bare curl -d"),
         pytest.param(b" [1]\r\n", FORM, [1], id="an array sent by bare curl -d"),
         pytest.param(b"a=1&a=%C3%A9&b=", f"{FORM}; charset=UTF-8", {"a": ["1", "é"], "b": [""]}, id="a form"),
+        pytest.param(b'{"a": 1,}', FORM, '{"a": 1,}', id="broken JSON sent by bare curl -d"),
         pytest.param(b"12", FORM, {"12": [""]}, id="a form that is also a number"),
         pytest.param(b"", "application/json", None, id="an empty body"),
         pytest.param(b"disk full", "text/plain", "disk full", id="text"),
@@ -60,7 +61,7 @@ async def test_an_event_has_argos_shape(webhook, bus, port):
         pytest.param(b'"\\ud800"', "application/json", '"\\ud800"', id="half a surrogate pair"),
         pytest.param(codecs.BOM_UTF8 + b'{"a": 1}', "application/json", {"a": 1}, id="a byte-order mark"),
         pytest.param(b'{"a": 1}', "text/plain", {"a": 1}, id="JSON under another type"),
-        pytest.param(nested(100), "application/json", json.loads(nested(100)), id="100 levels"),
+        pytest.param(nested(99), "application/json", json.loads(nested(99)), id="99 levels, and the data's own"),
     ],
 )
 async def test_bodies(webhook, bus, port, sent, content_type, body):

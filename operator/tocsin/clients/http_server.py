@@ -3,7 +3,7 @@
 import asyncio
 import re
 import ssl
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
@@ -21,9 +21,16 @@ IDLE_SECONDS = 75.0
 HANDSHAKE_SECONDS = 10.0
 DRAIN_SECONDS = 10.0
 MAX_CONNECTIONS = 4096
-RETRY_SOON = {"Retry-After": "5"}
 
 KeyPair = Callable[[], tuple[str, str]]
+
+# aiohttp would otherwise name itself and its version.
+_HEADERS = {"Content-Type": "text/plain; charset=utf-8", "Server": "tocsin"}
+
+
+def reply(status: int, text: str, headers: Mapping[str, str] = {}) -> web.Response:
+    retry = {"Retry-After": "5"} if status == 503 else {}
+    return web.Response(status=status, body=text.encode(), headers={**_HEADERS, **retry, **headers})
 
 
 @dataclass(slots=True)
@@ -153,14 +160,14 @@ class _Port(web.Server):
         route = methods.get(request.method) if methods else None
         if route is None:
             if request.path == "/health":
-                return web.Response(text="OK")
+                return reply(200, "OK")
             matching = [found for pattern, found in self._wildcards if pattern.fullmatch(request.path)]
             route = next((found[request.method] for found in matching if request.method in found), None)
             if route is None:
                 return self._no_route([methods, *matching] if methods else matching)
         if self._draining or not route.running:
             route.refused("not_running", "a request came while the entry was not running")
-            response = web.Response(status=503, text="not running: try again", headers=RETRY_SOON)
+            response = reply(503, "not running: try again")
         else:
             self._under_way += 1
             try:
@@ -176,10 +183,10 @@ class _Port(web.Server):
     def _no_route(self, on_this_path: list[dict[str, Route]]) -> web.Response:
         if not on_this_path:
             self.count_stray("unknown_path", f"a request to port {self._number} matched no endpoint")
-            return web.Response(status=404, text="no such endpoint")
+            return reply(404, "no such endpoint")
         allowed = ", ".join(sorted({method for methods in on_this_path for method in methods}))
         next(iter(on_this_path[0].values())).refused("wrong_method", f"a request's method was not {allowed}")
-        return web.Response(status=405, text=f"the method must be {allowed}", headers={"Allow": allowed})
+        return reply(405, f"the method must be {allowed}", {"Allow": allowed})
 
 
 class _Connection(web.RequestHandler):
@@ -202,7 +209,7 @@ class _Connection(web.RequestHandler):
             self._port.count_stray("malformed", "a request was not valid HTTP, or its headers were too long")
         else:
             self._port.count_stray("internal_error", f"a request failed: {describe(exc) if exc else status}")
-        response = web.Response(status=status, text="bad request" if status < 500 else "internal error")
+        response = reply(status, "bad request" if status < 500 else "internal error")
         response.force_close()
         return response
 

@@ -13,8 +13,8 @@ from tocsin.core.event import Json
 from tocsin.core.interfaces import Secrets
 from tocsin.core.spec import Fault, SecretRef, Spec
 from tocsin.sources.base import SourceContext
-from tocsin.sources.hooks import GitHostSource, Hook, segment
-from tocsin.sources.http_request import Request, require_hub_signature, secret_bytes
+from tocsin.sources.hooks import ApiAccess, Hook, SigningGitHostSource, segment
+from tocsin.sources.http_request import Request
 from tocsin.sources.http_source import BaseUrl, Reception
 
 if TYPE_CHECKING:
@@ -44,10 +44,9 @@ class BitbucketRepository(Spec):
     repository_slug: str = Field(min_length=1, description="The repository, as in its URL.")
 
 
-class BitbucketSource(GitHostSource):
+class BitbucketSource(SigningGitHostSource):
     """Receives Bitbucket Cloud's webhooks. With auth and webhook.url, it registers them too."""
 
-    webhook_secret: SecretRef | None = Field(None, description="The secret that X-Hub-Signature is made with.")
     auth: BitbucketAuth | None = Field(None, description="Credentials to register hooks with.")
     repositories: list[BitbucketRepository] = Field([], description="Repositories to register a hook on.")
     bitbucket_base_url: BaseUrl = Field(
@@ -71,21 +70,12 @@ class BitbucketSource(GitHostSource):
         if self.registers and not self._repositories:
             yield Fault(("repositories",), "name the repositories to register the hook on")
 
-    def verifying_secrets(self) -> list[SecretRef | None]:
-        return [self.webhook_secret]
-
-    def verify(self, request: Request, secrets: Secrets) -> None:
-        if self.webhook_secret:
-            require_hub_signature(request, "X-Hub-Signature", secret_bytes(secrets, self.webhook_secret))
-
     async def receive(self, request: Request, context: SourceContext) -> Reception:
         return Reception([self.event(request, request.json_object(), request.header("X-Request-Uuid"))])
 
-    async def api(self, client: HttpClient, secrets: Secrets) -> JsonApi:
-        from tocsin.clients.json_api import JsonApi
-
+    async def api_access(self, client: HttpClient, secrets: Secrets) -> ApiAccess:
         assert self.auth, "only an entry that registers uses the API"
-        return JsonApi(client, self.bitbucket_base_url, {"Authorization": self.auth.header(secrets)})
+        return ApiAccess(self.bitbucket_base_url, {"Authorization": self.auth.header(secrets)})
 
     async def hook_paths(self, api: JsonApi) -> list[str]:
         return [f"/repositories/{segment(owner)}/{segment(slug)}/hooks" for owner, slug in self._repositories]

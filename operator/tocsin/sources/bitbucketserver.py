@@ -15,8 +15,8 @@ from tocsin.core.interfaces import Secrets
 from tocsin.core.spec import Duration, Fault, SecretRef, Spec
 from tocsin.core.times import MINUTE, SECOND
 from tocsin.sources.base import SourceContext
-from tocsin.sources.hooks import ODD_REPLY, GitHostSource, Hook, segment
-from tocsin.sources.http_request import Refusal, Request, require_hub_signature, secret_bytes
+from tocsin.sources.hooks import ODD_REPLY, ApiAccess, Hook, SigningGitHostSource, segment
+from tocsin.sources.http_request import Refusal, Request
 from tocsin.sources.http_source import BaseUrl, Reception
 
 if TYPE_CHECKING:
@@ -34,10 +34,9 @@ class BitbucketServerRepository(Spec):
     repository_slug: str = Field(min_length=1, description="The repository, as in its URL.")
 
 
-class BitbucketServerSource(GitHostSource):
+class BitbucketServerSource(SigningGitHostSource):
     """Receives Bitbucket Server's webhooks. With accessToken, webhook.url and a target, it registers them too."""
 
-    webhook_secret: SecretRef | None = Field(None, description="The secret that X-Hub-Signature is made with.")
     access_token: SecretRef | None = Field(None, description="A token, to register hooks and look up pull requests.")
     bitbucketserver_base_url: BaseUrl = Field(
         "", alias="bitbucketserverBaseURL", description="Where the API is, as https://git.example.com/rest."
@@ -79,13 +78,6 @@ class BitbucketServerSource(GitHostSource):
         if self.check_interval < SECOND:
             yield Fault(("checkInterval",), "must be 1s or longer")
 
-    def verifying_secrets(self) -> list[SecretRef | None]:
-        return [self.webhook_secret]
-
-    def verify(self, request: Request, secrets: Secrets) -> None:
-        if self.webhook_secret:
-            require_hub_signature(request, "X-Hub-Signature", secret_bytes(secrets, self.webhook_secret))
-
     async def receive(self, request: Request, context: SourceContext) -> Reception:
         body, delivery_id = request.json_object(), request.header("X-Request-Id")
         if request.header("X-Event-Key") != "repo:refs_changed" or not body.get("changes"):
@@ -124,12 +116,10 @@ class BitbucketServerSource(GitHostSource):
     def api_tls(self, secrets: Secrets) -> ssl.SSLContext | bool:
         return self.tls.context(secrets) if self.tls else True
 
-    async def api(self, client: HttpClient, secrets: Secrets) -> JsonApi:
-        from tocsin.clients.json_api import JsonApi
-
+    async def api_access(self, client: HttpClient, secrets: Secrets) -> ApiAccess:
         assert self.access_token, "validation requires it of an entry that uses the API"
         base = self.bitbucketserver_base_url.removesuffix("/rest") + "/rest/api/1.0"
-        return JsonApi(client, base, {"Authorization": f"Bearer {secrets.read(self.access_token)}"})
+        return ApiAccess(base, {"Authorization": f"Bearer {secrets.read(self.access_token)}"})
 
     async def hook_paths(self, api: JsonApi) -> list[str]:
         repositories = self._repositories

@@ -13,8 +13,8 @@ from tocsin.core.event import Json
 from tocsin.core.interfaces import Secrets
 from tocsin.core.spec import Fault, SecretRef, Spec
 from tocsin.sources.base import SourceContext
-from tocsin.sources.hooks import GitHostSource, Hook, linked_pages, segment
-from tocsin.sources.http_request import FORM, Request, json_object, require_hub_signature, secret_bytes
+from tocsin.sources.hooks import ApiAccess, Hook, SigningGitHostSource, linked_pages, segment
+from tocsin.sources.http_request import FORM, Request, json_object
 from tocsin.sources.http_source import BaseUrl, Reception
 
 if TYPE_CHECKING:
@@ -27,12 +27,11 @@ class OwnedRepositories(Spec):
     names: list[str] = Field(min_length=1, description="Repositories of that owner.")
 
 
-class GithubSource(GitHostSource):
+class GithubSource(SigningGitHostSource):
     """Receives GitHub's webhooks. With webhook.url, and apiToken or githubApp, it registers them too."""
 
     update_method: ClassVar[str] = "PATCH"
 
-    webhook_secret: SecretRef | None = Field(None, description="The secret that X-Hub-Signature-256 is made with.")
     api_token: SecretRef | None = Field(None, description="A token that may write webhooks.")
     github_app: GithubAppCreds | None = Field(None, description="An app that may write webhooks, in place of apiToken.")
     repositories: list[OwnedRepositories] = Field([], description="Repositories to register a hook on.")
@@ -68,17 +67,9 @@ class GithubSource(GitHostSource):
         if self.registers and not (self._repositories or self.organizations):
             yield Fault((), "to register a hook, give repositories or organizations")
 
-    def verifying_secrets(self) -> list[SecretRef | None]:
-        return [self.webhook_secret]
-
-    def verify(self, request: Request, secrets: Secrets) -> None:
-        if not self.webhook_secret:
-            return
-        key = secret_bytes(secrets, self.webhook_secret)
-        if "X-Hub-Signature" in request.headers and "X-Hub-Signature-256" not in request.headers:
-            require_hub_signature(request, "X-Hub-Signature", key, "sha1")
-        else:
-            require_hub_signature(request, "X-Hub-Signature-256", key)
+    def signature_of(self, request: Request) -> tuple[str, str]:
+        only_sha1 = "X-Hub-Signature" in request.headers and "X-Hub-Signature-256" not in request.headers
+        return ("X-Hub-Signature", "sha1") if only_sha1 else ("X-Hub-Signature-256", "sha256")
 
     async def receive(self, request: Request, context: SourceContext) -> Reception:
         payload = request.form().get("payload") if request.media_type == FORM else None
@@ -87,16 +78,14 @@ class GithubSource(GitHostSource):
         body |= {"X-GitHub-Event": request.header("X-Github-Event"), "X-GitHub-Delivery": delivery_id}
         return Reception([self.event(request, body, delivery_id)])
 
-    async def api(self, client: HttpClient, secrets: Secrets) -> JsonApi:
-        from tocsin.clients.json_api import JsonApi
-
+    async def api_access(self, client: HttpClient, secrets: Secrets) -> ApiAccess:
         if self.api_token:
             token = secrets.read(self.api_token)
         else:
             assert self.github_app, "only an entry that registers uses the API"
             token = await self.github_app.installation_token(client, self.api_url, secrets)
         headers = {"Authorization": f"Bearer {token}", "Accept": "application/vnd.github+json"}
-        return JsonApi(client, self.api_url, headers)
+        return ApiAccess(self.api_url, headers)
 
     async def hook_paths(self, api: JsonApi) -> list[str]:
         repositories = [f"/repos/{segment(owner)}/{segment(name)}/hooks" for owner, name in self._repositories]

@@ -13,7 +13,7 @@ from tocsin.core.event import Json
 from tocsin.core.interfaces import Secrets
 from tocsin.core.spec import Fault, SecretRef
 from tocsin.sources.base import SourceContext
-from tocsin.sources.hooks import GitHostSource, Hook, linked_pages, segment
+from tocsin.sources.hooks import ApiAccess, GitHostSource, Hook, linked_pages, segment
 from tocsin.sources.http_request import Request, hex_hmac, require_match, secret_bytes
 from tocsin.sources.http_source import BaseUrl, Reception
 
@@ -95,12 +95,10 @@ class GitlabSource(GitHostSource):
             delivery_id = f"{chain}-{hashlib.sha256(request.raw).hexdigest()[:16]}"
         return Reception([self.event(request, request.json_object(), delivery_id)])
 
-    async def api(self, client: HttpClient, secrets: Secrets) -> JsonApi:
-        from tocsin.clients.json_api import JsonApi
-
+    async def api_access(self, client: HttpClient, secrets: Secrets) -> ApiAccess:
         assert self.access_token, "only an entry that registers uses the API"
         base = self.gitlab_base_url.removesuffix("/api/v4") + "/api/v4"
-        return JsonApi(client, base, {"PRIVATE-TOKEN": secrets.read(self.access_token)})
+        return ApiAccess(base, {"PRIVATE-TOKEN": secrets.read(self.access_token)})
 
     async def hook_paths(self, api: JsonApi) -> list[str]:
         projects = [f"/projects/{segment(project)}/hooks" for project in (*self.projects, self.project_id) if project]

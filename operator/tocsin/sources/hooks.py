@@ -6,7 +6,7 @@ import asyncio
 import re
 from abc import abstractmethod
 from collections.abc import AsyncIterator, Iterator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 from urllib.parse import quote, urlsplit
 
@@ -15,9 +15,9 @@ from pydantic import Field
 from tocsin.core.errors import TocsinError, describe
 from tocsin.core.event import Json
 from tocsin.core.interfaces import Secrets
-from tocsin.core.spec import Fault
+from tocsin.core.spec import Fault, SecretRef
 from tocsin.sources.base import SourceContext
-from tocsin.sources.http_request import Request
+from tocsin.sources.http_request import Request, hex_hmac, require_match, secret_bytes
 from tocsin.sources.http_source import Incoming, ServiceSource
 
 if TYPE_CHECKING:
@@ -33,6 +33,11 @@ ODD_REPLY = (LookupError, TypeError, AttributeError)
 _NEXT_LINK = re.compile(r'<([^>]*)>\s*;\s*rel="next"')
 
 
+class ApiAccess(NamedTuple):
+    base_url: str
+    headers: Mapping[str, str]
+
+
 class Hook(NamedTuple):
     """Of several with one URL, every replica keeps the one that sorts first."""
 
@@ -45,13 +50,14 @@ class HookedSource(ServiceSource):
     """A service that can be asked to send its events here."""
 
     update_method: ClassVar[str] = "PUT"
+    sends_forms: ClassVar[bool] = False
 
     @property
     @abstractmethod
     def registers(self) -> bool: ...
 
     @abstractmethod
-    async def api(self, client: HttpClient, secrets: Secrets) -> JsonApi: ...
+    async def api_access(self, client: HttpClient, secrets: Secrets) -> ApiAccess: ...
 
     @abstractmethod
     async def hook_paths(self, api: JsonApi) -> list[str]:
@@ -84,9 +90,10 @@ class HookedSource(ServiceSource):
     @asynccontextmanager
     async def open_api(self, secrets: Secrets) -> AsyncIterator[JsonApi]:
         from tocsin.clients.http_client import HttpClient
+        from tocsin.clients.json_api import JsonApi
 
         async with HttpClient(self.api_tls(secrets), tls_elsewhere=True) as client:
-            yield await self.api(client, secrets)
+            yield JsonApi(client, *await self.api_access(client, secrets), self.sends_forms)
 
     async def maintain(self, context: SourceContext) -> None:
         await (_Registrar(self, context).run() if self.registers else super().maintain(context))
@@ -110,6 +117,25 @@ class GitHostSource(HookedSource):
         return Incoming(self.with_metadata({"headers": request.storable_headers(), "body": body}), delivery_id)
 
 
+class SigningGitHostSource(GitHostSource):
+    """A host that signs each body, in the WebSub form: sha256=HEX."""
+
+    webhook_secret: SecretRef | None = Field(None, description="The secret that each request must be signed with.")
+
+    def signature_of(self, request: Request) -> tuple[str, str]:
+        """The header that holds the signature, and its algorithm."""
+        return "X-Hub-Signature", "sha256"
+
+    def verifying_secrets(self) -> list[SecretRef | None]:
+        return [self.webhook_secret]
+
+    def verify(self, request: Request, secrets: Secrets) -> None:
+        if self.webhook_secret:
+            header, algorithm = self.signature_of(request)
+            signature = hex_hmac(secret_bytes(secrets, self.webhook_secret), request.raw, algorithm)
+            require_match([request.header(header)], f"{algorithm}=".encode() + signature, header)
+
+
 def segment(name: str) -> str:
     """A name as one segment of a path."""
     if name in ("", ".", ".."):
@@ -126,6 +152,7 @@ def linked_pages(body: Json, headers: Mapping[str, str]) -> tuple[list[Json], st
 class _Registrar:
     def __init__(self, source: HookedSource, context: SourceContext) -> None:
         self._source, self._context = source, context
+        self._wanted: Json = None
         # By path: the hook that this process made, and the hook and body that it last wrote.
         self._made: dict[str, str] = {}
         self._written: dict[str, tuple[str, Json]] = {}
@@ -146,17 +173,24 @@ class _Registrar:
                 self._context.warn("")
             wait, warned = FIRST_RETRY_SECONDS, False
             # Another replica may have been making the same hook.
-            await asyncio.sleep(FIRST_RETRY_SECONDS if self._made != made_before else self._source.check_seconds)
+            await self._rest(FIRST_RETRY_SECONDS if self._made != made_before else self._source.check_seconds)
+
+    async def _rest(self, seconds: float) -> None:
+        """Ends early at a rotation, since deliveries are refused until the hook has the new secret."""
+        with suppress(TimeoutError, TocsinError):
+            async with asyncio.timeout(seconds):
+                while self._source.wanted_hook(self._context.secrets) == self._wanted:
+                    await asyncio.sleep(FIRST_RETRY_SECONDS)
 
     async def _check_all(self) -> list[Exception]:
         """Nothing here may stop the listener, and one repository's trouble does not hold up the others."""
         errors: list[Exception] = []
         try:
             async with self._source.open_api(self._context.secrets) as api:
-                wanted = self._source.wanted_hook(self._context.secrets)
+                self._wanted = self._source.wanted_hook(self._context.secrets)
                 for path in await self._source.hook_paths(api):
                     try:
-                        await self._check(api, path, wanted)
+                        await self._check(api, path, self._wanted)
                     except Exception as error:
                         errors.append(error)
                         if getattr(error, "retry_after", 0):

@@ -5,7 +5,7 @@ import asyncio
 from aiohttp import HttpVersion11, web
 from aiohttp.http import HttpProcessingError
 
-from tocsin.clients.http_server import RETRY_SOON, KeyPair, Route
+from tocsin.clients.http_server import KeyPair, Route, reply
 from tocsin.core.errors import BusUnavailable, EventRejected, MissingReference
 from tocsin.core.times import SECOND, format_duration
 from tocsin.sources.base import SourceContext
@@ -23,7 +23,6 @@ from tocsin.sources.http_source import HttpSource
 
 # The bodies that one entry holds at once.
 MAX_HELD_BYTES = 32 << 20
-_TEXT = "text/plain; charset=utf-8"
 
 
 class Intake:
@@ -58,15 +57,18 @@ class Intake:
             return await self._store(request)
         except Refusal as refusal:
             self._context.dropped(refusal.reason, refusal.account)
-            return _error(refusal.status, str(refusal))
+            response = reply(refusal.status, str(refusal))
+            if refusal.status == 408:
+                response.force_close()
+            return response
         except MissingReference as error:
             self._context.dropped("secret_missing", str(error))
-            return _error(503, "the request cannot be checked: try again")
+            return reply(503, "the request cannot be checked: try again")
         except BusUnavailable:
             self._context.dropped("bus_unavailable", "a sender was told to try again, since the bus is away")
-            return _error(503, "the event is not stored: try again")
+            return reply(503, "the event is not stored: try again")
         except EventRejected as error:
-            return _error(413, str(error))  # The publisher has counted it.
+            return reply(413, str(error))  # The publisher has counted it.
         finally:
             self._under_way -= 1
             self._held_bytes -= len(request.raw)
@@ -115,7 +117,7 @@ class Intake:
 
     async def _store(self, request: Request) -> web.Response:
         reception = await self._source.receive(request, self._context)
-        headers = {"Content-Type": _TEXT}
+        headers: dict[str, str] = {}
         traceparent = valid_traceparent(request.header("Traceparent"))
         for event in reception.events:
             stored_id = await self._context.publisher.publish(
@@ -124,7 +126,7 @@ class Intake:
                 traceparent=traceparent or valid_traceparent(event.traceparent),
             )
             headers.setdefault("Tocsin-Event-Id", stored_id)
-        return web.Response(body=reception.reply.encode(), headers=headers)
+        return reply(200, reception.reply, headers)
 
 
 def _headers(incoming: web.BaseRequest) -> dict[str, list[str]]:
@@ -135,10 +137,3 @@ def _headers(incoming: web.BaseRequest) -> dict[str, list[str]]:
     headers.pop("Host", None)
     headers.pop("Transfer-Encoding", None)
     return headers
-
-
-def _error(status: int, message: str) -> web.Response:
-    response = web.Response(status=status, text=message, headers=RETRY_SOON if status == 503 else None)
-    if status == 408:
-        response.force_close()
-    return response

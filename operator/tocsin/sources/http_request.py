@@ -88,15 +88,15 @@ class Request:
         return form_fields(_text(self.content()))
 
     def any_body(self) -> Json:
-        """JSON if it is that, or else a form's fields, null or text."""
+        """Null, a form's fields, JSON, or else text."""
         body = self.content()
-        is_form = self.media_type == FORM
-        value = _json(body)
-        if value is not _NOT_JSON and (not is_form or isinstance(value, dict | list)):
-            return value
         if not body:
             return None
-        return form_fields(_text(body)) if is_form else _text(body)
+        # Bare `curl -d` calls anything a form.
+        if self.media_type == FORM and not body.lstrip().startswith((b"{", b"[")):
+            return form_fields(_text(body))
+        value = _json(body)
+        return _text(body) if value is _NOT_JSON else value
 
 
 @lru_cache(maxsize=512)
@@ -170,11 +170,6 @@ def require_match(given: list[str], expected: bytes, what: str) -> None:
 
 def hex_hmac(key: bytes, message: bytes, algorithm: str = "sha256") -> bytes:
     return hmac.digest(key, message, algorithm).hex().encode()
-
-
-def require_hub_signature(request: Request, header: str, key: bytes, algorithm: str = "sha256") -> None:
-    """The WebSub form that GitHub and Bitbucket use: sha256=HEX."""
-    require_match([request.header(header)], f"{algorithm}=".encode() + hex_hmac(key, request.raw, algorithm), header)
 
 
 def require_recent(timestamp: str) -> None:

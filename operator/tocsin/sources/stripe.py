@@ -11,7 +11,7 @@ from tocsin.core.event import Json
 from tocsin.core.interfaces import Secrets
 from tocsin.core.spec import Fault, SecretRef
 from tocsin.sources.base import SourceContext
-from tocsin.sources.hooks import Hook, HookedSource
+from tocsin.sources.hooks import ApiAccess, Hook, HookedSource
 from tocsin.sources.http_request import Refusal, Request, hex_hmac, require_match, require_recent, secret_bytes
 from tocsin.sources.http_source import BaseUrl, Incoming, Reception
 
@@ -24,6 +24,7 @@ class StripeSource(HookedSource):
     """Receives Stripe's webhooks. Its events hold event and metadata."""
 
     update_method: ClassVar[str] = "POST"
+    sends_forms: ClassVar[bool] = True
 
     webhook_secret: SecretRef | None = Field(None, description="The endpoint's signing secret, whsec_ included.")
     event_filter: list[str] = Field([], description="The types to emit, such as charge.failed; empty for all.")
@@ -66,12 +67,10 @@ class StripeSource(HookedSource):
             return Reception([])
         return Reception([Incoming(self.with_metadata({"event": event}), event.get("id"))])
 
-    async def api(self, client: HttpClient, secrets: Secrets) -> JsonApi:
-        from tocsin.clients.json_api import JsonApi
-
+    async def api_access(self, client: HttpClient, secrets: Secrets) -> ApiAccess:
         assert self.api_key, "validation requires it of an entry that registers"
         headers = {"Authorization": f"Bearer {secrets.read(self.api_key)}"}
-        return JsonApi(client, self.stripe_base_url, headers, sends_forms=True)
+        return ApiAccess(self.stripe_base_url, headers)
 
     async def hook_paths(self, api: JsonApi) -> list[str]:
         return ["/v1/webhook_endpoints"]
