@@ -3,7 +3,7 @@
 import asyncio
 import json
 from collections.abc import Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from dataclasses import dataclass, field
 from types import SimpleNamespace
 from urllib.parse import quote
@@ -14,6 +14,7 @@ from aiohttp import web
 
 from tests.support.actions import failure_of, firing_of, performing, trigger_of
 from tests.support.broker_tls import BASIC_AUTH, PASSWORD, USERNAME, ref
+from tests.support.kafka import PRODUCE, MockKafka
 from tests.support.kube import KubeCluster
 from tests.support.receivers import MailServer, Relay, TriggerService, WebServer
 from tests.support.servers import NatsServer
@@ -35,6 +36,8 @@ class Row:
     # Makes the receiver refuse from now on, quoting the password if it can.
     refuse: Callable[[], object]
     fields: dict = field(default_factory=dict)
+    # How many a client opens. Kafka's first only finds the brokers.
+    connections: int = 1
 
 
 @asynccontextmanager
@@ -161,6 +164,19 @@ async def nats_row(given):
             await listener.close()
 
 
+@asynccontextmanager
+async def kafka(given):
+    def block(port):
+        # A client goes on to the address that the broker gives out.
+        cluster.control("broker_set_host_port", 1, b"127.0.0.1", port)
+        return {"url": f"127.0.0.1:{port}", "topic": "out", "payloadFrom": "a"}
+
+    given.monkeypatch.setattr("tocsin.clients.kafka.REQUEST_SECONDS", 4)
+    with closing(MockKafka()) as cluster:
+        cluster.create_topic("out")
+        yield Row(cluster.port, block, lambda: cluster.count("out"), lambda: cluster.refuse_next(PRODUCE, 29), {}, 2)
+
+
 ROWS = {
     "http": http,
     "slack": slack,
@@ -171,9 +187,10 @@ ROWS = {
     "k8s": k8s,
     "argoWorkflow": argo_workflow,
     "nats": nats_row,
+    "kafka": kafka,
 }
-# log has no connection. A Kafka client leaves the relay for the address that the broker gives: see test_kafka.py.
-WITHOUT_A_ROW = {"log", "kafka"}
+# log has no connection.
+WITHOUT_A_ROW = {"log"}
 
 
 @pytest.fixture(scope="module")
@@ -219,7 +236,7 @@ async def test_one_connection_is_opened_when_needed_then_reused_and_closed(rig):
     for _ in range(3):
         await rig.performer.perform(firing_of())
     await eventually(lambda: rig.row.taken() == 3)
-    assert rig.relay.accepted == 1
+    assert rig.relay.accepted == rig.row.connections
     await rig.performer.close()
     await eventually(lambda: rig.relay.open == 0, "the connection to close", timeout=3)
 

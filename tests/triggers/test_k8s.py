@@ -8,7 +8,8 @@ import pytest
 
 from tests.support.actions import failure_of, firing_of, item, perform, performer_of, performing
 from tests.support.kube import KubeCluster
-from tests.support.waiting import eventually
+from tests.support.tocsin import Tocsin, dependencies, manifest, web, webhooks
+from tests.support.waiting import eventually, free_port, wait_until
 from tocsin.clients import kubernetes
 from tocsin.clients.kubernetes import ApiResource, Kubernetes, KubernetesError
 
@@ -232,6 +233,29 @@ async def test_running_out_of_polls_fails_only_if_asked(here):
     await here.perform(goose(generateName="g-"), policy=policy)
     attempt = here.perform(goose(), policy=policy | {"errorOnBackoffTimeout": True})
     assert str(await failure_of(attempt)) == "Goose g did not get the policy's labels in 2 checks"
+
+
+def test_a_sensor_runs_two_objects_at_a_time_and_each_once_across_a_crash(here, tmp_path):
+    block = {"source": {"resource": goose(generateName="run-", namespace=here.name)}}
+    block["parameters"] = [item("spec.n", "body.n", useRawData=True)]
+    trigger = {"template": {"name": "run", "k8s": block}, "policy": {"k8s": DONE}, "concurrency": 2}
+    port, sensor = free_port(), manifest("Sensor", "ci", dependencies=dependencies("a"), triggers=[trigger])
+
+    def running():
+        found = [each for each in here.all() if "status" not in each]
+        assert len(found) <= 2
+        return found
+
+    with Tocsin(tmp_path, webhooks(port, "a"), sensor) as tocsin:
+        for number in range(5):
+            web.post(f"http://127.0.0.1:{port}/a", json={"n": number}).raise_for_status()
+        wait_until(lambda: len(running()) == 2)
+        tocsin.kill()
+        tocsin.start().wait_ready()
+        for _ in range(5):
+            name = wait_until(running)[0]["metadata"]["name"]
+            here.cluster.patch(f"{here.geese}/{name}", {"status": {"phase": "Done"}})
+    assert sorted(each["spec"]["n"] for each in here.all()) == list(range(5))
 
 
 async def test_no_cluster_is_a_clear_failure():

@@ -16,7 +16,6 @@ from tests.support.receivers import WebServer
 from tests.support.waiting import eventually
 from tocsin.core.spec import all_faults, format_path
 from tocsin.triggers import log
-from tocsin.triggers.editing import trigger_faults
 from tocsin.triggers.pool import MOST_CLIENTS, ClientPool
 from tocsin.triggers.table import Actions
 
@@ -178,12 +177,11 @@ def test_faults_are_found_before_any_event(block, fields, path, message):
 
 
 def faults_of(block, **fields):
-    trigger = trigger_of(block, **fields)
-    return {*all_faults(trigger), *trigger_faults(trigger.template, trigger.parameters, trigger.policy)}
+    return all_faults(trigger_of(block, **fields))
 
 
 def test_a_field_that_a_parameter_fills_may_be_empty():
-    assert faults_of({"email": MAIL}, parameters=[item("email.to.-1", "v")]) == set()
+    assert faults_of({"email": MAIL}, parameters=[item("email.to.-1", "v")]) == []
 
 
 @pytest.mark.parametrize("kind", ["pulsar", "azureEventHubs", "azureServiceBus"])

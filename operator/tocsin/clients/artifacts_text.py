@@ -46,7 +46,8 @@ def read_object(content: str | bytes) -> dict[str, Any]:
         return _as_json(documents[0])
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise ArtifactError(f"the artifact is not valid YAML, at line {line}") from None
+        hint = "look for a tab, a no-break space, or text that needs quotes"
+        raise ArtifactError(f"the artifact is not valid YAML, at line {line}: {hint}") from None
     except yaml.YAMLError:
         raise ArtifactError("the artifact is not UTF-8 text, or holds a control character") from None
     except (ValueError, TypeError, RecursionError):
