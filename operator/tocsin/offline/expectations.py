@@ -4,10 +4,11 @@ import math
 from collections.abc import Iterator, Sequence
 
 from tocsin.core.event import Json
+from tocsin.core.printable import brief, printable
 from tocsin.core.spec import FieldPath, format_path
 from tocsin.core.times import Micros, format_duration, format_time
 from tocsin.offline.player import Fired
-from tocsin.offline.rendering import brief, events_of, printable
+from tocsin.offline.rendering import events_of
 from tocsin.offline.suite import Expected, resolve
 from tocsin.resources.messages import suggestion
 

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Sequence
 from xml.etree import ElementTree
 
-from tocsin.offline.rendering import printable
+from tocsin.core.printable import printable
 from tocsin.offline.runner import Result
 
 
