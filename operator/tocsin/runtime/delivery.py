@@ -27,6 +27,7 @@ log = structlog.get_logger()
 
 PROGRESS_PREFIX = "@attempts/"
 _LONGEST_ERROR = 1000
+_MOST_RECENT = 2000
 _LONGEST_RETRY_AFTER = 24 * HOUR / SECOND
 
 
@@ -87,6 +88,8 @@ class Courier:
         self.allowed = asyncio.Event()
         self.allowed.set()
         self.store_trouble = ""
+        # The notes on firings and their attempts alone, which a flood of events would soon push out of `notes`.
+        self.recent: deque[Note] = deque(maxlen=min(notes.maxlen or 0, _MOST_RECENT))
         self._ledger = ledger
         self._failed = failed
         self._notes = notes
@@ -95,6 +98,10 @@ class Courier:
 
     async def deliver(self, pending: Pending, firing: Firing, target: Target | None, gate: RateGate | None) -> None:
         """Returns once the firing has succeeded or has been kept."""
+        causes = tuple([event.id for event in firing.events.values()])
+        self.recent.append(
+            Note(firing.time, f"trigger/{firing.trigger}", "fired", firing.key, None, "", "", causes, firing.id)
+        )
         if pending.progress and pending.progress.under_way and (not target or target.trigger.at_least_once is False):
             error = "the process ended while the action may have been under way, and atLeastOnce is false"
             await self._keep(pending, firing, target, "unknown", error)
@@ -221,7 +228,9 @@ class Courier:
         self._ledger.put(PROGRESS_PREFIX + pending.id, pending.progress)
 
     def _note(self, node: str, outcome: str, pending: Pending, detail: str) -> None:
-        self._notes.append(Note(self._clock(), node, outcome, pending.key, None, "", detail, (), pending.id))
+        note = Note(self._clock(), node, outcome, pending.key, None, "", detail, (), pending.id)
+        self._notes.append(note)
+        self.recent.append(note)
 
 
 def _progress_of(pending: Pending) -> Progress:
