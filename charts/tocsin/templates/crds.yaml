@@ -6,7 +6,8 @@
 {{- $keep := dict "helm.sh/resource-policy" "keep" "argocd.argoproj.io/sync-options" "Delete=false,Prune=false" "kustomize.toolkit.fluxcd.io/prune" "disabled" }}
 {{- $_ := merge $crd.metadata (dict "annotations" $keep) }}
 {{- end }}
+{{- /* Some YAML readers take a bare = for a tag. */}}
 ---
-{{ toYaml $crd }}
+{{ toYaml $crd | replace "- =\n" "- '='\n" }}
 {{- end }}
 {{- end }}

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from tocsin import __version__
+from tocsin.cli import serving
 
 
 class PullPolicy(StrEnum):
@@ -41,22 +42,16 @@ def command(
     resync: Annotated[
         float, _option("resync", "Look at each resource at least this often.", metavar="SECONDS", min=1)
     ] = 300,
-    listen: Annotated[
-        str, _option("listen", "Where to serve /healthz, /readyz and /metrics.", metavar="HOST:PORT")
-    ] = "127.0.0.1:7777",
-    log_level: Annotated[str, _option("log-level", "debug, info, warning or error.")] = "info",
+    listen: serving.Listen = serving.DEFAULT_LISTEN,
+    log_level: serving.LogLevel = serving.Level.INFO,
+    log_format: serving.LogFormat = serving.Format.AUTO,
 ) -> None:
     """Run the controller, in a pod or with KUBECONFIG."""
     lease_namespace, _, lease_name = lease.partition("/")
     if not (lease_namespace and lease_name):
         raise typer.BadParameter("write it as NAMESPACE/NAME", param_hint="--lease")
-    host, _, port = listen.rpartition(":")
-    if not port.isdigit():
-        raise typer.BadParameter("write it as HOST:PORT", param_hint="--listen")
     maps = {"bus_versions": bus_versions, "bus_resources": bus_resources, "pod_resources": pod_resources}
     given: dict[str, Any] = {name: _json_object(name, text) for name, text in maps.items() if text}
-
-    import uvloop
 
     from tocsin.controller.process import operate
     from tocsin.controller.settings import Settings
@@ -71,7 +66,7 @@ def command(
         in_cluster="KUBERNETES_SERVICE_HOST" in os.environ and not os.environ.get("KUBECONFIG"),
         **given,
     )
-    uvloop.run(operate(settings, (host, int(port)), (lease_namespace, lease_name)))
+    serving.start(lambda: operate(settings, listen, (lease_namespace, lease_name)), log_level, log_format)
 
 
 def _json_object(name: str, text: str) -> dict[str, Any]:

@@ -19,8 +19,8 @@ CONFIG_FOLDER, DATA_FOLDER = "/etc/nats-config", "/data"
 _USER = "tocsin"
 # The official image runs as root unless told otherwise.
 _UID = 65532
-# Without a volume the events are on the node's disk, which they must not fill.
-_EVENTS_WITHOUT_VOLUME = GIB
+# Spelled out, so that a setting removed from streamConfig is undone. The cap is for a bus on its node's own disk.
+_STREAM_DEFAULTS = {"max_msgs": -1, "discard": "old", "max_bytes": GIB}
 
 
 def address_of(bus: JetStream, names: BusNames) -> BusAddress:
@@ -29,7 +29,7 @@ def address_of(bus: JetStream, names: BusNames) -> BusAddress:
             "url": f"nats://{names.host}:{CLIENT_PORT}",
             "accessSecret": {"name": names.client_secret, "key": "client-auth"},
             "tls": {"caCertSecret": {"name": names.client_secret, "key": "ca.crt"}},
-            "streamConfig": {"max_bytes": _EVENTS_WITHOUT_VOLUME} | bus.stream_settings(),
+            "streamConfig": _STREAM_DEFAULTS | bus.stream_settings(),
         }
     )
 

@@ -26,6 +26,9 @@ KINDS = {
     )
 }
 
+# Server-side apply answers 500 to an unknown field or a value of the wrong form.
+_MALFORMED = ("failed to create typed patch object", "failed to convert new object")
+
 # By kind and name: what was last applied, and the state of the object that came of it.
 Applied = dict[tuple[str, str], tuple[str, str]]
 
@@ -93,8 +96,7 @@ class Children:
                     await self._take_over_hand_edits(live)
                 written = self._note(await self._api.apply(KINDS[name[0]], document, field_manager=MANAGER))
             except KubernetesError as error:
-                # Server-side apply answers 500 to a field that the kind does not have.
-                if error.status in (400, 403, 413, 422) or "failed to create typed patch object" in str(error):
+                if error.status in (400, 403, 413, 422) or any(words in str(error) for words in _MALFORMED):
                     raise Blocked(stalled(Reason.OBJECT_REFUSED, f"{name[0]} {name[1]}: {error}")) from None
                 raise
             self._applied[name] = wanted, _state(written)
@@ -152,15 +154,16 @@ def _controller(document: Manifest) -> Manifest:
 
 
 def _state(document: Manifest) -> str:
-    """Changes when the object does, but not with its status."""
-    metadata = {name: document["metadata"].get(name) for name in ("uid", "labels", "annotations", "ownerReferences")}
+    """Changes when the object does, but not with its status or the count of its rollouts."""
+    metadata = {name: document["metadata"].get(name) for name in ("uid", "labels", "ownerReferences")}
+    metadata["annotations"] = document["metadata"].get("annotations", {}) | {"deployment.kubernetes.io/revision": ""}
     return digest(document | {"metadata": metadata, "status": None})
 
 
 def _is_hand_edit(entry: Manifest) -> bool:
     # The mark of `kubectl rollout restart` stays, since removing it would roll the pods a second time.
     by_kubectl = entry["manager"].startswith("kubectl") and entry["manager"] != "kubectl-rollout"
-    return by_kubectl and not entry.get("subresource")
+    return bool(by_kubectl and not entry.get("subresource"))
 
 
 def _union(left: Manifest, right: Manifest) -> Manifest:

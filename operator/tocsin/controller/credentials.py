@@ -43,7 +43,7 @@ class Credentials:
 
 
 def credentials_for(host: str, stored: Mapping[str, str], now: datetime) -> Credentials:
-    """What is stored, with whatever is absent or near its end made anew. Raises ValueError if the CA's key is damaged."""
+    """What is stored, with whatever is absent or near its end made anew. Raises ValueError on a damaged CA key."""
     ca_key_text = stored.get("ca.key") or _key_text(_new_key())
     ca_key = _load_key(ca_key_text)
     ca_text = stored.get("ca.crt", "")

@@ -22,12 +22,15 @@ from tocsin.controller.reconciler import Reconciler
 from tocsin.controller.settings import Settings
 from tocsin.controller.watches import kopf_settings, registry_for
 from tocsin.core.errors import TocsinError, describe
+from tocsin.runtime.listening import Address, listening
 
 log = structlog.get_logger()
 
 
-async def operate(settings: Settings, listen: tuple[str, int], lease_name: tuple[str, str]) -> None:
-    metrics = OperatorMetrics()
+async def operate(settings: Settings, listen: Address, lease_name: tuple[str, str]) -> None:
+    metrics, stopping = OperatorMetrics(), asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stopping.set)
     # A connection kept to each of many pods would cost more than making one every few seconds.
     connector = aiohttp.TCPConnector(limit=0, force_close=True)
     async with Kubernetes() as api, aiohttp.ClientSession(connector=connector) as session:
@@ -39,22 +42,20 @@ async def operate(settings: Settings, listen: tuple[str, int], lease_name: tuple
         # In a pod the host name is unique, so a restarted container takes its own Lease back at once.
         identity = socket.gethostname() + ("" if settings.in_cluster else f"-{uuid.uuid4().hex[:8]}")
         lease = Lease(api, *lease_name, identity)
-        server = await _serve(listen, reconciler, lease, metrics)
-        try:
+        async with listening(_health_app(reconciler, lease, metrics), listen, "--listen"):
             log.info("waiting for the Lease", version=__version__, lease="/".join(lease_name))
-            await _until_one_ends(lease.acquire(), stop := _signalled())
-            if not stop.done():
-                log.info("leading", namespaces=list(settings.namespaces) or "all")
-                metrics.leader.set(1)
-                await _lead(reconciler, lease, settings)
-        finally:
-            await lease.release()
-            await server.cleanup()
+            try:
+                await _until_one_ends(lease.acquire(), stopping.wait())
+                if not stopping.is_set():
+                    log.info("leading", namespaces=list(settings.namespaces) or "all")
+                    metrics.leader.set(1)
+                    await _lead(reconciler, lease, settings, stopping)
+            finally:
+                await lease.release()
 
 
-async def _lead(reconciler: Reconciler, lease: Lease, settings: Settings) -> None:
+async def _lead(reconciler: Reconciler, lease: Lease, settings: Settings, stopping: asyncio.Event) -> None:
     """kopf handles the signals from here on. Work stops the moment that it, or the Lease, ends."""
-    stopping = asyncio.Event()
     registry = registry_for(reconciler.queue, reconciler.directory)
 
     async def work() -> None:
@@ -87,32 +88,20 @@ async def _lead(reconciler: Reconciler, lease: Lease, settings: Settings) -> Non
         working.result()
 
 
-def _signalled() -> asyncio.Future[None]:
-    loop = asyncio.get_running_loop()
-    future: asyncio.Future[None] = loop.create_future()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        loop.add_signal_handler(number, future.cancel)
-    return future
-
-
-async def _until_one_ends(*work: Coroutine[Any, Any, None] | asyncio.Future[None]) -> None:
-    """Raises what the first to end raised. The coroutines among the rest are cancelled."""
-    futures = [asyncio.ensure_future(each) for each in work]
-    tasks = [future for future in futures if isinstance(future, asyncio.Task)]
+async def _until_one_ends(*work: Coroutine[Any, Any, object]) -> None:
+    """Cancels the rest, and raises what the first raised."""
+    tasks = [asyncio.create_task(each) for each in work]
     try:
-        done, _ = await asyncio.wait(futures, return_when=asyncio.FIRST_COMPLETED)
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
     finally:
         for task in tasks:
             task.cancel()
         await asyncio.wait(tasks)
-    for future in done:
-        if not future.cancelled():
-            future.result()
+    for task in done:
+        task.result()
 
 
-async def _serve(
-    listen: tuple[str, int], reconciler: Reconciler, lease: Lease, metrics: OperatorMetrics
-) -> web.AppRunner:
+def _health_app(reconciler: Reconciler, lease: Lease, metrics: OperatorMetrics) -> web.Application:
     async def health(_: web.Request) -> web.Response:
         return (
             web.Response(status=503, text="a pass is stuck\n")
@@ -129,11 +118,4 @@ async def _serve(
 
     app = web.Application()
     app.add_routes([web.get("/healthz", health), web.get("/readyz", readiness), web.get("/metrics", scrape)])
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
-    await runner.setup()
-    try:
-        await web.TCPSite(runner, *listen).start()
-    except OSError as error:
-        await runner.cleanup()
-        raise TocsinError(f"cannot listen on {listen[0]}:{listen[1]}: {describe(error)}") from None
-    return runner
+    return app

@@ -50,7 +50,7 @@ def mounted(resource: Workload, bus: BusAddress) -> list[KeyRef]:
 def config_name(pod_spec: Manifest) -> str:
     """The ConfigMap that a pod, or a pod template, runs."""
     volumes = (volume for volume in pod_spec.get("volumes", []) if volume["name"] == _CONFIG_VOLUME)
-    return str(next(volumes, {}).get("configMap", {}).get("name", ""))
+    return next((volume["configMap"]["name"] for volume in volumes if "configMap" in volume), "")
 
 
 def _base_name(owner: Owner) -> str:

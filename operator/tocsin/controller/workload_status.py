@@ -9,10 +9,7 @@ from tocsin.controller.names import PARTITION, Manifest
 from tocsin.controller.reports import Reports
 from tocsin.controller.workload_objects import config_name
 from tocsin.core.status import Problem, ResourceStatus
-from tocsin.runtime.problems import Reason as PodReason
-
-_STARTING = {PodReason.RECOVERING, PodReason.LISTENER_STARTING}
-_NEED_A_PERSON = {PodReason.STORE_REFUSED, PodReason.FAILED_ROUND, PodReason.SUPERSEDED}
+from tocsin.runtime.problems import NEED_A_PERSON, STARTING
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,8 +74,8 @@ def _reported_trouble(seen: Observation) -> Verdict | None:
     for report in seen.current_reports().values():
         if not report.connected and seen.bus_trouble:
             return waiting(Reason.EVENT_BUS_NOT_READY, seen.bus_trouble)
-        if (problem := report.problem) and problem.reason not in _STARTING:
-            return (stalled if problem.reason in _NEED_A_PERSON else waiting)(problem.reason, problem.message)
+        if (problem := report.problem) and problem.reason not in STARTING:
+            return (stalled if problem.reason in NEED_A_PERSON else waiting)(problem.reason, problem.message)
     return None
 
 

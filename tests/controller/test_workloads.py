@@ -1,0 +1,235 @@
+"""EventSources and Sensors on a real API server. The resync is far off, so only watches and reports cause a pass."""
+
+import json
+
+import pytest
+
+from tests.support.resources import conditions_of, dependency, external_bus, sensor, webhook_source
+from tests.support.waiting import wait_until
+
+
+@pytest.fixture(scope="module", autouse=True)
+def operator(cluster):
+    with cluster.operator() as operator:
+        yield operator
+
+
+@pytest.fixture
+def running(space, kubelet):
+    """The report of a Sensor `ci` that is Ready."""
+    space.create(external_bus(), webhook_source(), sensor())
+    report = kubelet.run(*kubelet.new_pods("ci"))
+    space.wait_for_reason("Sensor", "ci", "Running")
+    return report
+
+
+def http_trigger(**http):
+    return [{"template": {"name": "call", "http": {"url": "http://example.test", **http}}}]
+
+
+def test_resources_may_arrive_in_any_order(space, kubelet):
+    space.create(sensor())
+    space.wait_for_reason("Sensor", "ci", "EventBusNotFound", "no EventBus default")
+    assert space.names("Deployment") == []
+
+    space.create(external_bus())
+    kubelet.run(*kubelet.new_pods("ci"))
+    found = space.wait_for_reason("Sensor", "ci", "Running", "no EventSource hooks")
+    assert conditions_of(found)["Degraded"]["reason"] == "EventSourceNotFound"
+
+    space.create(webhook_source())
+    found = space.wait_for("Sensor", "ci", lambda found: "Degraded" not in conditions_of(found))
+    assert set(conditions_of(found)) == {"Ready", "Deployed", "DependenciesProvided", "TriggersProvided"}
+    assert not {"annotations", "finalizers", "labels"} & set(found["metadata"])
+    events = space.events("ci")
+    assert {("Warning", "EventBusNotFound"), ("Warning", "EventSourceNotFound"), ("Normal", "Running")} <= set(events)
+    assert len(events) == len(set(events))
+
+
+def test_an_event_source_gets_its_service_and_loses_it(space, kubelet):
+    space.create(external_bus(), webhook_source())
+    (pod,) = kubelet.new_pods("hooks")
+    service = space.get("Service", "hooks-eventsource-svc")
+    assert service["spec"]["selector"].items() <= pod["metadata"]["labels"].items()
+    kubelet.run(pod)
+    space.wait_for_reason("EventSource", "hooks", "Running")
+
+    space.edit("EventSource", "hooks", service=None)
+    wait_until(lambda: space.names("Service") == [])
+
+
+def test_ready_waits_for_a_leader_in_every_partition_and_sums_their_figures(space, kubelet):
+    space.create(external_bus(), sensor(partitions=2, dependencies=[dependency("a", key="data.body.id")]))
+    first, second = kubelet.new_pods("ci", 2)
+    assert space.names("Deployment") == ["ci-sensor-0", "ci-sensor-1"]
+    kubelet.run(first, lag=700, failed=1)
+    report = kubelet.run(second, leader=False)
+    space.wait_for_reason("Sensor", "ci", "Progressing", "take the lease")
+
+    report.update(leader=True, lag=300, failed=2)
+    space.wait_for_reason("Sensor", "ci", "Running")
+    assert space.kubectl("get", "sn", "--no-headers").split()[:5] == ["ci", "True", "Running", "1000", "3"]
+
+
+def test_what_a_running_pod_reports_reaches_the_status_and_an_event(space, running):
+    running.update(
+        ready=False,
+        connected=False,
+        problem={"reason": "BusUnreachable", "message": "it refused the credentials"},
+        warnings=[{"reason": "StreamGap", "message": "12 events were lost"}],
+    )
+    found = space.wait_for_reason("Sensor", "ci", "BusUnreachable", "refused the credentials")
+    assert "12 events were lost" in conditions_of(found)["Degraded"]["message"]
+    wait_until(lambda: {("Warning", "BusUnreachable"), ("Warning", "StreamGap")} <= set(space.events("ci")))
+
+
+def test_a_bad_image_is_named(space, kubelet):
+    space.create(external_bus(), sensor())
+    held = {"waiting": {"reason": "ImagePullBackOff"}}
+    container = {
+        "name": "main",
+        "image": "tocsin:typo",
+        "imageID": "",
+        "ready": False,
+        "restartCount": 0,
+        "state": held,
+    }
+    kubelet.set_status(*kubelet.new_pods("ci"), containerStatuses=[container])
+    space.wait_for_reason("Sensor", "ci", "ImagePullFailed", "tocsin:typo")
+
+
+def test_a_pod_that_pod_security_refuses_is_explained(space):
+    space.create(external_bus(), sensor(template={"securityContext": {"runAsNonRoot": False}}))
+    space.wait_for_reason("Sensor", "ci", "PodsRefused", "violates PodSecurity")
+
+
+def test_a_missing_secret_or_key_is_named_until_it_arrives(space, kubelet):
+    login = {"username": {"name": "login", "key": "user"}, "password": {"name": "login", "key": "password"}}
+    space.create(external_bus(), sensor(triggers=http_trigger(basicAuth=login)))
+    space.wait_for_reason("Sensor", "ci", "SecretNotFound", "no Secret login")
+
+    space.kubectl("create", "secret", "generic", "login", "--from-literal=user=me")
+    kubelet.run(*kubelet.new_pods("ci"))
+    space.wait_for_reason("Sensor", "ci", "SecretNotFound", "has no key password")
+
+    space.cluster.patch(space.path("Secret", "login"), {"stringData": {"password": "open sesame"}})
+    space.wait_for_reason("Sensor", "ci", "Running")
+
+
+def test_an_invalid_edit_stalls_and_leaves_the_pods_alone(space, kubelet, running):
+    before, configs = space.get("Deployment", "ci-sensor")["spec"], space.names("ConfigMap")
+    space.edit("Sensor", "ci", triggers=[{"template": {"name": "say", "log": {}, "conditions": "a && nobody"}}])
+    found = space.wait_for_reason("Sensor", "ci", "InvalidSpec", "spec.triggers[0].template.conditions")
+    conditions = conditions_of(found)
+    assert "nobody" in conditions["Stalled"]["message"]
+    assert (conditions["TriggersProvided"]["status"], conditions["DependenciesProvided"]["status"]) == ("False", "True")
+    assert space.get("Deployment", "ci-sensor")["spec"] == before
+    assert space.names("ConfigMap") == configs
+
+    space.create(sensor("other"))
+    kubelet.run(*kubelet.new_pods("other"))
+    space.wait_for_reason("Sensor", "other", "Running")
+
+    space.edit("Sensor", "ci", suspend=True)
+    space.wait_for("Deployment", "ci-sensor", lambda found: found["spec"]["replicas"] == 0)
+
+
+@pytest.mark.parametrize(
+    ("template", "saying"),
+    [
+        pytest.param({"container": {"resources": {"limits": {"cpu": "lots"}}}}, "quantities must", id="wrong value"),
+        pytest.param({"tolerations": [{"kye": "x"}]}, "kye", id="unknown field"),
+    ],
+)
+def test_a_pod_template_that_kubernetes_refuses_stalls(space, template, saying):
+    space.create(external_bus(), sensor(template=template))
+    assert "Stalled" in conditions_of(space.wait_for_reason("Sensor", "ci", "ObjectRefused", saying))
+
+
+def test_an_edit_keeps_the_old_config_until_the_old_pod_has_gone(space, kubelet, running):
+    (old,) = (name for name in space.names("ConfigMap") if name.startswith("ci-"))
+    space.edit("Sensor", "ci", triggers=http_trigger())
+    space.wait_for_reason("Sensor", "ci", "Progressing", "older pods")
+    assert old in space.names("ConfigMap")
+
+    kubelet.run(*kubelet.new_pods("ci"))
+    space.wait_for_reason("Sensor", "ci", "Running")
+    wait_until(lambda: old not in space.names("ConfigMap"))
+
+
+def test_a_changed_bus_reaches_its_users(space, running):
+    space.edit("EventBus", "default", jetstreamExotic={"url": "nats://elsewhere.example:4222"})
+
+    def urls():
+        return {json.loads(config["data"]["pod.json"])["bus"]["url"] for config in space.list("ConfigMap")}
+
+    wait_until(lambda: "nats://elsewhere.example:4222" in urls())
+
+
+def test_suspend_stops_the_pods_and_resuming_brings_them_back(space, kubelet):
+    space.create(external_bus(), sensor(replicas=2))
+    kubelet.new_pods("ci", 2)
+    assert space.names("PodDisruptionBudget") == ["ci-sensor"]
+    space.edit("Sensor", "ci", suspend=True)
+    space.wait_for_reason("Sensor", "ci", "Suspended")
+    wait_until(lambda: space.names("Pod") == space.names("PodDisruptionBudget") == [])
+
+    space.edit("Sensor", "ci", suspend=False, replicas=1)
+    kubelet.run(*kubelet.new_pods("ci"))
+    space.wait_for_reason("Sensor", "ci", "Running")
+
+
+@pytest.mark.parametrize("kind", ["ConfigMap", "Deployment", "PodDisruptionBudget", "Service"])
+def test_a_deleted_child_is_put_back(space, kind):
+    space.create(external_bus(), webhook_source(replicas=2))
+    space.wait_for_reason("EventSource", "hooks", "Progressing")
+    (before,) = (child["metadata"] for child in space.list(kind))
+    space.delete(kind, before["name"])
+    space.wait_for(kind, before["name"], lambda found: found["metadata"]["uid"] != before["uid"])
+
+
+def test_hand_edits_are_undone_but_a_restart_and_other_controllers_fields_stay(space, running):
+    def container(found):
+        return found["spec"]["template"]["spec"]["containers"][0]
+
+    before = space.get("Deployment", "ci-sensor")
+    space.cluster.patch(space.path("Deployment", "ci-sensor"), {"metadata": {"annotations": {"mesh": "on"}}})
+    space.kubectl("rollout", "restart", "deployment/ci-sensor")
+    space.kubectl("scale", "deployment/ci-sensor", "--replicas=3")
+    space.kubectl("set", "image", "deployment/ci-sensor", "main=other:1")
+    space.kubectl("set", "env", "deployment/ci-sensor", "ADDED=1")
+    space.kubectl("label", "deployment/ci-sensor", "app.kubernetes.io/instance-")
+
+    def restored(found):
+        same_labels = found["metadata"]["labels"] == before["metadata"]["labels"]
+        return same_labels and container(found) == container(before) and found["spec"]["replicas"] == 1
+
+    found = space.wait_for("Deployment", "ci-sensor", restored)
+    assert "kubectl.kubernetes.io/restartedAt" in found["spec"]["template"]["metadata"]["annotations"]
+    assert found["metadata"]["annotations"]["mesh"] == "on"
+
+
+def test_an_object_that_is_anothers_is_never_taken_over(space):
+    space.kubectl("create", "service", "clusterip", "hooks-eventsource-svc", "--tcp=80")
+    before = space.get("Service", "hooks-eventsource-svc")
+    space.create(external_bus(), webhook_source())
+    found = space.wait_for_reason("EventSource", "hooks", "NotOwned", "Service hooks-eventsource-svc")
+    assert "Stalled" in conditions_of(found)
+    assert space.get("Service", "hooks-eventsource-svc") == before
+    assert space.names("Deployment") == []
+
+
+def test_a_resource_made_again_adopts_its_orphans(space, running):
+    before = space.get("Deployment", "ci-sensor")["metadata"]["uid"]
+    space.kubectl("delete", "sensor/ci", "--cascade=orphan")
+    space.create(sensor())
+    found = space.wait_for("Deployment", "ci-sensor", lambda found: found["metadata"].get("ownerReferences"))
+    assert found["metadata"]["uid"] == before
+
+
+def test_deleting_leaves_nothing_not_even_a_metric(space, operator, running):
+    series = f'tocsin_resource_state{{kind="Sensor",name="ci",namespace="{space.name}"'
+    assert operator.metric(series) == 1
+    space.kubectl("delete", "eventbus,eventsources,sensors", "--all")
+    wait_until(lambda: not any(map(space.names, ("ConfigMap", "Deployment", "Pod", "Service"))))
+    wait_until(lambda: series not in operator.get("/metrics").text)
