@@ -22,8 +22,9 @@ _RFC_3339 = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:?\
 
 def parse_duration(text: str) -> Micros:
     """Go's form (90s, 1h30m), plus d for days."""
-    if text != "0" and (not text or _PART.sub("", text)):
-        raise ValueError(f"{text!r} is not a duration: write it like 500ms, 90s, 1h30m or 7d")
+    # The length comes first, since the pattern takes minutes over a few thousand digits.
+    if text != "0" and (not 0 < len(text) <= 64 or _PART.sub("", text)):
+        raise ValueError(f"{text[:80]!r} is not a duration: write it like 500ms, 90s, 1h30m or 7d")
     total = int(sum(Decimal(amount) * Decimal(_UNITS[unit]) for amount, unit in _PART.findall(text)))  # type: ignore[arg-type]
     if total > _LONGEST:
         raise ValueError(f"{text!r} is too long: the limit is 292 years")
