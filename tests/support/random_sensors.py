@@ -141,7 +141,9 @@ def _aggregates(rng, functions):
 
 
 def _detect(rng):
-    test = rng.choice([{"when": "value != previous"}, {"becomes": "value > 4"}, {"changesBy": "20%"}, {"increasesBy": 1}])
+    test = rng.choice(
+        [{"when": "value != previous"}, {"becomes": "value > 4"}, {"changesBy": "20%"}, {"increasesBy": 1}]
+    )
     occurrence = rng.choice([{}, {"times": 2}, {"for": _duration(rng)}, {"times": 2, "within": _duration(rng)}])
     return {"value": "data.v", **test, **occurrence}
 

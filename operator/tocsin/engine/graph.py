@@ -48,6 +48,8 @@ class Graph:
         self.domains = self._find_domains()
         self.slots: list[Slot] = []
         self._next_cell = len(self.domains)
+        # For each dependency and rule, what an edit must leave alone for its state to stay.
+        self._shapes: dict[str, object] = {name: self._key_expressions(name) for name in self.dependencies}
         self.rules: dict[str, RuleNode] = {}
         for rule in logic.rules:
             self.rules[rule.name] = self._rule(rule)
@@ -123,6 +125,7 @@ class Graph:
             matcher = Matcher(compile_conditions(join.conditions), join.within, emit_expired=join.emit == "expired")
         node = RuleNode(rule.name, len(self.rules), list(rule.inputs()), matcher, steps, self._notes)
         shape = [self._key_expressions(rule.name), [(each.kind, each.step.shape) for each in steps]]
+        self._shapes[rule.name] = shape
         self._give_holding(node, domain, shape)
         for each in steps:
             if each.step.state_type:
@@ -162,7 +165,7 @@ class Graph:
             name = node.input_name
             if any(names is None or name in names for names in members):
                 domain = self.domain_of(name)
-                node.latest = node.latest or self._slot(f"latest/{name}", domain, self._key_expressions(name))
+                node.latest = node.latest or self._slot(f"latest/{name}", domain, self._shapes[name])
                 reads.append((name, node.latest, domain.keyed))
         return reads
 

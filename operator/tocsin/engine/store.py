@@ -80,7 +80,7 @@ class Store:
             state = found
             self.recent.move_to_end(key)
         else:
-            state = self.recent[key] = self.overdue.pop(key, None) or self.new_key(key)
+            state = self.recent[key] = self.overdue.pop(key) if key in self.overdue else self.new_key(key)
         state.seen = arrival
         state.order = self.serial = self.serial + 1
         self.touch(state)

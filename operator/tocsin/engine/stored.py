@@ -1,7 +1,8 @@
 """The engine's state as it is journalled. This is a released format: later versions must read what it says here.
 
 State is a flat map from names to small JSON values. Times are microseconds since the Unix epoch, KEY is "" for
-unkeyed state, and an EVENT is `core.event.Event` by position. Arrays may gain items at their end, and only there.
+unkeyed state, and an EVENT is `core.event.Event` by position, less any defaults at its end. Arrays may gain items
+at their end, and only there.
 
     layout        {"slots": {SLOT: node}, "watched": {SLOT: [KEY, ...]}}; absent if there are no slots
     dN            IDs seen, in order, N being how many came before them:
@@ -84,13 +85,14 @@ class Waiting(Struct, array_like=True, gc=False):
 
 
 _encode = msgspec.json.Encoder().encode
+_DEFAULT_TAIL = ',"","application/json"]'
 _EVENT = msgspec.json.Decoder(Event)
 
 
 def pack(event: Event) -> msgspec.Raw:
     """An event that is kept long and seldom read, in a fraction of the memory. It is stored as any other."""
-    # Through str, since the encoder's bytes keep the spare room of its buffer.
-    return msgspec.Raw(_encode(event).decode())
+    text = _encode(event).decode()  # the encoder's own bytes keep the spare room of its buffer
+    return msgspec.Raw(text.removesuffix(_DEFAULT_TAIL) + "]" if text.endswith(_DEFAULT_TAIL) else text)
 
 
 def unpack(packed: msgspec.Raw) -> Event:

@@ -36,7 +36,7 @@ def _csv_table(text: str) -> dict[str, Json]:
             columns = _columns(cells, text)
         elif len(cells) < len(columns) or any(cells[len(columns) :]):
             raise ValueError(
-                f"line {reader.line_num} has {len(cells)} columns, and the header {len(columns)}: the header must be the first line"
+                f"line {reader.line_num} has {len(cells)} columns, but the first line, the header, has {len(columns)}"
             )
         else:
             row = dict(zip(columns, cells, strict=False))

@@ -88,7 +88,7 @@ class Tick(Struct, gc=False):
     def new_id(self, owner: str, ordinal: int) -> str:
         """The same on every replay, and different for every tick. Receivers store these: never change the recipe.
 
-        An ID can come again after the dedupe window, and a time after its key was forgotten, so an arrival is part of it.
+        An arrival is part of it, since an ID can come again after the dedupe window, and a time in a forgotten key.
         """
         if cause := self.cause:
             tick = f"{cause.time}\n{self.arrival}\n{cause.source}\n{cause.subject}\n{cause.id}"

@@ -43,7 +43,7 @@ TestText = Annotated[Source, cel_text(*_TEST_NAMES)]
 
 
 class Detect(Spec):
-    """Give one test: when, becomes, increasesBy, decreasesBy or changesBy. Every hit is emitted, unless times or for."""
+    """Give one test: when, becomes, increasesBy, decreasesBy or changesBy. Without times or for, each hit emits."""
 
     value: FormulaText | None = Field(None, description="CEL: what is watched. Tests read it as value and previous.")
     when: TestText | None = Field(None, description="CEL: a hit whenever it is true.")
