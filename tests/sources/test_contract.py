@@ -4,6 +4,7 @@ import asyncio
 import base64
 import subprocess
 import sys
+import time
 from contextlib import AsyncExitStack
 
 import psutil
@@ -181,6 +182,19 @@ async def test_it_stops_leaving_no_task_and_no_connection(feed):
     if hasattr(feed.server, "port"):
         await eventually(lambda: all(one in before for one in connections()), "its connections to close", 10)
     assert bus.failures == []
+
+
+async def test_a_stop_is_heard_at_any_step_of_connecting(feed):
+    for steps in range(3, 18):
+        bus = Recorder()
+        running = asyncio.create_task(feed.source().run(bus.context))
+        for _ in range(steps):
+            await asyncio.sleep(0)
+            # Lets the server answer, so that the stop meets a wait that is just ending: clients swallow such a one.
+            time.sleep(0.001)
+        running.cancel()
+        await asyncio.wait([running], timeout=15)
+        assert running.cancelled(), f"after {steps} steps"
 
 
 async def test_a_server_that_falls_silent_is_noticed(servers):

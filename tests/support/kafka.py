@@ -22,7 +22,7 @@ from confluent_kafka.admin import AdminClient, NewTopic
 
 from tests.support.broker_tls import PASSWORD, USERNAME
 
-PRODUCE, FIND_COORDINATOR, _HANDSHAKE, _VERSIONS, _AUTHENTICATE = 0, 10, 17, 18, 36
+PRODUCE, _LIST_OFFSETS, FIND_COORDINATOR, _HANDSHAKE, _VERSIONS, _AUTHENTICATE = 0, 2, 10, 17, 18, 36
 _MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER")
 _AUTHENTICATION_FAILED = 58
 
@@ -106,6 +106,13 @@ class MockKafka(_Cluster):
 
     def create_topic(self, name, partitions=1):
         self.control("topic_create", name.encode(), partitions, 1)
+
+    def count(self, topic):
+        """The messages in partition 0: a ListOffsets, asked directly, whatever address the broker gives out."""
+        header = struct.pack(">hhih", _LIST_OFFSETS, 1, 0, -1)
+        with socket.create_connection(("127.0.0.1", self.port)) as broker:
+            _send(broker, header + struct.pack(f">iih{len(topic)}siiq", -1, 1, len(topic), topic.encode(), 1, 0, -1))
+            return int.from_bytes(_receive(broker)[-8:])
 
     def refuse_next(self, request, *codes):
         self.control("push_request_errors_array", request, len(codes), (ctypes.c_int * len(codes))(*codes))

@@ -4,7 +4,7 @@ import asyncio
 import os
 import socket
 import ssl
-from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from collections.abc import Awaitable, Callable, Coroutine, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 from urllib.parse import SplitResult, urlsplit
@@ -16,6 +16,7 @@ from tocsin.core.spec import Fault
 TIMEOUT = 10
 HEARTBEAT = 5
 FAREWELL = 2
+_CANCEL_AGAIN_AFTER = 0.5
 
 
 def split_address(text: str, *schemes: str) -> SplitResult:
@@ -90,27 +91,46 @@ def explained(server: str, client_cause: Callable[[Exception], str | None] = lam
         raise
 
 
+async def _sit_out(tasks: Sequence[asyncio.Future[Any]], seconds: float) -> bool:
+    """Wait for the tasks even if we are cancelled meanwhile, and say whether we were."""
+    loop, cancelled = asyncio.get_running_loop(), False
+    deadline = loop.time() + seconds
+    for task in tasks:
+        task.add_done_callback(lambda ended: ended.cancelled() or ended.exception())
+    while loop.time() < deadline and not all(task.done() for task in tasks):
+        try:
+            await asyncio.wait(tasks, timeout=deadline - loop.time())
+        except asyncio.CancelledError:
+            cancelled = True
+    return cancelled
+
+
+async def cancel_all(*tasks: asyncio.Task[Any]) -> None:
+    """Clients can swallow a cancellation, so it is repeated until each task has ended."""
+    cancelled = await _sit_out(tasks, 0)
+    while running := [task for task in tasks if task.cancel()]:
+        cancelled |= await _sit_out(running, _CANCEL_AGAIN_AFTER)
+    if cancelled:
+        raise asyncio.CancelledError
+
+
 async def until_one_ends(*jobs: Coroutine[Any, Any, object]) -> None:
-    """Run the jobs until one returns or raises, and cancel the rest. They must have nothing to clean up."""
+    """Run the jobs until one returns or raises, and cancel the rest. They must clean up with `farewell`."""
     tasks = [asyncio.create_task(job) for job in jobs]
     try:
         done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
     finally:
-        # Some clients swallow a cancellation, so it is repeated.
-        while running := [task for task in tasks if task.cancel()]:
-            await asyncio.wait(running, timeout=0.1)
-        errors = {task: ConnectionError() if task.cancelled() else task.exception() for task in tasks}
+        await cancel_all(*tasks)
     # A job that we had not cancelled was cancelled by its client, which is how some say that they have closed.
     for task in tasks:
-        if task in done and (error := errors[task]):
+        if task in done and (error := ConnectionError() if task.cancelled() else task.exception()):
             raise error
 
 
 async def farewell(goodbye: Awaitable[object]) -> None:
-    """Close or give back something, waiting only briefly and raising nothing: the server may be gone."""
+    """Close or give back something. It gets a short time, even if we are cancelled, and may fail: servers go away."""
     task = asyncio.ensure_future(goodbye)
-    task.add_done_callback(lambda _: task.cancelled() or task.exception())
-    try:
-        await asyncio.wait([task], timeout=FAREWELL)
-    finally:
-        task.cancel()
+    cancelled = await _sit_out([task], FAREWELL)
+    task.cancel()
+    if cancelled:
+        raise asyncio.CancelledError

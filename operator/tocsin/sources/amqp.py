@@ -165,7 +165,7 @@ class AmqpSource(BackoffSource):
         logging.getLogger("aiormq").setLevel(logging.CRITICAL)
         _read_properties_leniently()
 
-    async def run(self, context: SourceContext) -> None:
+    async def listen(self, context: SourceContext) -> None:
         address = self._address(context.secrets)
         with explained(f"AMQP server at {host_and_port(address)}", _cause):
             connection = await self._connect(address, context.secrets)

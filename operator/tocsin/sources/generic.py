@@ -34,11 +34,11 @@ class GenericSource(MessageSource):
     def load_client(self) -> None:
         load_grpc()
 
-    async def run(self, context: SourceContext) -> None:
+    async def listen(self, context: SourceContext) -> None:
         backlog = Backlog(context)
-        await backlog.fill_from(self._listen(context, backlog))
+        await backlog.fill_from(self._receive(context, backlog))
 
-    async def _listen(self, context: SourceContext, backlog: Backlog) -> None:
+    async def _receive(self, context: SourceContext, backlog: Backlog) -> None:
         async def announce() -> None:
             await channel.channel_ready()
             await asyncio.sleep(_REFUSAL_WAIT)

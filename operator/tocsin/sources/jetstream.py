@@ -53,7 +53,7 @@ class JetStreamSource(SubjectSource):
 
     stream: str = Field(pattern=r"^[^\s.*>/\\]+$", description="The stream's name. It must exist.")
 
-    async def run(self, context: SourceContext) -> None:
+    async def listen(self, context: SourceContext) -> None:
         held: deque[Msg] = deque()
         arrivals = asyncio.Semaphore(0)
 

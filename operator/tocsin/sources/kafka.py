@@ -106,7 +106,7 @@ class KafkaSource(BackoffSource, KafkaCluster):
             "sasl_oauth_token_provider": MskTokens(self.aws_msk_iam_auth.region),
         }
 
-    async def run(self, context: SourceContext) -> None:
+    async def listen(self, context: SourceContext) -> None:
         from aiokafka import AIOKafkaConsumer
 
         # If the saved offset has been deleted, the oldest that is left loses least.

@@ -55,6 +55,8 @@ def _cause(error: Exception) -> str | None:
     if isinstance(error, MqttConnectError):
         return f"it refused the connection ({str(error.rc).lower()})"
     if isinstance(error, MqttError):
+        if "keep alive" in str(error.__cause__).lower() or "timed out" in str(error):
+            return "no answer in time"
         return network_cause(error) or "the connection was closed; does another client have the same clientId?"
     return None
 
@@ -72,11 +74,11 @@ class MqttSource(BackoffSource):
         with needs_extra("mqtt"):
             import aiomqtt  # noqa: F401
 
-    async def run(self, context: SourceContext) -> None:
+    async def listen(self, context: SourceContext) -> None:
         only_copies = Backlog(context)
-        await only_copies.fill_from(self._listen(context, only_copies))
+        await only_copies.fill_from(self._receive(context, only_copies))
 
-    async def _listen(self, context: SourceContext, only_copies: Backlog) -> None:
+    async def _receive(self, context: SourceContext, only_copies: Backlog) -> None:
         # These end with the connection, since the broker sends them again on the next.
         unacknowledged, overrun, resumed = Backlog(context), asyncio.Event(), asyncio.Event()
 

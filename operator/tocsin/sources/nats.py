@@ -19,11 +19,11 @@ class NatsSource(SubjectSource):
 
     queue: str = Field("", pattern=r"^\S*$", description="A queue group, whose members share the messages.")
 
-    async def run(self, context: SourceContext) -> None:
+    async def listen(self, context: SourceContext) -> None:
         backlog = Backlog(context)
-        await backlog.fill_from(self._listen(context, backlog))
+        await backlog.fill_from(self._receive(context, backlog))
 
-    async def _listen(self, context: SourceContext, backlog: Backlog) -> None:
+    async def _receive(self, context: SourceContext, backlog: Backlog) -> None:
         async def receive(received: Msg) -> None:
             headers = sum(len(name) + len(value) for name, value in (received.headers or {}).items())
             backlog.add(self.message(received), len(received.data) + headers)

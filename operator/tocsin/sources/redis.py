@@ -27,11 +27,11 @@ class RedisSource(MessageSource, RedisServer):
     def load_client(self) -> None:
         load_redis()
 
-    async def run(self, context: SourceContext) -> None:
+    async def listen(self, context: SourceContext) -> None:
         backlog = Backlog(context)
-        await backlog.fill_from(self._listen(context, backlog))
+        await backlog.fill_from(self._receive(context, backlog))
 
-    async def _listen(self, context: SourceContext, backlog: Backlog) -> None:
+    async def _receive(self, context: SourceContext, backlog: Backlog) -> None:
         async with self.connected(context.secrets) as client:
             subscription = client.pubsub()
             await subscription.subscribe(*self.channels)

@@ -10,8 +10,8 @@ from pydantic import Field
 from tocsin.clients.broker import HEARTBEAT
 from tocsin.clients.redis import RedisServer, load_redis
 from tocsin.core.event import Json
-from tocsin.sources.base import FilteredSource, SourceContext
-from tocsin.sources.relay import Message, relay
+from tocsin.sources.base import SourceContext
+from tocsin.sources.relay import BrokerSource, Message, relay
 
 # Argo's names, so that a migrated source carries on where Argo stopped, with what it left pending.
 _GROUP = "argo-events-cg"
@@ -21,7 +21,7 @@ ABANDONED_AFTER = 60
 _DELETED = "an entry was deleted from its stream before the bus had it"
 
 
-class RedisStreamSource(FilteredSource, RedisServer):
+class RedisStreamSource(BrokerSource, RedisServer):
     """Entries of Redis streams, from the group's creation on. Each is acknowledged once the bus has it."""
 
     streams: list[Annotated[str, Field(min_length=1)]] = Field(
@@ -37,7 +37,7 @@ class RedisStreamSource(FilteredSource, RedisServer):
     def load_client(self) -> None:
         load_redis()
 
-    async def run(self, context: SourceContext) -> None:
+    async def listen(self, context: SourceContext) -> None:
         async with self.connected(context.secrets) as client:
             for stream in self.streams:
                 await self._ensure_group(client, stream)

@@ -5,14 +5,15 @@ import base64
 import codecs
 import re
 import uuid
+from abc import abstractmethod
 from collections.abc import Awaitable, Callable, Coroutine
-from contextlib import suppress
+from contextlib import AsyncExitStack
 from typing import Any, NamedTuple
 
 import msgspec
 from pydantic import Field
 
-from tocsin.clients.broker import FAREWELL, until_one_ends
+from tocsin.clients.broker import cancel_all, farewell, until_one_ends
 from tocsin.core.backoff import Backoff
 from tocsin.core.errors import BusUnavailable, EventRejected
 from tocsin.core.event import Json
@@ -29,7 +30,16 @@ class BadMessage(Exception):
     """A message that can never become an event. The text says why, and quotes none of it."""
 
 
-class MessageSource(FilteredSource):
+class BrokerSource(FilteredSource):
+    @abstractmethod
+    async def listen(self, context: SourceContext) -> None:
+        """As `run`, but cancelled again if its client swallows the first cancellation."""
+
+    async def run(self, context: SourceContext) -> None:
+        await until_one_ends(self.listen(context))
+
+
+class MessageSource(BrokerSource):
     """A source whose messages have a body of bytes."""
 
     json_body: bool = Field(False, description="Read each body as JSON, and pass over one that is not.")
@@ -137,21 +147,19 @@ class Backlog:
         """Send what the listener adds. We hold the only copies, so they outlive its connection."""
         sender = asyncio.create_task(self.send())
         listening = asyncio.create_task(listener)
-        try:
+        async with AsyncExitStack() as ending:
+            # These run last to first, each of them whatever befalls the others.
+            ending.callback(self._count_lost)
+            ending.push_async_callback(cancel_all, sender)
+            ending.push_async_callback(lambda: farewell(self._queue.join()))
+            ending.push_async_callback(cancel_all, listening)
             await asyncio.wait([sender, listening], return_when=asyncio.FIRST_COMPLETED)
             if listening.done() and self._count:
                 self._context.warn(f"the connection ended; {self._count} messages are stored before the next is made")
                 await until_one_ends(self._queue.join(), asyncio.wait([sender]))
                 self._context.warn("")
             (sender if sender.done() else listening).result()
-        finally:
-            listening.cancel()
-            try:
-                await asyncio.gather(listening, return_exceptions=True)
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(self._queue.join(), FAREWELL)
-            finally:
-                sender.cancel()
-                for _ in range(self._count):
-                    self._context.dropped("stopped", "a message was dropped: the source stopped before the bus took it")
-            await asyncio.gather(sender, return_exceptions=True)
+
+    def _count_lost(self) -> None:
+        for _ in range(self._count):
+            self._context.dropped("stopped", "a message was dropped: the source stopped before the bus took it")

@@ -43,7 +43,7 @@ class SqsSource(MessageSource, AwsCredentials):
     def load_client(self) -> None:
         load_aws()
 
-    async def run(self, context: SourceContext) -> None:
+    async def listen(self, context: SourceContext) -> None:
         wait = self.wait_time_seconds or 3
         with explained(f"SQS queue {self.queue}"):
             async with open_aws(
@@ -86,8 +86,9 @@ class SqsSource(MessageSource, AwsCredentials):
         try:
             await until_one_ends(store(), keep_hidden())
         except BaseException:
-            await farewell(_in_batch(client.delete_message_batch, url, finished))
-            await farewell(_in_batch(client.change_message_visibility_batch, url, held, 0))
+            deleted = _in_batch(client.delete_message_batch, url, finished)
+            given_back = _in_batch(client.change_message_visibility_batch, url, held, 0)
+            await farewell(asyncio.gather(deleted, given_back, return_exceptions=True))
             raise
         await _in_batch(client.delete_message_batch, url, finished)
 
