@@ -44,7 +44,7 @@ def alert_engine() -> Engine:
 
 
 def run(engine: Engine, traffic: Traffic, numbers: range) -> tuple[float, int]:
-    """CPU microseconds an event, and the number of firings. Events are a millisecond apart, and decoded as from a bus."""
+    """CPU microseconds an event, and the number of firings. Events are 1 ms apart, and decoded as from a bus."""
     decoder, spent, fired = msgspec.json.Decoder(Event), 0.0, 0
     for first in range(0, len(numbers), BATCH):
         events = []

@@ -125,7 +125,9 @@ def test_latest_is_for_this_key_and_includes_the_present_tick():
         dependencies: [{name: m, key: data.k}, {name: twin, eventName: m, key: data.k}, {name: mode, key: data.k}]
         rules:
           - {name: double, from: [twin], steps: [{set: {v: data.v * 2}}]}
-          - {name: r, from: [m], steps: [{select: {twin: latest.twin.v, double: latest.double.v, has: '"mode" in latest'}}]}
+          - name: r
+            from: [m]
+            steps: [{select: {twin: latest.twin.v, double: latest.double.v, has: '"mode" in latest'}}]
         fire: {go: r}
     """)
     run.send(1, "mode", {"k": "x"}).send(2, "m", {"k": "x", "v": 1}).send(3, "m", {"k": "y", "v": 4})

@@ -27,7 +27,7 @@ class BareSensor(Logic):
 
 
 def expand(text):
-    """A dependency reads the event of its own name from `src`. `fire: {NAME: conditions or template}` gives triggers."""
+    """A dependency reads the event of its name from `src`. `fire: {NAME: conditions or template}` gives triggers."""
     spec = yaml.safe_load(text) if isinstance(text, str) else dict(text)
     spec["dependencies"] = [
         {"eventSourceName": "src", "eventName": each["name"], **each} for each in spec["dependencies"]

@@ -98,8 +98,8 @@ class Engine:
                 self._plan()
         if self._schedule.heap and (due := self._schedule.due()) < self.next_due:
             self.next_due = due
-            if due <= self.now:
-                self.advance(self.now)
+        if self.next_due <= self.now:
+            self.advance(self.now)
 
     def advance(self, now: Micros, budget: int = _BUDGET) -> bool:
         """Moves the present, applying what is due. False if the budget ran out: call it again."""

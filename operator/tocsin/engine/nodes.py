@@ -153,9 +153,9 @@ class RuleNode(MatchingNode):
         events: list[Event] = []
         tick.node, tick.out = self, events
         for match in self.match(matcher, tick):
-            newest = max(reversed(match.values()), key=lambda event: event.time)
+            _, _, newest = max((event.time, name in tick.events, name) for name, event in match.items())
             data = {name: event.data for name, event in match.items()}
-            tick.emit(newest, data, tuple(event.id for event in match.values()))
+            tick.emit(match[newest], data, tuple(event.id for event in match.values()))
         return events
 
 

@@ -73,9 +73,11 @@ def _yaml_table(text: str) -> Json:
     try:
         root = yaml.compose(text, Loader=yaml.SafeLoader)
         return {} if root is None else _YamlValues().of(root)
-    except yaml.YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        raise ValueError("it is not valid YAML or JSON" + (f", at line {mark.line + 1}" if mark else "")) from None
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise ValueError(f"it is not valid YAML or JSON, at line {line}: {error.problem}") from None
+    except yaml.YAMLError:
+        raise ValueError("it is not valid YAML or JSON: it holds a control character") from None
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
 
