@@ -1,6 +1,8 @@
 import asyncio
 
 import aiomqtt
+from aiohttp import web
+from aiohttp.test_utils import TestServer
 
 from tests.support.broker_tls import BASIC_AUTH, MUTUAL_TLS
 from tests.support.brokers import MqttFeed, failure_of, module_servers
@@ -75,9 +77,42 @@ async def test_a_client_that_takes_the_session_is_suspected(servers):
 async def test_a_stop_while_connecting_leaves_no_connection(servers):
     feed, bus = MqttFeed(servers), Recorder()
     async with bus.running(feed.source(), wait=False):
-        for _ in range(4):
+        # Just long enough for the thread that connects to start.
+        for _ in range(5):
             await asyncio.sleep(0)
     await eventually(lambda: f"{feed.name} disconnected" in feed.server.log.read_text(), "a disconnection", 10)
+
+
+async def test_websockets(servers):
+    feed = MqttFeed(servers)
+
+    # Mosquitto's own listener for them cannot be kept to loopback in every build.
+    async def bridge(request):
+        socket = web.WebSocketResponse(protocols=["mqtt"])
+        await socket.prepare(request)
+        reader, writer = await asyncio.open_connection("127.0.0.1", feed.server.port)
+
+        async def downstream():
+            while chunk := await reader.read(4096):
+                await socket.send_bytes(chunk)
+
+        sending = asyncio.create_task(downstream())
+        try:
+            async for frame in socket:
+                writer.write(frame.data)
+        finally:
+            sending.cancel()
+            writer.close()
+        return socket
+
+    app = web.Application()
+    app.router.add_get("/mqtt", bridge)
+    async with (
+        TestServer(app) as server,
+        Recorder().running(feed.source(url=f"ws://127.0.0.1:{server.port}/mqtt")) as bus,
+    ):
+        await feed.send_json(1)
+        assert await bus.received(1) == [feed.shape(1)]
 
 
 async def test_a_login_over_mutual_tls(servers):

@@ -161,11 +161,11 @@ class KafkaFeed(Feed):
 
     async def send(self, *bodies, **fields):
         self.sent += len(bodies)
-        fields = {"key": "k", "headers": {"h": "v"}, "timestamp": 4102542245678, **fields}
+        fields = {"key": "k", "headers": {"h": "v"}, "timestamp": 1767323045678, **fields}
         await asyncio.to_thread(self.server.produce, self.name, *bodies, **fields)
 
     def shape(self, body):
-        timestamp = "2100-01-02 03:04:05.678 +0000 UTC"
+        timestamp = "2026-01-02 03:04:05.678 +0000 UTC"
         return {
             "topic": self.name,
             "key": "k",

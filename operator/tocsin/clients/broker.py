@@ -52,12 +52,12 @@ def host_and_port(*addresses: SplitResult) -> str:
 
 def network_cause(error: BaseException) -> str | None:
     """What went wrong on the network, looking beneath the errors that a client wraps around it."""
-    cause: BaseException | None = error
-    found = None
-    for _ in range(10):
+    chain, found = [error], None
+    while len(chain) < 10 and (beneath := chain[-1].__cause__ or chain[-1].__context__):
+        chain.append(beneath)
+    # TLS errors first: a wrapper may copy their number, which is no errno.
+    for cause in sorted(chain, key=lambda one: not isinstance(one, ssl.SSLError)):
         match cause:
-            case None:
-                break
             case ssl.SSLCertVerificationError():
                 return f"its certificate is not trusted ({cause.verify_message.rstrip('.')})"
             case ssl.SSLError():
@@ -72,7 +72,6 @@ def network_cause(error: BaseException) -> str | None:
                 return "none of the host's addresses took the connection"
             case ConnectionError() | EOFError():
                 found = "the connection was closed"
-        cause = cause.__cause__ or cause.__context__
     return found
 
 
