@@ -1,0 +1,152 @@
+"""Port-forwards to the leading pods of a resource. kubectl opens them, so every kind of cluster login works."""
+
+import re
+import shutil
+import subprocess
+import tempfile
+import time
+from contextlib import suppress
+from typing import Self
+
+import httpx
+import msgspec
+import typer
+
+from tocsin.cli.remote import Remote, tell
+from tocsin.console.protocol import Line
+from tocsin.core.errors import TocsinError
+from tocsin.core.printable import printable
+
+_CONSOLE_PORT = 7778
+_SECONDS = 30
+_LISTENING = re.compile(r"^Forwarding from (127\.0\.0\.1:\d+) ", re.MULTILINE)
+
+
+class _Forward:
+    def __init__(self, kubectl: list[str], pod: str) -> None:
+        self.pod = pod
+        self.console = ""
+        # kubectl writes a line for each connection, which would in time fill a pipe.
+        self._log = tempfile.NamedTemporaryFile("w+")  # noqa: SIM115
+        with open(self._log.name, "a") as log:  # noqa: PTH123
+            command = [*kubectl, "port-forward", "--address=127.0.0.1", f"pod/{pod}", f":{_CONSOLE_PORT}"]
+            self._process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+
+    def wait(self) -> None:
+        deadline = time.monotonic() + _SECONDS
+        while not self.console:
+            ended = self._process.poll() is not None
+            self._log.seek(0)
+            if listening := _LISTENING.search(output := self._log.read()):
+                self.console = listening[1]
+            elif ended or time.monotonic() > deadline:
+                raise TocsinError(f"cannot forward a port to pod {self.pod}: {_last_line(output)}")
+            else:
+                time.sleep(0.02)
+
+    def close(self) -> None:
+        self._process.kill()
+        self._process.wait()
+        self._log.close()
+
+
+class Forwards:
+    """One for each partition: to its leader or, while it has none, to a standby."""
+
+    def __init__(self, client: httpx.Client, resource: str, namespace: str, context: str | None) -> None:
+        if not resource:
+            raise typer.BadParameter("name what to ask there, as sensor/NAME or eventsource/NAME", param_hint="-n")
+        if not (program := shutil.which("kubectl")):
+            raise TocsinError("kubectl is not on PATH, and -n needs it to open a port-forward")
+        self._kubectl = [program, f"--namespace={namespace}", *([f"--context={context}"] if context else [])]
+        self._client, self._resource, self._namespace = client, resource, namespace
+        self._open: list[_Forward] = []
+        self._chosen: list[_Forward] = []
+        self._settled = False
+
+    def __enter__(self) -> Self:
+        try:
+            self._choose()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._chosen = []
+        self._close_others()
+
+    @property
+    def consoles(self) -> dict[str, str]:
+        return {forward.console: f"pod {forward.pod}" for forward in self._chosen}
+
+    def renew(self) -> None:
+        """Choose again if a pod has gone or no longer leads. Until that succeeds, the old forwards stay."""
+        with suppress(TocsinError):
+            if self._settled and all(_leads(self._overview(forward)) for forward in self._chosen):
+                return
+        try:
+            self._choose(quietly=True)
+        finally:
+            self._close_others()
+
+    def _choose(self, quietly: bool = False) -> None:
+        pods = self._running_pods()
+        forwards = [_Forward(self._kubectl, pod) for pod in pods]
+        self._open += forwards
+        best: dict[int, tuple[_Forward, Line]] = {}
+        trouble = []
+        for forward in forwards:
+            try:
+                forward.wait()
+                overview = self._overview(forward)
+            except TocsinError as error:
+                trouble.append(error)
+                continue
+            if overview["partition"] not in best or overview["status"]["leader"]:
+                best[overview["partition"]] = forward, overview
+        if not best:
+            raise trouble[0]
+        partitions = max(overview.get("partitions", 1) for _, overview in best.values())
+        missing = [str(partition) for partition in range(partitions) if partition not in best]
+        if missing and not quietly:
+            tell(f"no pod of {self._resource} answers for partition {', '.join(missing)}, so that part is left out")
+        self._chosen = [best[partition][0] for partition in sorted(best)]
+        self._settled = not missing
+        self._close_others()
+
+    def _close_others(self) -> None:
+        for forward in self._open:
+            if forward not in self._chosen:
+                forward.close()
+        self._open = list(self._chosen)
+
+    def _overview(self, forward: _Forward) -> Line:
+        remote = Remote(self._client, {forward.console: f"pod {forward.pod}"}, self._resource)
+        return list(remote.get("overview"))[-1]
+
+    def _running_pods(self) -> list[str]:
+        kind, _, name = self._resource.partition("/")
+        selector = f"--selector=app.kubernetes.io/name=tocsin,{kind}-name={name}"
+        command = [*self._kubectl, "get", "pods", selector, "--output=json", f"--request-timeout={_SECONDS}s"]
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        if done.returncode:
+            raise TocsinError(f"kubectl cannot list the pods in {self._namespace}: {_last_line(done.stderr)}")
+        pods = msgspec.json.decode(done.stdout)["items"]
+        running = [pod["metadata"] for pod in pods if pod.get("status", {}).get("phase") == "Running"]
+        if not running:
+            raise TocsinError(
+                f"{self._resource} has no running pod in namespace {self._namespace}: "
+                f"see kubectl -n {self._namespace} describe {kind}s.tocsin.dev {name}"
+            )
+        return [pod["name"] for pod in sorted(running, key=lambda pod: "deletionTimestamp" in pod)]
+
+
+def _leads(overview: Line) -> bool:
+    """An EventSource with nothing that runs singly has no leader, and any of its pods will do."""
+    entries = overview["status"]["entries"]
+    return bool(overview["status"]["leader"] or (entries and all(entry["state"] != "standby" for entry in entries)))
+
+
+def _last_line(output: str) -> str:
+    return printable(output.strip().rpartition("\n")[2]) or "it did not answer"

@@ -1,0 +1,59 @@
+"""The routes under /api/. Each is a generator of batches of lines: see protocol.py."""
+
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing, suppress
+
+import msgspec
+from aiohttp import web
+
+from tocsin.console import events, firings, graph, ring, state, why
+from tocsin.console.asking import Ask, Refused
+from tocsin.console.protocol import CONTENT_TYPE, LARGEST_EVENT, Line
+from tocsin.core.errors import BusUnavailable, TocsinError
+from tocsin.runtime.process import Process
+
+_ROUTES: dict[tuple[str, str], Callable[[Ask], AsyncGenerator[list[Line]]]] = {
+    ("GET", "overview"): state.overview,
+    ("GET", "state"): state.state,
+    ("GET", "keys"): state.keys,
+    ("GET", "graph"): graph.graphs,
+    ("GET", "notes"): ring.notes,
+    ("GET", "why"): why.why,
+    ("GET", "events"): events.read,
+    ("POST", "emit"): events.emit,
+    ("GET", "firings"): firings.recent,
+    ("GET", "failed"): firings.failed,
+    ("POST", "retry"): firings.retry,
+    ("POST", "drop"): firings.drop,
+}
+_encode = msgspec.json.Encoder().encode_lines
+
+
+async def answer(process: Process, request: web.Request) -> web.StreamResponse:
+    response = web.StreamResponse(headers={"Content-Type": CONTENT_TYPE})
+
+    async def send(lines: list[Line]) -> None:
+        await response.prepare(request)
+        # This waits for a slow caller, which holds up nothing but its own request.
+        await response.write(_encode(lines) or b"\n")
+
+    with suppress(ConnectionError):
+        try:
+            route = _ROUTES.get((request.method, request.match_info["route"]))
+            if route is None:
+                raise Refused(404, "this Tocsin does not know that request: use the command of the same version")
+            async with aclosing(route(Ask(process, request.query, await _body(request)))) as batches:
+                async for lines in batches:
+                    await send(lines)
+        except TocsinError as error:
+            if not response.prepared:
+                response.set_status(error.status if isinstance(error, Refused) else 503)
+            await send([{"problem": f"the bus is away: {error}" if isinstance(error, BusUnavailable) else str(error)}])
+    return response
+
+
+async def _body(request: web.Request) -> bytes:
+    try:
+        return await request.read()
+    except web.HTTPRequestEntityTooLarge:
+        raise Refused(413, f"an event's data may take {LARGEST_EVENT:,} bytes at most") from None

@@ -1,0 +1,23 @@
+"""What the console port and its callers agree on. It is internal, and may change in any release.
+
+Every answer under /api/ is JSON Lines, with a line or more for each Sensor, partition or EventSource, so the answers of
+several pods are merged by putting one after the other. Besides its own lines, any answer may hold:
+
+    {"notice": TEXT}    something the user should know
+    {"problem": TEXT}   the request failed; nothing follows
+    (an empty line)     a sign of life
+"""
+
+from tocsin.core.event import Json
+
+Line = dict[str, Json]
+
+CONTENT_TYPE = "application/x-ndjson"
+# No form can send it, and no script of another origin may.
+COMMAND_HEADER = "Tocsin-Command"
+# Every partition sees each event before its key is known, and holds the unkeyed state. When several pods are asked,
+# all but the first are given this parameter, so that none of that is told twice.
+KEYED_ONLY = "keyedOnly"
+# These concern the bus, which is the same for every pod, so only one is asked.
+ASKED_ONCE = ("events", "emit")
+LARGEST_EVENT = 1 << 20

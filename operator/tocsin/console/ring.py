@@ -1,0 +1,112 @@
+"""Reading an engine's ring of notes. Viewers poll it, so the engine never learns of them, nor waits for them."""
+
+import secrets
+from collections import deque
+from collections.abc import AsyncGenerator
+from itertools import islice, takewhile
+from weakref import WeakKeyDictionary
+
+import msgspec
+
+from tocsin.console.asking import Ask, Leader
+from tocsin.console.protocol import Line
+from tocsin.core.event import Event
+from tocsin.core.note import Note
+from tocsin.core.times import format_time
+from tocsin.runtime.sensor_term import SensorTerm
+
+_MOST_NOTES = 5000
+_MOST_BYTES = 8 << 20
+_LONGEST_PREVIEW = 16 << 10
+
+
+class Numbering:
+    """Counts a ring's notes only when somebody looks, by finding the newest one of the look before."""
+
+    def __init__(self, ring: deque[Note]) -> None:
+        self.name = secrets.token_hex(4)
+        self._ring = ring
+        self._newest: Note | None = None
+        self._count = 0
+
+    @property
+    def cursor(self) -> str:
+        return f"{self.name}-{self._count}"
+
+    def after(self, cursors: list[str]) -> tuple[list[Note], bool]:
+        """What is new since the caller's cursor, newest first, and whether more has been and gone."""
+        ring, known = self._ring, self._newest
+        fresh = len(list(takewhile(lambda note: note is not known, reversed(ring))))
+        # A ring that has turned over has lost an unknown number, which counts as one.
+        self._count += fresh + (fresh == ring.maxlen > 0)
+        self._newest = ring[-1] if ring else None
+        for name, _, count in (cursor.partition("-") for cursor in cursors):
+            if name == self.name and count.isdecimal() and len(count) < 20:
+                wanted = max(0, self._count - int(count))
+                return list(islice(reversed(ring), wanted)), wanted > len(ring)
+        return list(reversed(ring)), False
+
+
+_numberings: WeakKeyDictionary[SensorTerm, Numbering] = WeakKeyDictionary()
+
+
+async def notes(ask: Ask) -> AsyncGenerator[list[Line]]:
+    """The newest notes after the cursors in `after`, of one `node` or one `key`. With `flowing`, only its output."""
+    absent = ask.absences()
+    node, key, flowing = ask.text("node"), ask.text("key"), ask.text("flowing")
+    limit, whole = ask.number("limit", 200, _MOST_NOTES), bool(ask.text("whole"))
+    for leader in ask.leaders():
+        numbering = _numberings.get(leader.term) or Numbering(leader.term.engine.notes)
+        _numberings[leader.term] = numbering
+        fresh, missed = numbering.after(ask.text("after").split(","))
+        cursor = numbering.cursor
+        matching: list[Note] = []
+        async for part in ask.slices(fresh):
+            matching += [
+                note
+                for note in part
+                if node in ("", note.node)
+                and key in ("", note.key)
+                and (not flowing or note.outcome in ("passed", "emitted"))
+                and is_told(leader, note)
+            ]
+            if len(matching) > limit:
+                break
+        shown = _within_budget(matching[:limit], whole)
+        yield [leader.line(cursor=cursor, missed=missed or len(shown) < len(matching), notes=shown[::-1])]
+    yield absent
+
+
+def is_told(leader: Leader, note: Note) -> bool:
+    return bool(leader.tells_unkeyed or note.key or note.firing)
+
+
+def _within_budget(newest_first: list[Note], whole: bool) -> list[msgspec.Raw]:
+    shown, size = [], 0
+    for note in newest_first:
+        shown.append(msgspec.Raw(msgspec.json.encode(describe_note(note, whole))))
+        size += len(shown[-1])
+        if size > _MOST_BYTES:
+            break
+    return shown
+
+
+def describe_note(note: Note, whole: bool = False) -> Line:
+    return {
+        "time": format_time(note.time),
+        "node": note.node,
+        "outcome": note.outcome,
+        "key": note.key,
+        "reason": note.reason,
+        "detail": str(note.detail),
+        "event": note.event and describe_event(note.event, whole),
+        "causes": note.causes,
+        "firing": note.firing,
+    }
+
+
+def describe_event(event: Event, whole: bool = False) -> Line:
+    """Unless `whole`, large data gives way to its size."""
+    data = msgspec.json.encode(event.data)
+    content = {"data": msgspec.Raw(data)} if whole or len(data) <= _LONGEST_PREVIEW else {"dataBytes": len(data)}
+    return {"id": event.id, "source": event.source, "subject": event.subject, "type": event.type, **content}
