@@ -119,6 +119,13 @@ def test_explain_says_where_each_event_stopped(replay):
     assert "wanted ^prod$" in done.err
 
 
+def test_without_explain_the_first_surprising_drop_is_still_named(replay):
+    done = replay(over(5), [event(1, data={"v": value}) for value in (1, "n/a", "?")])
+    warning, summary = done.err.splitlines()
+    assert "event event-2  rule/high/0  dropped (unusable)" in warning
+    assert summary.startswith("3 events, 0 firings; dropped: 2 unusable, 1 filtered")
+
+
 def test_against_prints_only_the_difference(replay, tmp_path):
     events = [event(second, data={"v": second}) for second in (1, 2, 3)]
     old = tmp_path / "old.yaml"

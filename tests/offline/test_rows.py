@@ -50,6 +50,8 @@ def test_csv_reads_the_same_however_it_is_saved(saved):
         (CLEAN + 'c,"1\n', 4, "quotes"),
         ("device,temp,Temp\na,1,2\n", 1, "2 columns named 'temp'"),
         ("device;temp\na;1,234\n", 2, "thousands or decimals"),
+        ("device;temp\na;1.234,5\n", 2, "thousands or decimals"),
+        ('device,temp\na,"1,234.5"\n', 2, "thousands or decimals"),
     ],
 )
 def test_ambiguous_csv_is_refused_at_its_line(saved, line, said):

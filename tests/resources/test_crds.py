@@ -107,6 +107,8 @@ def test_the_editor_schemas_take_the_example_tests_and_catch_a_slip():
         (sensor(triggers=[log_trigger() | {"rateLimit": {"requestsPerUnit": 0}}]), "requestsPerUnit"),
         (sensor(partitions=2), "give a dependency a key"),
         (sensor(rules=[{"name": "r", "from": ["a"]}]), "every trigger conditions"),
+        (sensor(rules=[{"name": "r"}]), "exactly one of from and join"),
+        (sensor(rules=[{"name": "r", "from": ["a"], "steps": [{"where": "true", "sample": 0.5}]}]), "at most 1"),
         (sensor(replicsa=2), "unknown field"),
         (sensor("a" * 64), "63"),
         (resource("EventSource", {}), "add an event"),

@@ -174,6 +174,12 @@ def test_a_name_that_a_parameter_replaces_may_be_a_placeholder():
     assert reported(sensor(triggers=[http({"parameters": [edit]}, payload=reading("PLACEHOLDER"))])) == {}
 
 
+def test_a_huge_value_gives_a_short_message():
+    huge = "9" * 100_000
+    messages = reported(sensor(keyTTL=huge, state={"maxPendingBytes": huge})).values()
+    assert [len(message) < 700 for message in messages] == [True, True]
+
+
 def test_a_quoted_number_that_a_cluster_would_refuse_is_pointed_out():
     assert "remove the quotes" in reported(sensor(replicas="2"), warnings=True)["spec.replicas"]
 

@@ -115,11 +115,15 @@ def _print_firings(
     from tocsin.offline.replay import Replay
 
     replay, table, count = Replay(manifests, explain=explain), FiringTable(manifests.sensors), 0
+    several, reasons_seen = len(manifests.sensors) > 1, set[str]()
     for outcome in replay.play(_with_progress(recording), end):
         if isinstance(outcome, Noted):
-            # With jsonl, standard output holds firings only.
-            stream = sys.stdout if output is Output.TABLE else sys.stderr
-            print(explanation(outcome, with_sensor=len(manifests.sensors) > 1), file=stream)
+            if explain:
+                # With jsonl, standard output holds firings only.
+                print(explanation(outcome, several), file=sys.stdout if output is Output.TABLE else sys.stderr)
+            elif outcome.note.reason not in reasons_seen:
+                reasons_seen.add(outcome.note.reason)
+                print(f"warning: first drop of its kind: {explanation(outcome, several)}", file=sys.stderr)
             continue
         if output is Output.JSONL:
             print(msgspec.json.encode(outcome.record).decode())

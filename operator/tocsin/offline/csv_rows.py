@@ -11,7 +11,8 @@ from tocsin.offline.json_rows import LARGEST_ROW, BadRow, Row
 _SEPARATORS = ",;\t|"
 _SAMPLE_LINES = 50
 _DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+")
-_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+# 1,234 and 1,234.5; 1.234,5; 1 234,5 and 1'234.5.
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}((,\d{3})+(\.\d+)?|(\.\d{3})+,\d+|([\s']\d{3})+[.,]\d+)")
 
 _Cells = tuple[int, list[str]]
 
@@ -36,7 +37,7 @@ def csv_rows(lines: Iterable[str], wanted: Collection[str]) -> Iterator[Row]:
             message = f"has {len(cells)} values, but the header has {len(names)}: quote values that hold {separator!r}"
             raise BadRow(line, message)
         row = {name: cell for name, cell in itertools.zip_longest(names, cells, fillvalue="") if name}
-        yield line, row if separator == "," else _with_decimal_points(row, line, wanted)
+        yield line, _with_plain_numbers(row, line, wanted, decimal_commas=separator != ",")
 
 
 def _folded(name: str) -> str:
@@ -71,11 +72,15 @@ def _layout(sample: list[str], separator: str, spellings: Collection[str]) -> tu
     return (likeness((line, header))[0], agreeing, -_SEPARATORS.index(separator)), separator, line
 
 
-def _with_decimal_points(row: dict[str, str], line: int, wanted: Collection[str]) -> dict[str, str]:
+def _with_plain_numbers(
+    row: dict[str, str], line: int, wanted: Collection[str], decimal_commas: bool
+) -> dict[str, str]:
     """Where commas do not separate values, spreadsheets use them in numbers."""
     for name, cell in row.items():
-        if name in wanted and _THOUSANDS.fullmatch(cell):
-            raise BadRow(line, f"the comma in {name} {cell!r} may mark thousands or decimals: write plain numbers")
-        if name in wanted and _DECIMAL_COMMA.fullmatch(cell):
+        if name in wanted and _GROUPED.fullmatch(cell):
+            raise BadRow(
+                line, f"a mark in {name} {cell!r} may set off thousands or decimals: write numbers like 1234.5"
+            )
+        if decimal_commas and name in wanted and _DECIMAL_COMMA.fullmatch(cell):
             row[name] = cell.replace(",", ".")
     return row

@@ -21,6 +21,12 @@ from tocsin.resources.sensor import Sensor
 from tocsin.triggers.base import TriggerContext
 from tocsin.triggers.performer import Performer
 
+# Drops that point to a fault in the events or the Sensor. The others are a filter or a rule at work.
+SURPRISING_DROPS = frozenset(
+    {"error", "filter_error", "transform_error", "unusable", "unusable_key", "unusable_time"}
+    | {"late", "early", "window_full", "waiting_full", "key_evicted"}
+)
+
 
 @dataclass(frozen=True)
 class Fired:
@@ -98,7 +104,7 @@ class _Running:
             started=self._started,
             tables=self._tables,
             durable=self._journal is not None and self._sensor.spec.state.persistence == "journal",
-            history=sys.maxsize if self._explain else 0,
+            history=sys.maxsize,
         )
 
     def advance(self, now: Micros) -> Iterator[Outcome]:
@@ -127,14 +133,20 @@ class _Running:
                     self._journal.pop(name, None)
                 else:
                     self._journal[name] = msgspec.json.encode(value)
-        outcomes: list[Outcome] = [Noted(self.name, engine.notes.popleft()) for _ in range(len(engine.notes))]
+        outcomes: list[Outcome] = [
+            Noted(self.name, note) for note in engine.notes if self._explain or note.reason in SURPRISING_DROPS
+        ]
+        engine.notes.clear()
         if engine.firings:
             outcomes += (Fired(self.name, firing, self._performers[firing.trigger]) for firing in engine.take_firings())
         return outcomes
 
 
 class Player:
-    """All the Sensors of a set of manifests. Each method's outcomes must be read to the end."""
+    """All the Sensors of a set of manifests. Each method's outcomes must be read to the end.
+
+    Without `explain`, the only notes are of surprising drops, and of events that nothing reads.
+    """
 
     def __init__(
         self, manifests: Manifests, started: Micros, *, explain: bool = False, restartable: bool = False
@@ -160,9 +172,8 @@ class Player:
             yield from running.take()
         if not readers:
             self.unread += 1
-            if self._explain:
-                node = f"source/{event.source}/{event.subject}"
-                yield Noted("", Note(arrival, node, "dropped", "", event, "unread", "no dependency reads it"))
+            node = f"source/{event.source}/{event.subject}"
+            yield Noted("", Note(arrival, node, "dropped", "", event, "unread", "no dependency reads it"))
 
     def restart(self, at: Micros) -> Iterator[Outcome]:
         """Each engine is replaced by one that has only what a journal would have kept."""

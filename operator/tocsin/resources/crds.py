@@ -69,6 +69,9 @@ def _model_rules() -> dict[str, list[Schema]]:
                 "a Sensor with rules must give every trigger conditions",
             ),
         ],
+        "Rule": [
+            _rule("(has(self.from) && self.from.size() > 0) != has(self.join)", "give exactly one of from and join")
+        ],
         "Trigger": [
             _rule(
                 "!has(self.dlqTrigger) || has(self.atLeastOnce) && self.atLeastOnce",
@@ -154,6 +157,8 @@ def resource_schema(kind: str) -> Schema:
         _refuse_unbuilt(spec, Sources)
     else:
         _refuse_unbuilt(spec["properties"]["triggers"]["items"]["properties"]["template"], Actions)
+        # Exactly one kind of step. As a CEL rule, in a list within a list, this would be over the cost budget.
+        spec["properties"]["rules"]["items"]["properties"]["steps"]["items"] |= {"minProperties": 1, "maxProperties": 1}
     return schema
 
 

@@ -147,6 +147,8 @@ class _Builder:
         message = f"is not valid YAML: {error.problem}"
         if "\t" in source[: len(source) - len(source.lstrip())]:
             return f"{message}: indent with spaces, not tabs"
+        if "\xa0" in "".join(self._text.split("\n")[max(line - 1, 0) : line + 1]):
+            return f"{message}: replace the no-break space, which comes with text copied from a web page"
         if error.context and error.context_mark and error.context_mark.line != line:
             message += f" ({error.context} that starts on line {self._first_line + error.context_mark.line})"
         return f"{message}: check the indentation, and quote text that holds any of : # {{ [ * & !"

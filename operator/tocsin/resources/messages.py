@@ -48,7 +48,8 @@ def kind_of(value: object) -> str:
         return "true or false"
     if isinstance(value, int | float):
         return "a number"
-    return {str: "text", list: "a list", dict: "a map"}.get(type(value), "empty")
+    names: dict[type, str] = {str: "text", list: "a list", dict: "a map"}
+    return names.get(type(value), "empty")
 
 
 def wanted(error: ErrorDetails) -> str | None:

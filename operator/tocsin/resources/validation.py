@@ -3,6 +3,7 @@
 import importlib
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from typing import TypeVar
 
 from pydantic import ValidationError
@@ -21,6 +22,7 @@ KINDS = ("EventBus", "EventSource", "Sensor")
 Model = TypeVar("Model", bound=Spec)
 _Models = dict[FieldPath, type[Spec]]
 
+_LONGEST_MESSAGE = 600
 # Kubernetes' own fields, which a manifest exported from a cluster has.
 _SERVER_METADATA = {
     "generateName", "resourceVersion", "managedFields", "ownerReferences", "finalizers", "selfLink",
@@ -59,9 +61,15 @@ def check_as(model: type[Model], document: Json, *, strict: bool) -> tuple[Model
     except ValidationError as error:
         faults += _field_faults(error, document, models)
         faults += [fault for block in parts for fault in _faults_of_the_rest(block)]
-        return None, faults
+        return None, [_shortened(fault) for fault in faults]
     faults += all_faults(result)
-    return (result if all(fault.warning for fault in faults) else None), faults
+    return (result if all(fault.warning for fault in faults) else None), [_shortened(fault) for fault in faults]
+
+
+def _shortened(fault: Fault) -> Fault:
+    """A message may quote a value of any length, and must fit a terminal and a status."""
+    text, half = fault.message, _LONGEST_MESSAGE // 2
+    return fault if len(text) <= _LONGEST_MESSAGE else replace(fault, message=f"{text[:half]}...{text[-half:]}")
 
 
 def _spelling_faults(block: Block, models: _Models, strict: bool) -> Iterator[Fault]:
