@@ -97,7 +97,7 @@ async def test_a_waiting_reader_is_woken_and_knows_its_backlog(bus):
 
 async def test_what_is_too_large_or_too_deep_is_refused_and_the_bus_lives_on(bus):
     deep = []
-    for _ in range(100):
+    for _ in range(101):
         deep = [deep]
     for data, reason in (("x" * bus.max_payload, "too_large"), (deep, "too_deep")):
         with pytest.raises(EventRejected) as refusal:

@@ -1,7 +1,6 @@
 """What is done to the processes, one fault at a time."""
 
 import asyncio
-import signal
 from collections import Counter
 from contextlib import suppress
 
@@ -73,10 +72,10 @@ class Faults:
         await asyncio.to_thread(self.replicas[leader].start)
 
     async def freeze(self, leader):
-        self.replicas[leader].process.send_signal(signal.SIGSTOP)
+        self.replicas[leader].freeze()
         await self._await_takeover(leader)
         await asyncio.sleep(self.rng.uniform(0, 1))
-        self.replicas[leader].process.send_signal(signal.SIGCONT)
+        self.replicas[leader].thaw()
 
     async def cut_off(self, leader):
         self.cables[leader].whole.clear()

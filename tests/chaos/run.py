@@ -174,6 +174,7 @@ class Chaos:
         messages = await patiently(lambda: read_all(self.bus.events))
 
         async def finished():
+            await asyncio.sleep(1)
             places = [await self.place_of(owner) for owner in (PAIRS, RULES)]
             return all(place and place.position.seq >= messages[-1].seq and not pending for place, pending in places)
 

@@ -1,7 +1,6 @@
 """`tocsin run` as a child process, and an HTTP endpoint that records what it is sent."""
 
 import json
-import signal
 import subprocess
 import sys
 import threading
@@ -60,10 +59,8 @@ class Tocsin(Server):
             self.stop()
             raise
 
-    def stop(self):
-        if self.process and self.process.poll() is None:
-            self.process.send_signal(signal.SIGCONT)
-        super().stop()
+    def run_to_its_end(self):
+        return subprocess.run(self.command, capture_output=True, text=True, timeout=120)
 
     def get(self, path):
         return web.get(self.url + path)

@@ -28,7 +28,8 @@ _encode = msgspec.json.Encoder().encode
 
 def _check_depth(text: bytes, data: Json) -> None:
     # Counting brackets is far cheaper than a walk, and settles it for most events.
-    if text.count(b"{") + text.count(b"[") > MAX_DEPTH and too_deep(data):
+    # The limit is on what was sent, which a source wraps in one level more.
+    if text.count(b"{") + text.count(b"[") > MAX_DEPTH and too_deep(data, MAX_DEPTH + 1):
         raise EventRejected("too_deep", f"the event is nested more than {MAX_DEPTH} levels deep")
 
 

@@ -96,6 +96,12 @@ class Lease:
             heard_at = loop.time()
             while not self._stopping.is_set():
                 self.pulse()
+                if loop.time() > heard_at + LEASE_SECONDS / 2:
+                    # The silence may be our reader's, or the bus's in an election. Neither is the leader's fault.
+                    try:
+                        bounds = await self._stream.bounds()
+                    except BusUnavailable:
+                        heard_at = loop.time()
                 if recovery.last_read >= bounds.last:
                     self.followed = recovery
                     if self._may_claim(recovery, silence=loop.time() - heard_at):
