@@ -1066,7 +1066,7 @@ spec:
                       - port
                       type: object
                     webhookSecret:
-                      description: The secret that X-Hub-Signature is made with.
+                      description: The secret that each request must be signed with.
                       properties:
                         key:
                           description: The key within it.
@@ -1330,7 +1330,7 @@ spec:
                       - port
                       type: object
                     webhookSecret:
-                      description: The secret that X-Hub-Signature is made with.
+                      description: The secret that each request must be signed with.
                       properties:
                         key:
                           description: The key within it.
@@ -1818,7 +1818,7 @@ spec:
                       - port
                       type: object
                     webhookSecret:
-                      description: The secret that X-Hub-Signature-256 is made with.
+                      description: The secret that each request must be signed with.
                       properties:
                         key:
                           description: The key within it.
@@ -4406,6 +4406,8 @@ spec:
                       description: What is done to the input, in order.
                       items:
                         description: Exactly one of these fields.
+                        maxProperties: 1
+                        minProperties: 1
                         properties:
                           alert:
                             description: Raise, escalate and clear an alert.
@@ -4634,6 +4636,9 @@ spec:
                   required:
                   - name
                   type: object
+                  x-kubernetes-validations:
+                  - message: give exactly one of from and join
+                    rule: (has(self.from) && self.from.size() > 0) != has(self.join)
                 type: array
               state:
                 description: How state is kept, and its limits.

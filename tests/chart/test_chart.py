@@ -83,8 +83,8 @@ def test_one_image_serves_the_operator_and_its_pods(image, wanted):
     assert (operator["image"], operator["env"]) == (wanted, [{"name": "TOCSIN_IMAGE", "value": wanted}])
 
 
-def test_the_crds_are_the_generated_ones_and_are_kept(everything):
-    generated = [yaml.load(path.read_text(), yaml.CSafeLoader) for path in sorted((ROOT / "crds").glob("*.yaml"))]
+def test_the_crds_come_through_unchanged_and_are_kept(everything):
+    generated = [yaml.load(path.read_text(), yaml.CSafeLoader) for path in sorted((CHART / "files/crds").glob("*.yaml"))]
     rendered = of_kind(everything, "CustomResourceDefinition")
     assert [crd["spec"] for crd in rendered] == [crd["spec"] for crd in generated] != []
     assert {crd["metadata"]["annotations"]["helm.sh/resource-policy"] for crd in rendered} == {"keep"}

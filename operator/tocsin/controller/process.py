@@ -80,7 +80,9 @@ async def _lead(reconciler: Reconciler, lease: Lease, settings: Settings, stoppi
             stop_flag=stopping,
         )
     except Exception as error:
-        raise TocsinError(f"watching the cluster failed: {describe(error)}") from None
+        # kopf's API errors, which it does not export, hold the server's words, such as the right that is missing.
+        cause = getattr(error, "message", None) or describe(error)
+        raise TocsinError(f"watching the cluster failed: {cause}") from None
     finally:
         working.cancel()
         await asyncio.wait([working])

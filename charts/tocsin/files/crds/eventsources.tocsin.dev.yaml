@@ -164,7 +164,7 @@ spec:
                       items: {type: string}
                     deleteHookOnFinish: {description: 'Has no effect, and is warned of: hooks are never removed.', type: boolean}
                     webhookSecret:
-                      description: The secret that X-Hub-Signature is made with.
+                      description: The secret that each request must be signed with.
                       type: object
                       required: [name, key]
                       properties:
@@ -279,7 +279,7 @@ spec:
                       items: {type: string}
                     deleteHookOnFinish: {description: 'Has no effect, and is warned of: hooks are never removed.', type: boolean}
                     webhookSecret:
-                      description: The secret that X-Hub-Signature is made with.
+                      description: The secret that each request must be signed with.
                       type: object
                       required: [name, key]
                       properties:
@@ -504,7 +504,7 @@ spec:
                       items: {type: string}
                     deleteHookOnFinish: {description: 'Has no effect, and is warned of: hooks are never removed.', type: boolean}
                     webhookSecret:
-                      description: The secret that X-Hub-Signature-256 is made with.
+                      description: The secret that each request must be signed with.
                       type: object
                       required: [name, key]
                       properties:

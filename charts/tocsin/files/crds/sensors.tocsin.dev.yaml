@@ -345,6 +345,10 @@ spec:
                                     to: {description: The state that it enters., type: string, minLength: 1}
                                     when: {x-kubernetes-preserve-unknown-fields: true, description: 'CEL: take it on an event for which this is true.'}
                                     after: {x-kubernetes-int-or-string: true, description: 'In place of when: take it this long after from was entered.'}
+                        minProperties: 1
+                        maxProperties: 1
+                  x-kubernetes-validations:
+                  - {rule: (has(self.from) && self.from.size() > 0) != has(self.join), message: give exactly one of from and join}
               keyTTL: {x-kubernetes-int-or-string: true, description: 'An idle key is forgotten this long after its last event. Default: 7d, or the longest duration.'}
               maxKeys: {description: 'Past this many keys, the one seen longest ago is forgotten.', type: integer, minimum: 1}
               lateness: {x-kubernetes-int-or-string: true, description: 'How long events wait for earlier ones. Default: 5s if a dependency has time, else 0.'}
