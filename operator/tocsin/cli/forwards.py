@@ -2,7 +2,9 @@
 
 import re
 import shutil
+import signal
 import subprocess
+import sys
 import tempfile
 import time
 from contextlib import suppress
@@ -65,6 +67,8 @@ class Forwards:
         self._settled = False
 
     def __enter__(self) -> Self:
+        # Left to itself, this signal would end the command and leave each kubectl running.
+        self._on_termination = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
         try:
             self._choose()
         except BaseException:
@@ -75,6 +79,7 @@ class Forwards:
     def __exit__(self, *_: object) -> None:
         self._chosen = []
         self._close_others()
+        signal.signal(signal.SIGTERM, self._on_termination)
 
     @property
     def consoles(self) -> dict[str, str]:

@@ -1,6 +1,5 @@
 """Records as JSON Lines, or as columns of plain text in which an event's own text can do nothing."""
 
-import sys
 from collections.abc import Iterable, Sequence
 from itertools import islice
 
@@ -16,7 +15,7 @@ _WIDEST = 48
 def print_jsonl(records: Iterable[Line]) -> int:
     count = 0
     for record in records:
-        sys.stdout.buffer.write(msgspec.json.encode(record) + b"\n")
+        print(msgspec.json.encode(record).decode())
         count += 1
     return count
 

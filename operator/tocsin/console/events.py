@@ -8,11 +8,11 @@ from contextlib import aclosing
 import msgspec
 
 from tocsin.bus import wire
-from tocsin.bus.interface import Message, Reader
+from tocsin.bus.interface import Message, Position, Reader
 from tocsin.console.asking import Ask, Refused
 from tocsin.console.protocol import Line
 from tocsin.core.clock import wall_clock
-from tocsin.core.errors import EventRejected
+from tocsin.core.errors import BusUnavailable, EventRejected
 from tocsin.core.event import Event
 from tocsin.core.note import Note
 from tocsin.core.times import Micros, format_time
@@ -41,21 +41,40 @@ class Trial:
 
 async def read(ask: Ask) -> AsyncGenerator[list[Line]]:
     """CloudEvents of the source or dependency `node`, or of all, from `since` microseconds ago, or else from now."""
-    bus, since, key = ask.need_bus(), ask.number("since", 0), ask.text("key")
-    follow = bool(ask.text("follow")) or not since
+    since, key, room = ask.number("since", 0), ask.text("key"), ask.number("limit", 2**62)
     subjects, dependency = _selection(ask)
     trial = dependency and Trial(dependency)
-    start, bounds = max(1, wall_clock() - since) if since else 0, await bus.events.bounds()
-    reader = await bus.events.read(seq=0 if since else bounds.last + 1, time=start, subjects=subjects)
-    async with aclosing(reader):
-        yield [] if since else [{"notice": "waiting for events"}]
-        async for batch in _batches(ask, reader, None if follow else bounds.last):
-            lines = []
-            for message in batch:
-                is_wanted = message.arrival >= start if since else message.seq > bounds.last
-                if is_wanted and message.subject in subjects and (line := _line(message, trial, key)):
-                    lines.append(line)
-            yield lines
+    last = (await ask.need_bus().events.bounds()).last
+    position = Position(0, max(1, wall_clock() - since)) if since else Position(last + 1, 0)
+    yield [] if since else [{"notice": "waiting for events"}]
+    end = last if since and not ask.text("follow") else None
+    async with aclosing(_messages(ask, subjects, position, end)) as batches:
+        async for batch in batches:
+            lines = [line for message in batch if (line := _line(message, trial, key))]
+            yield lines[:room]
+            if (room := room - len(lines)) <= 0:
+                return
+
+
+async def _messages(
+    ask: Ask, subjects: Collection[str], first: Position, last: int | None
+) -> AsyncGenerator[list[Message]]:
+    """The bus forgets a reader that a slow caller keeps waiting, so one that has worked is opened again."""
+    seq, has_worked = first.seq, True
+    while has_worked:
+        has_worked = False
+        reader = await ask.need_bus().events.read(seq=seq, time=first.arrival, subjects=subjects)
+        try:
+            async for batch in _batches(ask, reader, last):
+                has_worked, due = True, [each for each in batch if each.seq >= seq and each.arrival >= first.arrival]
+                yield [message for message in due if message.subject in subjects]
+                seq = due[-1].seq + 1 if due else seq
+            return
+        except BusUnavailable:
+            if not has_worked:
+                raise
+        finally:
+            await reader.aclose()
 
 
 def _selection(ask: Ask) -> tuple[Collection[str], Dependency | None]:

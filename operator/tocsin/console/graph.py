@@ -108,14 +108,24 @@ def _gist(fields: Json) -> str:
 
 
 def _trigger_nodes(trigger: Trigger, inputs: dict[str, list[str]]) -> Iterator[Line]:
-    name, settings = trigger.template.name, _without_credentials(_fields(trigger))
-    dead_settings = settings.pop("dlqTrigger", None)
+    name, settings = trigger.template.name, _trigger_settings(trigger)
     yield _node(f"trigger/{name}", "trigger", name, trigger.template.kind, inputs[f"trigger/{name}"], settings)
     if dead := trigger.dlq_trigger:
         caption = f"dead letter, {dead.template.kind}"
         yield _node(
-            f"dead-letter/{name}", "dead-letter", dead.template.name, caption, [f"trigger/{name}"], dead_settings
+            f"dead-letter/{name}",
+            "dead-letter",
+            dead.template.name,
+            caption,
+            [f"trigger/{name}"],
+            _trigger_settings(dead),
         )
+
+
+def _trigger_settings(trigger: Trigger) -> Json:
+    fields = _fields(trigger)
+    fields.pop("dlqTrigger", None)
+    return _without_credentials(fields.pop("template") | fields)
 
 
 def _fields(spec: Spec) -> dict[str, Json]:

@@ -67,7 +67,7 @@ async def notes(ask: Ask) -> AsyncGenerator[list[Line]]:
                 for note in part
                 if node in ("", note.node)
                 and key in ("", note.key)
-                and (not flowing or note.outcome in ("passed", "emitted"))
+                and (not flowing or _is_output(note))
                 and is_told(leader, note)
             ]
             if len(matching) > limit:
@@ -79,6 +79,12 @@ async def notes(ask: Ask) -> AsyncGenerator[list[Line]]:
 
 def is_told(leader: Leader, note: Note) -> bool:
     return bool(leader.tells_unkeyed or note.key or note.firing)
+
+
+def _is_output(note: Note) -> bool:
+    """What a join emits goes to its rule's steps, and an event that passes with a detail only cancelled a wait."""
+    is_step = note.node.count("/") == 2
+    return (note.outcome == "passed" and not note.detail) or (note.outcome == "emitted" and is_step)
 
 
 def _within_budget(newest_first: list[Note], whole: bool) -> list[msgspec.Raw]:

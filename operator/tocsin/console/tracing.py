@@ -64,7 +64,7 @@ def summaries(notes: Sequence[Note], read_nodes: Collection[str]) -> list[str]:
         elif note.outcome in ("held", "waiting"):
             is_end = later.isdisjoint([(note.node, note.key, event_id), (note.node, note.key, "")])
         else:
-            is_end = note.outcome == "dropped" or note.node not in read_nodes
+            is_end = note.outcome == "dropped" or bool(note.detail) or note.node not in read_nodes
         later.update((note.node, note.key, each) for each in (event_id, *note.causes) if each)
         if note.outcome == "emitted" and note.node.count("/") == 2:
             later.add((note.node, note.key, ""))

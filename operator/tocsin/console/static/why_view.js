@@ -1,0 +1,36 @@
+// What became of one event or firing.
+
+import { ask } from "./api.js";
+import { callout, el, empty, fill, sentence } from "./dom.js";
+import { noteRow, toneOf } from "./notes.js";
+
+const NOT_FOUND = "This ID is not in the history, among the firings or among the bus's latest events. "
+  + "It is older, or its source refused it or filtered it out.";
+
+function path(name, steps) {
+  const shown = new Set();
+  const row = (step) => {
+    const content = step.event && JSON.stringify(step.event.data);
+    const isNew = !shown.has(content);
+    shown.add(content);
+    return noteRow(step, { node: true, key: true, data: isNew });
+  };
+  const endings = steps.filter((step) => step.summary).map((step) => callout(toneOf(step), sentence(step.summary)));
+  return [el("h3", name), endings, el("ol.notes.whole", steps.map(row))];
+}
+
+export function whyView(id, signal) {
+  const answer = el("div", { "aria-live": "polite" });
+  async function look() {
+    fill(answer, empty("Looking…"));
+    try {
+      const steps = await ask("why", { id }, { signal, seconds: 120 });
+      const paths = [...Map.groupBy(steps, (step) => step.resource)].map((group) => path(...group));
+      fill(answer, steps.notices.map((notice) => el("p.muted", `${sentence(notice)}.`)), steps.length ? paths : empty(NOT_FOUND));
+    } catch (error) {
+      fill(answer, callout("bad", sentence(error.message)));
+    }
+  }
+  look();
+  return [el("h2", el("small", "What became of"), id), el("div.toolbar", el("button", { type: "button", onclick: look }, "Look again")), answer];
+}
