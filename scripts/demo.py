@@ -38,9 +38,8 @@ class Receiver(BaseHTTPRequestHandler):
         status = answers.get(timeout=PATIENCE_SECONDS)
         self.send_response(status)
         self.end_headers()
-        calls.put(
-            f"POST {self.path} {json.dumps(body)}  [key {self.headers['Idempotency-Key'][:8]}]  answered {status}"
-        )
+        key = self.headers["Idempotency-Key"][:8]
+        calls.put(f"POST {self.path} {json.dumps(body)}  [key {key}]  answered {status}")
 
     def log_message(self, *_: object) -> None:
         pass

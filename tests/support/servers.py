@@ -26,12 +26,15 @@ class Server:
         self.log = self.folder / f"{Path(self.command[0]).name}-{port}.log"
         self.process = None
 
-    def start(self):
+    def launch(self):
         self.folder.mkdir(parents=True, exist_ok=True)
         with self.log.open("ab") as log:
             self.process = subprocess.Popen(
                 self.command, stdout=log, stderr=log, cwd=self.folder, env=os.environ | (self.env or {})
             )
+
+    def start(self):
+        self.launch()
         wait_until(self._listening, f"{self.command[0]} to listen", timeout=120)
         return self
 

@@ -1,0 +1,70 @@
+"""Measure `tocsin run` on a real nats-server: python -m benchmarks.bench [PART...] [--runs N]"""
+
+import argparse
+import os
+import platform
+from statistics import median
+
+from benchmarks import endurance, responsiveness
+from benchmarks.throughput import ALERT, ALL, FILTER, PAIRS, drain, plain_loop
+
+# Each work, and the work whose plain loop it is compared with.
+ROWS = ((FILTER, FILTER), (ALL, ALL), (PAIRS, ALL), (ALERT, FILTER))
+
+
+def medians(results):
+    return [median(column) for column in zip(*results, strict=True)]
+
+
+def throughput(runs):
+    plain, results, webhooks = {FILTER: [], ALL: []}, {work: [] for work, _ in ROWS}, []
+    # Interleaved, so that a slow spell of the machine hits the baseline too.
+    for _ in range(runs):
+        for work, baseline in ROWS:
+            if work is baseline:
+                plain[work].append(plain_loop(work, 10_000 if work is FILTER else 2000))
+            results[work].append(drain(work))
+        webhooks.append(responsiveness.webhook())
+    print(f"{'Work':38}{'events/s':>10}{'CPU µs':>8}{'MiB':>6}{'plain loop':>12}{'ratio':>7}")
+    for work, baseline in ROWS:
+        rate, cpu, memory = medians((each.rate, each.cpu_micros, each.memory) for each in results[work])
+        loop = median(plain[baseline])
+        print(f"{work.title:38}{rate:10,.0f}{cpu:8.0f}{memory:6.0f}{loop:12,.0f}{rate / loop:7.1f}")
+    (rate, cpu), loop = medians(webhooks), median(plain[ALL])
+    print(f"{'Webhook to bus, 32 connections':38}{rate:10,.0f}{cpu:8.0f}{'':6}{loop:12,.0f}{rate / loop:7.1f}")
+
+
+def latency(runs):
+    p50, p99 = medians(responsiveness.latency() for _ in range(runs))
+    print(f"Publish to action at 100 events/s: p50 {p50:.1f} ms, p99 {p99:.1f} ms")
+
+
+def footprint(runs):
+    ready, memory, cpu = medians(responsiveness.idle() for _ in range(runs))
+    print(f"An idle Sensor: ready in {ready:.1f} s, {memory:.0f} MiB, {cpu:.1f}% of a core")
+    print(f"Ready with 100,000 keys after kill -9: {median(responsiveness.recovery() for _ in range(runs)):.1f} s")
+
+
+def failover(runs):
+    for how, cause in (("kill", "kill -9"), ("freeze", "SIGSTOP"), ("stop", "SIGTERM")):
+        print(f"The standby leads {median(responsiveness.failover(how) for _ in range(runs)):.2f} s after {cause}")
+
+
+REPEATED = {part.__name__: part for part in (throughput, latency, footprint, failover)}
+ONCE = {part.__name__: part for part in (endurance.scale, endurance.partitions, endurance.soak, endurance.backpressure)}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join([*REPEATED, *ONCE]))
+    parser.add_argument("--runs", type=int, default=3)
+    given = parser.parse_args()
+    if unknown := set(given.parts) - {*REPEATED, *ONCE}:
+        parser.error(f"there is no part {unknown.pop()}")
+    print(f"Python {platform.python_version()}, {os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}")
+    for name in given.parts or ("throughput", "latency", "footprint"):
+        REPEATED[name](given.runs) if name in REPEATED else ONCE[name]()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,83 @@
+"""The long measurements: growth with load, partitions, a soak, and a dead endpoint."""
+
+import time
+from dataclasses import replace
+
+from benchmarks.responsiveness import publish_steadily
+from benchmarks.rig import MIB, cloud_event, cpu_seconds, memory_mib, rig, watch
+from benchmarks.throughput import ALERT, ALL, FILTER, check_calls, drain
+
+
+def scale():
+    few, many = (drain(FILTER, count).cpu_micros * count for count in (50_000, 500_000))
+    print(f"Ten times the events cost {many / few:.1f} times the CPU")
+
+    def with_triggers(count):
+        def spec(bench):
+            return FILTER.spec(bench) | {"triggers": [bench.trigger("a", f"call{n}") for n in range(count)]}
+
+        repeated = replace(FILTER, calls=lambda events: [call for call in FILTER.calls(events) for _ in range(count)])
+        return drain(repeated, 100_000, spec=spec).cpu_micros
+
+    print(f"Ten times the triggers cost {with_triggers(10) / with_triggers(1):.1f} times the CPU")
+    for work, count in ((FILTER, 40_000), (ALL, 20_000)):
+        result = drain(work, count, size=8192)
+        print(f"{work.title}, 8 KB events: {result.rate:,.0f} events/s, {result.cpu_micros:.0f} µs each")
+
+
+def partitions():
+    for count in (1, 2, 4, 8):
+
+        def spec(bench, count=count):
+            return ALERT.spec(bench) | {"partitions": count}
+
+        with rig() as bench:
+            tocsin = bench.sensor(spec(bench), "--partition", "0")
+            bench.place(tocsin)
+            bench.preload(ALERT.backlog(ALERT.events))
+            bench.start(tocsin)
+            cpu = cpu_seconds(tocsin)
+            watch(lambda t=tocsin: (status := t.status())["received"] == ALERT.events and not status["pending"], 0.2)
+            micros = (cpu_seconds(tocsin) - cpu) / ALERT.events * 1e6
+            keys, memory = tocsin.status()["keys"], memory_mib(tocsin)
+        print(
+            f"One of {count} partitions: {keys:,} keys, {micros:.0f} µs for each event of the stream, {memory:.0f} MiB"
+        )
+
+
+def soak(minutes=15, rate=1000):
+    """Dedupe memory fills for five minutes, so what counts is the ten after that."""
+
+    async def journal_mib(client):
+        streams = await client.jetstream().streams_info()
+        return sum(info.state.bytes for info in streams if "journal" in info.config.name) / MIB
+
+    with rig() as bench:
+        tocsin = bench.sensor(ALERT.spec(bench))
+        bench.start(tocsin)
+        for minute in range(minutes):
+            numbers = range(minute * 60 * rate, (minute + 1) * 60 * rate)
+            events = [("a", cloud_event(n, "a", {"k": n % 10_007, "v": n % 100})) for n in numbers]
+            publish_steadily(bench, events, rate)
+            journal, calls = bench.connected(journal_mib), len(bench.take_calls())
+            print(f"Minute {minute + 1}: {memory_mib(tocsin):.0f} MiB, journal {journal:.1f} MiB, {calls} calls")
+
+
+def backpressure(count=500_000):
+    with rig() as bench:
+        retry = {"steps": 10_000, "duration": "1s"}
+        tocsin = bench.sensor(ALL.spec(bench) | {"triggers": [bench.trigger("a", retryStrategy=retry)]})
+        bench.sink.stop()
+        bench.start(tocsin)
+        backlog = list(ALL.backlog(count))
+        for start in range(0, count, count // 5):
+            bench.preload(backlog[start : start + count // 5])
+            time.sleep(8)
+            status = tocsin.status()
+            print(f"Endpoint dead: {status['pending']:,} pending, lag {status['lag']:,}, {memory_mib(tocsin):.0f} MiB")
+        bench.sink.start()
+        started, memory = time.time(), []
+        watch(lambda: memory.append(memory_mib(tocsin)) or bench.count_calls() >= count, every=1)
+        elapsed = time.time() - started
+        check_calls(bench.take_calls(), ALL.calls(count))
+        print(f"Endpoint back: all {count:,} delivered in {elapsed:.0f} s, at most {max(memory):.0f} MiB")
