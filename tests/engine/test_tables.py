@@ -28,6 +28,10 @@ def test_yaml_keys_stay_as_written_and_values_are_json():
     assert read("zones", text) == {"007": row, "NO": {**row, "limit": 1, "ok": True, "no": None}}
 
 
+def test_codes_in_yaml_stay_text():
+    assert read("zones", "a: [01234, +3120, 0, 0.5, -1]") == {"a": ["01234", "+3120", 0, 0.5, -1]}
+
+
 def test_json_with_tabs():
     assert read("zones", '\ufeff{\r\n\t"a": [1e3]\r\n}') == {"a": [1000]}
 
@@ -41,9 +45,9 @@ def test_json_with_tabs():
         ("t.csv", "code,zone\n31,NL\n31,BE", "line 3 repeats"),
         ("t.csv", "code,code\n31,NL", "twice"),
         ("t", "code,zone\n31,NL", "ends in .csv"),
-        ("t", "a: 1\nb: [", "at line 2"),
+        ("t", "a: 1\nb: ]", "at line 2"),
         ("t", "a: 1\na: 2", "line 2 is repeated"),
-        ("t", "a: &a [*a]", "too deeply"),
+        ("t", "a: &a [*a]", "alias with no anchor"),
     ],
 )
 def test_a_bad_table_names_its_fault(key, text, words):

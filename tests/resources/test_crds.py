@@ -11,7 +11,7 @@ import yaml
 from tests.support.commands import dependency, log_trigger, resource, sensor
 from tests.support.kube import KubeCluster
 from tests.support.servers import ROOT
-from tocsin.resources.documents import read_documents
+from tocsin.languages.documents import read_documents
 from tocsin.resources.validation import KINDS, check
 
 CRDS = sorted((ROOT / "crds").glob("*.yaml"))

@@ -57,13 +57,16 @@ async def refusal(fetching):
     [
         b"kind: K\nat: 22:00:00\n80: 2026-01-05\n",
         b"\xef\xbb\xbf---\r\nkind: K\r\nat: 22:00:00\r\n80: 2026-01-05\r\n---\r\n# end\r\n",
-        "kind: K\nat: 22:00:00\n80: 2026-01-05".encode("utf-16"),
         b'\xef\xbb\xbf{\n\t"kind": "K",\n\t"at": "22:00:00", "80": "2026-01-05"}',
         '\ufeff{\n\t"kind": "K",\n\t"at": "22:00:00", "80": "2026-01-05"}',
     ],
 )
 def test_text_is_read_as_kubectl_reads_it(content):
     assert read_object(content) == {"kind": "K", "at": "22:00:00", "80": "2026-01-05"}
+
+
+def test_numbers_are_kubectls_too():
+    assert read_object("mode: 0644\nbig: 1e3") == {"mode": 0o644, "big": 1000}
 
 
 ALIAS_BOMB = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(12))
@@ -73,11 +76,12 @@ ALIAS_BOMB = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n
     ("content", "message"),
     [
         ("a: 1\n---\nb: 2", "holds 2 documents"),
-        ("", "holds 0 documents"),
+        ("", "holds nothing"),
         ("hunter2", "holds something else"),
-        ("a: 1\nb: [hunter2", "not valid YAML, at line 2"),
+        ("a: 1\nb: [hunter2", "at line [23] is not valid YAML"),
         (b"a: \xff", "not UTF-8"),
-        ("a: &a [*a]", "nested too deeply"),
+        ("a: 1".encode("utf-16"), "not UTF-8"),
+        ("a: &a [*a]", "alias with no anchor"),
         pytest.param(ALIAS_BOMB, "larger than 3 MiB", id="aliases"),
     ],
 )

@@ -2,7 +2,6 @@
 
 import csv
 import io
-from typing import Any
 
 import msgspec
 
@@ -11,7 +10,6 @@ from tocsin.core.event import Json, too_deep
 from tocsin.core.spec import ConfigMapRef
 
 _SEPARATORS = ",;\t|"
-_MOST_VALUES = 2_000_000
 
 
 def read_table(ref: ConfigMapRef, text: str) -> dict[str, Json]:
@@ -68,53 +66,13 @@ def _map_table(text: str) -> dict[str, Json]:
 
 
 def _yaml_table(text: str) -> Json:
-    import yaml
+    from tocsin.languages.documents import read_document
 
     try:
-        root = yaml.compose(text, Loader=yaml.SafeLoader)
-        return {} if root is None else _YamlValues().of(root)
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise ValueError(f"it is not valid YAML or JSON, at line {line}: {error.problem}") from None
-    except yaml.YAMLError:
-        raise ValueError("it is not valid YAML or JSON: it holds a control character") from None
-    except RecursionError:
-        raise ValueError("it is nested too deeply") from None
-
-
-class _YamlValues:
-    """Plain JSON from YAML's nodes. A key is the text that was written, so 007 and NO stay what they are."""
-
-    def __init__(self) -> None:
-        self._left = _MOST_VALUES
-
-    def of(self, node: Any) -> Json:
-        self._left -= 1
-        if self._left < 0:
-            raise ValueError("it is too large, counting what its aliases stand for")
-        if node.id == "sequence":
-            return [self.of(item) for item in node.value]
-        if node.id == "mapping":
-            return self._mapping(node)
-        if node.style:
-            return node.value
-        if node.tag.endswith(":null"):
-            return None
-        if node.value.lower() in ("true", "false"):
-            return node.value.lower() == "true"
-        try:
-            return msgspec.json.decode(node.value, type=int | float)
-        except msgspec.DecodeError:
-            return node.value
-
-    def _mapping(self, node: Any) -> dict[str, Json]:
-        merged: dict[str, Json] = {}
-        own: dict[str, Json] = {}
-        for key, value in node.value:
-            if key.id != "scalar" or key.value in own:
-                raise ValueError(f"the key at line {key.start_mark.line + 1} is repeated, or is not text")
-            if key.tag.endswith(":merge") and value.id == "mapping":
-                merged |= self.of(value)
-            else:
-                own[key.value] = self.of(value)
-        return merged | own
+        document = read_document(text, for_kubectl=False)
+    except ValueError as error:
+        raise ValueError(f"the text {error}") from None
+    # In data, the only thing that the reader warns of is a repeated name.
+    if document.problems:
+        raise ValueError(f"the key at line {document.problems[0].line} is repeated")
+    return {} if document.value is None else document.value

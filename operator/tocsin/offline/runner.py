@@ -10,11 +10,11 @@ from tocsin.core.errors import TocsinError
 from tocsin.core.event import Event
 from tocsin.core.spec import Fault, FieldPath
 from tocsin.core.times import Micros, parse_time
+from tocsin.languages.documents import Document, read_documents
 from tocsin.offline.expectations import differences
 from tocsin.offline.player import Fired, Noted, Outcome, Player, event_type
 from tocsin.offline.rendering import explanation
 from tocsin.offline.suite import Case, Step, Suite, resolve
-from tocsin.resources.documents import Document, read_documents
 from tocsin.resources.manifests import TEST_SUFFIXES, Manifests, load, read_text
 from tocsin.resources.messages import suggestion
 from tocsin.resources.validation import check_as

@@ -8,8 +8,8 @@ from pathlib import Path
 from tocsin.core.errors import MissingReference, TocsinError
 from tocsin.core.interfaces import Secrets
 from tocsin.core.spec import Fault, references
+from tocsin.languages.documents import Document, Problem, read_documents
 from tocsin.resources.base import API_VERSION, ARGO_API_VERSION, GROUP, Resource
-from tocsin.resources.documents import Document, Problem, read_documents
 from tocsin.resources.eventbus import EventBus
 from tocsin.resources.eventsource import EventSource
 from tocsin.resources.messages import kind_of, nearest, suggestion

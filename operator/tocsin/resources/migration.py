@@ -7,8 +7,8 @@ from itertools import pairwise
 
 from tocsin.core.event import Json
 from tocsin.core.spec import Fault, FieldPath, format_path
+from tocsin.languages.documents import Document, Problem, read_documents
 from tocsin.resources.base import API_VERSION, ARGO_API_VERSION
-from tocsin.resources.documents import Document, Problem, read_documents
 from tocsin.resources.migration_edits import Edit, value_at
 from tocsin.resources.migration_notes import differences
 from tocsin.resources.shape import Block, blocks, fields_of

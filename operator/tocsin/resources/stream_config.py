@@ -2,10 +2,10 @@
 
 from typing import Annotated, Any
 
-import yaml
 from pydantic import AfterValidator
 
 from tocsin.core.times import parse_duration
+from tocsin.languages.documents import read_document
 from tocsin.resources.messages import suggestion
 from tocsin.resources.sizes import parse_size
 
@@ -63,8 +63,8 @@ _BY_LOWER_CASE = {name.lower(): setting for name, setting in _SETTINGS.items()}
 def parse_stream_config(text: str) -> dict[str, Any]:
     """The settings that the text gives, in JetStream's own JSON. Argo reads the names in any letter case."""
     try:
-        given = yaml.safe_load(text) or {}
-    except (yaml.YAMLError, ValueError, RecursionError):
+        given = read_document(text).value or {}
+    except ValueError:
         given = None
     if not isinstance(given, dict) or any(isinstance(value, dict | list) for value in given.values()):
         raise ValueError("must be YAML text with a setting on each line, such as maxAge: 72h")

@@ -14,9 +14,8 @@ import yaml
 
 from tocsin.core.event import MAX_DEPTH, Json, too_deep
 from tocsin.core.spec import Fault, FieldPath, format_path
-from tocsin.resources.sizes import MIB
 
-MAX_DOCUMENT_BYTES = 3 * MIB
+MAX_DOCUMENT_BYTES = 3 << 20
 
 _PARSER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _SEPARATOR = re.compile(r"^(?=---(?:\s|$))", re.MULTILINE)
@@ -27,6 +26,8 @@ _SPACE = re.compile(r"\s*")
 _NULLS = {"", "~", "null", "Null", "NULL"}
 _INTEGER = re.compile(r"[-+]?(0[xX][0-9a-fA-F]{1,16}|0[oO]?[0-7]{1,22}|0[bB][01]{1,64}|0|[1-9][0-9]{0,19})")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
+# In data these are postal codes and telephone numbers, not octal and positive numbers.
+_CODE = re.compile(r"0[0-9]|\+")
 
 
 def _spellings(**words: bool) -> dict[str, bool]:
@@ -76,11 +77,22 @@ class Document:
 
 
 def read_documents(text: str, file: str, *, for_kubectl: bool = True) -> Iterator[Document]:
-    """Without `for_kubectl`, words such as on and no are text, as in YAML 1.2."""
+    """Without `for_kubectl` it is data: names stay as written, and on, no, 01234 and +3120 are text."""
     first_line = 1
     for piece in _json_values(text) or _SEPARATOR.split(text):
         yield from _Builder(piece, file, first_line, for_kubectl).documents()
         first_line += piece.count("\n")
+
+
+def read_document(text: str, *, for_kubectl: bool = True) -> Document:
+    """Text that holds one document or, if it is empty, none. Raises ValueError, whose message follows a subject."""
+    documents = list(read_documents(text.removeprefix("\ufeff"), "", for_kubectl=for_kubectl))
+    for document in documents:
+        if document.value is None:
+            raise ValueError(f"at line {document.problems[0].line} {document.problems[0].message}")
+    if len(documents) > 1:
+        raise ValueError(f"holds {len(documents)} documents, where one is wanted")
+    return documents[0] if documents else Document("")
 
 
 def _json_values(text: str) -> list[str]:
@@ -164,7 +176,7 @@ class _Builder:
     def _grow(self, size: int) -> None:
         self._size += size
         if self._size > MAX_DOCUMENT_BYTES:
-            raise _Refused(f"is larger than {MAX_DOCUMENT_BYTES // MIB} MiB, counting what its aliases stand for")
+            raise _Refused(f"is larger than {MAX_DOCUMENT_BYTES >> 20} MiB, counting what its aliases stand for")
 
     def _value(self, event: yaml.Event, path: FieldPath) -> Json:
         if len(path) > MAX_DEPTH:
@@ -248,7 +260,7 @@ class _Builder:
             return _OLD_BOOLEANS[text]
         if self._for_kubectl and text in _LETTERS:
             self._warn(path, "kubectl reads a bare y or n as true or false: put it in quotes")
-        return _number(text)
+        return text if not self._for_kubectl and _CODE.match(text) else _number(text)
 
 
 def _number(text: str) -> int | float | str:

@@ -5,7 +5,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tocsin.resources.documents import read_documents
+from tocsin.languages.documents import read_documents
 
 JSON_VALUES = st.recursive(
     st.none()
