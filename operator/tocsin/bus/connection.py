@@ -14,7 +14,7 @@ import msgspec
 import nats.errors
 import yaml
 from nats.aio.client import Client
-from nats.aio.msg import Msg
+from nats.aio.subscription import Subscription
 
 from tocsin.bus.address import BusAddress
 from tocsin.bus.interface import StreamFull, StreamMissing
@@ -22,6 +22,7 @@ from tocsin.core.errors import BusUnavailable, TocsinError, describe
 from tocsin.core.interfaces import Secrets
 
 REQUEST_SECONDS = 2.0
+LOST = "the connection to the bus was lost"
 _STREAM_NOT_FOUND = 10059
 _STORE_FAILED = 10077
 
@@ -34,14 +35,35 @@ class Refusal(BusUnavailable):
         self.code = code
 
 
+# Takes a message's subject, reply subject, data and unparsed headers.
+Receiver = Callable[[bytes, bytes, bytes, bytes | None], None]
+
+
+class _Client(Client):
+    """Hands messages straight to their receiver. nats-py's own way, by objects and a queue, doubles their cost.
+
+    This overrides a private method, which is why pyproject.toml holds nats-py to one minor version.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.receivers: dict[int, Receiver] = {}
+
+    async def _process_msg(self, sid: int, subject: bytes, reply: bytes, data: bytes, headers: bytes) -> None:
+        if receive := self.receivers.get(sid):
+            receive(subject, reply, data, headers)
+        else:
+            await super()._process_msg(sid, subject, reply, data, headers)
+
+
 class Connection:
     def __init__(self) -> None:
-        self.client = Client()
+        self.client = _Client()
         self.lost = asyncio.Event()
         self.on_loss: set[Callable[[], None]] = set()
         self._inbox = self.client.new_inbox()
         self._numbers = itertools.count()
-        self._waiting: dict[str, asyncio.Future[Msg | None]] = {}
+        self._waiting: dict[str, asyncio.Future[bytes | None]] = {}
 
     @classmethod
     async def open(cls, address: BusAddress, secrets: Secrets) -> "Connection":
@@ -55,7 +77,7 @@ class Connection:
             try:
                 await connection._connect(url, tls_hostname=host, **options)
                 return connection
-            except (OSError, nats.errors.Error) as error:
+            except (OSError, nats.errors.Error, BusUnavailable) as error:
                 cause = _explain(error)
                 await connection.close()
         hosts = ", ".join(url.rpartition("@")[2].strip() for url in address.url.split(","))
@@ -81,7 +103,20 @@ class Connection:
                 skip_subject_validation=True,
                 **options,
             )
-            await self.client.subscribe(f"{self._inbox}.*", cb=self._answered)
+            await self.subscribe(f"{self._inbox}.*", self._answered)
+
+    async def subscribe(self, subject: str, receive: Receiver) -> Subscription:
+        try:
+            subscription = await self.client.subscribe(subject)
+        except (OSError, nats.errors.Error):
+            raise BusUnavailable(LOST) from None
+        self.client.receivers[subscription._id] = receive
+        return subscription
+
+    async def unsubscribe(self, subscription: Subscription) -> None:
+        with suppress(OSError, nats.errors.Error):
+            await subscription.unsubscribe()
+        del self.client.receivers[subscription._id]
 
     async def close(self) -> None:
         self._lose()
@@ -96,10 +131,10 @@ class Connection:
         for tell in list(self.on_loss):
             tell()
 
-    async def _answered(self, message: Msg) -> None:
-        self._settle(message.subject, message)
+    def _answered(self, subject: bytes, _reply: bytes, data: bytes, _headers: bytes | None) -> None:
+        self._settle(subject.decode(), data)
 
-    def _settle(self, reply_to: str, message: Msg | None) -> None:
+    def _settle(self, reply_to: str, message: bytes | None) -> None:
         future = self._waiting.pop(reply_to, None)
         if future and not future.done():
             future.set_result(message)
@@ -108,7 +143,7 @@ class Connection:
         try:
             await self.client.publish(subject, body, reply_to, headers)
         except (OSError, nats.errors.Error):
-            raise BusUnavailable("the connection to the bus was lost") from None
+            raise BusUnavailable(LOST) from None
 
     async def request(
         self, subject: str, body: bytes = b"", headers: dict[str, str] | None = None, seconds: float = REQUEST_SECONDS
@@ -125,12 +160,10 @@ class Connection:
             timer.cancel()
             self._waiting.pop(reply_to, None)
         if message is None:
-            raise BusUnavailable(
-                "the connection to the bus was lost" if self.lost.is_set() else "the bus did not answer"
-            )
-        if not message.data:
+            raise BusUnavailable(LOST if self.lost.is_set() else "the bus did not answer")
+        if not message:
             raise BusUnavailable("JetStream is not serving: it is switched off, electing a leader, or lacks the stream")
-        reply: dict[str, Any] = msgspec.json.decode(message.data)
+        reply: dict[str, Any] = msgspec.json.decode(message)
         if error := reply.get("error"):
             raise _refusal(error.get("err_code", 0), error.get("description", ""))
         return reply

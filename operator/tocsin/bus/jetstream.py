@@ -9,7 +9,7 @@ import structlog
 
 from tocsin.bus import names, wire
 from tocsin.bus.address import BusAddress
-from tocsin.bus.connection import Connection, Refusal
+from tocsin.bus.connection import LOST, Connection, Refusal
 from tocsin.bus.interface import DUPLICATE_WINDOW, EVENT_RETENTION, Stream, StreamMissing
 from tocsin.bus.jetstream_stream import GrowingStream, JetStreamStream, ResourceStream
 from tocsin.core.errors import BusUnavailable, EventRejected, StoreRefused
@@ -40,7 +40,7 @@ class JetStreamBus:
 
     def _connected(self) -> Connection:
         if self._connection is None or self._connection.lost.is_set():
-            raise BusUnavailable(self.trouble or "the connection to the bus was lost")
+            raise BusUnavailable(self.trouble or LOST)
         return self._connection
 
     async def connect(self) -> None:
@@ -73,7 +73,7 @@ class JetStreamBus:
                 failures = 0
                 self._report("")
                 if self._connection and await wait_for_event(self._connection.lost, _CHECK_SECONDS):
-                    self._report("the connection to the bus was lost")
+                    self._report(LOST)
 
     def _report(self, trouble: str) -> None:
         if trouble and trouble != self.trouble:

@@ -9,11 +9,9 @@ from contextlib import suppress
 from typing import Any
 
 import msgspec
-import nats.errors
-from nats.aio.msg import Msg
 from nats.aio.subscription import Subscription
 
-from tocsin.bus.connection import REQUEST_SECONDS, Connection
+from tocsin.bus.connection import LOST, REQUEST_SECONDS, Connection
 from tocsin.bus.interface import Message
 from tocsin.core.errors import BusUnavailable
 from tocsin.core.waiting import wait_for_event
@@ -52,25 +50,23 @@ class PullReader:
         await self._connection.api(
             f"CONSUMER.CREATE.{self._stream}.{self._name}", {"stream_name": self._stream, "config": config}
         )
-        try:
-            self._subscription = await self._connection.client.subscribe(f"{self._inbox}.*", cb=self._received)
-        except nats.errors.Error:
-            raise BusUnavailable("the connection to the bus was lost") from None
+        self._subscription = await self._connection.subscribe(f"{self._inbox}.*", self._received)
         self._connection.on_loss.add(self._disconnected)
 
     def _disconnected(self) -> None:
-        self._break("the connection to the bus was lost")
+        self._break(LOST)
 
     def _break(self, why: str) -> None:
         self._broken = self._broken or why
         self._changed.set()
 
-    async def _received(self, message: Msg) -> None:
-        if not message.reply:
-            self._ended(message)
+    def _received(self, subject: bytes, reply: bytes, data: bytes, headers: bytes | None) -> None:
+        if not reply:
+            if subject.decode() == f"{self._inbox}.{self._pulls}":
+                self._ended((headers or b"").partition(b"\r\n")[0].decode().removeprefix("NATS/1.0 "))
             return
         # $JS.ACK[.domain.account].stream.consumer.deliveries.sequence.consumer_sequence.time.pending[.token]
-        parts = message.reply.split(".")
+        parts = reply.split(b".")
         seq, number, time = parts[5:8] if len(parts) == 9 else parts[7:10]
         if self._broken or int(number) != self._delivered + 1:
             self._break("a delivery went missing")
@@ -79,18 +75,14 @@ class PullReader:
         self._owed -= 1
         if not self._messages:
             self._changed.set()
-        self._messages.append(Message(int(seq), int(time) // 1000, message.subject, message.data))
+        self._messages.append(Message(int(seq), int(time) // 1000, subject.decode(errors="replace"), data))
 
-    def _ended(self, status: Msg) -> None:
-        if status.subject != f"{self._inbox}.{self._pulls}":
-            return
-        headers = status.headers or {}
-        description = headers.get("Description", "")
-        if headers.get("Status") == "408" or "MaxBytes" in description or "Batch Completed" in description:
+    def _ended(self, status: str) -> None:
+        if status.startswith("408") or "MaxBytes" in status or "Batch Completed" in status:
             self._owed = 0
             self._changed.set()
         else:
-            self._break(f"the consumer is gone ({description or 'no responders'})")
+            self._break(f"the consumer is gone ({status})")
 
     async def _pull(self) -> None:
         self._pulls += 1
@@ -132,6 +124,6 @@ class PullReader:
 
     async def aclose(self) -> None:
         self._connection.on_loss.discard(self._disconnected)
-        with suppress(BusUnavailable, OSError, nats.errors.Error):
-            await self._subscription.unsubscribe()
+        await self._connection.unsubscribe(self._subscription)
+        with suppress(BusUnavailable):
             await self._connection.send(f"$JS.API.CONSUMER.DELETE.{self._stream}.{self._name}", b"", self._inbox)

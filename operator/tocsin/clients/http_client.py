@@ -3,6 +3,7 @@
 import asyncio
 import ipaddress
 import os
+import socket
 import ssl
 import time
 from collections.abc import Mapping
@@ -17,6 +18,7 @@ from yarl import URL
 
 from tocsin import __version__
 from tocsin.clients.auth import basic_authorization
+from tocsin.clients.http_direct import DRAIN_BYTES, DRAIN_SECONDS, KEEP_ALIVE_SECONDS, BadExchange, DirectConnections
 from tocsin.core.errors import TocsinError, describe
 
 USER_AGENT = f"tocsin/{__version__}"
@@ -26,10 +28,6 @@ _LONGEST_RETRY_AFTER = 3600
 _REDIRECTS = frozenset({301, 302, 303, 307, 308})
 # Any other header may be a credential, so only these go on to another host.
 _PUBLIC_HEADERS = frozenset({"accept", "content-type", "idempotency-key", "traceparent", "user-agent"})
-# Just under the 5 s after which many servers hang up, so that a request does not meet a closing connection.
-_KEEP_ALIVE_SECONDS = 4
-_DRAIN_BYTES = 1 << 20
-_DRAIN_SECONDS = 1
 
 
 class HttpError(TocsinError):
@@ -46,6 +44,10 @@ class Reply(NamedTuple):
         return 200 <= self.status < 300
 
     @property
+    def location(self) -> str | None:
+        return self.headers.get("Location") if self.status in _REDIRECTS else None
+
+    @property
     def retry_after(self) -> float:
         return retry_after(self.headers)
 
@@ -59,8 +61,9 @@ class HttpClient:
     def __init__(self, tls: ssl.SSLContext | bool = True, tls_elsewhere: ssl.SSLContext | bool | None = None) -> None:
         self._tls, self._tls_elsewhere = tls, tls if tls_elsewhere is None else tls_elsewhere
         self._target = lru_cache(maxsize=256)(_target)
+        self._direct = DirectConnections({"User-Agent": USER_AGENT, "Accept": "*/*"})
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEP_ALIVE_SECONDS),
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=KEEP_ALIVE_SECONDS),
             cookie_jar=aiohttp.DummyCookieJar(),
             timeout=aiohttp.ClientTimeout(),
             headers={"User-Agent": USER_AGENT},
@@ -72,6 +75,7 @@ class HttpClient:
         return self
 
     async def __aexit__(self, *_: object) -> None:
+        self._direct.close()
         await self._session.close()
 
     async def send(
@@ -84,18 +88,14 @@ class HttpClient:
         tls = self._tls
         for _ in range(_MOST_REDIRECTS + 1):
             try:
-                async with self._session.request(
-                    method, target, headers=headers, data=body, proxy=proxy, ssl=tls, allow_redirects=False
-                ) as reply:
-                    location = reply.headers.get("Location") if reply.status in _REDIRECTS else None
-                    if read and not location:
-                        return Reply(reply.status, reply.headers, await _read(reply, read))
-                    if not reply.content.is_eof():
-                        await _drain(reply)
-                    if not location:
-                        return Reply(reply.status, reply.headers, b"")
-                    following = str(target.join(URL(location)))
-            except (aiohttp.ClientError, ValueError) as error:
+                if read or proxy:
+                    reply = await self._exchange(method, target, headers, body, tls, proxy, read)
+                else:
+                    reply = Reply(*await self._direct.exchange(method, target, headers, body, tls), b"")
+                if not (location := reply.location):
+                    return reply
+                following = str(target.join(URL(location)))
+            except (aiohttp.ClientError, BadExchange, OSError, ValueError) as error:
                 raise HttpError(f"no answer from {target.host}:{target.port}: {explain(error)}") from None
             previous, (target, proxy, _login) = target, self._target(following)
             if not _same_site(previous, target):
@@ -104,6 +104,26 @@ class HttpClient:
             if reply.status < 307:
                 method, body = "GET", None
         raise HttpError(f"more than {_MOST_REDIRECTS} redirects")
+
+    async def _exchange(
+        self,
+        method: str,
+        target: URL,
+        headers: Mapping[str, str],
+        body: bytes | None,
+        tls: ssl.SSLContext | bool,
+        proxy: str | None,
+        read: int,
+    ) -> Reply:
+        async with self._session.request(
+            method, target, headers=headers, data=body, proxy=proxy, ssl=tls, allow_redirects=False
+        ) as response:
+            reply = Reply(response.status, response.headers, b"")
+            if read and not reply.location:
+                return reply._replace(body=await _read(response, read))
+            if not response.content.is_eof():
+                await _drain(response)
+            return reply
 
 
 def _target(text: str) -> tuple[URL, str | None, str | None]:
@@ -131,10 +151,9 @@ async def _read(reply: aiohttp.ClientResponse, limit: int) -> bytes:
 
 
 async def _drain(reply: aiohttp.ClientResponse) -> None:
-    """Only a connection whose reply was read can be used again; a long or slow one is not worth it."""
     with suppress(HttpError, TimeoutError, aiohttp.ClientError):
-        async with asyncio.timeout(_DRAIN_SECONDS):
-            await _read(reply, _DRAIN_BYTES)
+        async with asyncio.timeout(DRAIN_SECONDS):
+            await _read(reply, DRAIN_BYTES)
 
 
 def proxy_for(url: URL) -> str | None:
@@ -163,13 +182,17 @@ def retry_after(headers: Mapping[str, str]) -> float:
 def explain(error: BaseException) -> str:
     """Why a request failed. aiohttp's own messages quote the URL, which can hold a token."""
     if isinstance(error, aiohttp.ClientConnectorCertificateError):
-        return f"its certificate is not trusted ({getattr(error.certificate_error, 'verify_message', 'invalid')})"
-    if isinstance(error, aiohttp.ClientConnectorDNSError):
+        error = error.certificate_error
+    if isinstance(error, BadExchange):
+        return str(error)
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return f"its certificate is not trusted ({getattr(error, 'verify_message', 'invalid')})"
+    if isinstance(error, aiohttp.ClientConnectorDNSError | socket.gaierror):
         return "the name is not found"
-    if isinstance(error, aiohttp.ClientSSLError):
+    if isinstance(error, aiohttp.ClientSSLError | ssl.SSLError):
         return "the TLS handshake failed"
     if isinstance(error, aiohttp.ServerDisconnectedError):
         return "it closed the connection"
-    if isinstance(error, aiohttp.ClientOSError):
+    if isinstance(error, OSError) and not isinstance(error, TimeoutError):
         return os.strerror(error.errno) if error.errno and error.errno > 1 else "the connection failed"
     return describe(error)
