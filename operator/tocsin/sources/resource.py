@@ -6,6 +6,7 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from tocsin.core.errors import EvaluationError
 from tocsin.core.event import Json
 from tocsin.core.spec import Fault, Spec
 from tocsin.core.times import Micros, parse_time
@@ -67,7 +68,10 @@ class FieldSelector(Spec):
     value: Pattern = Field("", description="An RE2 pattern, searched for in the field.")
 
     def passes(self, body: Json) -> bool:
-        found = compile_path(self.key)(body)
+        try:
+            found = compile_path(self.key)(body)
+        except EvaluationError:
+            return False
         if found is MISSING:
             return False
         return compile_pattern(self.value)(found if isinstance(found, str) else "") != (self.operation == "!=")
