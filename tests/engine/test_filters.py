@@ -193,3 +193,9 @@ def test_transform(transform, result):
 def test_a_transform_must_give_an_object(transform):
     with pytest.raises(EvaluationError):
         Transform.model_validate(transform).compile()({"n": 2})
+
+
+def test_a_path_that_builds_too_much_rejects_the_event():
+    path, data = "|".join(["[@this,@this]"] * 30), {"v": "x" * 1000}
+    assert outcome({"data": [data_filter("string", "", "x", path=path)]}, data) == ERROR
+    assert outcome({"exprs": [{"expr": "v == 1", "fields": [{"name": "v", "path": path}]}]}, data) == ERROR

@@ -209,6 +209,29 @@ def spell(names):
     return ".".join(re.sub(r"(?s)(\W)", r"\\\1", name) for name in names)
 
 
+@pytest.mark.parametrize(
+    ("text", "document"),
+    [
+        ("|".join(["[@this,@this]"] * 40), "x" * 1000),
+        ("|".join(["@tostr"] * 60), "x"),
+        ("#." + ".".join(["[@this,@this]"] * 8), ["x" * 1000] * 1000),
+        ("#(" + ".".join(["[@this,@this]"] * 30) + ")", [["x" * 1000]]),
+        ("@dig:@dig:@dig:@dig:nothing", json.loads("[" * 90 + f'"{"x" * 1000}"' + "]" * 90)),
+        ("@group", {"k" * 10_000: [0] * 10_000}),
+        ('@pretty:{"indent":"        "}', json.loads("[" * 90 + "{}," * 30_000 + "0" + "]" * 90)),
+    ],
+    ids=["multipaths", "tostr", "for each item", "in a query", "dig", "group", "pretty"],
+)
+def test_what_a_path_builds_is_bounded(text, document):
+    with pytest.raises(EvaluationError, match="more than 16 MiB"):
+        compile_path(text)(document)
+
+
+def test_each_evaluation_has_the_whole_bound():
+    text = "x" * 2**20
+    assert all(compile_path("[@this,@this]")(text) == [text, text] for _ in range(20))
+
+
 @given(jumbles, documents)
 def test_any_text_is_refused_or_runs_without_changing_the_data(text, document):
     before = copy.deepcopy(document)

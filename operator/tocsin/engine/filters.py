@@ -15,7 +15,7 @@ from tocsin.core.times import to_datetime
 from tocsin.engine.filters_data import DataFilter
 from tocsin.engine.filters_rejection import FILTERED, Check, Rejection, failure, joined, quote
 from tocsin.engine.transform import ScriptText
-from tocsin.languages.exprs import ExprText, compile_expr
+from tocsin.languages.exprs import ExprText, compile_expr, names_read
 from tocsin.languages.lua import compile_lua
 from tocsin.languages.paths import MISSING, PathText, compile_path, path_warnings
 
@@ -43,6 +43,12 @@ class ExprFilter(Spec):
     expr: ExprText = Field(min_length=1, description="A govaluate expression that must give true.")
     fields: list[ExprField] = Field(min_length=1, description="The names that the expression uses.")
 
+    def faults(self) -> Iterable[Fault]:
+        # A warning, since an expression that stops early works without the name.
+        for name in sorted(names_read(self.expr) - {field.name for field in self.fields}):
+            message = f"{name} is not one of the fields, so an event that gets this far is rejected"
+            yield Fault(("expr",), f"{message}: add it to fields, or put it in quotes if it is text", warning=True)
+
     def compile(self, label: str) -> Check:
         evaluate = compile_expr(self.expr)
         fields = [
@@ -56,11 +62,11 @@ class ExprFilter(Spec):
 
         def check(event: Event) -> Rejection | None:
             scope = {}
-            for name, get, missing in fields:
-                scope[name] = value = get(event.data)
-                if value is MISSING:
-                    return missing
             try:
+                for name, get, missing in fields:
+                    scope[name] = value = get(event.data)
+                    if value is MISSING:
+                        return missing
                 result = evaluate(scope)
             except EvaluationError as error:
                 return failure(label, error)

@@ -57,8 +57,8 @@ class DataFilter(Spec):
         missing = failure(label, f"{self.path} is missing")
 
         def check(event: Event) -> Rejection | None:
-            value = seen = get(event.data)
             try:
+                value = seen = get(event.data)
                 if template or type(value) not in direct:
                     if value is MISSING:
                         return missing

@@ -66,7 +66,21 @@ def compile_expr(text: str) -> Callable[[Mapping[str, Json]], Json]:
 ExprText = Annotated[str, compiled_by(compile_expr)]
 
 
+def names_read(text: str) -> set[str]:
+    return {name for node in parse(_GRAMMAR, text).iter_subtrees() if (name := _field_name(node)) is not None}
+
+
+def _field_name(node: Node) -> str | None:
+    if node.data == "bracketed":
+        return _ESCAPE.sub(r"\1", node.children[0][1:-1])
+    if node.data == "name" and node.children[0] not in ("true", "false") and "." not in node.children[0]:
+        return _ESCAPE.sub(r"\1", str(node.children[0]))
+    return None
+
+
 def _compile(node: Node) -> Closure:
+    if (name := _field_name(node)) is not None:
+        return _field(name)
     parts = node.children
     match node.data:
         case "number":
@@ -75,10 +89,6 @@ def _compile(node: Node) -> Closure:
             return closures.constant(_string(parts[0]))
         case "name" if parts[0] in ("true", "false"):
             return closures.constant(parts[0] == "true")
-        case "name" if "." not in parts[0]:
-            return _field(_ESCAPE.sub(r"\1", str(parts[0])))
-        case "bracketed":
-            return _field(_ESCAPE.sub(r"\1", parts[0][1:-1]))
         case "prefix":
             return closures.unary(_PREFIXES[parts[0]], _compile(parts[1]))
         case "binary":

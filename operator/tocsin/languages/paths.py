@@ -10,6 +10,7 @@ from tocsin.core.errors import CompileError
 from tocsin.core.event import Json
 from tocsin.core.spec import Fault, FieldPath
 from tocsin.languages import paths_syntax as syntax
+from tocsin.languages.paths_budget import charge, charged, with_budget
 from tocsin.languages.paths_modifiers import MODIFIERS
 from tocsin.languages.paths_values import MISSING, as_text, as_truth, compile_glob, from_json, parse_number
 from tocsin.languages.syntax import compiled_by
@@ -41,7 +42,12 @@ _TILDES: dict[str, Callable[[Json], bool]] = {
 
 @lru_cache(maxsize=4096)
 def compile_path(text: str) -> Path:
-    """The result never raises: it gives MISSING where it finds nothing."""
+    """The result gives MISSING where it finds nothing, and raises EvaluationError only if it builds too much."""
+    return _compile(text) if _PLAIN.fullmatch(text) else with_budget(_compile(text))
+
+
+@lru_cache(maxsize=4096)
+def _compile(text: str) -> Path:
     if len(re.findall(r"[.|(\[{]", text)) > MAX_PARTS:
         raise CompileError(f"a path may have at most {MAX_PARTS} parts")
     if _PLAIN.fullmatch(text):
@@ -108,7 +114,7 @@ def _then(first: Path, after: str) -> Path:
         return first
     if after[0] not in ".|":
         raise CompileError(f"expected a dot or a pipe before {after!r}")
-    second = compile_path(after[1:])
+    second = _compile(after[1:])
     return lambda value: second(first(value))
 
 
@@ -117,7 +123,7 @@ def _modifier(text: str) -> Path:
     argument, after = "", text[len(name) + 1 :]
     if after.startswith(":"):
         argument, after = syntax.modifier_argument(after[1:])
-    return _then(_dig(compile_path(argument)) if name == "dig" else MODIFIERS[name](argument), after)
+    return _then(_dig(_compile(argument)) if name == "dig" else MODIFIERS[name](argument), after)
 
 
 def _dig(path: Path) -> Path:
@@ -128,31 +134,32 @@ def _dig(path: Path) -> Path:
             for child in value.values() if isinstance(value, dict) else value:
                 yield from search(child)
 
-    return lambda value: list(search(value))
+    # The search costs as much as its input, whatever it finds.
+    return charged(lambda value: list(search(charge(value))))
 
 
 def _literal(spelled: str, text: str) -> Path:
     constant = from_json(spelled[1:])
     if constant is MISSING:
         raise CompileError(f"{spelled!r} is not a literal: what follows ! must be JSON")
-    return _then(lambda _value: constant, text[len(spelled) :])
+    return _then(charged(lambda _value: constant), text[len(spelled) :])
 
 
 def _multipath(text: str) -> Path:
     selectors, after = syntax.selectors(text)
-    members = [(name, compile_path(path)) for name, path in selectors]
+    members = [(name, _compile(path)) for name, path in selectors]
 
     def build(value: Json) -> Json:
         found = [(name, member) for name, path in members if (member := path(value)) is not MISSING]
         return dict(found) if text[0] == "{" else [member for _, member in found]
 
-    return _then(build, after)
+    return _then(charged(build), after)
 
 
 @lru_cache(maxsize=4096)
 def _walk(text: str) -> _Walk:
     part = syntax.first_part(text, _MODIFIER_NAMES)
-    pipe = None if part.pipe is None else compile_path(part.pipe)
+    pipe = None if part.pipe is None else _compile(part.pipe)
     if part.query is not None:
         return _search(part.query, part.rest, pipe)
     if part.key == "#" and text[0] == "#":
@@ -181,13 +188,13 @@ def _walk(text: str) -> _Walk:
 
 def _per_item(rest: str) -> tuple[Path, Path | None]:
     each, whole = syntax.split_pipe(rest)
-    return compile_path(each), None if whole is None else compile_path(whole)
+    return _compile(each), None if whole is None else _compile(whole)
 
 
 def _each(rest: str | None, pipe: Path | None) -> _Walk:
     """`#` counts an array's items, and `#.path` maps over them. In an object it is a key like any other."""
     each, whole = (None, pipe) if rest is None else _per_item(rest)
-    member = None if rest is None else compile_path(rest)
+    member = None if rest is None else _compile(rest)
 
     def walk(value: Json) -> tuple[Json, Path | None]:
         if isinstance(value, dict):
@@ -203,8 +210,8 @@ def _each(rest: str | None, pipe: Path | None) -> _Walk:
 
 
 def _search(query: syntax.Query, rest: str | None, pipe: Path | None) -> _Walk:
-    accepts = compile_query(query)
-    each, whole = (compile_path("@this"), pipe) if rest is None else _per_item(rest)
+    accepts = _query(query)
+    each, whole = (_compile("@this"), pipe) if rest is None else _per_item(rest)
 
     def walk(value: Json) -> tuple[Json, Path | None]:
         if not isinstance(value, list):
@@ -223,7 +230,11 @@ def _search(query: syntax.Query, rest: str | None, pipe: Path | None) -> _Walk:
 
 def compile_query(query: syntax.Query) -> Callable[[Json], bool]:
     """Whether one item of an array meets the query."""
-    path, tilde = compile_path(query.path), _TILDES.get(query.operand)
+    return with_budget(_query(query))
+
+
+def _query(query: syntax.Query) -> Callable[[Json], bool]:
+    path, tilde = _compile(query.path), _TILDES.get(query.operand)
     if tilde is None and query.operand.startswith("~"):
         raise CompileError(f"{query.operand!r} is not known: use {', '.join(_TILDES)}")
     compare = _comparison(query.operator, "true" if tilde else query.operand)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from tocsin.core.errors import CompileError
 from tocsin.core.event import Json
+from tocsin.languages.paths_budget import charged, spend
 from tocsin.languages.paths_values import MISSING, LaidOut, as_json, as_text, as_truth, from_json
 
 Modifier = Callable[[Json], Json]
@@ -38,6 +39,7 @@ class _Layout:
         if not value or not isinstance(value, dict | list):
             return as_json(value)
         inner = margin + self.indent
+        spend(len(inner) * len(value))
         if isinstance(value, list):
             line = _one_line(value)
             if line is not None and len(line.encode()) <= self.width - column:
@@ -128,8 +130,11 @@ def _group(value: Json) -> Json:
     if not isinstance(value, dict):
         return MISSING
     columns = {key: column for key, column in value.items() if isinstance(column, list)}
-    rows = range(max(map(len, columns.values()), default=0))
-    return [{key: column[row] for key, column in columns.items() if row < len(column)} for row in rows]
+    rows: list[dict[str, Json]] = [{} for _ in range(max(map(len, columns.values()), default=0))]
+    for key, column in columns.items():
+        for row, item in zip(rows, column, strict=False):
+            row[key] = item
+    return rows
 
 
 def _plain(modifier: Modifier) -> Callable[[str], Modifier]:
@@ -146,7 +151,7 @@ MODIFIERS: dict[str, Callable[[str], Modifier]] = {
     "join": _join,
     "keys": _plain(_keys),
     "values": _plain(_values),
-    "tostr": _plain(_to_string),
+    "tostr": _plain(charged(_to_string)),
     "fromstr": _plain(lambda value: from_json(as_text(value))),
-    "group": _plain(_group),
+    "group": _plain(charged(_group)),
 }
