@@ -4062,11 +4062,9 @@ spec:
         - spec
         type: object
         x-kubernetes-validations:
-        - message: the name is part of a bus subject, so it cannot have a dot
-          rule: '!self.metadata.name.contains(''.'')'
-        - message: with a Service, the name starts with a letter and has at most 47 characters
+        - message: with a Service, the name starts with a letter and has at most 47 characters and no dot
           rule: '!has(self.spec.service) || !has(self.spec.service.ports) || self.spec.service.ports.size() == 0 || self.metadata.name.size()
-            <= 47 && self.metadata.name.matches(''^[a-z]'')'
+            <= 47 && self.metadata.name.matches(''^[a-z][^.]*$'')'
     served: true
     storage: true
     subresources:
@@ -4652,7 +4650,8 @@ spec:
                     minimum: 0
                     type: integer
                   maxFailedBytes:
-                    description: Room for firings that failed for good. The oldest go first.
+                    description: 'Room for firings that failed for good. When it is full nothing is dropped: further ones
+                      stay pending until you retry or drop some.'
                     x-kubernetes-int-or-string: true
                   maxPendingBytes:
                     description: The same limit, on the size of their events.
@@ -4672,7 +4671,8 @@ spec:
                     description: How often the journal is compacted. Sooner gives faster restarts.
                     properties:
                       events:
-                        description: Events since the last snapshot.
+                        description: 'Events since the last snapshot. For a large state this is a lower bound: the journal
+                          since then must also have reached half that snapshot''s size.'
                         minimum: 1
                         type: integer
                       seconds:
@@ -4913,12 +4913,7 @@ spec:
                           minimum: 1
                           type: integer
                         unit:
-                          description: The unit of time.
-                          enum:
-                          - ''
-                          - Second
-                          - Minute
-                          - Hour
+                          description: Second, Minute or Hour, in any letter case, singular or plural.
                           type: string
                       required:
                       - requestsPerUnit

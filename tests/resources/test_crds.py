@@ -112,7 +112,7 @@ def test_the_editor_schemas_take_the_example_tests_and_catch_a_slip():
         (sensor(replicsa=2), "unknown field"),
         (sensor("a" * 64), "63"),
         (resource("EventSource", {}), "add an event"),
-        (resource("EventSource", HOOK, "a.b"), "cannot have a dot"),
+        (resource("EventSource", HOOK | {"service": {"ports": [{"port": 12000}]}}, "a.b"), "no dot"),
         (resource("EventSource", HOOK | {"service": {"ports": [{"port": 12000}]}}, "1st"), "starts with a letter"),
         (resource("EventSource", {"hdfs": {"a": {"x": 1}}}), "hdfs is not supported yet"),
         (resource("EventBus", {}), "exactly one"),

@@ -81,7 +81,7 @@ FAULTY = [
     ),
     (sensor(partitions=2), "spec.partitions", "give a dependency a key"),
     (sensor(state={"maxPendingBytes": "lots"}), "spec.state.maxPendingBytes", "512Mi"),
-    (sensor(dependencies=[dependency("a", eventName="a.b")]), "spec.dependencies[0].eventName", "subject"),
+    (sensor(dependencies=[dependency("a", eventName="a" * 256)]), "spec.dependencies[0].eventName", "subject"),
     (sensor(dependencies=[dependency("a", eventName=7)]), "spec.dependencies[0].eventName", "put it in quotes"),
     (sensor(dependencies=[dependency("a", eventName=None)]), "spec.dependencies[0].eventName", "is required"),
     (
@@ -93,8 +93,8 @@ FAULTY = [
     (sensor("a" * 64), "metadata.name", "63"),
     (sensor() | {"kind": "Sensr"}, "kind", "did you mean Sensor?"),
     (sensor() | {"apiVersion": "tocsin.dev/v1"}, "apiVersion", "tocsin.dev/v1alpha1"),
-    (source("a.b"), "metadata.name", "subject"),
-    (source(webhook={"a b": HOOK}), "spec.webhook.a b", "subject"),
+    (source("a.b", webhook={"a": HOOK}, service={"ports": [{"port": 12000}]}), "metadata.name", "no dot"),
+    (source(webhook={"a" * 256: HOOK}), "spec.webhook." + "a" * 256, "subject"),
     (source("a" * 48, webhook={"a": HOOK}, service={"ports": [{"port": 12000}]}), "metadata.name", "47"),
     (source(webhook={"a": HOOK}, service={"ports": [{"port": "80"}]}), "spec.service.ports[0].port", "without quotes"),
     (bus(), "spec", "exactly one"),
@@ -104,7 +104,6 @@ FAULTY = [
     (jetstream("a" * 41), "metadata.name", "40"),
     (jetstream(replicas=2), "spec.jetstream.replicas", "3 and more"),
     (jetstream(streamConfig="retention: 1"), "spec.jetstream.streamConfig", "limits"),
-    (jetstream(streamConfig="maxAg: 1h"), "spec.jetstream.streamConfig", "did you mean maxAge?"),
     (jetstream(streamConfig="maxAge: 72"), "spec.jetstream.streamConfig", "nanoseconds"),
     (jetstream(streamConfig="maxAge: 1m\nduplicates: 2m"), "spec.jetstream.streamConfig", "longer than maxAge"),
     (jetstream(streamConfig="["), "spec.jetstream.streamConfig", "YAML text"),
@@ -128,6 +127,8 @@ def test_a_fault_is_reported_alone_at_its_path(document, path, said):
         sensor() | {"metadata": {"name": "a.b", "resourceVersion": "1", "creationTimestamp": None}},
         sensor() | {"apiVersion": "argoproj.io/v1alpha1"},
         source(webhook={"a": HOOK}, service={"ports": [{"port": 80, "targetPort": 12000}]}),
+        source("a.b", webhook={"order.paid v/2": HOOK}),
+        sensor(dependencies=[dependency("a", eventSourceName="a.b", eventName="order.paid v/2")]),
         jetstream(persistence={"volumeSize": "1.5Gi"}, maxPayload="2MB"),
     ],
 )
@@ -159,6 +160,35 @@ def test_an_unknown_field_is_a_warning_with_the_nearest_name_and_an_error_when_s
     expected = {"spec.triggers[0].retryStratergy": "unknown field: did you mean retryStrategy?"}
     assert reported(document, warnings=True) == reported(document, strict=True) == expected
     assert check(document)[0] is not None
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        jetstream(persistence={}, streamConfig="maxAg: 1h"),
+        bus(jetstreamExotic={"url": "nats://a", "streamConfig": "maxAg: 1h"}),
+    ],
+)
+def test_so_is_an_unknown_stream_setting(document):
+    assert check(document)[0].spec.stream_settings().get("max_age") is None
+    assert list(reported(document, strict=True).values()) == ["unknown field maxAg: did you mean maxAge?"]
+
+
+@pytest.mark.parametrize(("unit", "seconds"), [("", 1), ("second", 1), ("Minutes", 60), ("HOUR", 3600)])
+def test_a_rate_limits_unit_is_read_as_it_was_meant(unit, seconds):
+    found, _ = check(sensor(triggers=[http({"rateLimit": {"requestsPerUnit": 1, "unit": unit}})]))
+    assert found.spec.triggers[0].rate_limit.period == seconds * 10**6
+
+
+def test_a_wildcard_in_a_dependency_is_pointed_out():
+    document = sensor(dependencies=[dependency("a", eventName="order-*")])
+    assert "no wildcards" in reported(document, warnings=True)["spec.dependencies[0].eventName"]
+
+
+def test_a_name_that_an_expr_lacks_is_pointed_out():
+    exprs = [{"expr": "[my-env] == prod || false", "fields": [{"name": "my-env", "path": "env"}]}]
+    [message] = reported(sensor(dependencies=[dependency("a", filters={"exprs": exprs})]), warnings=True).values()
+    assert message.startswith("prod is not one of the fields")
 
 
 def test_a_field_at_the_wrong_level_is_told_where_it_belongs():

@@ -19,6 +19,7 @@ DNS_LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 DNS_NAME = rf"{DNS_LABEL}(\.{DNS_LABEL})*"
 # A resource's name is also a label value on its pods.
 LONGEST_NAME = 63
+_LONGEST_TOKEN = 255
 
 
 def _object_name(name: str) -> str:
@@ -38,9 +39,9 @@ ObjectName = Annotated[str, AfterValidator(_object_name)]
 
 
 def subject_faults(path: FieldPath, name: str) -> Iterator[Fault]:
-    """A source's name and an event's name are each one token of a NATS subject."""
-    if not re.fullmatch(r"[^.*>\s\x00-\x1f\x7f]{1,255}", name):
-        yield Fault(path, f"{name!r} cannot be part of a bus subject: use 1 to 255 characters, but no . * > or space")
+    """A source's name and an event's name are each one token of a NATS subject. The bus escapes any character."""
+    if not 0 < len(name) <= _LONGEST_TOKEN:
+        yield Fault(path, f"is part of a bus subject: use 1 to {_LONGEST_TOKEN} characters")
 
 
 class ObjectMeta(Spec):

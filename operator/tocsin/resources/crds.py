@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from tocsin.core.spec import Spec
 from tocsin.resources.base import GROUP, LONGEST_NAME, VERSION
 from tocsin.resources.eventbus import LONGEST_MANAGED_NAME, EventBusSpec, Nats
-from tocsin.resources.eventsource import LONGEST_SERVED_NAME
+from tocsin.resources.eventsource import LONGEST_SERVED_NAME, SERVED_NAME
 from tocsin.resources.schema import PRESERVE, RULES, Schema, structural
 from tocsin.resources.shape import fields_of, is_unsupported
 from tocsin.resources.validation import model_of
@@ -45,11 +45,11 @@ def _model_rules() -> dict[str, list[Schema]]:
         ],
         "Nats": [_rule("has(self.native) || has(self.exotic)", "give native, or use jetstream in place of nats")],
         "EventSource": [
-            _rule("!self.metadata.name.contains('.')", "the name is part of a bus subject, so it cannot have a dot"),
             _rule(
                 "!has(self.spec.service) || !has(self.spec.service.ports) || self.spec.service.ports.size() == 0 || "
-                f"self.metadata.name.size() <= {LONGEST_SERVED_NAME} && self.metadata.name.matches('^[a-z]')",
-                f"with a Service, the name starts with a letter and has at most {LONGEST_SERVED_NAME} characters",
+                f"self.metadata.name.size() <= {LONGEST_SERVED_NAME} && self.metadata.name.matches('{SERVED_NAME}')",
+                f"with a Service, the name starts with a letter and has at most {LONGEST_SERVED_NAME} characters "
+                "and no dot",
             ),
         ],
         "EventSourceSpec": [

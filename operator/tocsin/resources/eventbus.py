@@ -13,7 +13,7 @@ from tocsin.core.times import format_duration
 from tocsin.resources.base import DNS_LABEL, Resource
 from tocsin.resources.pod import ContainerTemplate, PodSettings
 from tocsin.resources.sizes import GIB, MIB, Size
-from tocsin.resources.stream_config import StreamConfigText, parse_stream_config
+from tocsin.resources.stream_config import StreamConfigText, parse_stream_config, unknown_settings
 
 # A StatefulSet's name, here eventbus-NAME-js, has at most 52 characters.
 LONGEST_MANAGED_NAME = 40
@@ -65,6 +65,7 @@ class JetStream(_Servers):
 
     def faults(self) -> Iterator[Fault]:
         yield from super().faults()
+        yield from unknown_settings(self.stream_config)
         if self.replicas < 1 or self.replicas == 2:
             yield Fault(("replicas",), "give 1, or 3 and more: a cluster needs a majority to survive losing a server")
         elif parse_stream_config(self.stream_config).get("num_replicas", 0) > self.replicas:
@@ -94,6 +95,7 @@ class JetStreamExotic(Spec):
     stream_config: StreamConfigText = Field("", description=f"{_STREAM_CONFIG}. Used only to create a missing stream.")
 
     def faults(self) -> Iterator[Fault]:
+        yield from unknown_settings(self.stream_config)
         if not all(_SERVER_URL.fullmatch(url.strip()) for url in self.url.split(",")):
             yield Fault(("url",), "write it like nats://nats.example.svc:4222, with commas between servers")
         elif "@" in self.url:

@@ -1,5 +1,6 @@
 """The EventSource resource."""
 
+import re
 from collections.abc import Iterator
 from typing import Literal
 
@@ -11,6 +12,7 @@ from tocsin.resources.pod import Service, Workload
 from tocsin.sources.table import Sources
 
 SERVICE_SUFFIX = "-eventsource-svc"
+SERVED_NAME = "^[a-z][^.]*$"
 LONGEST_SERVED_NAME = LONGEST_NAME - len(SERVICE_SUFFIX)
 
 
@@ -38,8 +40,8 @@ class EventSource(Resource):
     spec: EventSourceSpec = Field(description="What to listen to.")
 
     def faults(self) -> Iterator[Fault]:
-        name, path = self.metadata.name, ("metadata", "name")
-        yield from subject_faults(path, name)
-        if self.spec.service and self.spec.service.ports and (len(name) > LONGEST_SERVED_NAME or name[0].isdigit()):
-            rule = f"start with a letter, and use at most {LONGEST_SERVED_NAME} characters"
-            yield Fault(path, f"its Service is named NAME{SERVICE_SUFFIX}: {rule}")
+        name = self.metadata.name
+        fits = len(name) <= LONGEST_SERVED_NAME and re.fullmatch(SERVED_NAME, name)
+        if self.spec.service and self.spec.service.ports and not fits:
+            rule = f"start with a letter, and use at most {LONGEST_SERVED_NAME} characters and no dot"
+            yield Fault(("metadata", "name"), f"its Service is named NAME{SERVICE_SUFFIX}: {rule}")

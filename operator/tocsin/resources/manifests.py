@@ -89,7 +89,7 @@ class _Loader:
     def read_path(self, path: str) -> None:
         self._order.setdefault(path, len(self._order))
         if path == "-" or not Path(path).is_dir():
-            if not path.endswith(TEST_SUFFIXES):
+            if not (path.endswith(TEST_SUFFIXES) and Path(path).exists()):
                 self._read_file(path, named=True)
             return
         files = _manifest_files(Path(path))

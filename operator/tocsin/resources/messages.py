@@ -5,6 +5,9 @@ from collections.abc import Iterable
 
 from pydantic_core import ErrorDetails
 
+# How the warnings begin that --strict makes errors.
+UNKNOWN_FIELD = "unknown field"
+
 _WANTED = {
     "string": "text",
     "int": "a whole number",

@@ -20,7 +20,12 @@ class SnapshotEvery(Spec):
     """A snapshot is written when either figure is reached."""
 
     seconds: int = Field(300, ge=1, description="Seconds since the last snapshot.")
-    events: int = Field(100_000, ge=1, description="Events since the last snapshot.")
+    events: int = Field(
+        100_000,
+        ge=1,
+        description="Events since the last snapshot. For a large state this is a lower bound: "
+        "the journal since then must also have reached half that snapshot's size.",
+    )
 
 
 class State(Spec):
@@ -38,7 +43,11 @@ class State(Spec):
         100_000, ge=1, description="With this many firings unfinished, reading stops and events wait on the bus."
     )
     max_pending_bytes: Size = Field(64 * MIB, description="The same limit, on the size of their events.")
-    max_failed_bytes: Size = Field(256 * MIB, description="Room for firings that failed for good. The oldest go first.")
+    max_failed_bytes: Size = Field(
+        256 * MIB,
+        description="Room for firings that failed for good. When it is full nothing is dropped: "
+        "further ones stay pending until you retry or drop some.",
+    )
     failed_retention: Duration = Field(7 * DAY, description="How long a firing that failed for good is kept.")
     history: int = Field(
         10_000, ge=0, le=1_000_000, description="Recent steps kept in memory for `tocsin why`. 0 keeps none."
@@ -70,8 +79,11 @@ class SensorSpec(Logic, Workload):
         yield from super().faults()
         yield from self.workload_faults()
         for index, dependency in enumerate(self.dependencies):
-            yield from subject_faults(("dependencies", index, "eventSourceName"), dependency.event_source_name)
-            yield from subject_faults(("dependencies", index, "eventName"), dependency.event_name)
+            subject = {"eventSourceName": dependency.event_source_name, "eventName": dependency.event_name}
+            for field, token in subject.items():
+                yield from subject_faults(path := ("dependencies", index, field), token)
+                if "*" in token or token == ">":
+                    yield Fault(path, f"there are no wildcards: this matches only the name {token!r}", warning=True)
         if self.partitions > 1 and not any(dependency.key for dependency in self.dependencies):
             yield Fault(("partitions",), "partitions split keys: give a dependency a key, or remove this")
         names = [trigger.template.name for trigger in self.triggers]

@@ -1,12 +1,15 @@
 """An EventBus's streamConfig: YAML text, with Argo Events' names for the event stream's settings."""
 
+from collections.abc import Iterator
 from typing import Annotated, Any
 
 from pydantic import AfterValidator
 
+from tocsin.core.event import Json
+from tocsin.core.spec import Fault
 from tocsin.core.times import parse_duration
 from tocsin.languages.documents import read_document
-from tocsin.resources.messages import suggestion
+from tocsin.resources.messages import UNKNOWN_FIELD, suggestion
 from tocsin.resources.sizes import parse_size
 
 _MOST_COPIES = 5  # JetStream's limit
@@ -60,20 +63,28 @@ _SETTINGS = {
 _BY_LOWER_CASE = {name.lower(): setting for name, setting in _SETTINGS.items()}
 
 
-def parse_stream_config(text: str) -> dict[str, Any]:
-    """The settings that the text gives, in JetStream's own JSON. Argo reads the names in any letter case."""
+def _given(text: str) -> dict[str, Json]:
     try:
         given = read_document(text).value or {}
     except ValueError:
         given = None
     if not isinstance(given, dict) or any(isinstance(value, dict | list) for value in given.values()):
         raise ValueError("must be YAML text with a setting on each line, such as maxAge: 72h")
+    return given
+
+
+def unknown_settings(text: str) -> Iterator[Fault]:
+    for name in _given(text):
+        if name.lower() not in _BY_LOWER_CASE:
+            yield Fault(("streamConfig",), f"{UNKNOWN_FIELD} {name}{suggestion(name, _SETTINGS)}", warning=True)
+
+
+def parse_stream_config(text: str) -> dict[str, Any]:
+    """The settings that the text gives, in JetStream's own JSON. Argo reads the names in any letter case."""
     settings: dict[str, Any] = {}
     wrong = []
-    for name, value in given.items():
-        if str(name).lower() not in _BY_LOWER_CASE:
-            wrong.append(f"{name} is not a setting{suggestion(str(name), _SETTINGS)}")
-        elif value is not None:
+    for name, value in _given(text).items():
+        if name.lower() in _BY_LOWER_CASE and value is not None:
             target, read = _BY_LOWER_CASE[name.lower()]
             try:
                 settings[target] = read(value)

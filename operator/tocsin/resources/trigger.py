@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Literal
+from typing import Annotated
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from tocsin.core.backoff import Backoff
 from tocsin.core.spec import Fault, Spec
@@ -19,18 +19,32 @@ from tocsin.triggers.table import Actions
 # The extra event that a dlqTrigger gets.
 FAILURE = "$failure"
 
-_PERIODS = {"Second": SECOND, "Minute": MINUTE, "Hour": HOUR}
+_PERIODS = {"second": SECOND, "minute": MINUTE, "hour": HOUR}
+
+
+def _period(unit: str) -> Micros:
+    """Argo Events reads a unit that it does not know as Second, which hides the slip."""
+    if (period := _PERIODS.get((unit or "Second").lower().removesuffix("s"))) is None:
+        raise ValueError(f"must be Second, Minute or Hour, not {unit!r}")
+    return period
+
+
+def _unit(text: str) -> str:
+    _period(text)
+    return text
 
 
 class RateLimit(Spec):
     """Delays attempts, retries included, and never drops one."""
 
     requests_per_unit: int = Field(ge=1, description="The most attempts in any one unit of time.")
-    unit: Literal["", "Second", "Minute", "Hour"] = Field("Second", description="The unit of time.")
+    unit: Annotated[str, AfterValidator(_unit)] = Field(
+        "Second", description="Second, Minute or Hour, in any letter case, singular or plural."
+    )
 
     @property
     def period(self) -> Micros:
-        return _PERIODS[self.unit or "Second"]
+        return _period(self.unit)
 
 
 class TriggerTemplate(TriggerConditions, Actions):

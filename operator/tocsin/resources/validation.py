@@ -12,7 +12,7 @@ from pydantic_core import ErrorDetails
 from tocsin.core.event import MAX_DEPTH, Json, too_deep
 from tocsin.core.spec import Fault, FieldPath, Spec, all_faults
 from tocsin.resources.base import ObjectMeta, Resource
-from tocsin.resources.messages import explain, nearest, suggestion
+from tocsin.resources.messages import UNKNOWN_FIELD, explain, nearest, suggestion
 from tocsin.resources.shape import Block, alternatives, blocks, fields_of, without_nulls
 
 __all__ = ["KINDS", "Resource", "check", "check_as", "model_of"]
@@ -61,9 +61,13 @@ def check_as(model: type[Model], document: Json, *, strict: bool) -> tuple[Model
     except ValidationError as error:
         faults += _field_faults(error, document, models)
         faults += [fault for block in parts for fault in _faults_of_the_rest(block)]
-        return None, [_shortened(fault) for fault in faults]
-    faults += all_faults(result)
-    return (result if all(fault.warning for fault in faults) else None), [_shortened(fault) for fault in faults]
+        return None, [_shortened(_judged(fault, strict)) for fault in faults]
+    faults = [_shortened(_judged(fault, strict)) for fault in (*faults, *all_faults(result))]
+    return (result if all(fault.warning for fault in faults) else None), faults
+
+
+def _judged(fault: Fault, strict: bool) -> Fault:
+    return replace(fault, warning=False) if strict and fault.message.startswith(UNKNOWN_FIELD) else fault
 
 
 def _shortened(fault: Fault) -> Fault:
@@ -83,7 +87,7 @@ def _spelling_faults(block: Block, models: _Models, strict: bool) -> Iterator[Fa
             if plain and isinstance(value, str) and _reads_as_scalar(value, field.annotation):
                 yield Fault(path, "a cluster refuses text here: remove the quotes", warning=not strict)
         elif not (block.model is ObjectMeta and name in _SERVER_METADATA):
-            yield Fault(path, f"unknown field: {_hint(name, block, models)}", warning=not strict)
+            yield Fault(path, f"{UNKNOWN_FIELD}: {_hint(name, block, models)}", warning=True)
 
 
 def _hint(name: str, block: Block, models: _Models) -> str:

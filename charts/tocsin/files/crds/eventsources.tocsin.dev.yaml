@@ -1830,5 +1830,4 @@ spec:
                 x-kubernetes-list-map-keys: [type]
               observedGeneration: {description: The generation last acted on., type: integer, format: int64, default: -1}
         x-kubernetes-validations:
-        - {rule: '!self.metadata.name.contains(''.'')', message: 'the name is part of a bus subject, so it cannot have a dot'}
-        - {rule: '!has(self.spec.service) || !has(self.spec.service.ports) || self.spec.service.ports.size() == 0 || self.metadata.name.size() <= 47 && self.metadata.name.matches(''^[a-z]'')', message: 'with a Service, the name starts with a letter and has at most 47 characters'}
+        - {rule: '!has(self.spec.service) || !has(self.spec.service.ports) || self.spec.service.ports.size() == 0 || self.metadata.name.size() <= 47 && self.metadata.name.matches(''^[a-z][^.]*$'')', message: 'with a Service, the name starts with a letter and has at most 47 characters and no dot'}

@@ -1628,10 +1628,7 @@ spec:
                       required: [requestsPerUnit]
                       properties:
                         requestsPerUnit: {description: The most attempts in any one unit of time., type: integer, minimum: 1}
-                        unit:
-                          description: The unit of time.
-                          type: string
-                          enum: ['', Second, Minute, Hour]
+                        unit: {description: 'Second, Minute or Hour, in any letter case, singular or plural.', type: string}
                     atLeastOnce: {type: boolean, description: 'An action under way at a crash is repeated with the same ID, unless this is false. With true, unkeyed firings also run one at a time, in order.'}
                     concurrency: {type: integer, minimum: 1, maximum: 10000, description: The most firings that run at once. One key's always run in order.}
                     dlqTrigger: {type: object, x-kubernetes-preserve-unknown-fields: true, description: 'A trigger that runs when every attempt has failed, with the same events and $failure. Both need atLeastOnce: true.'}
@@ -1651,10 +1648,10 @@ spec:
                     type: object
                     properties:
                       seconds: {description: Seconds since the last snapshot., type: integer, minimum: 1}
-                      events: {description: Events since the last snapshot., type: integer, minimum: 1}
+                      events: {description: 'Events since the last snapshot. For a large state this is a lower bound: the journal since then must also have reached half that snapshot''s size.', type: integer, minimum: 1}
                   maxPendingFirings: {description: 'With this many firings unfinished, reading stops and events wait on the bus.', type: integer, minimum: 1}
                   maxPendingBytes: {description: 'The same limit, on the size of their events.', x-kubernetes-int-or-string: true}
-                  maxFailedBytes: {description: Room for firings that failed for good. The oldest go first., x-kubernetes-int-or-string: true}
+                  maxFailedBytes: {description: 'Room for firings that failed for good. When it is full nothing is dropped: further ones stay pending until you retry or drop some.', x-kubernetes-int-or-string: true}
                   failedRetention: {description: How long a firing that failed for good is kept., x-kubernetes-int-or-string: true}
                   history: {description: Recent steps kept in memory for `tocsin why`. 0 keeps none., type: integer, minimum: 0, maximum: 1000000}
               errorOnFailedRound: {description: Halt the Sensor once a firing has failed for good., type: boolean}
