@@ -188,6 +188,18 @@ def http(**more):
     return {"template": {"name": "call", "http": {"url": "http://a.example/"}}, **more}
 
 
+def git_host(kind, **fields):
+    entry = {"webhook": {"url": "https://hooks.example"}, **fields}
+    return sensor() | {"kind": "EventSource", "spec": {kind: {"push": entry}}}
+
+
+def limited(unit):
+    return sensor(trigger=http(rateLimit={"requestsPerUnit": 1, "unit": unit}))
+
+
+TOKEN = {"name": "git", "key": "token"}
+
+
 @pytest.mark.parametrize(
     ("words", "affected", "unaffected"),
     [
@@ -199,6 +211,9 @@ def http(**more):
             sensor(trigger=http(retryStrategy={}, atLeastOnce=True)),
         ),
         ("now repeated", sensor(), sensor(trigger=LOG | {"atLeastOnce": False})),
+        ("unit now counts", limited("minute"), limited("Minute")),
+        ("active now", git_host("github", apiToken=TOKEN), git_host("github", apiToken=TOKEN, active=False)),
+        ("enableSSLVerification now", git_host("gitlab", accessToken=TOKEN), git_host("gitlab")),
         ("now halts", sensor(errorOnFailedRound=True), sensor(errorOnFailedRound=False)),
     ],
 )

@@ -57,6 +57,10 @@ def _appends_to_url(items: Json) -> bool:
     return any(item["dest"] in ("url", "http.url") and item.get("operation") == "append" for item in items)
 
 
+def _registers_hook(entry: Json, *logins: str) -> bool:
+    return bool(entry["webhook"]["url"]) and any(map(entry.get, logins))
+
+
 def _item_rules(*patterns: str) -> list[_Rule]:
     rules = (
         (_shares_a_dest, "an absent dependency's value no longer overwrites what a present one wrote to the same dest"),
@@ -78,11 +82,17 @@ _TRIGGER_RULES: list[_Rule] = [
         "a reply other than 2xx is now a failure: list others in policy.status.allow",
     ),
     ("rateLimit", _always, "the limit is never exceeded, where Argo Events let a burst through after a pause"),
+    (
+        "rateLimit.unit",
+        lambda unit: unit not in ("Minute", "Hour") and unit.lower().startswith(("minute", "hour")),
+        "this unit now counts: Argo Events did not know the spelling, and limited each second",
+    ),
     ("template.http", _lacks_content_type, "a JSON payload is now sent with Content-Type: application/json"),
     ("template.*.source.url", _lacks("verifyCert"), "the certificate is now verified, unless verifyCert is false"),
     ("template.argoWorkflow", _always, "it runs through the Kubernetes API, with no argo binary"),
     ("template.kafka", _always, "it now waits for the broker, and a broker's error is a failure"),
     ("template.kafka.tls", _lacks("insecureSkipVerify"), "the broker's certificate is now verified"),
+    ("template.nats", _always, "it now waits for the server, and a refused message is a failure"),
     ("template.awsLambda", _always, "an error inside the function is now a failure"),
     ("template.custom", _always, "a reply with success: false is now a failure"),
     ("template.log.intervalSeconds", bool, "it now thins the output: Argo Events ignored it"),
@@ -138,8 +148,20 @@ _SOURCE_RULES: list[_Rule] = [
     ("calendar.*", _always, "eventTime is now the scheduled time, not the moment at which the tick was sent"),
     ("calendar.*.persistence.configMap", bool, "it is no longer used: the last tick is kept on the bus"),
     ("resource.*", _always, "a restart now carries on where it stopped, and does not emit ADD for every object again"),
+    ("kafka.*.partition", bool, "a restart now carries on where it stopped, not at the newest message"),
+    ("kafka.*.schemaRegistry", bool, "the registry's certificate is now verified"),
     ("mqtt.*", _always, "it now subscribes with QoS 1, in a session that the broker keeps"),
     ("amqp.*", _always, "a message is now acknowledged once the bus has it, whatever autoAck says"),
+    (
+        "github.*",
+        lambda entry: _registers_hook(entry, "apiToken", "githubApp") and entry.get("active") is None,
+        "active now defaults to true, so the registered hook sends events: Argo Events registered it switched off",
+    ),
+    (
+        "gitlab.*",
+        lambda entry: _registers_hook(entry, "accessToken") and entry.get("enableSSLVerification") is None,
+        "enableSSLVerification now defaults to true, so GitLab checks the certificate of webhook.url",
+    ),
     ("gitlab.*.secretToken", bool, _ENFORCED),
     ("bitbucketserver.*.webhookSecret", bool, _ENFORCED),
 ]
