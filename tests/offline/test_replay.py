@@ -214,3 +214,8 @@ def test_a_long_file_shows_progress_on_a_terminal_only(replay, tmp_path):
     os.close(ours)
     assert process.returncode == 0
     assert b"3,001 events" in shown
+
+
+def test_cloud_events_given_as_plain_data_are_pointed_out(replay):
+    assert "looks like a CloudEvent" in replay(sensor(), [event(1)], "--as", "src/a").err
+    assert "looks like a CloudEvent" not in replay(sensor(), [{"source": "x"}], "--as", "src/a").err

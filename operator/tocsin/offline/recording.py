@@ -23,6 +23,7 @@ from tocsin.offline.row_reader import RowReader
 from tocsin.resources.manifests import Manifests
 
 _OPTIONAL = {"id", "type", "data", "data_base64"}
+_ENVELOPE = {"source", "subject", "time", "data"}
 _PLAIN_HINT = "for a file of plain data, add --as SOURCE/EVENT"
 
 
@@ -110,6 +111,8 @@ class Recording:
         reader, kind, time = RowReader(self._manifests.sensors, subject), self._type_of(*subject), 0
         number = 0
         for number, (line, data) in enumerate(self._rows(stream, reader), 1):
+            if number == 1 and isinstance(data, dict) and data.keys() >= _ENVELOPE:
+                self._odd("envelope", line, "this looks like a CloudEvent, but --as takes all of it for the data")
             event = Event(f"row-{number}", *subject, kind, time, data)
             try:
                 event.time = time = max(time, reader.time_of(event))
