@@ -43,7 +43,7 @@ async def read(ask: Ask) -> AsyncGenerator[list[Line]]:
     """CloudEvents of the source or dependency `node`, or of all, from `since` microseconds ago, or else from now."""
     since, key, room = ask.number("since", 0), ask.text("key"), ask.number("limit", 2**62)
     subjects, dependency = _selection(ask)
-    trial = dependency and Trial(dependency)
+    trial = Trial(dependency) if dependency else None
     last = (await ask.need_bus().events.bounds()).last
     position = Position(0, max(1, wall_clock() - since)) if since else Position(last + 1, 0)
     yield [] if since else [{"notice": "waiting for events"}]
