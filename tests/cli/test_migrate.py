@@ -143,6 +143,12 @@ def test_what_is_not_supported_is_named_and_fails(file):
     assert re.search(r":\d+: error: spec.triggers\[0\].template.pulsar: .*not supported yet", result.stderr)
 
 
+def test_a_filters_old_name_is_removed():
+    assert (
+        "filters.name: removed" in remarks(sensor({"filters": {"name": "old", "script": "return true"}}), "changed")[1]
+    )
+
+
 def test_a_slip_is_kept_and_shown():
     document = sensor({"filterz": {}})
     assert "filterz" in migrate(yaml.safe_dump(document), "f").text

@@ -79,6 +79,11 @@ FAULTY = [
         "spec.triggers[0].retryStrategy.duration",
         "not a duration",
     ),
+    (
+        sensor(dependencies=[dependency("a", filtersLogicalOperator="xor")]),
+        "spec.dependencies[0].filtersLogicalOperator",
+        "must be and or or, not 'xor'",
+    ),
     (sensor(partitions=2), "spec.partitions", "give a dependency a key"),
     (sensor(state={"maxPendingBytes": "lots"}), "spec.state.maxPendingBytes", "512Mi"),
     (sensor(dependencies=[dependency("a", eventName="a" * 256)]), "spec.dependencies[0].eventName", "subject"),
@@ -127,6 +132,7 @@ def test_a_fault_is_reported_alone_at_its_path(document, path, said):
         sensor() | {"metadata": {"name": "a.b", "resourceVersion": "1", "creationTimestamp": None}},
         sensor() | {"apiVersion": "argoproj.io/v1alpha1"},
         source(webhook={"a": HOOK}, service={"ports": [{"port": 80, "targetPort": 12000}]}),
+        source(calendar={"a": {"schedule": "", "interval": "1m", "persistence": {"catchup": {"maxDuration": ""}}}}),
         source("a.b", webhook={"order.paid v/2": HOOK}),
         sensor(dependencies=[dependency("a", eventSourceName="a.b", eventName="order.paid v/2")]),
         jetstream(persistence={"volumeSize": "1.5Gi"}, maxPayload="2MB"),
@@ -183,6 +189,16 @@ def test_a_rate_limits_unit_is_read_as_it_was_meant(unit, seconds):
 def test_a_wildcard_in_a_dependency_is_pointed_out():
     document = sensor(dependencies=[dependency("a", eventName="order-*")])
     assert "no wildcards" in reported(document, warnings=True)["spec.dependencies[0].eventName"]
+
+
+def test_or_between_no_filters_is_pointed_out():
+    document = sensor(dependencies=[dependency("a", filters={}, filtersLogicalOperator="or")])
+    assert "rejects every event" in reported(document, warnings=True)["spec.dependencies[0].filtersLogicalOperator"]
+
+
+def test_an_empty_label_stays_whatever_its_name():
+    found, _ = check(sensor(loggingFields={"interval": ""}))
+    assert found.spec.logging_fields == {"interval": ""}
 
 
 def test_a_name_that_an_expr_lacks_is_pointed_out():

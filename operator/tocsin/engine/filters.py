@@ -168,6 +168,10 @@ class Filters(Spec):
     time: TimeFilter | None = Field(None, description="A test of the event's time of day.")
     script: ScriptText = Field("", description="A Lua script that reads the global `event` and must return true.")
 
+    @property
+    def has_groups(self) -> bool:
+        return bool(self.exprs or self.data or self.context or self.time or self.script)
+
 
 def compile_filters(filters: Filters | None, operator: str) -> Check | None:
     """None if there is nothing to test. `operator` joins the groups."""

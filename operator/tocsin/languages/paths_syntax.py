@@ -155,6 +155,6 @@ def _selector(text: str) -> tuple[str, str]:
             break  # A later colon starts a modifier's argument.
         if token == ":":
             name = from_json(text[:at]) if text.startswith('"') else MISSING
-            return (text[:at] if name is MISSING else name), text[at + 1 :]
+            return (name if isinstance(name, str) else text[:at]), text[at + 1 :]
     last = re.split(r"(?<!\\)[.|]", text)[-1]
     return ("_" if re.search(r"[\x00-\x1f\[\]{}()#|!]", last) else last), text

@@ -86,5 +86,7 @@ def _wrong_value(error: ErrorDetails) -> str:
         return "must not be empty" if least == 1 else f"needs at least {least} {unit}"
     if kind in ("literal_error", "enum"):
         choices = context["expected"].replace("'', ", "").replace("'", "")
+        if choices.endswith(" or "):  # Empty text, which means the default, was the last of them.
+            choices = " or ".join(choices.removesuffix(" or ").rsplit(", ", 1))
         return f"must be {choices}, not {error['input']!r:.60}"
     return str(context.get("error", error["msg"]))

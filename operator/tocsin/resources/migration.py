@@ -18,7 +18,7 @@ from tocsin.resources.validation import KINDS, check, model_of
 _OBSOLETE = re.compile(
     r"(^spec\.(type|subscription)"
     r"|\.(k8s|argoWorkflow)\.(group|version|resource)"
-    r"|\.dependencies\[\d+\]\.gatewayName"
+    r"|\.dependencies\[\d+\]\.(gatewayName|filters\.name)"
     r"|\.source\.git\.sshKeyPath"
     r"|^spec\.template\.container\.(name|image)"
     r"|\.namespace)$"

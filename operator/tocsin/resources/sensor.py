@@ -84,6 +84,10 @@ class SensorSpec(Logic, Workload):
                 yield from subject_faults(path := ("dependencies", index, field), token)
                 if "*" in token or token == ">":
                     yield Fault(path, f"there are no wildcards: this matches only the name {token!r}", warning=True)
+            filters = dependency.filters
+            if dependency.filters_logical_operator == "or" and filters and not filters.has_groups:
+                message = "or rejects every event while filters is empty: add a filter, or remove this"
+                yield Fault(("dependencies", index, "filtersLogicalOperator"), message, warning=True)
         if self.partitions > 1 and not any(dependency.key for dependency in self.dependencies):
             yield Fault(("partitions",), "partitions split keys: give a dependency a key, or remove this")
         names = [trigger.template.name for trigger in self.triggers]

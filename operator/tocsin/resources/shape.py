@@ -12,6 +12,9 @@ from pydantic.fields import FieldInfo
 from tocsin.core.event import Json
 from tocsin.core.spec import FieldPath, Spec, Unsupported
 
+# To Argo Events empty text here is the same as none, and Helm charts render it. Its other text fields take it as it is.
+_ABSENT_IF_EMPTY = {"schedule", "interval", "maxDuration", "checkInterval"}
+
 
 @dataclass(frozen=True, slots=True)
 class Block:
@@ -55,10 +58,11 @@ def without_nulls(value: Json, annotation: Any) -> Json:
         return value
     if isinstance(value, list):
         return [without_nulls(item, inner[index]) for index, item in enumerate(value)]
+    optional = _ABSENT_IF_EMPTY if any(map(is_model, alternatives(annotation))) else ()
     return {
         key: without_nulls(item, inner[key]) if key in inner else item
         for key, item in value.items()
-        if item is not None or key not in inner
+        if key not in inner or not (item is None or (item == "" and key in optional))
     }
 
 
