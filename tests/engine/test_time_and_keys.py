@@ -39,6 +39,11 @@ def test_over_five_minutes_ahead_is_early():
     assert run.dropped("dependency/m") == {"early": 2}
 
 
+def test_a_time_in_milliseconds_is_named_as_the_likely_cause():
+    run = Run(TIMED).send(0, "m", {"k": 1, "t": at(0) // 1000}).send(0, "m", reading(400))
+    assert ["milliseconds" in note.detail for note in run.engine.notes if note.reason == "early"] == [True, False]
+
+
 def test_an_event_waits_for_lateness_and_no_longer():
     run = Run(TIMED).send(10, "m", reading(-1000))
     assert run.engine.next_due == at(15)
@@ -92,6 +97,49 @@ def test_an_expected_keys_first_events_are_not_late():
     run = Run(one_rule("{alert: {silentFor: 60s, expect: [x]}}", "key: data.k, time: data.t"))
     run.send(100, "m", reading(-1000)).send(101, "m", reading(-999))
     assert run.finish(200).fired("r.alert.state") == [(60, "raised"), (-1000, "cleared"), (-939, "raised")]
+
+
+@pytest.mark.parametrize(
+    ("after_the_alert", "expected"),
+    [
+        ("{window: {size: 100s}}", [-1000]),
+        ("{window: {size: 100s, every: 50s}}", [-1000, -950]),
+        ("{window: {gap: 100s}}", [-900]),
+        ("{window: {gap: 500s, size: 100s}}", [-900]),
+        ("{detect: {when: true, for: 100s}}", [-900]),
+        ("{alert: {when: true, for: 100s}}", [-900]),
+        ("{alert: {when: true, escalateAfter: 100s}}", [60, -900]),
+        ("{fsm: {initial: a, transitions: [{from: a, to: b, after: 100s}]}}", [-900]),
+    ],
+)
+def test_waits_begun_while_a_key_was_unseen_start_again_from_its_old_first_event(after_the_alert, expected):
+    steps = f"{{where: data.beat}}, {{alert: {{silentFor: 60s, expect: [x]}}}}, {after_the_alert}"
+    run = Run(one_rule(steps, "key: data.k, time: data.t")).advance(69).restart()
+    run.send(70, "m", reading(-1000, beat=False)).restart()
+    assert [time for (time,) in run.finish(300).fired()] == expected
+
+
+def test_an_old_first_event_that_is_no_heartbeat_does_not_put_off_the_silence_alert():
+    steps = "{where: data.beat}, {alert: {silentFor: 60s, expect: [x, y], escalateAfter: 100s}}"
+    run = Run(one_rule(steps, "key: data.k, time: data.t"))
+    run.send(10, "m", reading(-1000, "x", beat=False)).send(70, "m", reading(-1000, "y", beat=False)).restart()
+    assert run.finish(300).fired("key", "r.alert.state", "r.alert.since", "r.alert.seconds") == [
+        (60, "y", "raised", format_time(at(60)), 0),
+        (-940, "x", "raised", format_time(at(-940)), 0),
+        (-840, "x", "escalated", format_time(at(-940)), 100),
+        (-900, "y", "escalated", format_time(at(60)), 100),
+    ]
+
+
+def test_an_event_held_while_a_key_was_unseen_expires_on_its_own_clock():
+    rules = "[{name: gone, from: [m], steps: [{alert: {silentFor: 60s, expect: [x]}}]}]"
+    dependencies = [{"name": name, "key": "data.k", "time": "data.t"} for name in ("m", "ack", "note")]
+    fire = "{go: {conditions: gone -> !ack, conditionsWithin: 30s}, other: ack || note}"
+    run = Run(f"{{dependencies: {dependencies}, rules: {rules}, fire: {fire}}}").advance(69).restart()
+    assert run.send(70, "note", reading(-1000)).restart().finish(200).fired("trigger") == [
+        (-1000, "other"),
+        (-970, "go"),
+    ]
 
 
 def test_waiting_events_are_bounded():

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from tocsin.core.times import Micros
-from tocsin.engine.store import KeyState, Slot
+from tocsin.engine.store import KeyState, Slot, Store
 from tocsin.engine.stored import Clock
 from tocsin.engine.tick import Tick
 
@@ -17,6 +17,9 @@ class Runner(Protocol):
     position: int
 
     def run(self, tick: Tick) -> None: ...
+
+    def rewind(self, store: Store, owner: KeyState, time: Micros) -> None:
+        """No wait or window of this key may have begun after `time`."""
 
 
 @dataclass(slots=True, eq=False)

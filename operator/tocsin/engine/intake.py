@@ -72,8 +72,7 @@ class DependencyNode(Node):
             self.drop(arrival, key, event, failure if isinstance(error, EvaluationError) else "error", describe(error))
             return None
         if time > arrival + _MOST_AHEAD:
-            ahead = format_duration((time - arrival) // SECOND * SECOND)
-            self.drop(arrival, key, event, "early", f"its time is {ahead} ahead of its arrival, and the limit is 5m")
+            self.drop(arrival, key, event, "early", _why_early(time, arrival))
             return None
         return self, key, _changed(event, time, event.data)
 
@@ -93,6 +92,13 @@ class SourceNode(Node):
 
 def _changed(event: Event, time: Micros, data: Json) -> Event:
     return Event(event.id, event.source, event.subject, event.type, time, data, event.traceparent, event.content_type)
+
+
+def _why_early(time: Micros, arrival: Micros) -> str:
+    if time > 100 * arrival > 0:
+        return "its time is far ahead: a number counts as Unix seconds, so divide milliseconds by 1000"
+    ahead = format_duration((time - arrival) // SECOND * SECOND)
+    return f"its time is {ahead} ahead of its arrival, and the limit is 5m"
 
 
 def _instant(expression: str, value: Json) -> Micros:

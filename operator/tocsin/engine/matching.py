@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from msgspec import structs
+
 from tocsin.core.event import Event, Json
 from tocsin.core.times import Micros, format_time
 from tocsin.engine.stored import NEVER, Held
@@ -62,6 +64,10 @@ class Matcher:
 
     def due(self, held: Holding) -> Micros:
         return min(each.event.time for each in held.values()) + self._within if self._within else NEVER
+
+    def rewind(self, held: Holding, time: Micros) -> None:
+        for each in held.values():
+            each.event = structs.replace(each.event, time=min(each.event.time, time))
 
     def adapt(self, held: Holding) -> Holding | None:
         """An edit keeps the events of the names that are still held."""

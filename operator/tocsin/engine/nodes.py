@@ -7,6 +7,7 @@ from tocsin.core.errors import EvaluationError, describe
 from tocsin.core.event import Event, Firing
 from tocsin.core.identity import Identity
 from tocsin.core.note import Note
+from tocsin.core.times import Micros
 from tocsin.engine.matching import Match, Matcher
 from tocsin.engine.steps.base import Step
 from tocsin.engine.store import KeyState, Rows, Slot, Store
@@ -50,6 +51,13 @@ class StepNode(Node):
         self.received += len(inputs)
         self.passed += len(out)
         return out
+
+    def rewind(self, store: Store, owner: KeyState, time: Micros) -> None:
+        if self.slot and (state := owner.cells[self.slot.index]) is not None:
+            self.step.rewind(state, time)
+            store.put(owner, self.slot, state)
+            if self.step.has_rows:
+                self.rows(store, owner).rewind(time)
 
     def keep(self, store: Store, owner: KeyState, state: object) -> None:
         assert self.slot
@@ -104,6 +112,11 @@ class MatchingNode(Node):
             tick.store.put(tick.state, self.slot, held or None)
         return matches
 
+    def rewind(self, store: Store, owner: KeyState, time: Micros) -> None:
+        if self.matcher and self.slot and (held := owner.cells[self.slot.index]):
+            self.matcher.rewind(held, time)
+            store.put(owner, self.slot, held)
+
 
 class RuleNode(MatchingNode):
     def __init__(
@@ -148,6 +161,11 @@ class RuleNode(MatchingNode):
             tick.store.put(tick.state, self.latest, Latest(events[-1].data))
         for event in events:
             self.note(tick.time, "passed", tick.key, event)
+
+    def rewind(self, store: Store, owner: KeyState, time: Micros) -> None:
+        super().rewind(store, owner, time)
+        for step in self.steps:
+            step.rewind(store, owner, time)
 
     def _join(self, matcher: Matcher, tick: Tick) -> list[Event]:
         events: list[Event] = []

@@ -200,6 +200,11 @@ class Rows:
         while self._names and self.oldest().time <= time:
             self._remove_oldest()
 
+    def rewind(self, time: Micros) -> None:
+        for name in self._names:
+            if (row := self._store.items[name]).time > time:
+                self._store.put_item(name, Row(time, row.values))
+
     def _remove_oldest(self) -> None:
         row = self._store.pop_item(self._names.popleft())
         for accumulator, value in zip(self.accumulators, row.values, strict=True):

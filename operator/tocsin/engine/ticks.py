@@ -46,6 +46,8 @@ class Ticker:
             if clock.newest is None and node.spec.time:
                 # Until its first event the key ran on the present moment, which says nothing of its own times.
                 clock.applied, clock.closed = -NEVER, False
+                for runner in domain.runners if known else ():
+                    runner.rewind(store, state, event.time)
             domain.accept(state, event.time, arrival)
             place = (event.time, number, node.input_name)
             store.put_item(waiting_name(place), Waiting(key, arrival, event))

@@ -55,6 +55,12 @@ class Episode(Struct, array_like=True, gc=False):
     # Since when the test that will raise or clear it has been true.
     turning: Micros | None = None
     escalated: bool = False
+    # Where the key's clock was set back to before the raise: the alert's age counts from here.
+    rewound: Micros | None = None
+
+    def counted_from(self) -> Micros:
+        assert self.raised is not None
+        return self.raised if self.rewound is None else self.rewound
 
 
 class _AlertStep(Step[Episode]):
@@ -75,7 +81,7 @@ class _AlertStep(Step[Episode]):
     def due(self, state: Episode) -> Micros:
         if state.raised is None or state.escalated or not self._spec.escalate_after:
             return self._turns_at(state)
-        return min(self._turns_at(state), state.raised + self._spec.escalate_after)
+        return min(self._turns_at(state), state.counted_from() + self._spec.escalate_after)
 
     def expire(self, state: Episode, tick: Tick) -> Episode | None:
         if self._turns_at(state) <= tick.time:
@@ -83,6 +89,13 @@ class _AlertStep(Step[Episode]):
         state.escalated = True
         _announce("escalated", state, unpack(state.newest), tick)
         return state
+
+    def rewind(self, state: Episode, time: Micros) -> None:
+        state.heard = min(state.heard, time)
+        if state.turning is not None:
+            state.turning = min(state.turning, time)
+        if state.raised is not None and time < state.counted_from():
+            state.rewound = time
 
     def describe(self, state: Episode, rows: Rows | None) -> dict[str, Json]:
         if state.raised is None:
@@ -108,8 +121,8 @@ class _AlertStep(Step[Episode]):
 
 def _announce(change: str, state: Episode, newest: Event, tick: Tick) -> None:
     assert state.raised is not None
-    # An expected key's first event can be timed before the raise.
-    elapsed = max(tick.time - state.raised, 0)
+    # Within lateness, an event can still be timed before the one that rewound the clock.
+    elapsed = max(tick.time - state.counted_from(), 0)
     seconds = elapsed / SECOND if elapsed % SECOND else elapsed // SECOND
     alert = {"state": change, "since": format_time(state.raised), "seconds": seconds}
     tick.emit(newest, added(newest.data, {"alert": alert}))

@@ -64,6 +64,9 @@ class Step(Generic[State]):
         """That time has come. Afterwards `due` must be later."""
         raise NotImplementedError
 
+    def rewind(self, state: State, time: Micros) -> None:
+        """The key's first event has set its clock back to `time`: move any later time in the state back to it."""
+
     def describe(self, state: State, rows: Rows | None) -> dict[str, Json]:
         """The state, for people."""
         raise NotImplementedError

@@ -189,6 +189,9 @@ class DetectStep(Step[Watched]):
         state.emitted, state.newest = True, _NO_EVENT
         return state
 
+    def rewind(self, state: Watched, time: Micros) -> None:
+        state.since = min(state.since, time)
+
     def describe(self, state: Watched, rows: Rows | None) -> dict[str, Json]:
         run = {"events": state.length, "since": format_time(state.since), "emitted": state.emitted}
         hits = {"hits": len(rows)} if rows else {}

@@ -83,6 +83,9 @@ class MachineStep(Step[Position]):
     def expire(self, state: Position, tick: Tick) -> Position:
         return _move(state, self._on_time[state.state][1], unpack(state.newest), tick)
 
+    def rewind(self, state: Position, time: Micros) -> None:
+        state.entered = min(state.entered, time)
+
     def adapt(self, state: Position) -> Position | None:
         return state if state.state in self._states else None
 

@@ -63,6 +63,10 @@ class _WindowStep(Step[Open]):
     def new_accumulators(self) -> list[Sliding]:
         return self._aggregates.new_sliding()
 
+    def rewind(self, state: Open, time: Micros) -> None:
+        state.first = min(state.first, time)
+        state.newest = structs.replace(state.newest, time=min(state.newest.time, time))
+
     def describe(self, state: Open, rows: Rows | None) -> dict[str, Json]:
         return {
             "first": format_time(rows.oldest().time if rows else state.first),
@@ -104,7 +108,7 @@ class TimeWindowStep(_WindowStep):
     def take(self, state: Open | None, event: Event, tick: Tick) -> Open | None:
         # The window that ends at this very time may have been emitted already.
         time = tick.time + tick.closed
-        end = -(-time // self._every) * self._every
+        end = self._end_at_or_after(time)
         if time <= end - self._size:
             tick.drop(event, "between_windows", "every is longer than size, and no window covers its time")
             return state
@@ -120,6 +124,13 @@ class TimeWindowStep(_WindowStep):
         state.next += self._every
         tick.rows.keep_after(state.next - self._size)
         return state if tick.rows else None
+
+    def rewind(self, state: Open, time: Micros) -> None:
+        super().rewind(state, time)
+        state.next = min(state.next, self._end_at_or_after(time))
+
+    def _end_at_or_after(self, time: Micros) -> Micros:
+        return -(-time // self._every) * self._every
 
 
 class CountWindowStep(_WindowStep):
