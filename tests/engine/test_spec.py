@@ -25,6 +25,8 @@ def problems(text):
         ("where: value > 1", ".where", "value"),
         ("where: latest.mm.v", ".where", "did you mean 'm'"),
         ("where: latest.r.v", ".where", "listed before"),
+        ("where: context.tme > 1", ".where", "warning: context never has 'tme'"),
+        ("lookup: {by: key, as: x, table: {}, default: null}", ".lookup.default", "warning: null counts as no"),
         ("sample: 1.5", ".sample", "less than or equal to 1"),
         ("throttle: 0s", ".throttle", "longer than 0"),
         ("lookup: {by: key, as: x}", ".lookup", "exactly one of table"),
@@ -86,6 +88,12 @@ def test_a_wrong_sensor(fields, path, words):
     [(where, message)] = problems(f"{{dependencies: {dependencies}, {fields}}}")
     assert where == path
     assert words in message
+
+
+def test_a_key_that_reads_what_context_lacks():
+    [(where, message)] = problems("{dependencies: [{name: a, key: context.eventName}]}")
+    assert where == "dependencies[0].key"
+    assert message.startswith("warning: context never has 'eventName'")
 
 
 def test_what_others_ask_of_the_logic():

@@ -7,6 +7,7 @@ from difflib import get_close_matches
 from typing import TYPE_CHECKING
 
 from tocsin.core.spec import Fault, FieldPath, all_faults
+from tocsin.engine.formulas import CONTEXT_FIELDS, Formula
 from tocsin.languages.conditions import Conditions, compile_conditions
 
 if TYPE_CHECKING:
@@ -17,6 +18,8 @@ def logic_faults(logic: Logic) -> Iterator[Fault]:
     checker = _Checker(logic)
     for index, dependency in enumerate(logic.dependencies):
         yield from checker.define(("dependencies", index), dependency.name, [dependency])
+        for field, text in (("key", dependency.key), ("time", dependency.time)):
+            yield from _context(("dependencies", index, field), [Formula(text)] if text else [])
     for index, rule in enumerate(logic.rules):
         yield from checker.rule(("rules", index), rule)
     for index, trigger in enumerate(logic.trigger_conditions()):
@@ -46,8 +49,8 @@ class _Checker:
             if any(not fault.warning for fault in all_faults(spec)):
                 continue
             step, where = spec.build(), (*path, "steps", index, spec.kind)
-            read = {name for formula in step.formulas for name in formula.expression.members("latest") or ()}
-            yield from self._latest(where, sorted(read), unkeyed)
+            yield from self._latest(where, _members(step.formulas, "latest"), unkeyed)
+            yield from _context(where, step.formulas)
             if step.rows_needed > limit:
                 yield Fault(where, f"would hold {step.rows_needed} events, and limits.windowEvents is {limit}")
             if unkeyed and spec.alert and spec.alert.expect:
@@ -94,6 +97,16 @@ class _Checker:
             return f"the rule {name!r} must be listed before the rule that reads it"
         near = get_close_matches(name, self._origins, n=1)
         return f"there is no dependency or rule {name!r}" + (f": did you mean {near[0]!r}?" if near else "")
+
+
+def _members(formulas: Sequence[Formula], name: str) -> list[str]:
+    return sorted({member for formula in formulas for member in formula.expression.members(name) or ()})
+
+
+def _context(path: FieldPath, formulas: Sequence[Formula]) -> Iterator[Fault]:
+    for field in _members(formulas, "context"):
+        if field not in CONTEXT_FIELDS:
+            yield Fault(path, f"context never has {field!r}: it has {', '.join(CONTEXT_FIELDS)}", warning=True)
 
 
 def _within(path: FieldPath, field: str, within: int | None, conditions: Conditions) -> Iterator[Fault]:

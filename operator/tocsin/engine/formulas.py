@@ -16,6 +16,7 @@ from tocsin.languages.cel import as_number, cel_text, compile_cel
 Number = int | float
 
 NAMES = ("data", "context", "key", "latest")
+CONTEXT_FIELDS = ("id", "source", "subject", "type", "time")
 
 _DATA_PATH = re.compile(r"\bdata(?:\.\w+\b(?!\())+")
 _LARGEST = sys.float_info.max

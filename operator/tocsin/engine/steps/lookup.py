@@ -37,6 +37,8 @@ class Lookup(Spec):
     def faults(self) -> Iterable[Fault]:
         if (self.table is None) == (self.config_map is None):
             yield Fault((), "give exactly one of table and configMap")
+        if self.default is None and "default" in self.model_fields_set:
+            yield Fault(("default",), "null counts as no default, as Kubernetes removes it: try {}", warning=True)
 
 
 class LookupStep(Step[None]):
