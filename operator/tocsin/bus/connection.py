@@ -213,7 +213,7 @@ async def _servers(urls: str) -> list[tuple[str, str]]:
                     parts.hostname, parts.port or 4222, type=socket.SOCK_STREAM
                 )
             for family, *_, (ip, port, *_) in addresses:
-                host = f"[{ip}]" if family == socket.AF_INET6 else ip
+                host = f"[{ip!s}]" if family == socket.AF_INET6 else str(ip)
                 found.append((f"{parts.scheme}://{login}{at}{host}:{port}", parts.hostname or ""))
     random.shuffle(found)
     return found

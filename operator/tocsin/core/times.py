@@ -15,7 +15,16 @@ DAY = 24 * HOUR
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _LONGEST = 2**63 // 1000  # Go's limit, some 292 years
-_UNITS = {"ns": Decimal("0.001"), "us": 1, "µs": 1, "ms": MILLISECOND, "s": SECOND, "m": MINUTE, "h": HOUR, "d": DAY}
+_UNITS: dict[str, Decimal | int] = {
+    "ns": Decimal("0.001"),
+    "us": 1,
+    "µs": 1,
+    "ms": MILLISECOND,
+    "s": SECOND,
+    "m": MINUTE,
+    "h": HOUR,
+    "d": DAY,
+}
 _PART = re.compile(rf"(\d+\.?\d*|\.\d+)({'|'.join(_UNITS)})")
 _RFC_3339 = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:?\d\d)?")
 
@@ -25,7 +34,7 @@ def parse_duration(text: str) -> Micros:
     # The length comes first, since the pattern takes minutes over a few thousand digits.
     if text != "0" and (not 0 < len(text) <= 64 or _PART.sub("", text)):
         raise ValueError(f"{text[:80]!r} is not a duration: write it like 500ms, 90s, 1h30m or 7d")
-    total = int(sum(Decimal(amount) * Decimal(_UNITS[unit]) for amount, unit in _PART.findall(text)))  # type: ignore[arg-type]
+    total = int(sum((Decimal(amount) * _UNITS[unit] for amount, unit in _PART.findall(text)), Decimal()))
     if total > _LONGEST:
         raise ValueError(f"{text!r} is too long: the limit is 292 years")
     return total

@@ -8,6 +8,7 @@ from aiohttp.http import HttpProcessingError
 from tocsin.clients.http_server import KeyPair, Route, reply
 from tocsin.core.errors import BusUnavailable, EventRejected, MissingReference
 from tocsin.core.times import SECOND, format_duration
+from tocsin.core.tracing import valid_traceparent
 from tocsin.sources.base import SourceContext
 from tocsin.sources.http_request import (
     Refusal,
@@ -17,7 +18,6 @@ from tocsin.sources.http_request import (
     secret_bytes,
     too_large,
     usable_id,
-    valid_traceparent,
 )
 from tocsin.sources.http_source import HttpSource
 

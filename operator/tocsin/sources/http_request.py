@@ -37,7 +37,6 @@ _CREDENTIALS = frozenset(
     }
 )
 _PLAIN_ID = re.compile(r"[!-~]([ -~]{0,254}[!-~])?")
-_TRACEPARENT = re.compile(r"(?!ff)([0-9a-f]{2})-((?!0{32})[0-9a-f]{32}-(?!0{16})[0-9a-f]{16}-[0-9a-f]{2})(-.*)?")
 _NOT_JSON = object()
 
 
@@ -183,9 +182,3 @@ def usable_id(sender_id: Json) -> str | None:
     if not sender_id or not isinstance(sender_id, str):
         return None
     return sender_id if _PLAIN_ID.fullmatch(sender_id) else hashlib.sha256(sender_id.encode()).hexdigest()[:32]
-
-
-def valid_traceparent(value: Json) -> str:
-    """W3C Trace Context, or "". Only a later version than 00 may have more fields, and it is passed on as 00."""
-    match = _TRACEPARENT.fullmatch(value) if value and isinstance(value, str) else None
-    return f"00-{match[2]}" if match and not (match[1] == "00" and match[3]) else ""

@@ -3,7 +3,6 @@
 import asyncio
 import base64
 import codecs
-import re
 import uuid
 from abc import abstractmethod
 from collections.abc import Awaitable, Callable, Coroutine
@@ -17,13 +16,13 @@ from tocsin.clients.broker import cancel_all, farewell, until_one_ends
 from tocsin.core.backoff import Backoff
 from tocsin.core.errors import BusUnavailable, EventRejected
 from tocsin.core.event import Json
+from tocsin.core.tracing import valid_traceparent
 from tocsin.sources.base import FilteredSource, SourceContext
 
 MAX_HELD = 10_000
 MAX_HELD_BYTES = 32 * 2**20
 # A listener is retried for ever, so a connectionBackoff whose steps are many must still level off.
 _LONGEST_WAIT = 300
-_TRACEPARENT = re.compile(r"[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
 
 
 class BadMessage(Exception):
@@ -94,7 +93,7 @@ async def relay(context: SourceContext, message: Message) -> bool:
     """True once the bus has the message, however long that takes. False if it never can, which is counted."""
     # Chosen here, so that a publish that is repeated out of doubt is a duplicate.
     event_id = message.id or uuid.uuid4().hex
-    traceparent = message.traceparent if _TRACEPARENT.fullmatch(message.traceparent) else ""
+    traceparent = valid_traceparent(message.traceparent)
     try:
         data = message.read()
         await patiently(context, lambda: context.publisher.publish(data, event_id=event_id, traceparent=traceparent))

@@ -28,7 +28,8 @@ class ClientPool:
     def lease(self, key: Hashable, opener: Opener[Client]) -> "Lease[Client]":
         """Enter the result at once."""
         # Putting it back keeps the dict in order of use.
-        lease = self._leases[key] = self._leases.pop(key, None) or Lease(self, key, opener)
+        known = self._leases.pop(key, None)
+        lease = self._leases[key] = known or Lease(self, key, opener)
         if len(self._leases) > MOST_CLIENTS:
             next(iter(self._leases.values())).discard()
         return lease  # type: ignore[return-value]

@@ -53,7 +53,7 @@ class _Memory:
     paused_until: float = 0
 
     def thread(self, channel: str, key: str) -> _Thread:
-        found = self.threads[channel, key] = self.threads.pop((channel, key), None) or _Thread()
+        found = self.threads[channel, key] = self.threads.pop((channel, key), _Thread())
         if len(self.threads) > _MOST_THREADS:
             del self.threads[next(iter(self.threads))]
         return found
