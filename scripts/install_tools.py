@@ -18,6 +18,7 @@ SYSTEM = {
     "rabbitmq-server": ("rabbitmq-server", "rabbitmq"),
     "chromium": ("chromium", "chromium"),
     "git": ("git", "git"),
+    "curl": ("curl", "curl"),
 }
 # From conda-forge: each environment's packages, and the names that its programs get in .tools/bin.
 CONDA = {
