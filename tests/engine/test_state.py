@@ -111,6 +111,13 @@ def test_expected_keys_follow_an_edit():
     assert run.finish(60).fired("key") == [(10, "kept"), (11, "seen"), (15, "new")]
 
 
+def test_a_clock_that_an_edit_takes_away_is_named_once():
+    run = Run(one_rule(HOT, "key: data.k, time: data.t")).send(0, "m", {"k": "x", "t": 5}).advance(10)
+    run.restart(one_rule(HOT, "key: data.k, time: data.at"))
+    assert run.engine.notices == ["a clock starts afresh in 1 of the keys: a dependency's name, key or time changed"]
+    assert run.restart().engine.notices == []
+
+
 def test_a_waiting_event_outlives_the_removal_of_lateness():
     spec = "{{dependencies: [{{name: a, key: data}}], lateness: {}, fire: {{go: a}}}}"
     assert Run(spec.format("1m")).send(0, "a", "x").restart(spec.format("0s")).advance(1).fired("key") == [(0, "x")]

@@ -37,6 +37,7 @@ class Restorer:
         self._states: list[KeyState] = []
         self._clock_homes: dict[str, list[int]] = {}
         self._trimmed: Counter[str] = Counter()
+        self._keys_with_lost_clocks: set[str] = set()
         self._keeps = {keyed: any(d.tracked and d.keyed == keyed for d in graph.domains) for keyed in (False, True)}
         self.layout = Layout()
 
@@ -78,7 +79,7 @@ class Restorer:
         """What an edit has cost."""
         present = {_owner(slot.node) for slot in self._graph.slots}
         lost = dict.fromkeys(_owner(node) for slot, node in self.layout.slots.items() if slot not in self._readers)
-        return [
+        notices = [
             *(
                 f"{node} starts afresh: its keys, kinds of step, windows or aggregates changed"
                 if node in present
@@ -90,6 +91,9 @@ class Restorer:
                 for node, count in self._trimmed.items()
             ),
         ]
+        if count := len(self._keys_with_lost_clocks):
+            notices.append(f"a clock starts afresh in {count} of the keys: a dependency's name, key or time changed")
+        return notices
 
     def _layout(self, name: str, value: bytes) -> bool:
         self.layout = msgspec.json.decode(value, type=Layout)
@@ -116,6 +120,9 @@ class Restorer:
         if clock.name not in self._clock_homes:
             members = set(clock.name.split())
             self._clock_homes[clock.name] = [each.index for each in domains if members & set(each.clock_name.split())]
+        if clock.newest is not None and not self._clock_homes[clock.name]:
+            self._keys_with_lost_clocks.add(state.key)
+            self._store.touch(state)
         for index in self._clock_homes[clock.name]:
             domain, rival = domains[index], state.cells[index]
             if rival is None or rival.applied < clock.applied:
