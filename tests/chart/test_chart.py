@@ -84,7 +84,9 @@ def test_one_image_serves_the_operator_and_its_pods(image, wanted):
 
 
 def test_the_crds_come_through_unchanged_and_are_kept(everything):
-    generated = [yaml.load(path.read_text(), yaml.CSafeLoader) for path in sorted((CHART / "files/crds").glob("*.yaml"))]
+    generated = [
+        yaml.load(path.read_text(), yaml.CSafeLoader) for path in sorted((CHART / "files/crds").glob("*.yaml"))
+    ]
     rendered = of_kind(everything, "CustomResourceDefinition")
     assert [crd["spec"] for crd in rendered] == [crd["spec"] for crd in generated] != []
     assert {crd["metadata"]["annotations"]["helm.sh/resource-policy"] for crd in rendered} == {"keep"}

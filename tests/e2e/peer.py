@@ -15,7 +15,7 @@ loads = {}
 @routes.post("/receive/{name}")
 async def receive(request):
     call = {"id": request.headers.get("Idempotency-Key"), "token": request.headers.get("X-Token")}
-    call["body"] = await request.json()
+    call["body"] = await request.json() if request.can_read_body else None
     calls.setdefault(request.match_info["name"], []).append(call)
     return web.Response(status=int(request.query.get("status", 200)))
 

@@ -1,4 +1,4 @@
-"""Tocsin with real pods. The tests share one installation, and the last removes it."""
+"""Tocsin with real pods. The tests share one bus and EventSource, and the last deletes them."""
 
 import json
 
@@ -213,6 +213,28 @@ def test_a_rotated_secret_takes_effect_in_the_running_pod(space, peer, run):
     space.kubectl("annotate", "pod", *pods, "nudge=1")
     until(lambda: token_in_use() == "new", "the new token")
     assert space.pods("sensor-name=secret") == pods
+
+
+def test_pods_use_the_api_as_the_account_that_they_are_given(space, peer, run):
+    space.kubectl("create", "serviceaccount", "copier")
+    space.kubectl("create", "role", "copier", "--verb=list,watch,create", "--resource=configmaps")
+    space.kubectl("create", "rolebinding", "copier", "--role=copier", f"--serviceaccount={space.name}:copier")
+    template = {"serviceAccountName": "copier"}
+    watch = {"namespace": space.name, "version": "v1", "resource": "configmaps", "eventTypes": ["ADD"]}
+    watch["filter"] = {"labels": [{"key": "copy", "value": "me"}]}
+    space.apply(resource("EventSource", "maps", {"resource": {"added": watch}, "template": template}))
+    copy = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "copy"}, "data": {"of": ""}}
+    name = {"src": {"dependencyName": "added", "dataKey": "body.metadata.name"}, "dest": "data.of"}
+    action = {"name": "copy", "k8s": {"operation": "create", "source": {"resource": copy}, "parameters": [name]}}
+    run(
+        sensor("copier", dependencies=[dependency("added", "maps")], triggers=[{"template": action}], template=template)
+    )
+    space.wait_ready("eventsources/maps")
+
+    space.apply(copy | {"metadata": {"name": "original", "labels": {"copy": "me"}}})
+    until(lambda: space.kubectl("get", "configmap/copy", "--ignore-not-found"), "the copy")
+    assert space.get("configmap/copy")["data"] == {"of": "original"}
+    space.delete("eventsources/maps")
 
 
 def test_a_listener_that_cannot_work_is_not_ready_and_says_why(space, peer):
