@@ -1,12 +1,18 @@
 """emit, tap, state, why and failed, against one `tocsin run` with the embedded bus."""
 
 import json
+import os
+import re
+import subprocess
+import sys
 import uuid
+from pathlib import Path
 
 import pytest
 
 from tests.support.commands import tocsin
 from tests.support.console import ask, emit, records, started
+from tests.support.servers import ROOT
 from tests.support.tocsin import Sink, Tocsin, dependencies, manifest, web
 from tests.support.waiting import free_port, wait_until
 
@@ -307,3 +313,15 @@ def test_counts_of_partitions_add_up_to_what_was_sent(running, key):
         sent = emit(running, "src/reading", {"pump": f"{key}-{n}", "n": n})
         path_of(running, sent, until="dropped")
     wait_until(lambda: [counted(node, "received") for node in nodes] == [count + 12 for count in before], timeout=10)
+
+
+def test_the_commands_in_the_manual_work(tmp_path):
+    script = re.search(r"```sh\n(.*?)```", (ROOT / "docs/console.md").read_text(), re.DOTALL)[1]
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    with Tocsin(tmp_path, ROOT / "examples/temperature-alerts") as running:
+        path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+        env = os.environ | {"PATH": path, "TOCSIN_CONSOLE": running.console}
+        done = subprocess.run(["sh", "-ec", script], cwd=tmp_path, env=env, capture_output=True, text=True, timeout=120)
+    assert done.returncode == 0, done.stderr
+    assert "temperature-alerts: held at rule/warm/1" in done.stdout
+    assert "door-open" in (tmp_path / "events.jsonl").read_text()

@@ -5,6 +5,7 @@ import json
 import socket
 import threading
 
+import nats
 import pytest
 
 from tests.support.console import ask, emit, publish, records, started
@@ -110,6 +111,16 @@ def test_tap_of_a_source_misses_nothing_in_a_flood(running, bus):
         out, _ = tap.communicate(timeout=60)
     numbers = [int(json.loads(line)["id"].partition("-")[2]) for line in out.splitlines()]
     assert numbers == list(range(numbers[0], numbers[0] + 3000))
+
+
+async def test_tap_goes_on_where_it_was_when_the_bus_forgets_its_reader(running, bus):
+    with started("tap", "src/noise", "--limit", "2", "-o", "jsonl", "--console", running.console) as tap:
+        tap.stderr.readline()
+        assert emit(running, "src/noise", {}) == json.loads(tap.stdout.readline())["id"]
+        async with await nats.connect(bus.url) as client:
+            for consumer in await client.jetstream().consumers_info("default"):
+                await client.jetstream().delete_consumer("default", consumer.name)
+        assert emit(running, "src/noise", {}) == json.loads(tap.stdout.readline())["id"]
 
 
 def test_tap_of_a_rule_says_when_it_missed_events(running, bus):

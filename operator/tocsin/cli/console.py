@@ -25,9 +25,11 @@ def command(
     browser: Annotated[
         bool, typer.Option(envvar="TOCSIN_BROWSER", help="Open a browser, besides printing the address.")
     ] = True,
-    port: Annotated[
+    local_port: Annotated[
         int,
-        typer.Option(envvar="TOCSIN_PORT", min=0, max=65535, help="With -n: the local port. Default: any free one."),
+        typer.Option(
+            envvar="TOCSIN_LOCAL_PORT", min=0, max=65535, help="With -n: where to serve it. 0 is any free port."
+        ),
     ] = 0,
     console: remote.Console = remote.DEFAULT_CONSOLE,
     namespace: remote.Namespace = None,
@@ -43,7 +45,7 @@ def command(
     from tocsin.cli.forwards import Forwards
 
     with remote.new_client() as client, Forwards(client, resource, namespace, context) as forwards:
-        asyncio.run(_relay(forwards, port, browser))
+        asyncio.run(_relay(forwards, local_port, browser))
 
 
 def _show(url: str, browser: bool) -> None:
@@ -62,7 +64,9 @@ async def _relay(forwards: "Forwards", port: int, browser: bool) -> None:
         asyncio.get_running_loop().add_signal_handler(number, stopping.set)
     async with (
         aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(sock_connect=5, sock_read=120)) as session,
-        listening(relay_app(session, lambda: list(forwards.consoles)), Address("127.0.0.1", port), "--port") as bound,
+        listening(
+            relay_app(session, lambda: list(forwards.consoles)), Address("127.0.0.1", port), "--local-port"
+        ) as bound,
     ):
         await asyncio.to_thread(_show, f"http://{bound}/", browser)
         told = ""

@@ -48,7 +48,7 @@ export function chart(label, series, signal, { fromZero = false } = {}) {
     width: 300, height: HEIGHT, padding: [8, 22, 0, 0], cursor: { y: false, drag: { x: false } },
     scales: { x: { range: span }, y: fromZero ? { range: (_, __, most) => [0, Math.max(1, most * 1.15)] } : {} },
     axes: [axis({ size: 24, space: 80, values: (_, ticks) => ticks.map(clock) }), axis({ size: 44, space: 26, values: (_, ticks) => ticks.map(figure) })],
-    series: [{ label: "At", value: (_, value) => (value == null ? "end" : clock(value)) }, ...series.map(line)],
+    series: [{ label: "Time", value: (_, value) => (value == null ? "latest" : clock(value)) }, ...series.map(line)],
     hooks: { draw: [(drawn) => drawMarks(drawn, marked)] },
   }, [[], ...series.map(() => [])], element);
 

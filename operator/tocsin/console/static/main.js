@@ -57,7 +57,7 @@ function showStatus(resource) {
   else showHealth(standbys.length ? "plain" : "good", standbys.length ? "Standby" : "Running", messages);
 
   const counted = (field) => sum(resource.ofKind("source").map((node) => resource.of(node.id)[field]));
-  const dropped = ["Dropped", sum([...resource.nodes.keys()].map((id) => resource.dropped(id)))];
+  const dropped = ["Drops", sum([...resource.nodes.keys()].map((id) => resource.dropped(id)))];
   const total = (label, field, tone) => [label, resource.total(field), tone];
   fill($("totals"), figures(resource.isSensor ? [
     ["Received", counted("received")], dropped, total("Fired", "fired"), total("Pending", "pending"),
