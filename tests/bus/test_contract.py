@@ -3,7 +3,7 @@
 import asyncio
 import base64
 import json
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 
 import pytest
 
@@ -136,6 +136,17 @@ async def test_failures_replace_by_name_and_refuse_more_than_their_cap(bus):
     with pytest.raises(StreamFull):
         await failures.append(b"x" * 500_000, "more")
     assert (await failures.bounds()).count == 20
+
+
+@pytest.mark.parametrize("size", [1700, 1774, 1850])
+async def test_a_full_store_of_failures_never_drops_an_old_one(bus, size):
+    failures, kept = bus.failures(OWNER, 100_000, DAY), []
+    await failures.ensure()
+    for number in range(100):
+        with suppress(StreamFull):
+            kept.append(await failures.append(b"x" * size, f"{number:032}"))
+    assert 40 < len(kept) < 60
+    assert (await failures.bounds()).count == len(kept)
 
 
 async def test_a_mark_belongs_to_one_sensor(bus):

@@ -224,3 +224,15 @@ def test_a_timer_fires_on_an_idle_stream_and_across_a_crash(rig):
     assert rig.bodies(1) == [{"a": "unpaid"}]
     rig.settle(tocsin, timers=0, pending=0)
     assert len({call.id for call in rig.sink.calls}) == 1
+
+
+def test_large_firings_stop_the_reading_at_the_byte_limit(embedded_rig):
+    rig = embedded_rig
+    rig.sink.answer = lambda _: 500
+    sensor = rig.sensor(rig.call(retryStrategy={"duration": "1h"}), state={"maxPendingBytes": "25Ki"})
+    tocsin = rig.start(sensor)
+    tocsin.stop()
+    rig.start(rig.source())
+    rig.send("a", *["x" * 10_000] * 10)
+    tocsin.start()
+    rig.settle(tocsin, pending=3, lag=7)

@@ -1,6 +1,7 @@
 """A running Tocsin mends what happens to its bus, with no restart, and says what was lost."""
 
 import asyncio
+import json
 import shutil
 
 import nats
@@ -8,6 +9,7 @@ import pytest
 from aiohttp.test_utils import TestClient, TestServer
 
 from tests.support.secrets import GivenSecrets
+from tests.support.servers import NatsServer
 from tests.support.tocsin import dependencies, manifest
 from tests.support.waiting import eventually, wait_until
 from tocsin.bus.embedded import EmbeddedBus, EmbeddedStream
@@ -200,3 +202,44 @@ async def test_a_stuck_loop_fails_healthz(tmp_path, monkeypatch):
             return (await client.get("/healthz")).status == 503
 
         await eventually(unhealthy)
+
+
+def test_events_at_reused_sequences_are_read_after_the_stream_lost_its_end(nats_rig, nats_server):
+    rig, stream, backup = nats_rig, nats_server.folder / "jetstream/$G/streams/default", nats_rig.folder / "backup"
+    source, tocsin = rig.start(rig.source()), rig.start(rig.sensor(rig.call()))
+    rig.send("a", 1)
+    shutil.copytree(stream, backup)
+    rig.send("a", 2, 3)
+    rig.settle(tocsin, fired=3, pending=0)
+    tocsin.stop()
+    nats_server.stop()
+    shutil.rmtree(stream)
+    shutil.copytree(backup, stream)
+    nats_server.start()
+    source.wait_ready()
+    rig.send("a", 4, 5, 6)
+    tocsin.start()
+    assert sorted(body["a"] for body in rig.bodies(6)) == list("123456")
+    assert tocsin.warnings() == {"StreamRecreated"}
+
+
+@pytest.mark.parametrize(
+    ("denied", "reason"),
+    [
+        ("CONSUMER.MSG.NEXT.default.>", "BusUnreachable"),
+        ("CONSUMER.DURABLE.CREATE.>", "UpkeepFailing"),
+        ("STREAM.CREATE.tocsin_failed_sensor_default_s_local_0", "FailedStoreFull"),
+    ],
+)
+def test_what_the_bus_will_not_do_shows_in_the_status(embedded_rig, tmp_path, denied, reason):
+    rig, settings = embedded_rig, tmp_path / "nats.conf"
+    user = {"user": "me", "password": "hunter2", "permissions": {"publish": {"deny": [f"$JS.API.{denied}"]}}}
+    settings.write_text(f"authorization: {json.dumps({'users': [user]})}")
+    rig.sink.answer = lambda _: 500
+    with NatsServer(tmp_path / "nats", "-c", settings) as server:
+        rig.bus = server.url.replace("//", "//me:hunter2@")
+        tocsin = rig.run(rig.call())
+        rig.send("a", 1)
+        wait_until(lambda: reason in tocsin.get("/status").text, reason)
+    assert "lacks a permission" in tocsin.log.read_text()
+    assert "hunter2" not in tocsin.log.read_text() + tocsin.get("/status").text

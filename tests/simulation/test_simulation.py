@@ -12,6 +12,7 @@ from tests.simulation.virtual_time import START
 from tests.simulation.world import simulate
 from tests.support.random_sensors import random_events, random_logic
 from tests.support.tocsin import dependencies
+from tocsin.core.errors import StoreRefused
 from tocsin.core.event import Event
 from tocsin.core.times import SECOND
 from tocsin.runtime.journal import record
@@ -100,7 +101,8 @@ def test_faults_change_no_firing_and_break_no_delivery_promise(seed):
 def test_faults_and_partitions_change_no_firing_of_random_rules(seed):
     rng = random.Random(seed)
     spec = random_logic(rng) | {"state": STATE}
-    spec["triggers"] = [each | {"retryStrategy": RETRY} for each in spec["triggers"]]
+    if seed % 3:
+        spec["triggers"] = [each | {"retryStrategy": RETRY} for each in spec["triggers"]]
     events = random_events(rng, spec, 120, START)
     calm = simulate(seed, spec, events, replicas=1)
     if seed % 2 and any("key" in dependency for dependency in spec["dependencies"]):
@@ -139,5 +141,5 @@ def ignore_the_fence(monkeypatch):
 @pytest.mark.parametrize("sabotage", [act_before_journalling, ignore_the_fence])
 def test_the_simulation_catches(sabotage, monkeypatch):
     sabotage(monkeypatch)
-    with pytest.raises(AssertionError, match=r"repeated|lost|made up|two different"):
+    with pytest.raises((AssertionError, StoreRefused), match=r"repeated|lost|made up|two different|damaged"):
         list(map(check_pairs, itertools.islice(itertools.count(1), 12)))

@@ -14,7 +14,7 @@ from tests.support.secrets import GivenSecrets
 from tocsin.bus import wire
 from tocsin.core.errors import ActionFailed
 from tocsin.core.identity import Identity
-from tocsin.core.times import SECOND
+from tocsin.core.times import HOUR, SECOND
 from tocsin.core.waiting import alongside, poll_until, wait_for_event
 from tocsin.resources.sensor import SensorSpec
 from tocsin.runtime.failed import FailedFirings
@@ -76,6 +76,8 @@ class World:
         self.spec = SensorSpec.model_validate(spec)
         self.events, self.fault_rate, self.replicas = events, fault_rate, replicas
         self.outcome = Outcome(horizon=events[-1][0] + AFTERMATH)
+        # Waits between attempts do go by the node's clock.
+        self.skewed = fault_rate and not any(each.retry_strategy or each.rate_limit for each in self.spec.triggers)
         self.storage = Storage()
         self.runners = {}
         self.refused_once = set()
@@ -114,6 +116,8 @@ class World:
             link, stopping = self.link(), asyncio.Event()
             # Sometimes the same pod starts again, and sometimes a new one takes its place.
             holder = f"{replica}" if self.rng.random() < 0.5 else f"{replica}-{self.rng.random()}"
+            # Now and then a node's clock is an hour out, which may change no firing.
+            skew = self.rng.choice([0, 0, 0, HOUR, -HOUR]) if self.skewed else 0
             runner = self.runners[partition, replica] = SensorRunner(
                 self.spec,
                 identity,
@@ -121,7 +125,7 @@ class World:
                 GivenSecrets(),
                 holder=holder,
                 stopping=stopping,
-                clock=clock,
+                clock=lambda skew=skew: clock() + skew,
                 performer_of=lambda trigger, link=link: Receiver(trigger, link, self.outcome, self.refused_once),
             )
             async with alongside() as spawn:

@@ -5,13 +5,14 @@ import itertools
 import random
 import socket
 import ssl
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 import msgspec
 import nats.errors
+import structlog
 import yaml
 from nats.aio.client import Client
 from nats.aio.subscription import Subscription
@@ -20,6 +21,9 @@ from tocsin.bus.address import BusAddress
 from tocsin.bus.interface import StreamFull, StreamMissing
 from tocsin.core.errors import BusUnavailable, TocsinError, describe
 from tocsin.core.interfaces import Secrets
+
+log = structlog.get_logger()
+Result = TypeVar("Result")
 
 REQUEST_SECONDS = 2.0
 LOST = "the connection to the bus was lost"
@@ -84,8 +88,10 @@ class Connection:
         raise BusUnavailable(f"cannot connect to the bus at {hosts}: {cause}")
 
     async def _connect(self, url: str, **options: Any) -> None:
-        async def ignore(_: Exception) -> None:
-            """Errors that matter close the connection."""
+        async def failed(error: Exception) -> None:
+            # Any other error that matters closes the connection.
+            if "permissions violation" in str(error):
+                log.warning("the bus's user lacks a permission", cause=str(error))
 
         async def closed() -> None:
             self._lose()
@@ -98,7 +104,7 @@ class Connection:
                 ping_interval=2,
                 max_outstanding_pings=2,
                 flush_timeout=REQUEST_SECONDS,
-                error_cb=ignore,
+                error_cb=failed,
                 closed_cb=closed,
                 skip_subject_validation=True,
                 **options,
@@ -106,17 +112,16 @@ class Connection:
             await self.subscribe(f"{self._inbox}.*", self._answered)
 
     async def subscribe(self, subject: str, receive: Receiver) -> Subscription:
-        try:
-            subscription = await self.client.subscribe(subject)
-        except (OSError, nats.errors.Error):
-            raise BusUnavailable(LOST) from None
+        subscription = await _sent(self.client.subscribe(subject))
         self.client.receivers[subscription._id] = receive
         return subscription
 
     async def unsubscribe(self, subscription: Subscription) -> None:
-        with suppress(OSError, nats.errors.Error):
-            await subscription.unsubscribe()
-        del self.client.receivers[subscription._id]
+        try:
+            with suppress(BusUnavailable):
+                await _sent(subscription.unsubscribe())
+        finally:
+            del self.client.receivers[subscription._id]
 
     async def close(self) -> None:
         self._lose()
@@ -140,10 +145,7 @@ class Connection:
             future.set_result(message)
 
     async def send(self, subject: str, body: bytes, reply_to: str = "", headers: dict[str, str] | None = None) -> None:
-        try:
-            await self.client.publish(subject, body, reply_to, headers)
-        except (OSError, nats.errors.Error):
-            raise BusUnavailable(LOST) from None
+        await _sent(self.client.publish(subject, body, reply_to, headers))
 
     async def request(
         self, subject: str, body: bytes = b"", headers: dict[str, str] | None = None, seconds: float = REQUEST_SECONDS
@@ -163,7 +165,10 @@ class Connection:
             raise BusUnavailable(LOST if self.lost.is_set() else "the bus did not answer")
         if not message:
             raise BusUnavailable("JetStream is not serving: it is switched off, electing a leader, or lacks the stream")
-        reply: dict[str, Any] = msgspec.json.decode(message)
+        try:
+            reply = msgspec.json.decode(message, type=dict[str, Any])
+        except ValueError:
+            raise BusUnavailable("something other than JetStream answered") from None
         if error := reply.get("error"):
             raise _refusal(error.get("err_code", 0), error.get("description", ""))
         return reply
@@ -171,6 +176,19 @@ class Connection:
     async def api(self, operation: str, body: object = None, seconds: float = REQUEST_SECONDS) -> dict[str, Any]:
         encoded = b"" if body is None else msgspec.json.encode(body)
         return await self.request(f"$JS.API.{operation}", encoded, seconds=seconds)
+
+
+async def _sent(sending: Awaitable[Result]) -> Result:
+    """nats-py swallows a cancellation that comes while it waits on a full buffer."""
+    task = asyncio.current_task()
+    cancellations = task.cancelling() if task else 0
+    try:
+        result = await sending
+    except (OSError, nats.errors.Error):
+        raise BusUnavailable(LOST) from None
+    if task and task.cancelling() > cancellations:
+        raise asyncio.CancelledError
+    return result
 
 
 def _refusal(code: int, description: str) -> BusUnavailable:
@@ -214,6 +232,6 @@ async def _servers(urls: str) -> list[tuple[str, str]]:
                 )
             for family, *_, (ip, port, *_) in addresses:
                 host = f"[{ip!s}]" if family == socket.AF_INET6 else str(ip)
-                found.append((f"{parts.scheme}://{login}{at}{host}:{port}", parts.hostname or ""))
+                found.append((f"{parts.scheme}://{login}{at}{host}:{port!s}", parts.hostname or ""))
     random.shuffle(found)
     return found

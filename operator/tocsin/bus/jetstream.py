@@ -95,11 +95,7 @@ class JetStreamBus:
 
     async def ensure_stream(self, update: bool = False) -> None:
         """Create the event stream if it is missing. With `update`, also bring its settings into line."""
-        try:
-            present = (await self.events.info())["config"]
-        except StreamMissing:
-            await self.events.ensure()
-            present = (await self.events.info())["config"]
+        present = await self.events.settings()
         if present["retention"] != "limits":
             raise StoreRefused(
                 f"the stream {self._address.stream} has {present['retention']} retention, which deletes events that "
@@ -122,6 +118,8 @@ class JetStreamBus:
             if refusal.code == _MESSAGE_TOO_LARGE:
                 raise EventRejected("too_large", "the event is larger than the stream's maxMsgSize") from None
             raise
+        if "seq" not in reply:
+            raise BusUnavailable("something other than JetStream answered")
         return not reply.get("duplicate")
 
     def _own_config(self, subject: str, **settings: object) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """One JetStream stream: the events, a journal, or a Sensor's failed firings."""
 
+import asyncio
 import base64
 from collections.abc import Callable, Collection
 from typing import Any
@@ -12,6 +13,8 @@ from tocsin.core.times import format_time, parse_time
 
 _MESSAGE_NOT_FOUND = (10037, 10043, 10057)
 _CREATE_SECONDS = 8
+# The subject and the framing of a stored message, at most.
+_STORAGE_OVERHEAD = 512
 
 
 class JetStreamStream:
@@ -26,11 +29,16 @@ class JetStreamStream:
     async def configure(self, verb: str, config: dict[str, Any]) -> None:
         await self._connection().api(f"STREAM.{verb}.{self._name}", config | {"name": self._name}, _CREATE_SECONDS)
 
-    async def ensure(self) -> None:
+    async def settings(self) -> dict[str, Any]:
+        """The stream is created if it is missing."""
         try:
-            await self.info()
+            return dict((await self.info())["config"])
         except StreamMissing:
             await self.configure("CREATE", self._config())
+            return dict((await self.info())["config"])
+
+    async def ensure(self) -> None:
+        await self.settings()
 
     async def bounds(self) -> Bounds:
         state = (await self.info())["state"]
@@ -92,32 +100,41 @@ class ResourceStream(JetStreamStream):
     """A stream of Tocsin's own, which follows the event stream's replica count."""
 
     async def ensure(self) -> None:
-        await super().ensure()
-        present, wanted = (await self.info())["config"], self._config()
+        present, wanted = await self.settings(), self._config()
         changes = {name: wanted[name] for name in ("num_replicas", "max_age") if present[name] != wanted[name]}
         if changes:
             await self.configure("UPDATE", present | changes | {"duplicate_window": wanted["duplicate_window"]})
 
 
 class GrowingStream(ResourceStream):
-    """JetStream reserves a stream's whole cap, so the cap starts small and is doubled on demand, up to its limit."""
+    """JetStream reserves a stream's whole cap, so the cap starts small and is doubled on demand, up to its limit.
+
+    The room is checked here, not by the server: it leaves out its own overhead when it decides whether a message
+    fits, and then deletes the oldest to make it fit, even under `discard: new`.
+    """
 
     def __init__(
         self, connection: Callable[[], Connection], name: str, config: Callable[[], dict[str, Any]], limit: int
     ) -> None:
         super().__init__(connection, name, lambda: config() | {"max_bytes": min(limit, 4 << 20)})
         self._limit = limit
+        self._room = 0
+        self._turn = asyncio.Lock()
 
     async def append(self, data: bytes, name: str = "") -> int:
-        while True:
-            try:
-                return await super().append(data, name)
-            except StreamFull:
-                info = await self.info()
-                cap = info["config"]["max_bytes"]
-                if info["state"]["bytes"] + len(data) < cap // 2:
-                    # Another append has doubled it meanwhile.
-                    return await super().append(data, name)
-                if cap >= self._limit:
-                    raise
-                await self.configure("UPDATE", info["config"] | {"max_bytes": min(2 * cap, self._limit)})
+        async with self._turn:
+            needed = len(data) + _STORAGE_OVERHEAD
+            if self._room < needed:
+                await self._make_room(needed)
+            self._room -= needed
+            return await super().append(data, name)
+
+    async def _make_room(self, needed: int) -> None:
+        info = await self.info()
+        cap, used = info["config"]["max_bytes"], info["state"]["bytes"]
+        if used + needed > self._limit:
+            raise StreamFull("the stream is full")
+        if cap < min(2 * (used + needed), self._limit):
+            cap = min(4 * (used + needed), self._limit)
+            await self.configure("UPDATE", info["config"] | {"max_bytes": cap})
+        self._room = min(cap, self._limit) - used

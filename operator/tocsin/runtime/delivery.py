@@ -11,13 +11,13 @@ from typing import Protocol
 import msgspec
 import structlog
 
-from tocsin.bus.interface import StreamFull
 from tocsin.core.clock import Clock
-from tocsin.core.errors import ActionFailed, BusUnavailable, describe
+from tocsin.core.errors import ActionFailed, describe
 from tocsin.core.event import Event, Firing
 from tocsin.core.note import Note
 from tocsin.core.times import HOUR, SECOND, Micros
 from tocsin.resources.trigger import FAILURE, Trigger
+from tocsin.runtime.chore import Chore
 from tocsin.runtime.counters import TriggerCounters
 from tocsin.runtime.failed import FailedFirings, Failure
 from tocsin.runtime.journal.ledger import Ledger
@@ -87,7 +87,7 @@ class Courier:
         # Cleared while errorOnFailedRound halts the Sensor.
         self.allowed = asyncio.Event()
         self.allowed.set()
-        self.store_trouble = ""
+        self.keeping = Chore("storing a failed firing, which stays pending meanwhile,")
         # The notes on firings and their attempts alone, which a flood of events would soon push out of `notes`.
         self.recent: deque[Note] = deque(maxlen=min(notes.maxlen or 0, _MOST_RECENT))
         self._ledger = ledger
@@ -209,15 +209,11 @@ class Courier:
         # Were its last failure not journalled, a restart could run it to success and leave it listed as failed.
         await self._ledger.stored()
         while True:
-            try:
-                await self._ledger.permit()
+            await self._ledger.permit()
+            with self.keeping.attempt():
                 await self._failed.keep(failure)
                 break
-            except BusUnavailable as trouble:
-                self.store_trouble = str(trouble) if isinstance(trouble, StreamFull) else ""
-                log.warning("a failed firing cannot be stored yet, and stays pending", cause=str(trouble))
-                await self._pause(1)
-        self.store_trouble = ""
+            await self._pause(1)
         if target:
             target.counters.kept += 1
         self._note(f"trigger/{pending.trigger}", "kept", pending, error)

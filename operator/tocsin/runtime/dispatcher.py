@@ -53,7 +53,7 @@ class Dispatcher:
         self._clock = clock
         self._lanes: dict[str, _Lane] = {}
         self._rates: dict[str, int] = {}
-        self._unstarted: list[Pending] = []
+        self.unstarted: list[Pending] = []
         self._workers: set[asyncio.Task[None]] = set()
         self._order = 0
         self._bytes = 0
@@ -102,10 +102,10 @@ class Dispatcher:
     def _add(self, pending: Pending) -> None:
         self.pending[pending.id] = pending
         self._bytes += len(pending.entry)
-        self._unstarted.append(pending)
+        self.unstarted.append(pending)
 
     def take_unstarted(self) -> list[Pending]:
-        unstarted, self._unstarted = self._unstarted, []
+        unstarted, self.unstarted = self.unstarted, []
         return unstarted
 
     def start(self, journalled: list[Pending], spawn: Spawn) -> None:

@@ -6,19 +6,26 @@ from collections.abc import Callable, Collection
 from contextlib import aclosing, suppress
 from dataclasses import dataclass
 
+import structlog
+
 from tocsin.bus.interface import Bounds, Bus, Message, Position, Reader
 from tocsin.core.clock import Clock
 from tocsin.core.errors import BusUnavailable
 from tocsin.core.identity import Identity
 from tocsin.core.times import MILLISECOND, SECOND, Micros
 from tocsin.core.waiting import alongside, wait_for_event
+from tocsin.runtime.chore import Chore
 from tocsin.runtime.problems import Reason
 
-# An event gets its time a moment before it can be seen, and the bus's clock is not quite ours.
+log = structlog.get_logger()
+
+# An event gets its time a moment before it can be seen, and the bus's servers do not quite agree on it.
 _MARGIN = 100 * MILLISECOND
 _PROBE_EVERY = 2 * SECOND
 _SHORTEST_PROBE_GAP = 0.02
 _REOPEN_SECONDS = 0.25
+# Longer than a reader takes to find that its consumer does not answer, so an empty batch shows that it works.
+_PROOF_SECONDS = 6
 _FAILURES_THAT_ARE_TROUBLE = 3
 
 
@@ -43,6 +50,7 @@ class Intake:
         lost: Callable[[Reason, str], None],
     ) -> None:
         self.trouble = ""
+        self.marking = Chore("marking the Sensor on the event stream")
         self._bus = bus
         self._owner = owner
         self._subjects = subjects
@@ -95,11 +103,16 @@ class Intake:
                     failures += 1
                     if failures >= _FAILURES_THAT_ARE_TROUBLE:
                         self.trouble = f"cannot read events: {error}"
+                        if not self._bus.trouble:
+                            log.warning("cannot read events", cause=str(error))
                     await asyncio.sleep(_REOPEN_SECONDS if failures > 1 else 0)
 
     async def _open(self) -> Reader:
         bounds = await self._bus.events.bounds()
-        if bounds.restarted_since(self._cursor):
+        cursor = self._cursor
+        last_read = await self._bus.events.get(cursor.seq) if cursor.seq else None
+        # A stream that lost its tail, to a power cut or a restored volume, has put newer events at old sequences.
+        if bounds.restarted_since(cursor) or (last_read and last_read.arrival > cursor.arrival):
             self._restart()
         # During an election the last sequence may be an old one. Going by time is right either way.
         if self._cursor.seq and self._cursor.seq <= bounds.last:
@@ -107,14 +120,14 @@ class Intake:
         return await self._bus.events.read(time=self._cursor.arrival + 1, subjects=self._subjects)
 
     def _restart(self) -> None:
-        self._lost(Reason.STREAM_RECREATED, "the event stream was made anew: events not read by then are lost")
+        self._lost(Reason.STREAM_RECREATED, "the event stream was made anew or lost its end, with any unread events")
         self._cursor, self._skipped = Position(0, self._cursor.arrival), 0
 
     async def _read(self, reader: Reader) -> None:
         while self._ready:
             self._room.clear()
             await self._room.wait()
-        batch = await reader.take(1)
+        batch = await reader.take(_PROOF_SECONDS)
         start = next((i for i, found in enumerate(batch) if self._cursor.precedes(found.seq, found.arrival)), None)
         if start is None:
             return
@@ -190,8 +203,8 @@ class Intake:
         """Whatever took the consumer may have taken the mark too."""
         while await self._reopened.wait():
             self._reopened.clear()
-            try:
+            with self.marking.attempt():
                 await self._bus.mark(self._owner)
-            except BusUnavailable:
-                self._reopened.set()
-                await asyncio.sleep(2)
+                continue
+            self._reopened.set()
+            await asyncio.sleep(2)

@@ -21,6 +21,7 @@ class Reason(StrEnum):
     JOURNAL_LOST = "JournalLost"
     BACKPRESSURE = "Backpressure"
     FAILED_STORE_FULL = "FailedStoreFull"
+    UPKEEP_FAILING = "UpkeepFailing"
     KEYS_EVICTED = "KeysEvicted"
     LOOKUP_TABLE_INVALID = "LookupTableInvalid"
 

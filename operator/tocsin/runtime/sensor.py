@@ -9,12 +9,10 @@ import structlog
 
 from tocsin.bus.interface import Bus, Position
 from tocsin.core.clock import Clock, wall_clock
-from tocsin.core.errors import BusUnavailable, TocsinError
+from tocsin.core.errors import BusUnavailable
 from tocsin.core.identity import Identity
 from tocsin.core.interfaces import Secrets
-from tocsin.core.spec import ConfigMapRef
 from tocsin.core.status import Problem, ResourceStatus
-from tocsin.core.times import SECOND
 from tocsin.core.waiting import alongside
 from tocsin.engine.engine import Engine
 from tocsin.resources.sensor import SensorSpec
@@ -24,6 +22,7 @@ from tocsin.runtime.delivery import Performs, Target
 from tocsin.runtime.journal.lease import Lease
 from tocsin.runtime.journal.recovery import Recovery
 from tocsin.runtime.journal.writer import LEASE_SECONDS, Writer
+from tocsin.runtime.lookup_tables import LookupTables
 from tocsin.runtime.losses import Losses
 from tocsin.runtime.problems import Reason
 from tocsin.runtime.sensor_term import PLACE, Place, SensorParts, SensorTerm
@@ -56,8 +55,7 @@ class SensorRunner:
         self._performer_of = performer_of or self._real_performer
         targets = {trigger.template.name: self._target(trigger) for trigger in spec.triggers}
         self.parts = SensorParts(spec, identity, bus, targets, clock, Losses(clock), stopping, Counter())
-        self._tables = {ref: secrets.read(ref) for ref in spec.table_refs()}
-        self._table_trouble: dict[ConfigMapRef, str] = {}
+        self._tables = LookupTables(spec.table_refs(), secrets)
         # Where this process last was, and until when nobody else can have gone further.
         self._left_at: Place | None = None
         self._alone_until = float("-inf")
@@ -85,11 +83,12 @@ class SensorRunner:
     async def _lead(self, writer: Writer, recovered: Recovery) -> None:
         entries = recovered.entries
         place = msgspec.json.decode(entries[PLACE], type=Place) if PLACE in entries else await self._start(writer)
+        self._tables.refresh()
         engine = Engine(
             self.spec,
             self.identity,
             started=place.started,
-            tables=self._tables,
+            tables=self._tables.texts,
             partitions=self.spec.partitions,
             durable=self.spec.state.persistence == "journal",
             history=self.spec.state.history,
@@ -124,50 +123,38 @@ class SensorRunner:
     async def _start(self, writer: Writer) -> Place:
         while True:
             try:
-                return await self._starting_place()
+                return await self._starting_place(writer)
             except BusUnavailable:
                 await asyncio.sleep(0.2)
                 await self._breathe(writer)
 
-    async def _starting_place(self) -> Place:
+    async def _starting_place(self, writer: Writer) -> Place:
         """For a Sensor whose journal is empty: it is new, or the journal was lost."""
         parts, left_at, created = self.parts, self._left_at, self.identity.created
         bounds = await parts.bus.events.bounds()
+        # By the bus's clock, which times the events: it has just stored our claim.
+        now = (await writer.stream.bounds()).last_arrival or parts.clock()
         has_read_this_stream = await parts.bus.is_marked(self.identity)
         if has_read_this_stream or left_at:
             parts.losses.report(
                 Reason.JOURNAL_LOST, "the journal was lost, and with it held events, rule state and pending firings"
             )
-        now = parts.clock()
         if left_at and (not has_read_this_stream or asyncio.get_running_loop().time() < self._alone_until):
             return Place(left_at.position, left_at.now, left_at.now)
         if created is not None and not has_read_this_stream:
             return Place(Position(0, created - 1), created, created)
-        # The bus's clock may be behind ours, and nothing published from now on may be missed.
-        position = Position(bounds.last, bounds.last_arrival) if bounds.count else Position(0, now - 60 * SECOND)
+        # An empty stream has no history to refire, so all that comes to it is read.
+        position = Position(bounds.last, bounds.last_arrival) if bounds.count else Position(0, 0)
         return Place(position, now, now)
 
     async def _keep_tables_fresh(self) -> None:
-        refused: dict[ConfigMapRef, str] = {}
-        while self._tables:
+        while self._tables.texts:
             await asyncio.sleep(_TABLE_CHECK_SECONDS)
-            for ref, known in self._tables.items():
-                text = known
-                try:
-                    text = self._secrets.read(ref)
-                    if text == refused.get(ref) or not self.term:
-                        continue
-                    if text != known:
-                        self.term.engine.set_table(ref, text)
-                        self._tables[ref] = text
-                        log.info("read a changed lookup table", config_map=ref.name, key=ref.key)
-                    self._table_trouble.pop(ref, None)
-                    refused.pop(ref, None)
-                except TocsinError as error:
-                    if text != known:
-                        refused[ref] = text
-                    self._table_trouble[ref] = f"ConfigMap {ref.name}, key {ref.key}: {error}; the old table is in use"
-                    log.warning("a lookup table cannot be read", cause=self._table_trouble[ref])
+            # An engine that is being restored has the texts as they were, and gets the change once it leads.
+            if self.term or not self.lease.writer:
+                for ref in self._tables.refresh():
+                    if self.term:
+                        self.term.engine.set_table(ref, self._tables.texts[ref])
 
     @property
     def has_place(self) -> bool:
@@ -188,13 +175,13 @@ class SensorRunner:
         return Reason.BUS_UNREACHABLE.problem(self.term.intake.trouble) if self.term.intake.trouble else None
 
     def _warnings(self, term: SensorTerm) -> list[Problem]:
-        found = [Reason.LOOKUP_TABLE_INVALID.problem(trouble) for trouble in self._table_trouble.values()]
+        found = [Reason.LOOKUP_TABLE_INVALID.problem(trouble) for trouble in self._tables.troubles.values()]
         if term.dispatcher.room * 10 < self.spec.state.max_pending_firings and term.intake.lag:
             slowest = max(self.parts.targets, key=term.dispatcher.pending_of)
             found.append(Reason.BACKPRESSURE.problem(f"events wait on the bus until trigger {slowest} catches up"))
-        if term.courier.store_trouble:
-            message = "there is no room for more failed firings, so they stay pending: retry or drop some"
-            found.append(Reason.FAILED_STORE_FULL.problem(message))
+        if trouble := term.courier.keeping.trouble:
+            found.append(Reason.FAILED_STORE_FULL.problem(trouble))
+        found += [Reason.UPKEEP_FAILING.problem(chore.trouble) for chore in term.chores if chore.trouble]
         if term.engine.evicted:
             found.append(Reason.KEYS_EVICTED.problem("keys beyond maxKeys were forgotten, with their state"))
         return found

@@ -19,6 +19,7 @@ from tocsin.core.times import MILLISECOND, Micros
 from tocsin.core.waiting import Spawn, alongside, poll_until
 from tocsin.engine.engine import Engine
 from tocsin.resources.sensor import SensorSpec
+from tocsin.runtime.chore import Chore
 from tocsin.runtime.delivery import Courier, Target
 from tocsin.runtime.dispatcher import Dispatcher
 from tocsin.runtime.failed import FailedFirings, Failure, Kept
@@ -96,7 +97,7 @@ class SensorTerm:
             parts.identity,
             self._subjects,
             place.position,
-            clock=parts.clock,
+            clock=self._ledger.upkeep.bus_time,
             arrived=self._ledger.wake.set,
             lost=parts.losses.report,
         )
@@ -119,21 +120,30 @@ class SensorTerm:
 
     async def run(self, on_placed: Callable[[], None]) -> None:
         """Returns when told to stop, having released the lease. Raises Deposed."""
-        async with alongside(self._ledger.keep_trimmed(), self._keep_counting_failures()) as spawn:
+        async with alongside(self._ledger.upkeep.run(), self._keep_counting_failures()) as spawn:
             await self._commit(spawn)
             on_placed()
-            spawn(self.intake.run())
+            spawn(self._read())
             stopped = spawn(self._stop_when_told())
             stopped.add_done_callback(lambda _: self._ledger.wake.set())
             while not stopped.done():
                 worked = self._run_engine()
-                if self._accept_firings() or self._ledger.due:
+                self._accept_firings()
+                if self.dispatcher.unstarted or self._ledger.due:
                     await self._commit(spawn)
                 elif worked:
                     await asyncio.sleep(0)
                 else:
                     await self._ledger.wait()
             await self._commit(spawn, released=True)
+
+    @property
+    def chores(self) -> tuple[Chore, ...]:
+        return self._ledger.upkeep.chore, self.intake.marking
+
+    async def _read(self) -> None:
+        await self._ledger.upkeep.knows_time.wait()
+        await self.intake.run()
 
     async def _stop_when_told(self) -> None:
         await self._parts.stopping.wait()
@@ -146,12 +156,10 @@ class SensorTerm:
         self.journalled = place
         self.dispatcher.start(firings, spawn)
 
-    def _accept_firings(self) -> bool:
-        firings = self.engine.take_firings()
-        for firing in firings:
+    def _accept_firings(self) -> None:
+        for firing in self.engine.take_firings():
             self._parts.targets[firing.trigger].counters.fired += 1
             self.dispatcher.accept(firing)
-        return bool(firings)
 
     def _run_engine(self) -> bool:
         """A bounded piece of work. False if there was none to do."""
@@ -176,7 +184,7 @@ class SensorTerm:
 
     def _feed(self, batch: list[Message]) -> int:
         """Returns how many of the messages were dealt with."""
-        engine, subjects, clock, room = self.engine, self._subjects, self._parts.clock, self.dispatcher.room
+        engine, subjects, clock = self.engine, self._subjects, self._parts.clock
         deadline = clock() + _SLICE
         done = received = 0
         for message in batch:
@@ -193,7 +201,11 @@ class SensorTerm:
                     log.warning("passed over a message", seq=message.seq, subject=message.subject, cause=str(rejected))
                     continue
                 engine.feed(event, arrival)
-                if len(engine.firings) >= room or clock() > deadline:
+                if engine.firings:
+                    self._accept_firings()
+                    if not self.dispatcher.room:
+                        break
+                if clock() > deadline:
                     break
         if done:
             last = batch[done - 1]

@@ -2,12 +2,11 @@
 
 import asyncio
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
 
 import msgspec
 
-from tocsin.core.errors import BusUnavailable
 from tocsin.core.waiting import wait_for_event
+from tocsin.runtime.journal.upkeep import Upkeep
 from tocsin.runtime.journal.writer import Writer
 
 Entries = Iterator[tuple[str, object]]
@@ -17,7 +16,6 @@ _HEARTBEAT_SECONDS = 1.0
 _FLUSH_SECONDS = 0.05
 _SNAPSHOT_SLICE_BYTES = 256 << 10
 _LONGEST_TAIL_BYTES = 64 << 20
-_AUDIT_SECONDS = 10
 
 _encode = msgspec.json.Encoder().encode
 
@@ -35,6 +33,7 @@ class Ledger:
         tail: int,
     ) -> None:
         self.wake = asyncio.Event()
+        self.upkeep = Upkeep(writer, self._snapshot_now)
         # Counted by the owner. Records that a recovery went through count too, or a crash loop would never trim.
         self.events_since_snapshot = tail
         self._writer = writer
@@ -44,7 +43,6 @@ class Ledger:
         self._write_by = self._loop.time() + _HEARTBEAT_SECONDS
         self._next_commit = asyncio.Event()
         self._renewed = asyncio.Event()
-        self._trim = asyncio.Event()
 
         self._snapshot_seconds = snapshot_seconds
         self._snapshot_events = snapshot_events
@@ -99,7 +97,7 @@ class Ledger:
         self._renewed.clear()
         if base:
             self._tail_bytes = 0
-            self._trim.set()
+            self.upkeep.soon.set()
 
     def _wants_snapshot(self) -> bool:
         # A tail much smaller than the state adds little to a recovery, and snapshots of it would cost more each event.
@@ -123,14 +121,5 @@ class Ledger:
         self._snapshot, self._snapshot_by = None, self._loop.time() + self._snapshot_seconds
         return self._snapshot_base
 
-    async def keep_trimmed(self) -> None:
-        while True:
-            await wait_for_event(self._trim, _AUDIT_SECONDS)
-            self._trim.clear()
-            with suppress(BusUnavailable):
-                first = (await self._writer.stream.bounds()).first
-                if first < self._writer.base:
-                    await self._writer.stream.trim(self._writer.base)
-                elif first > self._writer.base:
-                    # Someone purged records that a recovery would need, so write the state again.
-                    self._snapshot_by = self._loop.time()
+    def _snapshot_now(self) -> None:
+        self._snapshot_by = self._loop.time()

@@ -35,8 +35,9 @@ class Writer:
         self.stream = stream
         self.last_read = recovered.last_read
         self.base = recovered.last_counted.base if recovered.last_counted else self.last_read + 1
-        # When the last counted record was sent, on the loop's clock.
-        self.renewed_at = float("-inf")
+        # Our last counted record, and when it was sent and confirmed, on the loop's clock.
+        self.last_counted = 0
+        self.renewed_at = self.confirmed_at = float("-inf")
         self.trouble = ""
         self._holder = holder
         self._generation = generation
@@ -88,7 +89,7 @@ class Writer:
             if await self._settle_doubt(header.token, stored_at):
                 break
         self.renewed_at = sent_at.get(self.last_read - 1, self.renewed_at)
-        self.trouble = ""
+        self.last_counted, self.confirmed_at, self.trouble = self.last_read, loop.time(), ""
 
     async def _settle_doubt(self, token: str, stored_at: int | None) -> bool:
         """Read on from the last record read. True if the record with this token counted."""

@@ -1,0 +1,78 @@
+"""`tocsin pod`, with its Secrets and ConfigMaps as files."""
+
+import json
+
+import pytest
+
+from tests.support.tocsin import TOCSIN, Tocsin
+from tests.support.waiting import wait_until
+from tocsin.core.clock import wall_clock
+from tocsin.core.times import format_time
+
+
+@pytest.fixture
+def start_pod(nats_rig):
+    def start(resource, created, generation=1, uid="uid-1"):
+        pod = Tocsin(nats_rig.folder)
+        resource["metadata"] |= {"uid": uid, "generation": generation, "creationTimestamp": format_time(created)}
+        pod.file.write_text(json.dumps({"resource": resource, "bus": {"url": nats_rig.bus}}))
+        addresses = ["--listen", f"127.0.0.1:{pod.port}", "--console", pod.console]
+        pod.command = [*TOCSIN, "pod", str(pod.file), "--mounts", str(nats_rig.folder), *addresses]
+        nats_rig.started.append(pod)
+        return pod.start()
+
+    return start
+
+
+def mount(folder, path, text):
+    (folder / path).parent.mkdir(parents=True, exist_ok=True)
+    (folder / "next").write_text(text)
+    (folder / "next").replace(folder / path)
+
+
+def test_a_sensor_starts_at_its_creation_and_afresh_under_a_new_uid(nats_rig, start_pod):
+    rig = nats_rig
+    rig.start(rig.source())
+    rig.send("a", "before")
+    created = wall_clock()
+    rig.send("a", "while the pod starts")
+    pod = start_pod(rig.sensor(rig.call()), created)
+    rig.sink.wait_for(1)
+    pod.stop()
+    rig.send("a", "between")
+    start_pod(rig.sensor(rig.call()), wall_clock(), uid="uid-2")
+    rig.send("a", "after")
+    assert rig.bodies(2) == [{"a": "while the pod starts"}, {"a": "after"}]
+
+
+def test_an_older_generation_never_takes_the_lease(nats_rig, start_pod):
+    rig, created = nats_rig, wall_clock()
+    start_pod(rig.sensor(rig.call()), created, generation=2).wait_ready().stop()
+    old = start_pod(rig.sensor(rig.call()), created, generation=1)
+    wait_until(lambda: (old.status()["problem"] or {}).get("reason") == "Superseded")
+    assert not old.status()["leader"]
+
+
+def test_a_standby_takes_over_with_the_newest_good_table_and_secret(nats_rig, start_pod):
+    rig, created = nats_rig, wall_clock()
+    mount(rig.folder, "config/owners/table.yaml", "k: old")
+    mount(rig.folder, "secrets/api/token", "old\n")
+    lookup = {"by": "data.body.v", "as": "owner", "configMap": {"name": "owners", "key": "table.yaml"}}
+    header = {"name": "X-Token", "valueFrom": {"secretKeyRef": {"name": "api", "key": "token"}}}
+    http = {"url": f"{rig.sink.url}/call", "payloadFrom": "owned", "secureHeaders": [header]}
+    sensor = rig.sensor(
+        rig.call(conditions="owned", template={"http": http}),
+        rules=[{"name": "owned", "from": ["a"], "steps": [{"lookup": lookup}]}],
+    )
+    rig.start(rig.source())
+    leader, standby = (start_pod(sensor, created).wait_ready() for _ in range(2))
+    mount(rig.folder, "secrets/api/token", "new\n")
+    mount(rig.folder, "config/owners/table.yaml", "k: new")
+    wait_until(lambda: all("changed lookup table" in pod.log.read_text() for pod in (leader, standby)))
+    mount(rig.folder, "config/owners/table.yaml", "[broken")
+    wait_until(lambda: "LookupTableInvalid" in leader.warnings())
+    rig.send("a", "k")
+    rig.sink.wait_for(1)
+    leader.stop()
+    rig.send("a", "k")
+    assert [(call.body["owner"], call.headers["x-token"]) for call in rig.sink.wait_for(2)] == [("new", "new")] * 2
