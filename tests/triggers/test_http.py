@@ -13,7 +13,7 @@ from tests.support.receivers import WebServer, server_tls
 from tests.support.secrets import GivenSecrets
 from tests.support.waiting import eventually, free_port
 from tocsin.clients.auth import basic_authorization
-from tocsin.clients.http_client import proxy_for
+from tocsin.clients.http_client import HttpClient, proxy_for
 
 SECRETS = {"login/username": USERNAME, "login/password": PASSWORD}
 SECURE_HEADERS = [{"name": "X-Token", "valueFrom": {"secretKeyRef": ref("password")}}]
@@ -135,6 +135,17 @@ async def test_a_redirect_on_the_same_host_keeps_the_credentials(server, status,
     await perform({"http": {"url": server.url, "payloadFrom": "a", "secureHeaders": SECURE_HEADERS}}, secrets=SECRETS)
     last = server.requests[-1]
     assert (last.target, last.method, last.body, last.headers["X-Token"]) == ("/new", method, body, PASSWORD)
+
+
+@pytest.mark.parametrize("read", [0, 100])
+async def test_a_signed_url_is_sent_as_it_is_written_and_so_is_a_redirects(server, read):
+    signed = "/a%40b%3Bc?sig=x%2Fy%3A%7e&list[]=1+2"
+    server.answer = lambda _: web.Response(
+        status=307 if len(server.requests) == 1 else 200, headers={"Location": signed}
+    )
+    async with HttpClient() as client:
+        await client.send("GET", f"{server.url}{signed}&é= 5%#part", {}, read=read)
+    assert [request.target for request in server.requests] == [f"{signed}&%C3%A9=%205%25", signed]
 
 
 @pytest.mark.parametrize("login", [{"basicAuth": BASIC_AUTH}, {}])

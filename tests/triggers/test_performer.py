@@ -64,6 +64,7 @@ def test_the_manifest_shapes_a_url_and_the_event_fills_it(url, value, parameters
         (f"{BASE}/users/", "..", [appended()], "segment"),
         (f"{BASE}/users/", ".", [appended(), appended()], "segment"),
         (BASE, "..", [template("http://h.invalid/a/{{ .Input.v }}/b")], "segment"),
+        (BASE, "%2e%2E", [template("http://h.invalid/a/{{ .Input.v }}/b?q={{ .Input.v | urlquery }}")], "segment"),
         (BASE, "file:///x", [item("http.url", "v")], "http.url: must be a URL"),
     ],
 )
@@ -87,9 +88,9 @@ async def test_escapes_reach_the_wire_and_each_firing_starts_from_the_template()
     async with WebServer() as server:
         block = {"url": f"{server.url}/u/", "parameters": [item("url", "v", operation="append")]}
         async with performing({"http": block}) as performer:
-            for value in ("../a?b", "%2e%2e", "u42"):
+            for value in ("../a?b", "%2e%2e", "..;a=b"):
                 await performer.perform(firing_of({"v": value}))
-    assert [request.target for request in server.requests] == ["/u/..%2Fa%3Fb", "/u/%252e%252e", "/u/u42"]
+    assert [request.target for request in server.requests] == ["/u/..%2Fa%3Fb", "/u/%252e%252e", "/u/..%3Ba%3Db"]
 
 
 def test_the_triggers_parameters_come_first_and_may_edit_the_types_own():
@@ -130,6 +131,7 @@ async def test_a_firing_that_cannot_be_built_fails_as_its_preview_says(fields, p
 
 
 MAIL = {"host": "h", "from": "a@example.com", "subject": "s", "body": "b"}
+OBJECT = {"source": {"resource": {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}}}}
 WORKFLOW = {"source": {"resource": {"metadata": {"name": "w"}}}}
 
 
@@ -157,6 +159,13 @@ WORKFLOW = {"source": {"resource": {"metadata": {"name": "w"}}}}
         ),
         ({"log": {}}, {"policy": {"status": {"allow": [200]}}}, "policy.status", "no effect"),
         ({"argoWorkflow": WORKFLOW | {"operation": "stop"}}, {"policy": {"k8s": {}}}, "policy.k8s", "labels or until"),
+        ({"k8s": OBJECT | {"operation": "delete"}}, {"policy": {"k8s": {"until": "true"}}}, "policy.k8s", "no effect"),
+        (
+            {"k8s": OBJECT | {"patchStrategy": "application/merge-patch+json"}},
+            {},
+            "template.k8s.patchStrategy",
+            "patch",
+        ),
         ({"email": MAIL}, {}, "template.email.to", "must not be empty"),
         ({"openWhisk": {"host": "h", "actionName": "a"}}, {}, "template.openWhisk.payload", "what to send"),
         ({"k8s": {"source": {}}}, {}, "template.k8s.source", "where the object comes from"),

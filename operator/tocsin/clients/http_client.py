@@ -3,6 +3,7 @@
 import asyncio
 import ipaddress
 import os
+import re
 import socket
 import ssl
 import time
@@ -11,6 +12,7 @@ from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from functools import lru_cache
 from typing import NamedTuple, Self
+from urllib.parse import quote, urljoin, urlsplit
 from urllib.request import getproxies_environment, proxy_bypass_environment  # type: ignore[attr-defined]
 
 import aiohttp
@@ -28,6 +30,7 @@ _LONGEST_RETRY_AFTER = 3600
 _REDIRECTS = frozenset({301, 302, 303, 307, 308})
 # Any other header may be a credential, so only these go on to another host.
 _PUBLIC_HEADERS = frozenset({"accept", "content-type", "idempotency-key", "traceparent", "user-agent"})
+_UNFIT_FOR_A_URL = re.compile(r"[^-\w.~!$&'()*+,;=:@/?%\[\]]|%(?![0-9A-Fa-f]{2})", re.ASCII)
 
 
 class HttpError(TocsinError):
@@ -94,7 +97,7 @@ class HttpClient:
                     reply = Reply(*await self._direct.exchange(method, target, headers, body, tls), b"")
                 if not (location := reply.location):
                     return reply
-                following = str(target.join(URL(location)))
+                following = urljoin(str(target), location)
             except (aiohttp.ClientError, BadExchange, OSError, ValueError) as error:
                 raise HttpError(f"no answer from {target.host}:{target.port}: {explain(error)}") from None
             previous, (target, proxy, _login) = target, self._target(following)
@@ -132,7 +135,11 @@ def _target(text: str) -> tuple[URL, str | None, str | None]:
         url = URL(text)
         if url.scheme in ("http", "https") and url.host and url.port:
             login = basic_authorization(url.user, url.password or "") if url.user else None
-            return url.with_user(None), proxy_for(url), login
+            # yarl would undo escapes, which breaks a signed URL and lets an event's ..%3B become ..;
+            parts = urlsplit(text)
+            rest = parts.path + (parts.query and f"?{parts.query}")
+            rest = _UNFIT_FOR_A_URL.sub(lambda unfit: quote(unfit[0]), rest)
+            return URL(f"{url.origin()}{rest}", encoded=True), proxy_for(url), login
     raise HttpError("the address is not an http:// or https:// URL")
 
 

@@ -127,6 +127,8 @@ def trigger_faults(template: Actions, parameters: Sequence[Parameter], policy: P
     for name in ("status", "k8s"):
         if policy and getattr(policy, name) and name != action.policy_kind:
             yield Fault(("policy", name), f"has no effect on a trigger of type {kind}", warning=True)
+    if policy and policy.k8s and template.k8s and template.k8s.operation == "delete":
+        yield Fault(("policy", "k8s"), "has no effect on a delete, which leaves no object to wait for", warning=True)
 
 
 def _overlap(dest: str, path: FieldPath) -> bool:

@@ -37,6 +37,8 @@ class K8sTrigger(ObjectAction):
         yield from super().faults()
         if self.live_object and not self._edits_live_object:
             yield Fault(("liveObject",), "has no effect unless operation is update", warning=True)
+        if self.patch_strategy and self.operation != "patch":
+            yield Fault(("patchStrategy",), "has no effect unless operation is patch", warning=True)
 
     def check(self, built: Object) -> Object:
         return require_name(super().check(built), may_generate=self.operation in ("create", ""))

@@ -4,7 +4,7 @@ import re
 import secrets
 from collections.abc import Iterator
 from contextlib import suppress
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 from tocsin.core.errors import EvaluationError
 from tocsin.core.event import Firing
@@ -64,7 +64,7 @@ def finish_url(url: str) -> str:
     if appended and not _PAST_THE_HOST.match(before):
         raise EvaluationError("an event's text would be appended to the URL's host: end the URL with / first")
     for segment in re.split("[?#]", url, maxsplit=1)[0].split("/"):
-        if _FENCE in segment and _unmarked(segment) in (".", ".."):
+        if _FENCE in segment and unquote(_unmarked(segment)) in (".", ".."):
             raise EvaluationError("an event's text would make . or .. a segment of the URL's path")
     return _unmarked(url)
 
