@@ -43,11 +43,13 @@ class DirectConnections:
         request = self._request(method, url, headers, body)
         origin = (url.scheme, url.raw_host, url.port, tls)
         connection = self._reuse(origin) or await self._connect(origin)
+        answer = connection.send(request)
         try:
-            return await connection.send(request)
-        except BaseException:
-            connection.transport.abort()
-            raise
+            return await answer
+        finally:
+            # Once it is answered, the connection may already carry another request.
+            if answer.cancelled():
+                connection.transport.abort()
 
     def _request(self, method: str, url: URL, headers: Mapping[str, str], body: bytes | None) -> bytes:
         fields = CIMultiDict({"Host": url.host_port_subcomponent or "", **self._defaults})
@@ -78,7 +80,9 @@ class DirectConnections:
             ssl=context,
             server_hostname=(host or "").rstrip(".") if context else None,
         )
-        self._open.add(connection)
+        # A TLS connection can end with its handshake, and is then forgotten already.
+        if not connection.transport.is_closing():
+            self._open.add(connection)
         return connection
 
     def release(self, connection: "_Connection") -> None:
@@ -124,7 +128,10 @@ class _Connection(asyncio.Protocol):
         self._parser = httptools.HttpResponseParser(self)
         # Real servers send these, and they are harmless in a reply that goes no further.
         self._parser.set_dangerous_leniencies(
-            lenient_headers=True, lenient_optional_cr_before_lf=True, lenient_spaces_after_chunk_size=True
+            lenient_headers=True,
+            lenient_chunked_length=True,
+            lenient_optional_cr_before_lf=True,
+            lenient_spaces_after_chunk_size=True,
         )
         self._answer: asyncio.Future[Head] | None = None
         self._headers: CIMultiDict[str] = CIMultiDict()
