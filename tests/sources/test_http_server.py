@@ -1,9 +1,11 @@
 """Shared ports, TLS, and what a slow or careless sender can and cannot do."""
 
 import asyncio
+import gzip
 import socket
 import ssl
 from contextlib import asynccontextmanager
+from functools import partial
 
 import pytest
 
@@ -103,17 +105,23 @@ async def test_requests_are_handled_together_up_to_the_bound(port):
         assert (await send(port)).status == 200
 
 
-async def test_the_bytes_under_way_are_bounded(port, monkeypatch):
-    monkeypatch.setattr(http_intake, "MAX_HELD_BYTES", 250)
+@pytest.mark.parametrize(
+    ("coding", "body"),
+    [("identity", b"x" * 100), ("gzip", gzip.compress(b"x" * 100, mtime=0))],
+    ids=["plain", "inflated"],
+)
+async def test_the_bytes_under_way_are_bounded(port, monkeypatch, coding, body):
+    monkeypatch.setattr(http_intake, "MAX_HELD_BYTES", 290)
+    post = partial(send, port, body, {"Content-Encoding": coding})
     bus = Recorder()
     bus.gate.clear()
     async with bus.running(webhook(port, maxPayloadSize=100)):
-        held = [asyncio.create_task(send(port, b"x" * 100)) for _ in range(2)]
+        held = [asyncio.create_task(post()) for _ in range(2)]
         await eventually(lambda: bus.waiting == 2)
-        assert (await send(port, b"x" * 100)).status == 503
+        assert (await asyncio.wait_for(post(), 30)).status == 503
         bus.gate.set()
         await asyncio.gather(*held)
-        assert [(await send(port, b"x" * 100)).status for _ in range(3)] == [200] * 3
+        assert [(await post()).status for _ in range(3)] == [200] * 3
 
 
 @pytest.mark.parametrize(

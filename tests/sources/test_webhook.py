@@ -11,6 +11,8 @@ from cloudevents.core.v1.event import CloudEvent
 
 from tests.support.sources import Recorder, entry, faults_in, secret, send
 from tests.support.waiting import eventually, free_port
+from tocsin.bus import wire
+from tocsin.core.event import Event
 
 MASK = ["*** Masked Auth Secret ***"]
 FORM = "application/x-www-form-urlencoded"
@@ -61,7 +63,7 @@ async def test_an_event_has_argos_shape(webhook, bus, port):
         pytest.param(b'"\\ud800"', "application/json", '"\\ud800"', id="half a surrogate pair"),
         pytest.param(codecs.BOM_UTF8 + b'{"a": 1}', "application/json", {"a": 1}, id="a byte-order mark"),
         pytest.param(b'{"a": 1}', "text/plain", {"a": 1}, id="JSON under another type"),
-        pytest.param(nested(99), "application/json", json.loads(nested(99)), id="99 levels, and the data's own"),
+        pytest.param(nested(100), "application/json", json.loads(nested(100)), id="100 levels"),
     ],
 )
 async def test_bodies(webhook, bus, port, sent, content_type, body):
@@ -176,6 +178,20 @@ async def test_a_cloud_event_keeps_its_id_and_trace(webhook, bus, port, encode):
     [event] = bus.events
     assert (event.id, event.traceparent) == (attributes["id"], TRACE)
     assert event.data["body"] == json.loads(message.body)
+
+
+async def test_senders_on_one_entry_share_its_ids(webhook, bus, port):
+    async with webhook():
+        for sender in ("/shop", "/bank"):
+            assert (await send(port, headers={"Ce-Id": "1", "Ce-Source": sender})).status == 200
+    assert (bus.ids, len(bus.duplicates)) == (["1"], 1)
+
+
+async def test_the_deepest_body_that_is_taken_fits_the_bus(webhook, bus, port):
+    async with webhook():
+        await send(port, nested(100))
+    event = Event("id", "source", "subject", "webhook", 0, bus.data[0])
+    assert wire.decode(wire.encode(event, 1 << 20), 0).data == bus.data[0]
 
 
 async def test_an_idempotency_key_makes_a_resend_a_duplicate(webhook, bus, port):

@@ -50,10 +50,12 @@ class Intake:
     async def _handle(self, incoming: web.BaseRequest) -> web.Response:
         request = Request(_headers(incoming), incoming.rel_url.raw_query_string, b"", self._listener.max_payload_size)
         self._under_way += 1
+        inflated_bytes = 0
         try:
             self._admit(request, incoming.content_length or 0)
             await self._read_body(incoming, request)
             self._source.verify(request, self._context.secrets)
+            inflated_bytes = self._reserve(request.inflate())
             return await self._store(request)
         except Refusal as refusal:
             self._context.dropped(refusal.reason, refusal.account)
@@ -71,7 +73,7 @@ class Intake:
             return reply(413, str(error))  # The publisher has counted it.
         finally:
             self._under_way -= 1
-            self._held_bytes -= len(request.raw)
+            self._held_bytes -= len(request.raw) + inflated_bytes
 
     def _admit(self, request: Request, declared_size: int) -> None:
         """The checks that need no body."""
@@ -110,10 +112,14 @@ class Intake:
     def _hold(self, body: bytearray, chunk: bytes) -> None:
         if len(body) + len(chunk) > self._listener.max_payload_size:
             raise too_large(self._listener.max_payload_size)
-        if self._held_bytes + len(chunk) > self._max_held_bytes:
-            raise Refusal(503, "busy", f"{self._max_held_bytes} bytes of requests are under way: try again")
-        self._held_bytes += len(chunk)
+        self._reserve(len(chunk))
         body += chunk
+
+    def _reserve(self, size: int) -> int:
+        if self._held_bytes + size > self._max_held_bytes:
+            raise Refusal(503, "busy", f"{self._max_held_bytes} bytes of requests are under way: try again")
+        self._held_bytes += size
+        return size
 
     async def _store(self, request: Request) -> web.Response:
         reception = await self._source.receive(request, self._context)

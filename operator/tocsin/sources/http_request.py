@@ -59,6 +59,8 @@ class Request:
     # As it was sent and signed, so perhaps compressed.
     raw: bytes
     max_size: int
+    # What a compressed body holds, once `inflate` has run.
+    inflated: bytes | None = None
 
     def header(self, name: str) -> str:
         values = self.headers.get(name)
@@ -74,11 +76,17 @@ class Request:
             hidden.add(also_secret)
         return self.headers | {name: [MASK] for name in hidden} if hidden else self.headers
 
+    def inflate(self) -> int:
+        """Returns how many bytes more the request now holds."""
+        coding = self.header("Content-Encoding").lower()
+        if coding in ("", "identity"):
+            return 0
+        self.inflated = _inflate(self.raw, coding, self.max_size)
+        return len(self.inflated)
+
     def content(self) -> bytes:
         """The body, inflated and with no byte-order mark."""
-        coding = self.header("Content-Encoding").lower()
-        body = self.raw if coding in ("", "identity") else _inflate(self.raw, coding, self.max_size)
-        return body.removeprefix(codecs.BOM_UTF8)
+        return (self.raw if self.inflated is None else self.inflated).removeprefix(codecs.BOM_UTF8)
 
     def json_object(self) -> dict[str, Json]:
         return json_object(self.content())
