@@ -2,6 +2,7 @@ import asyncio
 import base64
 import time
 from contextlib import closing
+from types import SimpleNamespace
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
@@ -181,3 +182,27 @@ async def test_avro_becomes_json_and_a_registry_that_is_away_loses_nothing(serve
         "the registry has no schema 99",
     ]
     assert registry.served == [7]
+
+
+async def test_a_timestamp_that_is_no_time_does_not_block_the_partition(servers):
+    feed = await KafkaFeed(servers).prepare()
+    async with Recorder().running(feed.source()) as bus:
+        await feed.send(b"1", timestamp=time.time_ns())
+        await eventually(lambda: bus.events or bus.failures)
+    assert [data["timestamp"] for data in bus.data] == ["1970-01-01 00:00:00 +0000 UTC"]
+
+
+@pytest.mark.parametrize("kind", [KafkaFeed, KafkaPartitionFeed])
+async def test_after_retention_has_passed_its_place_it_reads_what_is_left_and_counts_the_gap(kind):
+    # The mock keeps 5 MiB of a partition.
+    with closing(MockKafka()) as cluster:
+        feed = await kind(SimpleNamespace(kafka=cluster)).prepare()
+        bus, source = Recorder(), feed.source()
+        async with bus.running(source):
+            pass
+        for number in range(8):
+            await feed.send(b"%d" % number + b" " * 900_000)
+        async with bus.running(source):
+            await feed.send(b"8")
+            await eventually(lambda: 8 in feed.bodies(bus))
+    assert (feed.bodies(bus), bus.reasons) == ([3, 4, 5, 6, 7, 8], ["gap"])

@@ -25,6 +25,8 @@ from tocsin.sources.relay import BackoffSource, BadMessage, Message, patiently, 
 
 _BATCH = 500
 _FETCH_BYTES = 8 * 2**20
+# In milliseconds, up to the year 9999. A producer may write any number, such as one in nanoseconds.
+_TIMESTAMPS = range(253_402_300_800_000)
 
 _Partition = Annotated[
     Annotated[int, Field(ge=0, lt=2**31)] | None,
@@ -163,6 +165,14 @@ class _Reader(ABC):
                 self.unsaved.clear()
                 saved = time.monotonic()
 
+    async def skip_deleted(self, offsets: dict[Any, int]) -> None:
+        """Given where partitions had stopped. The client would pass over what is gone, and in a group all the rest."""
+        for partition, oldest in (await self.consumer.beginning_offsets(list(offsets))).items():
+            if offsets[partition] < oldest:
+                lost = f"offsets {offsets[partition]} to {oldest - 1} of partition {partition.partition}"
+                self.context.dropped("gap", f"{lost} were deleted before they were read")
+                self.consumer.seek(partition, oldest)
+
     async def watch(self) -> None:
         """The consumer itself retries for ever and in silence."""
         while True:
@@ -192,6 +202,7 @@ class _Reader(ABC):
 
     async def _message(self, record: Any) -> Message:
         headers = {name: _text(value) for name, value in record.headers}
+        stamped = record.timestamp or 0
         decoded = mismatch = None
         if self._avro and record.value is not None:
             try:
@@ -207,7 +218,7 @@ class _Reader(ABC):
                 "key": _text(record.key),
                 "partition": record.partition,
                 "body": decoded if self._avro or record.value is None else self.source.body(record.value),
-                "timestamp": go_time(max(record.timestamp or 0, 0) * MILLISECOND),
+                "timestamp": go_time(stamped * MILLISECOND if stamped in _TIMESTAMPS else 0),
                 "headers": headers,
             }
             return self.source.with_metadata(data)
@@ -238,6 +249,9 @@ class _GroupReader(_Reader):
             async with asyncio.timeout(TIMEOUT):
                 for partition in self.consumer.assignment():
                     await self.consumer.position(partition)
+                committed = {one: await self.consumer.committed(one) for one in self.consumer.assignment()}
+                if known := {one: offset for one, offset in committed.items() if offset is not None}:
+                    await self.skip_deleted(known)
 
     async def save_position(self) -> None:
         from aiokafka.errors import CommitFailedError, IllegalStateError
@@ -266,6 +280,7 @@ class _PartitionReader(_Reader):
         saved = self.context.checkpoint.load() or {}
         if saved.items() >= self._place.items():
             self.consumer.seek(self._partition, saved["offset"])
+            await self.skip_deleted({self._partition: saved["offset"]})
         else:
             self.consumer.seek(self._partition, (await self.consumer.end_offsets([self._partition]))[self._partition])
 
