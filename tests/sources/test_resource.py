@@ -127,8 +127,9 @@ async def test_a_version_that_expires_under_a_running_watch_loses_no_deletion(ma
             maps.update("updated")
             maps.delete("deleted")
             maps.expire_versions()
-        return watch(*arguments, seconds=1, **options)
+        return watch(*arguments, **options)
 
+    monkeypatch.setattr(resource_watch, "WATCH_SECONDS", 1)
     monkeypatch.setattr(resource_watch.Kubernetes, "watch", between_watches)
     bus = Recorder()
     async with bus.running(maps.source(filter={"afterStart": True})):

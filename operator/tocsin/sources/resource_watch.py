@@ -16,6 +16,8 @@ from tocsin.sources.patience import publish_all, save
 from tocsin.sources.resource import ResourceSource, created_at
 
 MAX_REMEMBERED_BYTES = 64 << 20
+# A quiet watch looks like a lost server until it is overdue, which must be well before its version expires.
+WATCH_SECONDS = 30
 _MAX_NEWEST_UIDS = 200
 _GONE = 410
 # What a listing at a past version gets if that is compacted, ahead of the cluster's, or not served by this API.
@@ -174,6 +176,7 @@ class Watcher:
             self._source.namespace,
             resource_version=self._position.version,
             labels=self._labels,
+            seconds=WATCH_SECONDS,
             opened=self._on_open,
         )
         async with aclosing(changes):
