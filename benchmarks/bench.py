@@ -50,7 +50,17 @@ def failover(runs):
         print(f"The standby leads {median(responsiveness.failover(how) for _ in range(runs)):.2f} s after {cause}")
 
 
-REPEATED = {part.__name__: part for part in (throughput, latency, footprint, failover)}
+def history(runs):
+    for work in (FILTER, ALL, ALERT):
+
+        def without(bench, work=work):
+            return work.spec(bench) | {"state": {"history": 0}}
+
+        on, off = medians((drain(work).rate, drain(work, spec=without).rate) for _ in range(runs))
+        print(f"{work.title}: history costs {1 - on / off:.0%} of the rate")
+
+
+REPEATED = {part.__name__: part for part in (throughput, latency, footprint, failover, history)}
 ONCE = {part.__name__: part for part in (endurance.scale, endurance.partitions, endurance.soak, endurance.backpressure)}
 
 

@@ -23,6 +23,7 @@ from tocsin.runtime.chore import Chore
 from tocsin.runtime.delivery import Courier, Target
 from tocsin.runtime.dispatcher import Dispatcher
 from tocsin.runtime.failed import FailedFirings, Failure, Kept
+from tocsin.runtime.history_budget import LARGE_EVENT_BYTES, HistoryBudget
 from tocsin.runtime.intake import Intake, Quiet
 from tocsin.runtime.journal.ledger import Entries, Ledger
 from tocsin.runtime.journal.writer import Writer
@@ -79,6 +80,7 @@ class SensorTerm:
         self.journalled = place
         self._parts = parts
         self._position = place.position
+        self._history = HistoryBudget(engine.notes)
         self._subjects = {bus.subject(*pair) for pair in engine.subjects}
         self._ledger = Ledger(
             writer,
@@ -200,6 +202,8 @@ class SensorTerm:
                     self._parts.passed_over[rejected.reason] += 1
                     log.warning("passed over a message", seq=message.seq, subject=message.subject, cause=str(rejected))
                     continue
+                if len(message.data) > LARGE_EVENT_BYTES:
+                    self._history.spend(arrival, len(message.data))
                 engine.feed(event, arrival)
                 if engine.firings:
                     self._accept_firings()
