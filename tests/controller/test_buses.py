@@ -54,7 +54,7 @@ def test_a_deleted_secret_comes_back_with_the_same_password_and_ca(space, bus, n
 def test_with_both_copies_gone_nothing_is_made_anew_until_a_person_says_so(space, bus):
     before = space.get("Secret", SECRETS[2])["data"]
     # An invalid spec keeps the operator from restoring the first while the second goes.
-    space.edit("EventBus", "default", jetstream={"streamConfig": "typo: 1"})
+    space.edit("EventBus", "default", jetstream={"streamConfig": "maxAge: soon"})
     space.wait_for_reason("EventBus", "default", "InvalidSpec")
     space.kubectl("delete", "secret", *SECRETS[:2])
     space.edit("EventBus", "default", jetstream={"streamConfig": None})

@@ -141,7 +141,8 @@ class Children:
 
     def _is_ours(self, document: Manifest) -> bool:
         if document["kind"] == "Pod":
-            return self.owner.labels.items() <= document["metadata"]["labels"].items()
+            labels: dict[str, str] = document["metadata"]["labels"]
+            return self.owner.labels.items() <= labels.items()
         return _controller(document).get("uid") == self.owner.uid
 
 
