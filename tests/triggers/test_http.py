@@ -1,9 +1,11 @@
 import asyncio
+import ssl
 import time
 from email.utils import formatdate
 
 import pytest
 from aiohttp import web
+from cryptography.hazmat.primitives import serialization
 from msgspec.structs import replace
 from yarl import URL
 
@@ -14,6 +16,8 @@ from tests.support.secrets import GivenSecrets
 from tests.support.waiting import eventually, free_port
 from tocsin.clients.auth import basic_authorization
 from tocsin.clients.http_client import HttpClient, proxy_for
+from tocsin.clients.tls import load_key_pair
+from tocsin.core.errors import TocsinError
 
 SECRETS = {"login/username": USERNAME, "login/password": PASSWORD}
 SECURE_HEADERS = [{"name": "X-Token", "valueFrom": {"secretKeyRef": ref("password")}}]
@@ -224,6 +228,15 @@ async def test_tls_is_verified_and_follows_a_rotation(tmp_path):
             secrets.update(pki.secrets)
             await performer.perform(firing_of())
         assert len(server.requests) == 1
+
+
+def test_an_encrypted_key_is_refused_and_no_passphrase_is_asked_for(tmp_path):
+    pki = Pki(tmp_path)
+    key = serialization.load_pem_private_key(pki.key.read_bytes(), None).private_bytes(
+        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.BestAvailableEncryption(b"phrase")
+    )
+    with pytest.raises(TocsinError, match="the key is encrypted"):
+        load_key_pair(ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), pki.cert.read_text(), key.decode())
 
 
 async def test_a_client_certificate_does_not_follow_a_redirect(tmp_path):

@@ -42,11 +42,15 @@ class TlsConfig(Spec):
 
 
 def load_key_pair(context: ssl.SSLContext, certificate: str, key: str) -> None:
+    def no_passphrase() -> str:
+        # OpenSSL would otherwise ask at the terminal, and hold up the whole process.
+        raise TocsinError("the key is encrypted: store it with no passphrase")
+
     # The ssl module reads a key pair from a file only.
     with tempfile.NamedTemporaryFile("w", suffix=".pem") as file:
         file.write(f"{certificate}\n{key}\n")
         file.flush()
         try:
-            context.load_cert_chain(file.name)
+            context.load_cert_chain(file.name, password=no_passphrase)
         except ssl.SSLError:
             raise TocsinError("the certificate and key are not a matching PEM pair") from None
