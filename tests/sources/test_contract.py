@@ -1,4 +1,7 @@
-"""What every source that reads from a server promises, checked against that server."""
+"""What every source that reads from a server promises, checked against that server.
+
+The sources that are themselves a server have their suite in test_service_hooks.py.
+"""
 
 import asyncio
 import base64
@@ -12,23 +15,52 @@ import pytest
 
 from tests.support.broker_servers import freeze
 from tests.support.brokers import FEEDS, module_servers
+from tests.support.kube import KubeCluster
+from tests.support.resource_feed import ResourceFeed
 from tests.support.sources import Recorder
 from tests.support.waiting import eventually
 from tocsin.core.errors import BusUnavailable, TocsinError
+from tocsin.sources.kafka import ConsumerGroup
 
 servers = module_servers()
 
 
-@pytest.fixture(params=FEEDS)
-async def feed(request, servers):
-    return await FEEDS[request.param](servers).prepare()
+KINDS = FEEDS | {"resource": ResourceFeed}
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    with KubeCluster(tmp_path_factory.mktemp("kube")) as cluster:
+        yield cluster
+
+
+@pytest.fixture(autouse=True)
+def brief_kafka_sessions(monkeypatch):
+    """The mock broker makes a member that joins again wait for nearly a whole session."""
+    options = ConsumerGroup.options
+    brief = {"session_timeout_ms": 5000, "heartbeat_interval_ms": 500}
+    monkeypatch.setattr(ConsumerGroup, "options", lambda group: options(group) | brief)
+
+
+@pytest.fixture(params=KINDS)
+def unprepared(request, servers, monkeypatch, no_ambient_cluster):
+    if request.param in FEEDS:
+        return FEEDS[request.param](servers)
+    cluster = request.getfixturevalue("cluster")
+    monkeypatch.setenv("KUBECONFIG", str(cluster.kubeconfig))
+    return ResourceFeed(cluster)
+
+
+@pytest.fixture
+async def feed(unprepared):
+    return await unprepared.prepare()
 
 
 def only(test):
-    return pytest.mark.parametrize("feed", [name for name, kind in FEEDS.items() if test(kind)], indirect=True)
+    return pytest.mark.parametrize("unprepared", [name for name, kind in KINDS.items() if test(kind)], indirect=True)
 
 
-with_bodies = only(lambda kind: kind.kind != "redisStream")
+with_bodies = only(lambda kind: kind.has_body)
 
 
 async def test_an_event_has_the_documented_shape(feed):
@@ -49,7 +81,7 @@ async def test_without_json_body_the_body_is_as_argo_gives_it(feed):
 
 async def test_more_messages_than_a_batch_arrive_once_and_in_order(feed):
     async with Recorder().running(feed.source()) as bus:
-        count = 25 if feed.kind == "sqs" else 600
+        count = 25 if feed.kind in ("sqs", "resource") else 600
         await feed.send_json(*range(count))
         await bus.received(count)
         await feed.settled()
@@ -78,7 +110,7 @@ async def test_nothing_is_acknowledged_before_the_bus_has_it_nor_lost_while_the_
         await feed.send_json(1)
         await bus.received(1)
         await feed.settled()
-        await eventually(lambda: feed.kind != "kafka" or source.consumer_group or bus.saved["offset"] == 1)
+        await eventually(lambda: feed.has_saved_all(bus))
         bus.bus_down = True
         await feed.send_json(2, 3)
         await eventually(lambda: bus.refused >= 3)
@@ -127,7 +159,8 @@ async def test_a_publish_that_is_repeated_out_of_doubt_is_a_duplicate(feed):
 
 
 @only(lambda kind: not kind.keeps)
-async def test_what_a_stop_loses_is_counted(feed):
+async def test_what_a_stop_loses_is_counted(feed, monkeypatch):
+    monkeypatch.setattr("tocsin.clients.broker.FAREWELL", 0.3)
     async with Recorder().running(feed.source()) as bus:
         bus.bus_down = True
         await feed.send_json(1, 2)
@@ -160,14 +193,16 @@ async def test_it_says_why_while_the_server_is_away_and_then_reconnects(feed):
         await asyncio.to_thread(feed.server.stop)
         try:
             cause = {"sqs": "EndpointConnectionError", "generic": "unreachable"}.get(feed.kind, "connection refused")
-            await eventually(lambda: bus.failures and cause in str(bus.failures[-1]), f"a failure with {cause!r}")
+            await eventually(
+                lambda: bus.failures and cause.lower() in str(bus.failures[-1]).lower(), f"a failure with {cause!r}"
+            )
         finally:
             await asyncio.to_thread(feed.server.start)
         await bus.ready()
         await feed.send_json("after")
         await bus.received(1)
     assert feed.bodies(bus) == ["after"]
-    assert {type(failure) for failure in bus.failures} == {TocsinError}
+    assert all(isinstance(failure, TocsinError) for failure in bus.failures)
     assert (feed.name if feed.kind == "sqs" else feed.address) in str(bus.failures[0])
 
 
@@ -184,7 +219,8 @@ async def test_it_stops_leaving_no_task_and_no_connection(feed):
     assert bus.failures == []
 
 
-async def test_a_stop_is_heard_at_any_step_of_connecting(feed):
+async def test_a_stop_is_heard_at_any_step_of_connecting(feed, monkeypatch):
+    monkeypatch.setattr("tocsin.clients.broker._CANCEL_AGAIN_AFTER", 0.1)
     for steps in range(3, 18):
         bus = Recorder()
         running = asyncio.create_task(feed.source().run(bus.context))
@@ -198,7 +234,8 @@ async def test_a_stop_is_heard_at_any_step_of_connecting(feed):
 
 
 async def test_a_server_that_falls_silent_is_noticed(servers):
-    # All at once, since each takes a while. gRPC's servers allow a ping only every five minutes.
+    # All at once, since each takes a while. gRPC's servers allow a ping only every five minutes,
+    # and the resource source is tested with a shorter watch in test_resource.py.
     feeds = [await kind(servers).prepare() for name, kind in FEEDS.items() if name != "generic"]
     feeds = [feed for feed in feeds if hasattr(feed.server, "port")]
     async with AsyncExitStack() as stack:

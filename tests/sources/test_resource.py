@@ -138,27 +138,6 @@ async def test_a_version_that_expires_under_a_running_watch_loses_no_deletion(ma
     assert (bus.data[1]["oldBody"], bus.drops, bus.failures) == (before, [], [])
 
 
-async def test_changes_wait_for_the_bus(maps):
-    bus = Recorder()
-    async with bus.running(maps.source(["ADD", "DELETE"])):
-        saved, bus.bus_down = bus.saved, True
-        maps.add("a")
-        maps.update("a")
-        maps.delete("a")
-        await eventually(lambda: bus.refused > 1)
-        assert bus.saved == saved
-        bus.bus_down = False
-        assert await maps.changes(bus) == [("ADD", "a"), ("DELETE", "a")]
-
-
-async def test_an_object_that_the_bus_rejects_is_passed_over(maps):
-    bus = Recorder()
-    bus.rejects = lambda data: data["body"]["metadata"]["name"] == "huge"
-    async with bus.running(maps.source()):
-        maps.add("huge")
-        assert await maps.changes(bus) == []
-
-
 async def test_beyond_its_memory_the_old_body_is_only_an_identity(maps, monkeypatch):
     monkeypatch.setattr(resource_watch, "MAX_REMEMBERED_BYTES", 1)
     bus = Recorder()
@@ -243,17 +222,17 @@ async def test_a_missing_permission_is_named(maps, cluster, monkeypatch):
     assert 'cannot list resource "configmaps"' in str(bus.failures[0])
 
 
-async def test_it_goes_on_after_the_api_server_restarts(maps, cluster):
-    maps.add("old")
-    bus = Recorder()
-    async with bus.running(maps.source()):
-        cluster.apiserver.kill()
-        await eventually(lambda: bus.failures)
-        cluster.apiserver.start()
-        cluster.wait_ready()
-        maps.delete("old")
-        assert await maps.changes(bus) == [("ADD", "old"), ("DELETE", "old")]
-    assert not bus.duplicates
+async def test_an_api_server_that_falls_silent_is_noticed(maps, cluster, monkeypatch):
+    monkeypatch.setattr(resource_watch, "WATCH_SECONDS", 1)
+    async with Recorder().running(maps.source()) as bus:
+        monkeypatch.setattr("tocsin.clients.kubernetes._REQUEST_SECONDS", 1)
+        cluster.apiserver.freeze()
+        try:
+            await eventually(lambda: bus.failures)
+        finally:
+            cluster.apiserver.thaw()
+        assert "no answer from the Kubernetes API" in str(bus.failures[0])
+        assert await maps.changes(bus) == []
 
 
 @pytest.mark.parametrize(

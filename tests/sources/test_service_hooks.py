@@ -1,5 +1,6 @@
-"""Requests as GitHub, GitLab, Bitbucket, Slack and Stripe document them."""
+"""What every HTTP source promises, and requests as GitHub, GitLab, Bitbucket, Slack and Stripe document them."""
 
+import asyncio
 import hmac
 import json
 import time
@@ -9,7 +10,7 @@ import pytest
 
 from tests.support.hook_apis import BitbucketServerApi
 from tests.support.sources import Recorder, entry, faults_in, secret, send
-from tests.support.waiting import free_port
+from tests.support.waiting import eventually, free_port, port_is_open
 from tocsin.sources import http_request
 
 KEY = "It's a Secret to Everybody"
@@ -19,6 +20,10 @@ FORM = {"Content-Type": "application/x-www-form-urlencoded"}
 
 def sign(key, message, algorithm="sha256"):
     return hmac.new(key.encode(), message, algorithm).hexdigest()
+
+
+def webhook(body, key=KEY):
+    return {"Idempotency-Key": "d1", "X-Signature": sign(key, body)}
 
 
 def github(body, key=KEY, delivery="d1"):
@@ -52,7 +57,9 @@ def stripe(body, key=KEY, age=0):
 SECRET_FIELDS = {gitlab: "secretToken", slack: "signingSecret"}
 # A body that each of them takes.
 BODY = json.dumps({"id": "d1", "type": "event_callback", "event_id": "d1", "event": {"type": "app_mention"}}).encode()
-each_service = pytest.mark.parametrize("service", [github, gitlab, bitbucket, bitbucketserver, slack, stripe])
+SERVICES = [github, gitlab, bitbucket, bitbucketserver, slack, stripe]
+each_service = pytest.mark.parametrize("service", SERVICES)
+each_source = pytest.mark.parametrize("service", [webhook, *SERVICES])
 
 
 @pytest.fixture
@@ -68,16 +75,17 @@ def bus():
 @pytest.fixture
 def listening(bus, port):
     def start(service, **fields):
-        given = {
-            "webhook": {"port": port, "endpoint": "/in"},
-            SECRET_FIELDS.get(service, "webhookSecret"): secret("key"),
-        }
+        listener = {"port": port, "endpoint": "/in"}
+        if service is webhook:
+            given = listener | {"hmac": {"secret": secret("key")}}
+        else:
+            given = {"webhook": listener, SECRET_FIELDS.get(service, "webhookSecret"): secret("key")}
         return bus.running(entry(service.__name__, **given | fields))
 
     return start
 
 
-@each_service
+@each_source
 async def test_the_secret_is_enforced_though_no_hook_is_registered(listening, bus, port, service):
     signed = service(BODY)
     async with listening(service):
@@ -90,7 +98,7 @@ async def test_the_secret_is_enforced_though_no_hook_is_registered(listening, bu
     assert [*signed.values()][-1] not in json.dumps(data)
 
 
-@each_service
+@each_source
 async def test_a_delivery_is_refused_while_the_bus_is_away_and_stored_once_after(listening, bus, port, service):
     async with listening(service):
         bus.bus_down = True
@@ -98,6 +106,22 @@ async def test_a_delivery_is_refused_while_the_bus_is_away_and_stored_once_after
         bus.bus_down = False
         assert [(await send(port, BODY, service(BODY))).status for _ in range(2)] == [200, 200]
     assert (bus.ids, len(bus.duplicates)) == (["d1"], 1)
+
+
+@each_source
+async def test_a_stop_answers_what_is_under_way_and_leaves_no_task_and_no_port(listening, bus, port, service):
+    tasks = asyncio.all_tasks()
+    bus.gate.clear()
+    async with listening(service):
+        sending = asyncio.create_task(send(port, BODY, service(BODY)))
+        await eventually(lambda: bus.waiting)
+        bus.task.cancel()
+        await eventually(lambda: not port_is_open(port), "the port to close")
+        assert not sending.done()
+        bus.gate.set()
+        assert (await sending).status == 200
+    await eventually(lambda: asyncio.all_tasks() == tasks, "its tasks to end", 10)
+    assert (bus.ids, bus.failures) == (["d1"], [])
 
 
 @each_service

@@ -3,7 +3,6 @@
 import getpass
 import queue
 import shutil
-import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -27,10 +26,7 @@ def guarded_nats(folder, pki, authorization):
 
 def freeze(server):
     """Make a server fall silent with its connections open, as a lost machine does. Returns what thaws it."""
-    if hasattr(server, "freeze"):
-        return server.freeze()
-    server.process.send_signal(signal.SIGSTOP)
-    return lambda: server.process.send_signal(signal.SIGCONT)
+    return server.freeze() or server.thaw
 
 
 class Redis(Server):

@@ -77,6 +77,8 @@ class Feed:
 
     # Whether the broker keeps a message until it is acknowledged, and whether it has the same ID when it comes again.
     keeps = has_ids = True
+    # Whether a message is bytes, which jsonBody may read.
+    has_body = True
 
     def __init__(self, servers):
         self.server, self.name = getattr(servers, self.server_name), f"t{uuid.uuid4().hex[:12]}"
@@ -102,6 +104,10 @@ class Feed:
 
     async def unacknowledged(self):
         """None if the broker does not tell; it then sends them again as soon as the source is back."""
+
+    def has_saved_all(self, recorder):
+        """For a source whose checkpoint stands in for acknowledgements."""
+        return True
 
 
 class NatsFeed(Feed):
@@ -185,6 +191,9 @@ class KafkaPartitionFeed(KafkaFeed):
 
     unacknowledged = Feed.unacknowledged
 
+    def has_saved_all(self, recorder):
+        return recorder.saved["offset"] == self.sent
+
 
 class MqttFeed(Feed):
     kind = server_name = "mqtt"
@@ -256,6 +265,7 @@ class RedisFeed(Feed):
 class RedisStreamFeed(RedisFeed):
     kind = "redisStream"
     keeps = has_ids = True
+    has_body = False
 
     def fields(self):
         return {"hostAddress": self.address, "streams": [self.name]}
