@@ -53,7 +53,9 @@ class Faults:
             while True:
                 for index, replica in enumerate(self.replicas):
                     if index != other_than:
-                        assert replica.process.poll() is None, f"a replica ended by itself: see {replica.log}"
+                        assert replica.process.poll() is None, (
+                            f"a replica ended with {replica.process.returncode}: see {replica.log}"
+                        )
                         with suppress(httpx.HTTPError, IndexError):
                             status = (await client.get(f"{replica.url}/status")).json()["resources"][0]
                             if status["leader"] and status["ready"]:

@@ -1,6 +1,7 @@
 """What `run` and `pod` share: their options, and a process's life from binding its ports to its signal."""
 
 import asyncio
+import faulthandler
 import gc
 import signal
 import socket
@@ -59,6 +60,8 @@ DEFAULT_CONSOLE: Any = "127.0.0.1:7778"
 
 def start(main: Callable[[], Coroutine[Any, Any, None]], level: Level, log_format: Format) -> None:
     logs.configure(level, log_format is Format.JSON or (log_format is Format.AUTO and not sys.stderr.isatty()))
+    # A crash in a native library would otherwise leave no trace in the log.
+    faulthandler.enable()
     uvloop.run(main())
 
 
