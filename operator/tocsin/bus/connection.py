@@ -14,11 +14,11 @@ import msgspec
 import nats.errors
 import structlog
 import yaml
-from nats.aio.client import Client
 from nats.aio.subscription import Subscription
 
 from tocsin.bus.address import BusAddress
 from tocsin.bus.interface import StreamFull, StreamMissing
+from tocsin.bus.nats_client import DirectClient, Receiver
 from tocsin.core.errors import BusUnavailable, TocsinError, describe
 from tocsin.core.interfaces import Secrets
 
@@ -39,30 +39,9 @@ class Refusal(BusUnavailable):
         self.code = code
 
 
-# Takes a message's subject, reply subject, data and unparsed headers.
-Receiver = Callable[[bytes, bytes, bytes, bytes | None], None]
-
-
-class _Client(Client):
-    """Hands messages straight to their receiver. nats-py's own way, by objects and a queue, doubles their cost.
-
-    This overrides a private method, which is why pyproject.toml holds nats-py to one minor version.
-    """
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.receivers: dict[int, Receiver] = {}
-
-    async def _process_msg(self, sid: int, subject: bytes, reply: bytes, data: bytes, headers: bytes) -> None:
-        if receive := self.receivers.get(sid):
-            receive(subject, reply, data, headers)
-        else:
-            await super()._process_msg(sid, subject, reply, data, headers)
-
-
 class Connection:
     def __init__(self) -> None:
-        self.client = _Client()
+        self.client = DirectClient()
         self.lost = asyncio.Event()
         self.on_loss: set[Callable[[], None]] = set()
         self._inbox = self.client.new_inbox()
@@ -84,6 +63,9 @@ class Connection:
             except (OSError, nats.errors.Error, BusUnavailable) as error:
                 cause = _explain(error)
                 await connection.close()
+            except asyncio.CancelledError:
+                await connection.close()
+                raise
         hosts = ", ".join(url.rpartition("@")[2].strip() for url in address.url.split(","))
         raise BusUnavailable(f"cannot connect to the bus at {hosts}: {cause}")
 
@@ -136,7 +118,7 @@ class Connection:
         for tell in list(self.on_loss):
             tell()
 
-    def _answered(self, subject: bytes, _reply: bytes, data: bytes, _headers: bytes | None) -> None:
+    def _answered(self, subject: bytes, _reply: bytes, data: bytes, _headers: bytes) -> None:
         self._settle(subject.decode(), data)
 
     def _settle(self, reply_to: str, message: bytes | None) -> None:
