@@ -1,7 +1,10 @@
 """Parsing, as the three expression languages share it. A language brings its grammar and compiles the tree."""
 
 import re
-from collections.abc import Callable, Iterable
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from difflib import get_close_matches
 from functools import cache
 from typing import Any
@@ -18,12 +21,29 @@ Node = Any
 
 _ESCAPE = re.compile(r"\\([xX][0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|[0-3][0-7]{2}|.?)", re.DOTALL)
 _ESCAPED = dict(zip("abfnrtv\\?\"'`", "\a\b\f\n\r\t\v\\?\"'`", strict=True))
+_deadline = ContextVar("deadline", default=float("inf"))
+
+
+class OutOfTime(Exception):
+    """Not a ValueError, so it ends the whole validation."""
+
+
+@contextmanager
+def compiling_within(seconds: float) -> Iterator[None]:
+    """Once the time is up, the next field to be compiled raises OutOfTime."""
+    token = _deadline.set(time.monotonic() + seconds)
+    try:
+        yield
+    finally:
+        _deadline.reset(token)
 
 
 def compiled_by(compile_text: Callable[[str], object]) -> AfterValidator:
     """A field validator that refuses text which does not compile."""
 
     def check(text: str) -> str:
+        if time.monotonic() > _deadline.get():
+            raise OutOfTime
         compile_text(text)
         return text
 
