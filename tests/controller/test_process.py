@@ -1,7 +1,9 @@
 """The operator's process: restarts, election, idleness and a namespaced install."""
 
+import re
 import subprocess
 import sys
+from itertools import islice
 from pathlib import Path
 
 import pytest
@@ -9,6 +11,7 @@ import pytest
 from tests.support.operator import HOME, OperatorCluster
 from tests.support.resources import external_bus, managed_bus, sensor, webhook_source
 from tests.support.waiting import wait_until
+from tocsin.controller.watches import kopf_settings
 
 KINDS = ("ConfigMap", "Deployment", "EventBus", "EventSource", "Pod", "Secret", "Sensor", "Service", "StatefulSet")
 PASSES = "tocsin_operator_reconcile_duration_seconds_count"
@@ -94,6 +97,32 @@ def test_a_namespaced_install_needs_only_roles_and_serves_only_its_namespaces(tm
                 space.wait_for_reason("Sensor", "ci", "Progressing")
         assert other.get("Sensor", "ci")["status"] == {"observedGeneration": -1}
         assert cluster.refusals() == []
+
+
+def test_a_forbidden_namespace_waits_alone_but_a_watch_that_cannot_go_on_ends_the_process(tmp_path):
+    with OperatorCluster(tmp_path) as cluster:
+        allowed, forbidden = cluster.restricted(), cluster.restricted()
+        cluster.install({"watchNamespaces": [allowed.name, forbidden.name]}, controllers="")
+        binding = forbidden.kubectl("get", "rolebinding/tocsin", "-o", "json")
+        forbidden.kubectl("delete", "rolebinding/tocsin")
+        with cluster.operator() as operator:
+            for space in (allowed, forbidden):
+                space.create(external_bus())
+            allowed.wait_for_reason("EventBus", "default", "External")
+            wait_until(lambda: f"/namespaces/{forbidden.name}/" in operator.log.read_text())
+            cluster.kubectl("create", "-f", "-", stdin=binding)
+            forbidden.wait_for_reason("EventBus", "default", "External")
+
+            cluster.kubectl("delete", "crd", "sensors.tocsin.dev")
+            assert operator.process.wait(90) == 1
+        assert re.search("NotFound|could not find", operator.log.read_text().splitlines()[-1])
+        assert cluster.get(LEASE)["spec"]["holderIdentity"] == ""
+
+
+def test_a_refused_watch_is_never_given_up():
+    waits = kopf_settings().networking.error_backoffs
+    for _ in range(2):
+        assert list(islice(waits, 1000))[::999] == [1, 30]
 
 
 @pytest.mark.parametrize(

@@ -29,6 +29,11 @@ class Lease:
         # Whether the last request was answered: a pod that cannot read the Lease is not ready.
         self.reachable = False
 
+    @property
+    def is_stale(self) -> bool:
+        """Whether this pod won the Lease and has since let it expire."""
+        return bool(self._renewed) and time.monotonic() - self._renewed > self._seconds
+
     async def acquire(self) -> None:
         while not await self._claim():
             await asyncio.sleep(self._seconds / 8)

@@ -1,6 +1,8 @@
 """The operator's process: serve health and metrics, win the Lease, then watch and reconcile until told to stop."""
 
 import asyncio
+import logging
+import os
 import signal
 import socket
 import uuid
@@ -20,11 +22,13 @@ from tocsin.controller.metrics import OperatorMetrics
 from tocsin.controller.names import API_VERSION, PLURALS
 from tocsin.controller.reconciler import Reconciler
 from tocsin.controller.settings import Settings
-from tocsin.controller.watches import kopf_settings, registry_for
+from tocsin.controller.watches import Complaints, kopf_settings, registry_for
 from tocsin.core.errors import TocsinError, describe
 from tocsin.runtime.listening import Address, listening
 
 log = structlog.get_logger()
+
+_STOP_SECONDS = 10
 
 
 async def operate(settings: Settings, listen: Address, lease_name: tuple[str, str]) -> None:
@@ -56,22 +60,15 @@ async def operate(settings: Settings, listen: Address, lease_name: tuple[str, st
 
 async def _lead(reconciler: Reconciler, lease: Lease, settings: Settings, stopping: asyncio.Event) -> None:
     """kopf handles the signals from here on. Work stops the moment that it, or the Lease, ends."""
-    registry = registry_for(reconciler.queue, reconciler.directory)
-
-    async def work() -> None:
-        try:
-            await _until_one_ends(reconciler.run(), lease.hold())
-        finally:
-            stopping.set()
-
-    working = asyncio.create_task(work())
+    registry, complaints = registry_for(reconciler.queue, reconciler.directory), Complaints()
+    logging.getLogger("kopf").addHandler(complaints)
 
     async def stop_working(**_: Any) -> None:
-        working.cancel()
+        stopping.set()
 
     kopf.on.cleanup(registry=registry)(stop_working)
-    try:
-        await kopf.operator(
+    watching = asyncio.create_task(
+        kopf.operator(
             registry=registry,
             settings=kopf_settings(),
             standalone=True,
@@ -79,15 +76,28 @@ async def _lead(reconciler: Reconciler, lease: Lease, settings: Settings, stoppi
             namespaces=settings.namespaces,
             stop_flag=stopping,
         )
-    except Exception as error:
-        # kopf's API errors, which it does not export, hold the server's words, such as the right that is missing.
-        cause = getattr(error, "message", None) or describe(error)
-        raise TocsinError(f"watching the cluster failed: {cause}") from None
+    )
+    watching.add_done_callback(lambda _: stopping.set())
+    try:
+        await _until_one_ends(reconciler.run(), lease.hold(), stopping.wait())
+    except TocsinError as error:
+        complaints.fatal = error
+        raise
     finally:
-        working.cancel()
-        await asyncio.wait([working])
-    if not working.cancelled():
-        working.result()
+        stopping.set()
+        await asyncio.wait([watching], timeout=_STOP_SECONDS)
+        if not watching.done():
+            # When one watch has failed, kopf can wait for the others for ever, and so would the loop's own shutdown.
+            log.error("ending without waiting for the watches", cause=complaints.fatal and _explain(complaints.fatal))
+            await lease.release()
+            os._exit(1)
+    if failure := watching.exception():
+        raise TocsinError(f"watching the cluster failed: {_explain(failure)}")
+
+
+def _explain(error: BaseException) -> str:
+    # kopf's API errors, which it does not export, hold the server's words.
+    return getattr(error, "message", None) or describe(error)
 
 
 async def _until_one_ends(*work: Coroutine[Any, Any, object]) -> None:
@@ -105,11 +115,11 @@ async def _until_one_ends(*work: Coroutine[Any, Any, object]) -> None:
 
 def _health_app(reconciler: Reconciler, lease: Lease, metrics: OperatorMetrics) -> web.Application:
     async def health(_: web.Request) -> web.Response:
-        return (
-            web.Response(status=503, text="a pass is stuck\n")
-            if reconciler.queue.is_stuck
-            else web.Response(text="ok\n")
-        )
+        if lease.is_stale:
+            return web.Response(status=503, text="the Lease is no longer renewed\n")
+        if reconciler.queue.is_stuck:
+            return web.Response(status=503, text="a pass is stuck\n")
+        return web.Response(text="ok\n")
 
     async def readiness(_: web.Request) -> web.Response:
         """A standby is ready, or a rollout could never replace the leader."""

@@ -1,16 +1,42 @@
 """kopf's handlers. They only enqueue, and return nothing, so kopf writes nothing on any object."""
 
+import logging
+from collections.abc import Iterator
+from itertools import chain, repeat
 from typing import Any
 
 import kopf
+import structlog
 
 from tocsin.controller.children import KINDS, spec_version_of, version_of
 from tocsin.controller.directory import Directory
 from tocsin.controller.names import MANAGED_BY, MANAGER, PLURALS, Key, key_from_labels
 from tocsin.controller.queue import WorkQueue
 
+log = structlog.get_logger()
+
 # Not Secrets: watching them would need the right to list them all.
 _CHILDREN = ("ConfigMap", "Deployment", "Pod", "PodDisruptionBudget", "Service", "StatefulSet")
+
+
+class Complaints(logging.Handler):
+    """kopf's log is the only place where it tells of a watch that is refused, or of why it stops."""
+
+    def __init__(self) -> None:
+        super().__init__(logging.ERROR)
+        self.fatal: BaseException | None = None
+
+    def emit(self, record: logging.LogRecord) -> None:
+        log.warning("a watch is failing", cause=record.getMessage()[:600])
+        if record.exc_info:
+            self.fatal = self.fatal or record.exc_info[1]
+
+
+class _EndlessBackoffs:
+    """When a request runs out of these, kopf ends every watch. So a forbidden namespace waits alone for its Role."""
+
+    def __iter__(self) -> Iterator[float]:
+        return chain((1, 2, 4, 8, 15), repeat(30))
 
 
 def registry_for(queue: WorkQueue, directory: Directory) -> kopf.OperatorRegistry:
@@ -45,6 +71,7 @@ def kopf_settings() -> kopf.OperatorSettings:
     settings.posting.enabled = False
     # Scanning would need the right to list namespaces and CRDs.
     settings.scanning.disabled = True
+    settings.networking.error_backoffs = _EndlessBackoffs()
     settings.watching.server_timeout = 300
     settings.watching.client_timeout = 310
     settings.watching.connect_timeout = 30
