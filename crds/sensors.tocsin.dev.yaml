@@ -43,7 +43,7 @@ spec:
             type: object
             required: [dependencies, triggers]
             properties:
-              eventBusName: {description: 'The EventBus to use, in the same namespace.', type: string}
+              eventBusName: {description: 'The EventBus to use, in the same namespace. A Sensor''s cannot be changed.', type: string}
               replicas: {description: How many pods run. Work that must run once has a leader and standbys., type: integer}
               template:
                 description: Settings for the pods.
@@ -1661,6 +1661,7 @@ spec:
                 additionalProperties: {type: string}
               revisionHistoryLimit: {type: integer, minimum: 0, description: How many old ReplicaSets are kept.}
             x-kubernetes-validations:
+            - {rule: '(has(self.eventBusName) && self.eventBusName != '''' ? self.eventBusName : ''default'') == (has(oldSelf.eventBusName) && oldSelf.eventBusName != '''' ? oldSelf.eventBusName : ''default'')', message: 'eventBusName cannot be changed, since a Sensor''s state lives on its bus: make a new Sensor'}
             - {rule: '(has(self.partitions) ? self.partitions : 1) == (has(oldSelf.partitions) ? oldSelf.partitions : 1)', message: 'partitions cannot be changed: delete the Sensor and create it again'}
             - {rule: '(has(self.partitions) ? self.partitions : 1) == 1 || self.dependencies.exists(d, has(d.key))', message: 'partitions split keys: give a dependency a key'}
             - {rule: '!has(self.rules) || self.rules.size() == 0 || self.triggers.all(t, has(t.template.conditions))', message: a Sensor with rules must give every trigger conditions}

@@ -482,6 +482,22 @@ spec:
             - message: give exactly one of jetstream, jetstreamExotic and nats
               rule: '(has(self.jetstream) ? 1 : 0) + (has(self.jetstreamExotic) ? 1 : 0) + (has(self.nats) ? 1 : 0) + (has(self.kafka)
                 ? 1 : 0) == 1'
+            - message: 'replicas (3 when absent) cannot go down, or up from 1, since JetStream would lose streams: make a
+                new EventBus'
+              rule: 'has(self.jetstreamExotic) || has(oldSelf.jetstreamExotic) || ((has(oldSelf.jetstream) ? (has(oldSelf.jetstream.replicas)
+                ? oldSelf.jetstream.replicas : 3) : has(oldSelf.nats) && has(oldSelf.nats.native) ? (has(oldSelf.nats.native.replicas)
+                && oldSelf.nats.native.replicas > 3 ? oldSelf.nats.native.replicas : 3) : 0) == 1 ? (has(self.jetstream) ?
+                (has(self.jetstream.replicas) ? self.jetstream.replicas : 3) : has(self.nats) && has(self.nats.native) ? (has(self.nats.native.replicas)
+                && self.nats.native.replicas > 3 ? self.nats.native.replicas : 3) : 0) == 1 : (has(self.jetstream) ? (has(self.jetstream.replicas)
+                ? self.jetstream.replicas : 3) : has(self.nats) && has(self.nats.native) ? (has(self.nats.native.replicas)
+                && self.nats.native.replicas > 3 ? self.nats.native.replicas : 3) : 0) >= (has(oldSelf.jetstream) ? (has(oldSelf.jetstream.replicas)
+                ? oldSelf.jetstream.replicas : 3) : has(oldSelf.nats) && has(oldSelf.nats.native) ? (has(oldSelf.nats.native.replicas)
+                && oldSelf.nats.native.replicas > 3 ? oldSelf.nats.native.replicas : 3) : 0))'
+            - message: 'persistence cannot be added or removed, since the servers would start empty: make a new EventBus'
+              rule: 'has(self.jetstreamExotic) || has(oldSelf.jetstreamExotic) || (has(self.jetstream) ? has(self.jetstream.persistence)
+                : has(self.nats) && has(self.nats.native) ? has(self.nats.native.persistence) : false) == (has(oldSelf.jetstream)
+                ? has(oldSelf.jetstream.persistence) : has(oldSelf.nats) && has(oldSelf.nats.native) ? has(oldSelf.nats.native.persistence)
+                : false)'
           status:
             default:
               observedGeneration: -1
@@ -1417,7 +1433,7 @@ spec:
                 - message: emitter is not supported yet
                   rule: 'false'
               eventBusName:
-                description: The EventBus to use, in the same namespace.
+                description: The EventBus to use, in the same namespace. A Sensor's cannot be changed.
                 type: string
               file:
                 additionalProperties:
@@ -4320,7 +4336,7 @@ spec:
                 description: Halt the Sensor once a firing has failed for good.
                 type: boolean
               eventBusName:
-                description: The EventBus to use, in the same namespace.
+                description: The EventBus to use, in the same namespace. A Sensor's cannot be changed.
                 type: string
               keyTTL:
                 description: 'An idle key is forgotten this long after its last event. Default: 7d, or the longest duration.'
@@ -7326,6 +7342,9 @@ spec:
             - triggers
             type: object
             x-kubernetes-validations:
+            - message: 'eventBusName cannot be changed, since a Sensor''s state lives on its bus: make a new Sensor'
+              rule: '(has(self.eventBusName) && self.eventBusName != '''' ? self.eventBusName : ''default'') == (has(oldSelf.eventBusName)
+                && oldSelf.eventBusName != '''' ? oldSelf.eventBusName : ''default'')'
             - message: 'partitions cannot be changed: delete the Sensor and create it again'
               rule: '(has(self.partitions) ? self.partitions : 1) == (has(oldSelf.partitions) ? oldSelf.partitions : 1)'
             - message: 'partitions split keys: give a dependency a key'

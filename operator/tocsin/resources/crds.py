@@ -24,9 +24,40 @@ def _count_of(names: Iterable[str]) -> str:
     return " + ".join(f"(has(self.{name}) ? 1 : 0)" for name in names)
 
 
+def _of_servers(spec: str, jetstream: str, native: str, external: str) -> str:
+    """CEL for a fact about the servers of an EventBus's spec. In each expression, {0} is the block that holds them."""
+    return (
+        f"(has({spec}.jetstream) ? {jetstream.format(f'{spec}.jetstream')} : "
+        f"has({spec}.nats) && has({spec}.nats.native) ? {native.format(f'{spec}.nats.native')} : {external})"
+    )
+
+
+def _bus_transition_rules() -> list[Schema]:
+    given, at_least_3 = (
+        "(has({0}.replicas) ? {0}.replicas : 3)",
+        "(has({0}.replicas) && {0}.replicas > 3 ? {0}.replicas : 3)",
+    )
+    new, old = (_of_servers(spec, given, at_least_3, "0") for spec in ("self", "oldSelf"))
+    stores = "has({0}.persistence)"
+    stores_now, stored = (_of_servers(spec, stores, stores, "false") for spec in ("self", "oldSelf"))
+    external = "has(self.jetstreamExotic) || has(oldSelf.jetstreamExotic)"
+    return [
+        _rule(
+            f"{external} || ({old} == 1 ? {new} == 1 : {new} >= {old})",
+            "replicas (3 when absent) cannot go down, or up from 1, since JetStream would lose streams: "
+            "make a new EventBus",
+        ),
+        _rule(
+            f"{external} || {stores_now} == {stored}",
+            "persistence cannot be added or removed, since the servers would start empty: make a new EventBus",
+        ),
+    ]
+
+
 def _model_rules() -> dict[str, list[Schema]]:
     """By the name of the model. A kind that is not built counts as given, since a rule of its own refuses it."""
     partitions = "(has({0}.partitions) ? {0}.partitions : 1)"
+    bus = "(has({0}.eventBusName) && {0}.eventBusName != '' ? {0}.eventBusName : 'default')"
     return {
         "EventBus": [
             _rule(
@@ -38,7 +69,8 @@ def _model_rules() -> dict[str, list[Schema]]:
         "EventBusSpec": [
             _rule(
                 f"{_count_of(fields_of(EventBusSpec))} == 1", "give exactly one of jetstream, jetstreamExotic and nats"
-            )
+            ),
+            *_bus_transition_rules(),
         ],
         "JetStream": [
             _rule("!has(self.replicas) || self.replicas == 1 || self.replicas >= 3", "replicas is 1, or 3 and more")
@@ -56,6 +88,10 @@ def _model_rules() -> dict[str, list[Schema]]:
             _rule(f"{_count_of(fields_of(Sources))} > 0", "add an event, under a type such as webhook or calendar")
         ],
         "SensorSpec": [
+            _rule(
+                f"{bus.format('self')} == {bus.format('oldSelf')}",
+                "eventBusName cannot be changed, since a Sensor's state lives on its bus: make a new Sensor",
+            ),
             _rule(
                 f"{partitions.format('self')} == {partitions.format('oldSelf')}",
                 "partitions cannot be changed: delete the Sensor and create it again",

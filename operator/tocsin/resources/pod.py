@@ -82,7 +82,9 @@ class Service(Spec):
 class Workload(Spec):
     """The fields that an EventSource and a Sensor share."""
 
-    event_bus_name: ObjectName = Field("default", description="The EventBus to use, in the same namespace.")
+    event_bus_name: ObjectName = Field(
+        "default", description="The EventBus to use, in the same namespace. A Sensor's cannot be changed."
+    )
     replicas: int = Field(1, description="How many pods run. Work that must run once has a leader and standbys.")
     template: PodTemplate | None = Field(None, description="Settings for the pods.")
     suspend: bool = Field(False, description="Stop the pods. They carry on from the same place when it is unset.")

@@ -39,7 +39,7 @@ spec:
             description: What to listen to.
             type: object
             properties:
-              eventBusName: {description: 'The EventBus to use, in the same namespace.', type: string}
+              eventBusName: {description: 'The EventBus to use, in the same namespace. A Sensor''s cannot be changed.', type: string}
               replicas: {description: How many pods run. Work that must run once has a leader and standbys., type: integer}
               template:
                 description: Settings for the pods.
