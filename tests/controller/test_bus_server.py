@@ -1,5 +1,6 @@
 """The generated configuration and credentials on a real nats-server, and the operator's work inside the bus."""
 
+import asyncio
 import base64
 from datetime import UTC, datetime, timedelta
 
@@ -9,6 +10,7 @@ from tests.support.chart import of_kind, one
 from tests.support.resources import managed_bus, sensor
 from tests.support.servers import NatsServer
 from tests.support.waiting import free_port
+from tocsin.bus.address import BusAddress
 from tocsin.bus.jetstream import JetStreamBus
 from tocsin.clients.kubernetes import Kubernetes
 from tocsin.controller import bus_objects
@@ -125,3 +127,18 @@ async def test_tending_updates_the_stream_and_sweeps_up_only_after_what_is_surel
 
             await streams.tend(namespace, address(server), data)
             assert (await bus.events.info())["config"]["max_msgs"] == -1
+
+
+async def test_a_silent_bus_is_given_up_and_its_connection_closed():
+    closed = asyncio.Event()
+
+    async def say_nothing(reader, writer):
+        await reader.read()
+        writer.close()
+        closed.set()
+
+    async with await asyncio.start_server(say_nothing, "127.0.0.1", 0) as server:
+        silent = BusAddress.model_validate({"url": f"nats://127.0.0.1:{server.sockets[0].getsockname()[1]}"})
+        with pytest.raises(BusUnavailable, match="no answer in"):
+            await Streams(None, Directory(), seconds=0.5).tend("shop", silent, {})
+        await asyncio.wait_for(closed.wait(), 10)

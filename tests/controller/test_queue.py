@@ -62,8 +62,18 @@ async def test_news_of_what_a_pass_already_saw_gives_no_pass(passes):
     assert await passes.over_a() == 2
 
 
-@pytest.mark.parametrize("outcome", [Done(0.01), KeyError("a bug")], ids=["resync", "retry"])
+@pytest.mark.parametrize(
+    "outcome", [Done(0.01), KeyError("a bug"), Done(3600, back_off=True)], ids=["resync", "retry", "back off"]
+)
 async def test_a_key_comes_round_again_by_itself(passes, outcome):
     passes.outcomes.put_nowait(outcome)
     passes.queue.add(A)
     await eventually(lambda: passes.started == [A, A])
+
+
+async def test_backing_off_doubles_the_wait_until_a_pass_goes_well(passes):
+    waits = []
+    for back_off in [True] * 9 + [False, True]:
+        passes.outcomes.put_nowait(Done(20, back_off=back_off))
+        waits.append((await passes.queue._attempt(A)).again)
+    assert waits == [0.5, 1, 2, 4, 8, 16, 32, 60, 60, 20, 0.5]

@@ -4,7 +4,7 @@ import asyncio
 import random
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import structlog
 
@@ -24,6 +24,8 @@ class Done:
     again: float | None
     # The object versions that the pass read or wrote. News of these calls for no further pass.
     seen: frozenset[str] = frozenset()
+    # The next look comes after a wait that doubles with each such pass in a row, in place of `again`.
+    back_off: bool = False
 
 
 class WorkQueue:
@@ -74,12 +76,17 @@ class WorkQueue:
             async with asyncio.timeout(PASS_TIMEOUT):
                 done = await self._work(key)
         except Exception as error:
-            failures = self._failures[key] = self._failures.get(key, 0) + 1
-            wait = min(_FIRST_BACKOFF * 2 ** min(failures - 1, 16), _LONGEST_BACKOFF)
+            wait = self._back_off(key)
             log.warning("pass failed", **key._asdict(), error=describe(error), retry_in=wait)
             return Done(wait)
+        if done.back_off:
+            return replace(done, again=self._back_off(key))
         self._failures.pop(key, None)
         return done
+
+    def _back_off(self, key: Key) -> float:
+        failures = self._failures[key] = self._failures.get(key, 0) + 1
+        return min(_FIRST_BACKOFF * 2.0 ** min(failures - 1, 16), _LONGEST_BACKOFF)
 
     def _schedule(self, key: Key, done: Done) -> None:
         if timer := self._timers.pop(key, None):

@@ -1,6 +1,8 @@
 """The operator's work inside a managed bus: the event stream's settings, and what deleted resources left there."""
 
+import asyncio
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 
 import structlog
@@ -11,13 +13,11 @@ from tocsin.clients.kubernetes import Kubernetes
 from tocsin.controller.children import KINDS
 from tocsin.controller.directory import Directory
 from tocsin.controller.names import OWNER_UID
+from tocsin.core.errors import BusUnavailable
 from tocsin.core.identity import LOCAL_UID
 from tocsin.core.spec import KeyRef
 
 log = structlog.get_logger()
-
-# So that a pass ends in time. The rest wait for the next.
-_MOST_SWEPT = 50
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,15 +29,22 @@ class _ClientSecret:
 
 
 class Streams:
-    def __init__(self, api: Kubernetes, directory: Directory) -> None:
-        self._api, self._directory = api, directory
+    def __init__(self, api: Kubernetes, directory: Directory, seconds: float = 5) -> None:
+        self._api, self._directory, self._seconds = api, directory, seconds
 
     async def tend(self, namespace: str, address: BusAddress, client_secret: Mapping[str, str]) -> None:
+        """Each of its two steps has a time limit, since the worker that waits here serves no other resource."""
         bus = JetStreamBus(address, _ClientSecret(client_secret))
         try:
-            await bus.connect()
-            await bus.ensure_stream(update=True)
-            await self._sweep(namespace, bus)
+            async with asyncio.timeout(self._seconds):
+                await bus.connect()
+                await bus.ensure_stream(update=True)
+            # What is left waits for the next pass.
+            with suppress(TimeoutError):
+                async with asyncio.timeout(self._seconds):
+                    await self._sweep(namespace, bus)
+        except TimeoutError:
+            raise BusUnavailable(f"the bus gave no answer in {self._seconds:g} s") from None
         finally:
             await bus.close()
 
@@ -55,6 +62,6 @@ class Streams:
         # A pod can outlive its resource: while it stops, or after a delete with --cascade=orphan.
         async for page in self._api.pages(KINDS["Pod"], namespace, labels=OWNER_UID):
             gone -= {item["metadata"]["labels"][OWNER_UID] for item in page["items"]}
-        for uid in sorted(gone)[:_MOST_SWEPT]:
+        for uid in sorted(gone):
             await bus.forget(uid)
             log.info("swept up after a deleted resource", namespace=namespace, uid=uid)
