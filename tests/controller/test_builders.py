@@ -117,6 +117,7 @@ def test_each_partition_has_its_own_deployment_and_budget():
         assert {"sensor-name": "ci", "tocsin.dev/partition": str(index)}.items() <= template["metadata"][
             "labels"
         ].items()
+        assert budget["spec"]["unhealthyPodEvictionPolicy"] == "AlwaysAllow"
         assert budget["spec"]["selector"] == deployment["spec"]["selector"]
         assert deployment["spec"]["selector"]["matchLabels"]["tocsin.dev/partition"] == str(index)
 
@@ -190,3 +191,19 @@ def test_a_bus_grows_only_from_a_cluster(before, after):
     change(3, 5)
     with pytest.raises(Blocked, match=f"from {before} to {after}"):
         change(before, after)
+
+
+@pytest.mark.parametrize(
+    ("persistence", "saying"),
+    [
+        ({"volumeSize": "2Gi"}, "delete statefulset"),
+        (None, "added or removed"),
+        ({"volumeSize": "512Mi"}, "cannot shrink"),
+        ({"volumeSize": "2Gi", "storageClassName": "fast"}, "change class"),
+    ],
+)
+def test_only_larger_volumes_get_the_advice_to_delete_the_stateful_set(persistence, saying):
+    bus = parsed(managed_bus(persistence=persistence))[0].spec.managed
+    with pytest.raises(Blocked, match=saying) as refusal:
+        bus_objects.check_change(bus, one(objects(managed_bus()), "StatefulSet"))
+    assert ("delete statefulset" in str(refusal.value)) == (persistence == {"volumeSize": "2Gi"})

@@ -87,7 +87,6 @@ def test_stream_config_restarts_no_server_but_settings_do(space, bus):
 @pytest.mark.parametrize(
     ("change", "reason", "saying"),
     [
-        ({"replicas": 1}, "ImmutableField", "from 3 to 1"),
         ({"persistence": {"volumeSize": "2Gi"}}, "ImmutableField", "--cascade=orphan"),
         ({"version": "1.0"}, "UnknownVersion", "2.10.29"),
     ],
@@ -118,6 +117,37 @@ def test_volumes_outlive_the_stateful_set_and_go_with_the_bus(space, kubelet, bu
     space.delete("EventBus", "default")
     kinds = ("ConfigMap", "Pod", "PodDisruptionBudget", "Secret", "Service", "StatefulSet")
     wait_until(lambda: not claims() and not any(map(space.names, kinds)))
+
+
+def test_new_settings_do_not_reach_a_server_that_runs_with_the_old(space, kubelet, bus):
+    for pod in kubelet.new_pods("default", 3):
+        kubelet.run_silently(pod)
+    space.wait_for_reason("EventBus", "default", "Running")
+    (old,) = space.list("ConfigMap")
+    space.edit("EventBus", "default", jetstream={"settings": "max_memory_store: 1MB"})
+    space.wait_for_reason("EventBus", "default", "Progressing", "1 of 3 pods are up to date")
+    assert space.get("ConfigMap", old["metadata"]["name"])["data"] == old["data"]
+
+    for _ in range(3):
+        kubelet.run_silently(*kubelet.new_pods("default"))
+    wait_until(lambda: ["1MB" in config["data"]["nats.conf"] for config in space.list("ConfigMap")] == [True])
+
+
+def test_a_bus_made_again_takes_over_its_orphaned_servers_and_owns_their_next_claims(space, kubelet, bus):
+    before = {pod["metadata"]["uid"] for pod in kubelet.new_pods("default", 3)}
+    password = space.get("Secret", SECRETS[0])["data"]
+    space.kubectl("delete", "eventbus/default", "--cascade=orphan")
+    space.create(managed_bus(replicas=1))
+    space.wait_for_reason("EventBus", "default", "ImmutableField", "from 3 to 1")
+
+    space.kubectl("delete", "eventbus/default", "--cascade=orphan")
+    space.create(managed_bus())
+    uid = space.wait_for_reason("EventBus", "default", "Progressing", "pods are")["metadata"]["uid"]
+    (claim,) = space.get("StatefulSet", SERVERS)["spec"]["volumeClaimTemplates"]
+    assert claim["metadata"]["ownerReferences"][0]["uid"] == uid
+    assert space.get("Secret", SECRETS[0])["data"] == password
+    # They roll one at a time.
+    assert len(before & {pod["metadata"]["uid"] for pod in space.list("Pod")}) >= 2
 
 
 def test_a_native_nats_bus_runs_as_jetstream_with_warnings(space):

@@ -1,10 +1,13 @@
 """From pods and their reports to conditions and Events, with no cluster."""
 
+from datetime import datetime
+
 import pytest
 
 from tests.support.resources import conditions_of
 from tocsin.controller.conditions import Findings, State, Verdict, notices_of, status_of
-from tocsin.controller.reports import figures_of, matters
+from tocsin.controller.diagnosis import is_bus_overdue
+from tocsin.controller.reports import figures_of, matters, status_figures
 from tocsin.controller.workload_status import Observation, verdict_of, warnings_of
 from tocsin.core.status import EntryStatus, Problem, ResourceStatus
 
@@ -157,3 +160,39 @@ def test_figures_count_each_partition_once():
 )
 def test_which_changes_are_worth_a_write(written, previous, present, wanted):
     assert matters(*({"p": report(**fields)} for fields in (written, previous, present))) is wanted
+
+
+@pytest.mark.parametrize(
+    ("reports", "wanted"),
+    [({}, {"failed": 2}), ({"p": report(lag=5, failed=1)}, {"failed": 1})],
+    ids=["no leader", "one partition of two"],
+)
+def test_lag_is_cleared_while_a_partition_has_no_leader(reports, wanted):
+    before = after(Findings(READY, fields={"lag": 9, "failed": 2}))
+    status = after(Findings(READY, fields=status_figures(reports, 2)), before)["status"]
+    assert {name: status[name] for name in ("lag", "failed") if name in status} == wanted
+
+
+EARLY, LATELY = "2026-01-01T00:00:00Z", "2026-01-01T00:04:00Z"
+
+
+@pytest.mark.parametrize(
+    ("change", "overdue"),
+    [
+        ({}, True),
+        ({"ready": "True"}, False),
+        ({"unready_since": LATELY}, False),
+        ({"generation": 2}, False),
+        ({"pod_made": LATELY}, False),
+        ({"pod_ready": LATELY}, False),
+    ],
+)
+def test_a_bus_is_overdue_after_five_minutes_without_progress(change, overdue):
+    def judge(ready="False", unready_since=EARLY, generation=1, pod_made=EARLY, pod_ready=EARLY):
+        bus = {"status": {"conditions": [{"type": "Ready", "status": ready, "lastTransitionTime": unready_since}]}}
+        servers = deployment() | {"metadata": {"generation": generation, "creationTimestamp": EARLY}}
+        server = pod(conditions=[{"type": "Ready", "status": "True", "lastTransitionTime": pod_ready}])
+        server["metadata"]["creationTimestamp"] = pod_made
+        return is_bus_overdue(bus, servers, [server], datetime.fromisoformat("2026-01-01T00:05:01Z"))
+
+    assert judge(**change) is overdue

@@ -45,13 +45,15 @@ def desired(bus: JetStream, owner: Owner, credentials: Credentials, settings: Se
     login = f"authorization {{ user: {_USER}, password: {json.dumps(credentials.password, ensure_ascii=False)} }}\n"
     # The image has no shell and no reloader, so the servers take up a change by restarting, one at a time.
     revision = digest([config, login, credentials.certificate, credentials.ca_certificate])
+    # Named by its content, so that a server which restarts keeps the settings that it ran with.
+    config_name = f"{names.config}-{digest(config)}"
     children = [
         _secret(owner, names.root_secret, credentials.root_data),
         _secret(owner, names.server_secret, credentials.server_data | {"auth.conf": login}),
         _secret(owner, names.client_secret, client_data(credentials)),
-        owner.child("v1", "ConfigMap", names.config, data={"nats.conf": config}),
+        owner.child("v1", "ConfigMap", config_name, immutable=True, data={"nats.conf": config}),
         _service(owner, names),
-        _stateful_set(bus, owner, names, revision, settings),
+        _stateful_set(bus, owner, config_name, revision, settings),
     ]
     if bus.replicas > 1:
         children.append(pods.disruption_budget(owner, names.stateful_set, {}))
@@ -89,30 +91,37 @@ tls {{ {keys}, ca_file: "{CONFIG_FOLDER}/ca.crt" }}
 
 
 def check_change(bus: JetStream, live: Manifest) -> None:
-    """Raises Blocked if making the StatefulSet match the spec would lose data, or is something Kubernetes refuses."""
-    name, spec = live["metadata"]["name"], live["spec"]
+    """Raises Blocked if making the StatefulSet match the spec would lose data, or is something Kubernetes refuses.
+
+    The CRD refuses such an edit to replicas, or to whether there is persistence, but not a bus that is made again.
+    """
     servers = int(live["metadata"].get("annotations", {}).get("tocsin.dev/servers", bus.replicas))
+    before = [_claim_terms(claim["spec"]) for claim in live["spec"].get("volumeClaimTemplates", [])]
+    after = [_claim_terms(claim) for claim in _claims(bus)]
+    remake = "delete this EventBus with --cascade=orphan, and create it as it was"
     if bus.replicas < servers or servers == 1 < bus.replicas:
-        raise Blocked(
-            stalled(
-                Reason.IMMUTABLE_FIELD,
-                f"replicas cannot go from {servers} to {bus.replicas} in place, since JetStream would lose streams: "
-                "set it back, and make a new EventBus of the size that you want",
-            )
+        message = f"replicas cannot go from {servers} to {bus.replicas}, since JetStream would lose streams: {remake}"
+    elif before == after:
+        return
+    elif not (before and after):
+        message = f"persistence cannot be added or removed, since the servers would start empty: {remake}"
+    elif before[0][:2] == after[0][:2] and before[0][2] < after[0][2]:
+        command = f"kubectl delete statefulset {live['metadata']['name']} --cascade=orphan"
+        message = (
+            f"a StatefulSet's volumes cannot grow in place: set volumeSize back, or resize the claims and run {command}"
         )
-    if [_claim_terms(claim["spec"]) for claim in spec.get("volumeClaimTemplates", [])] != [
-        _claim_terms(claim) for claim in _claims(bus)
-    ]:
-        raise Blocked(
-            stalled(
-                Reason.IMMUTABLE_FIELD,
-                "persistence cannot change in a StatefulSet: set it back, or resize the claims and run "
-                f"kubectl delete statefulset {name} --cascade=orphan",
-            )
-        )
+    else:
+        message = "volumes cannot shrink, or change class or access mode: set persistence back, or make a new EventBus"
+    raise Blocked(stalled(Reason.IMMUTABLE_FIELD, message))
 
 
-def _claim_terms(spec: Manifest) -> tuple[object, ...]:
+def claims_for_another(owner: Owner, live: Manifest) -> bool:
+    """Whether the StatefulSet would give new claims to an earlier EventBus, and so to the garbage collector."""
+    templates = live["spec"].get("volumeClaimTemplates", [])
+    return any(template["metadata"].get("ownerReferences") != [owner.reference] for template in templates)
+
+
+def _claim_terms(spec: Manifest) -> tuple[str | None, list[str], int]:
     return spec.get("storageClassName"), spec["accessModes"], parse_size(spec["resources"]["requests"]["storage"])
 
 
@@ -155,7 +164,8 @@ def _service(owner: Owner, names: BusNames) -> Manifest:
     return owner.child("v1", "Service", names.service, spec=spec)
 
 
-def _stateful_set(bus: JetStream, owner: Owner, names: BusNames, revision: str, settings: Settings) -> Manifest:
+def _stateful_set(bus: JetStream, owner: Owner, config: str, revision: str, settings: Settings) -> Manifest:
+    names = BusNames(owner.key)
     theirs = bus.model_dump(mode="json", exclude_none=True)
     arguments = ["--config", f"{CONFIG_FOLDER}/nats.conf", "--name", "$(POD_NAME)"]
     if bus.replicas > 1:
@@ -177,7 +187,7 @@ def _stateful_set(bus: JetStream, owner: Owner, names: BusNames, revision: str, 
         "livenessProbe": pods.probe("/", "monitor", period=10, failures=6),
     }
     files = [{"key": key, "path": key} for key in ("auth.conf", "ca.crt", "tls.crt", "tls.key")]
-    sources = [{"configMap": {"name": names.config}}, {"secret": {"name": names.server_secret, "items": files}}]
+    sources = [{"configMap": {"name": config}}, {"secret": {"name": names.server_secret, "items": files}}]
     volumes: list[Manifest] = [{"name": "config", "projected": {"sources": sources}}]
     pod = {
         "containers": [pods.container(ours, theirs.get("containerTemplate", {}), settings.bus_resources, settings)],

@@ -27,13 +27,18 @@ class Buses:
     def __init__(self, api: Kubernetes, settings: Settings, streams: Streams) -> None:
         self._api, self._settings, self._streams = api, settings, streams
 
-    async def reconcile(self, resource: EventBus, children: Children) -> Findings:
+    async def reconcile(self, document: Manifest, resource: EventBus, children: Children) -> Findings:
         """Raises Blocked."""
         await children.load((*_OWNED, "Pod"))
         if external := resource.spec.jetstream_exotic:
             return await self._external(external.address(), children)
         assert resource.spec.managed, "a valid EventBus is one or the other"
-        return await self._managed(resource.spec.managed, children)
+        findings = await self._managed(resource.spec.managed, children)
+        (servers,) = children.of_kind("StatefulSet")
+        overdue = diagnosis.is_bus_overdue(document, servers, children.of_kind("Pod"), datetime.now(UTC))
+        if overdue and findings.verdict.state is State.RECONCILING:
+            return replace(findings, verdict=diagnosis.given_up(findings.verdict))
+        return findings
 
     async def _external(self, address: BusAddress, children: Children) -> Findings:
         """The operator never connects to an address that a user gave: the pods do, and report on it."""
@@ -44,12 +49,19 @@ class Buses:
 
     async def _managed(self, bus: JetStream, children: Children) -> Findings:
         names = BusNames(children.owner.key)
+        replacing = Blocked(waiting(Reason.PROGRESSING, f"StatefulSet {names.stateful_set} is being replaced"))
         if running := await children.claim("StatefulSet", names.stateful_set):
+            if "deletionTimestamp" in running["metadata"]:
+                raise replacing
             bus_objects.check_change(bus, running)
         credentials = await _credentials(names, children, in_use=running is not None)
         desired = bus_objects.desired(bus, children.owner, credentials, self._settings)
+        if running and bus_objects.claims_for_another(children.owner, running):
+            # Claim templates cannot be edited. The next StatefulSet adopts the pods, and finds the claims by name.
+            await children.delete_leaving_pods(running)
+            raise replacing
         await children.apply(desired)
-        await children.prune(_OWNED, keep=desired)
+        await children.prune(_OWNED, keep=[*desired, *children.configs_in_use("StatefulSet")])
 
         address = bus_objects.address_of(bus, names)
         ready = "1 server is ready" if bus.replicas == 1 else f"{bus.replicas} servers are ready"

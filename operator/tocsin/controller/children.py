@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 import structlog
 
 from tocsin.clients.kubernetes import ApiResource, Kubernetes, KubernetesError
+from tocsin.controller import diagnosis
 from tocsin.controller.conditions import Blocked, Reason, stalled
 from tocsin.controller.names import API_VERSION, MANAGED_BY, MANAGER, PLURALS, Manifest, Owner, digest, selector
 
@@ -62,6 +63,14 @@ class Children:
             document for (found, _), document in sorted(self._live.items()) if found == kind and self._is_ours(document)
         ]
 
+    def configs_in_use(self, workload_kind: str) -> list[Manifest]:
+        """Until a rollout ends, a pod of an older spec may still be made, so every ConfigMap stays."""
+        configs, pods = self.of_kind("ConfigMap"), self.of_kind("Pod")
+        if pods and any(map(diagnosis.rollout, self.of_kind(workload_kind))):
+            return configs
+        names = {name for pod in pods for name in _mounted_configs(pod)}
+        return [config for config in configs if config["metadata"]["name"] in names]
+
     async def claim(self, kind: str, name: str) -> Manifest | None:
         """The object of that name, if there is one that this resource may have. Raises Blocked if it is another's."""
         live = self._live.get((kind, name)) or await self._api.find(KINDS[kind], self._namespace, name)
@@ -87,6 +96,8 @@ class Children:
     async def apply(self, desired: Sequence[Manifest]) -> None:
         """In order, and none unless all are free to be had. What is as it was left is not written."""
         found = await asyncio.gather(*(self.claim(*_name(document)) for document in desired))
+        if any(live and not self._is_ours(live) for live in found):
+            await self._confirm_owner()
         for document, live in zip(desired, found, strict=True):
             name, wanted = _name(document), digest(document)
             if live and self._applied.get(name) == (wanted, _state(live)):
@@ -117,9 +128,22 @@ class Children:
         self._applied.pop((kind, name), None)
         log.info("deleted", **self.owner.key._asdict(), object=f"{kind}/{name}")
 
+    async def delete_leaving_pods(self, document: Manifest) -> None:
+        kind, name = _name(document)
+        options = {"propagationPolicy": "Orphan", "preconditions": {"uid": document["metadata"]["uid"]}}
+        await self._api.request("DELETE", KINDS[kind].path(self._namespace, name), body=options)
+        log.info("deleted, leaving its pods", **self.owner.key._asdict(), object=f"{kind}/{name}")
+
     async def patch(self, document: Manifest, change: Manifest) -> None:
         kind, name = _name(document)
         self._note(await self._api.patch(KINDS[kind], self._namespace, name, change))
+
+    async def _confirm_owner(self) -> None:
+        """A delete with --cascade=orphan may have begun during this pass. What it adopted would go with the owner."""
+        key = self.owner.key
+        owner = await self._api.find(KINDS[key.kind], key.namespace, key.name)
+        if not owner or owner["metadata"]["uid"] != self.owner.uid or "deletionTimestamp" in owner["metadata"]:
+            raise KubernetesError(f"{key.kind} {key.name} is being deleted", 409, "Conflict")
 
     async def _take_over_hand_edits(self, live: Manifest) -> None:
         """Apply leaves alone the fields that others added. Counting kubectl's as ours makes it remove them."""
@@ -148,6 +172,12 @@ class Children:
 
 def _name(document: Manifest) -> tuple[str, str]:
     return document["kind"], document["metadata"]["name"]
+
+
+def _mounted_configs(pod: Manifest) -> list[str]:
+    volumes = pod["spec"].get("volumes", [])
+    sources = [source for volume in volumes for source in volume.get("projected", {}).get("sources", [volume])]
+    return [source["configMap"]["name"] for source in sources if "configMap" in source]
 
 
 def _controller(document: Manifest) -> Manifest:

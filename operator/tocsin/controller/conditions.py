@@ -81,7 +81,7 @@ class Findings:
     deployed: bool = False
     faults: Sequence[Fault] = ()
     warnings: Sequence[Problem] = ()
-    # Other fields of the status. One that is left out keeps its value.
+    # Other fields of the status. One that is left out keeps its value, and one that is None is removed.
     fields: dict[str, Any] = field(default_factory=dict)
 
 
@@ -116,7 +116,8 @@ def status_of(resource: Manifest, findings: Findings, now: str) -> Manifest:
                 "lastTransitionTime": before.get("lastTransitionTime", now) if before.get("status") == status else now,
             }
         )
-    return old | findings.fields | {"observedGeneration": generation, "conditions": conditions}
+    fields = {name: value for name, value in (old | findings.fields).items() if value is not None}
+    return fields | {"observedGeneration": generation, "conditions": conditions}
 
 
 def notices_of(resource: Manifest, findings: Findings) -> list[Notice]:

@@ -1,12 +1,15 @@
 """Why pods do not run, read from their status and their Deployment's or StatefulSet's. Pure."""
 
 from collections.abc import Iterable, Sequence
+from datetime import datetime, timedelta
 
-from tocsin.controller.conditions import Reason, Verdict, condition, waiting
+from tocsin.controller.conditions import Reason, Verdict, condition, stalled, waiting
 from tocsin.controller.names import Manifest
 
 _IMAGE_TROUBLE = {"ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"}
 _START_TROUBLE = {"CreateContainerConfigError", "CreateContainerError", "RunContainerError"}
+
+PROGRESS_SECONDS = 300
 
 
 def is_ready(pod: Manifest) -> bool:
@@ -64,6 +67,26 @@ def refusal(deployments: Iterable[Manifest]) -> Verdict | None:
 
 def is_overdue(deployment: Manifest) -> bool:
     return _is_observed(deployment) and condition(deployment, "Progressing").get("reason") == "ProgressDeadlineExceeded"
+
+
+def is_bus_overdue(bus: Manifest, servers: Manifest, pods: Sequence[Manifest], now: datetime) -> bool:
+    """A StatefulSet has no progress deadline. Progress is a pod that is made, is told to stop, or becomes ready."""
+    ready = condition(bus, "Ready")
+    if ready.get("status") != "False" or not _is_observed(servers):
+        return False
+    moments = [ready["lastTransitionTime"], servers["metadata"]["creationTimestamp"]]
+    for pod in pods:
+        moments += [pod["metadata"].get(name) for name in ("creationTimestamp", "deletionTimestamp")]
+        if is_ready(pod):
+            moments.append(condition(pod, "Ready").get("lastTransitionTime"))
+    return now - max(map(datetime.fromisoformat, filter(None, moments))) > timedelta(seconds=PROGRESS_SECONDS)
+
+
+def given_up(trouble: Verdict) -> Verdict:
+    """What a wait becomes once it is overdue."""
+    if trouble.reason == Reason.PROGRESSING:
+        return stalled(Reason.PROGRESS_DEADLINE_EXCEEDED, f"{trouble.message}; kubectl describe pod says why")
+    return stalled(trouble.reason, trouble.message)
 
 
 def rollout(workload: Manifest) -> Verdict | None:

@@ -1,5 +1,6 @@
 """One pass over any resource: read it, check it, put its objects in place, and say how it stands."""
 
+from collections import Counter
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -8,6 +9,7 @@ import structlog
 
 from tocsin.clients.kubernetes import Kubernetes, KubernetesError
 from tocsin.controller.buses import Buses
+from tocsin.controller.checks import Checked, Checks
 from tocsin.controller.children import KINDS, Applied, Children, version_of
 from tocsin.controller.conditions import (
     Blocked,
@@ -33,7 +35,6 @@ from tocsin.core.status import Problem
 from tocsin.resources.eventbus import EventBus
 from tocsin.resources.eventsource import EventSource
 from tocsin.resources.sensor import Sensor
-from tocsin.resources.validation import check
 
 log = structlog.get_logger()
 
@@ -41,12 +42,13 @@ log = structlog.get_logger()
 _LOOK_AGAIN: dict[str, float] = {
     Reason.SECRET_NOT_FOUND: 10,
     Reason.CONFIG_MAP_NOT_FOUND: 10,
-    Reason.STREAM_NOT_READY: 3,
     Reason.NOT_OWNED: 20,
     Reason.OBJECT_REFUSED: 30,
 }
 # Nor does any watch cover a bus's Secrets or its streams.
 _BUS_SECONDS = 20
+# Fewer failed passes in a row than this say nothing about a resource. With the queue's backoff they span 7 seconds.
+_FAILURES_TO_REPORT = 5
 
 
 class Reconciler:
@@ -56,16 +58,19 @@ class Reconciler:
         self._api, self._settings, self._metrics = api, settings, metrics
         self.queue = WorkQueue(self._reconcile)
         self.directory = Directory()
+        self._checks = Checks(self.queue.add)
         self._reporter = Reporter(session, self.queue.add)
         self._buses = Buses(api, settings, Streams(api, self.directory))
         self._workloads = Workloads(api, settings, self.directory, self._reporter)
         self._applied: dict[Key, Applied] = {}
+        self._failures: Counter[Key] = Counter()
 
     async def run(self, workers: int = 8) -> None:
         try:
             await self.queue.run(workers)
         finally:
             self._reporter.close()
+            self._checks.close()
 
     async def _reconcile(self, key: Key) -> Done:
         metrics = self._metrics
@@ -80,22 +85,27 @@ class Reconciler:
         children = Children(self._api, Owner.of(document), self._applied.setdefault(key, {}))
         self.directory.note(key, children.owner.uid)
         try:
-            findings = await self._examine(document, children)
+            if (checked := await self._checks.result(key, document)) is None:
+                return Done(self._settings.resync_seconds)
+            findings = await self._examine(document, checked, children)
         except Exception as error:
             if not isinstance(error, TocsinError):
                 log.exception("unexpected error", **key._asdict())
             # A conflict is the ordinary result of a race, and the next pass follows in a moment.
             if not (isinstance(error, KubernetesError) and error.status == 409):
-                await self._report(document, Findings(waiting(Reason.RECONCILE_FAILED, describe(error))))
+                self._failures[key] += 1
+                if self._failures[key] >= _FAILURES_TO_REPORT:
+                    await self._report(document, Findings(waiting(Reason.RECONCILE_FAILED, describe(error))))
             raise
+        del self._failures[key]
         if (written := await self._report(document, findings)) is None:
             return Done(0)
         again = _LOOK_AGAIN.get(findings.verdict.reason, _BUS_SECONDS if key.kind == "EventBus" else float("inf"))
         seen = frozenset(children.seen | {version_of(document), version_of(written)})
-        return Done(min(again, self._settings.resync_seconds), seen)
+        return Done(min(again, self._settings.resync_seconds), seen, findings.verdict.reason == Reason.STREAM_NOT_READY)
 
-    async def _examine(self, document: Manifest, children: Children) -> Findings:
-        resource, faults = check(document)
+    async def _examine(self, document: Manifest, checked: Checked, children: Children) -> Findings:
+        resource, faults = checked.resource, checked.faults
         errors = [fault for fault in faults if not fault.warning]
         invalid = Blocked(stalled(Reason.INVALID_SPEC, describe_faults(errors)))
         if document["kind"] != "EventBus":
@@ -103,7 +113,7 @@ class Reconciler:
             findings = await self._workloads.reconcile(document, valid, children)
         elif isinstance(resource, EventBus):
             try:
-                findings = await self._buses.reconcile(resource, children)
+                findings = await self._buses.reconcile(document, resource, children)
             except Blocked as blocked:
                 findings = Findings(blocked.verdict)
         else:
@@ -152,6 +162,8 @@ class Reconciler:
 
     def _forget(self, key: Key) -> None:
         self._applied.pop(key, None)
+        del self._failures[key]
+        self._checks.forget(key)
         self._reporter.forget(key)
         self._metrics.forget(key)
         self.directory.forget(key)

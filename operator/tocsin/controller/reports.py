@@ -36,6 +36,13 @@ def figures_of(reports: Reports) -> dict[str, int]:
     return {name: sum(getattr(report, name) for report in leaders.values()) for name in ("lag", "pending", "failed")}
 
 
+def status_figures(reports: Reports, partitions: int) -> dict[str, int | None]:
+    """Without a leader, a partition's firings stay as they are, but its lag grows unseen."""
+    led = {report.partition for report in reports.values() if report and report.leader}
+    figures: dict[str, int | None] = {**figures_of(reports)} if led else {}
+    return figures if len(led) >= partitions else figures | {"lag": None}
+
+
 def matters(written: Reports, previous: Reports, present: Reports) -> bool:
     """Whether the status, which was made from `written`, is out of date in a way that a person would care about."""
     if _states(written) != _states(present):

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from tocsin.bus.address import BusAddress
 from tocsin.controller import pods
+from tocsin.controller.diagnosis import PROGRESS_SECONDS
 from tocsin.controller.names import PARTITION, STATUS_PORT_NAME, Manifest, Owner, digest, selector
 from tocsin.controller.settings import Settings
 from tocsin.core.spec import KeyRef, SecretRef, references, walk
@@ -29,12 +30,15 @@ def desired(resource: Workload, owner: Owner, bus: BusAddress, settings: Setting
         name = _base_name(owner) + (f"-{partition}" if partitions > 1 else "")
         labels = {PARTITION: str(partition)}
         if resource.spec.replica_count > 1 and not resource.spec.suspend:
-            children.append(pods.disruption_budget(owner, name, labels))
+            budget = pods.disruption_budget(owner, name, labels)
+            # No pod is ready while the bus is away, and that must not hold up a node's drain.
+            budget["spec"]["unhealthyPodEvictionPolicy"] = "AlwaysAllow"
+            children.append(budget)
         spec = {
             "replicas": 0 if resource.spec.suspend else resource.spec.replica_count,
             "selector": {"matchLabels": selector(owner.key) | labels},
             "strategy": {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": 1, "maxUnavailable": 0}},
-            "progressDeadlineSeconds": 300,
+            "progressDeadlineSeconds": PROGRESS_SECONDS,
             "template": _template(resource, owner, bus, settings, config["metadata"]["name"], partition),
         }
         if isinstance(resource, Sensor) and resource.spec.revision_history_limit is not None:

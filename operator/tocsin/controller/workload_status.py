@@ -55,11 +55,7 @@ def verdict_of(seen: Observation) -> Verdict:
     if trouble is None:
         count = sum(deployment["spec"]["replicas"] for deployment in seen.deployments)
         return Verdict(State.READY, Reason.RUNNING, "1 pod is ready" if count == 1 else f"{count} pods are ready")
-    if not any(map(diagnosis.is_overdue, seen.deployments)):
-        return trouble
-    if trouble.reason == Reason.PROGRESSING:
-        return stalled(Reason.PROGRESS_DEADLINE_EXCEEDED, f"{trouble.message}; kubectl describe pod says why")
-    return stalled(trouble.reason, trouble.message)
+    return diagnosis.given_up(trouble) if any(map(diagnosis.is_overdue, seen.deployments)) else trouble
 
 
 def warnings_of(seen: Observation) -> list[Problem]:

@@ -13,9 +13,9 @@ from tocsin.controller.conditions import Blocked, Findings, Reason, State, condi
 from tocsin.controller.directory import Directory
 from tocsin.controller.lookup import first_missing
 from tocsin.controller.names import Key, Manifest
-from tocsin.controller.reports import Reporter, Reports, figures_of, targets_of
+from tocsin.controller.reports import Reporter, Reports, status_figures, targets_of
 from tocsin.controller.settings import Settings
-from tocsin.controller.workload_objects import Workload, config_name
+from tocsin.controller.workload_objects import Workload
 from tocsin.controller.workload_status import Observation, verdict_of, warnings_of
 from tocsin.core.status import Problem
 from tocsin.resources.sensor import Sensor
@@ -45,8 +45,8 @@ class Workloads:
             if (document.get("spec") or {}).get("suspend"):
                 await _stop(children)
         self._reporter.follow(key, targets, reports, ready=findings.verdict.state is State.READY)
-        if key.kind == "Sensor" and any(report and report.leader for report in reports.values()):
-            return replace(findings, fields=figures_of(reports))
+        if key.kind == "Sensor":
+            return replace(findings, fields=status_figures(reports, document["spec"].get("partitions", 1)))
         return findings
 
     async def _deploy(self, resource: Workload, children: Children, reports: Reports) -> Findings:
@@ -56,7 +56,7 @@ class Workloads:
         address, bus_trouble = await self._find_bus(bus_key, children)
         desired = workload_objects.desired(resource, children.owner, address, self._settings)
         await children.apply(desired)
-        await children.prune(_OWNED[key.kind], keep=[*desired, *_configs_in_use(children)])
+        await children.prune(_OWNED[key.kind], keep=[*desired, *children.configs_in_use("Deployment")])
         seen = Observation(
             kind=key.kind,
             generation=resource.metadata.generation,
@@ -105,15 +105,6 @@ def _events_read(resource: Workload) -> dict[str, set[str]]:
         if "/" not in dependency.event_source_name:
             events.setdefault(dependency.event_source_name, set()).add(dependency.event_name)
     return events
-
-
-def _configs_in_use(children: Children) -> list[Manifest]:
-    """Until a rollout ends, an older ReplicaSet may have to replace a pod, so every ConfigMap stays."""
-    configs, pods = children.of_kind("ConfigMap"), children.of_kind("Pod")
-    if pods and any(map(diagnosis.rollout, children.of_kind("Deployment"))):
-        return configs
-    names = {config_name(pod["spec"]) for pod in pods}
-    return [config for config in configs if config["metadata"]["name"] in names]
 
 
 async def _stop(children: Children) -> None:
