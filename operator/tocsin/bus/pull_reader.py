@@ -60,10 +60,10 @@ class PullReader:
         self._broken = self._broken or why
         self._changed.set()
 
-    def _received(self, subject: bytes, reply: bytes, data: bytes, headers: bytes | None) -> None:
+    def _received(self, subject: bytes, reply: bytes, data: bytes, headers: bytes) -> None:
         if not reply:
             if subject.decode() == f"{self._inbox}.{self._pulls}":
-                self._ended((headers or b"").partition(b"\r\n")[0].decode().removeprefix("NATS/1.0 "))
+                self._ended(headers.partition(b"\r\n")[0].decode().removeprefix("NATS/1.0 "))
             return
         # $JS.ACK[.domain.account].stream.consumer.deliveries.sequence.consumer_sequence.time.pending[.token]
         parts = reply.split(b".")

@@ -146,8 +146,13 @@ class _Connection(asyncio.Protocol):
         if self.transport.is_closing():
             raise BadExchange("it closed the connection")
         self._answer, self._received, self._complete = self._loop.create_future(), 0, False
-        self.transport.write(request)
+        # Requests that are ready in one turn of the loop then go out together, which wakes the receiver less often.
+        self._loop.call_soon(self._write, request)
         return self._answer
+
+    def _write(self, request: bytes) -> None:
+        if not self.transport.is_closing():
+            self.transport.write(request)
 
     def data_received(self, data: bytes) -> None:
         if self._answer is None:

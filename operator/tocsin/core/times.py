@@ -13,7 +13,6 @@ HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_MICROSECOND = timedelta(microseconds=1)
 _LONGEST = 2**63 // 1000  # Go's limit, some 292 years
 _UNITS: dict[str, Decimal | int] = {
     "ns": Decimal("0.001"),
@@ -66,7 +65,8 @@ def format_time(instant: Micros) -> str:
 
 
 def from_datetime(moment: datetime) -> Micros:
-    return ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH) // _MICROSECOND
+    since = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH
+    return since.days * DAY + since.seconds * SECOND + since.microseconds
 
 
 def to_datetime(instant: Micros) -> datetime:

@@ -1,0 +1,56 @@
+"""nats-py's client, with a short cut for messages. Its own way, by objects and a queue, costs as much as the engine.
+
+This replaces the client's private parser, which is why pyproject.toml holds nats-py to one minor version.
+"""
+
+from collections.abc import Callable
+
+from nats.aio.client import Client
+from nats.protocol.parser import Parser
+
+# Takes a message's subject, reply subject, data and unparsed headers.
+Receiver = Callable[[bytes, bytes, bytes, bytes], None]
+
+
+class DirectClient(Client):
+    """A subscription whose ID is in `receivers` has its messages handed over as they are parsed."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.receivers: dict[int, Receiver] = {}
+        self._ps = _DirectParser(self)
+
+
+class _DirectParser(Parser):
+    def __init__(self, client: DirectClient) -> None:
+        super().__init__(client)  # type: ignore[no-untyped-call]
+        self._receivers = client.receivers
+        self._chunks: list[bytes] = []
+        # How many more bytes the message at the start of the chunks needs.
+        self._missing = 0
+
+    async def parse(self, data: bytes = b"") -> None:
+        self._chunks.append(data)
+        self._missing -= len(data)
+        if self._missing > 0:
+            return
+        data, start = b"".join(self._chunks), 0
+        while (body := data.find(b"\r\n", start) + 2) > 1:
+            # MSG subject id [reply] size, or HMSG subject id [reply] header_size size, or a line with no body.
+            words = data[start:body].split()
+            has_headers = words[0] == b"HMSG"
+            end, receive = body, None
+            if has_headers or words[0] == b"MSG":
+                end += int(words[-1]) + 2
+                if end > len(data):
+                    self._missing = end - len(data)
+                    break
+                receive = self._receivers.get(int(words[2]))
+            if receive:
+                payload = body + int(words[-2]) if has_headers else body
+                reply = words[3] if len(words) == 5 + has_headers else b""
+                receive(words[1], reply, data[payload : end - 2], data[body:payload])
+            else:
+                await super().parse(data[start:end])
+            start = end
+        self._chunks = [data[start:]] if start < len(data) else []
