@@ -23,7 +23,7 @@ class DirectClient(Client):
 
 class _DirectParser(Parser):
     def __init__(self, client: DirectClient) -> None:
-        super().__init__(client)  # type: ignore[no-untyped-call]
+        super().__init__(client)
         self._receivers = client.receivers
         self._chunks: list[bytes] = []
         # How many more bytes the message at the start of the chunks needs.
