@@ -71,3 +71,18 @@ async def test_a_pass_that_outlives_its_resource_adopts_no_orphan(cluster, space
         with pytest.raises(KubernetesError, match="is being deleted"):
             await Children(api, owner, {}).apply([child])
     assert "ownerReferences" not in space.get("Secret", "credentials")["metadata"]
+
+
+async def test_a_hand_edit_in_the_middle_of_a_pass_is_undone_by_the_next(cluster, space):
+    space.create(external_bus())
+    owner, applied = Owner.of(space.get("EventBus", "default")), {}
+    old, new = (owner.child("v1", "ConfigMap", "settings", data={"a": value}) for value in "12")
+    async with Kubernetes(cluster.kubeconfig) as api:
+        await Children(api, owner, applied).apply([old])
+        under_way = Children(api, owner, applied)
+        await under_way.load(["ConfigMap"])
+        space.kubectl("patch", "configmap/settings", "--patch", '{"data": {"added": "by hand"}}')
+        with pytest.raises(KubernetesError, match="edited meanwhile"):
+            await under_way.apply([new])
+        await Children(api, owner, applied).apply([new])
+    assert space.get("ConfigMap", "settings")["data"] == {"a": "2"}

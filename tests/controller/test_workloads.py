@@ -209,6 +209,13 @@ def test_hand_edits_are_undone_but_a_restart_and_other_controllers_fields_stay(s
     assert found["metadata"]["annotations"]["mesh"] == "on"
 
 
+@pytest.mark.parametrize("edit", ["instance-", "instance=other", "component-", "managed-by-"])
+def test_a_label_that_names_the_owner_is_put_back(space, running, edit):
+    before = space.get("Deployment", "ci-sensor")["metadata"]["labels"]
+    space.kubectl("label", "--overwrite", "deployment/ci-sensor", f"app.kubernetes.io/{edit}")
+    space.wait_for("Deployment", "ci-sensor", lambda found: found["metadata"]["labels"] == before)
+
+
 def test_an_object_that_is_anothers_is_never_taken_over(space):
     space.kubectl("create", "service", "clusterip", "hooks-eventsource-svc", "--tcp=80")
     before = space.get("Service", "hooks-eventsource-svc")

@@ -8,7 +8,17 @@ import structlog
 from tocsin.clients.kubernetes import ApiResource, Kubernetes, KubernetesError
 from tocsin.controller import diagnosis
 from tocsin.controller.conditions import Blocked, Reason, stalled
-from tocsin.controller.names import API_VERSION, MANAGED_BY, MANAGER, PLURALS, Manifest, Owner, digest, selector
+from tocsin.controller.names import (
+    API_VERSION,
+    MANAGED_BY,
+    MANAGER,
+    PLURALS,
+    Manifest,
+    Owner,
+    controller_of,
+    digest,
+    selector,
+)
 
 log = structlog.get_logger()
 
@@ -76,7 +86,7 @@ class Children:
         live = self._live.get((kind, name)) or await self._api.find(KINDS[kind], self._namespace, name)
         if live is None:
             return None
-        controller, labels = _controller(live), live["metadata"].get("labels", {})
+        controller, labels = controller_of(live), live["metadata"].get("labels", {})
         # Ours by its labels, if it was orphaned or restored from a backup.
         orphan = not controller and (selector(self.owner.key) | {MANAGED_BY: MANAGER}).items() <= labels.items()
         if orphan or self._is_ours(live):
@@ -110,6 +120,9 @@ class Children:
                 if error.status in (400, 403, 413, 422) or any(words in str(error) for words in _MALFORMED):
                     raise Blocked(stalled(Reason.OBJECT_REFUSED, f"{name[0]} {name[1]}: {error}")) from None
                 raise
+            if any(map(_is_hand_edit, written["metadata"].get("managedFields", []))):
+                # It came after the object was read, so it is still there, and must not pass for what was applied.
+                raise KubernetesError(f"{name[0]} {name[1]} was edited meanwhile", 409, "Conflict")
             self._applied[name] = wanted, _state(written)
             if not live or version_of(live) != version_of(written):
                 log.info("applied", **self.owner.key._asdict(), object="/".join(name))
@@ -167,7 +180,7 @@ class Children:
         if document["kind"] == "Pod":
             labels: dict[str, str] = document["metadata"]["labels"]
             return self.owner.labels.items() <= labels.items()
-        return _controller(document).get("uid") == self.owner.uid
+        return controller_of(document).get("uid") == self.owner.uid
 
 
 def _name(document: Manifest) -> tuple[str, str]:
@@ -178,10 +191,6 @@ def _mounted_configs(pod: Manifest) -> list[str]:
     volumes = pod["spec"].get("volumes", [])
     sources = [source for volume in volumes for source in volume.get("projected", {}).get("sources", [volume])]
     return [source["configMap"]["name"] for source in sources if "configMap" in source]
-
-
-def _controller(document: Manifest) -> Manifest:
-    return next((entry for entry in document["metadata"].get("ownerReferences", []) if entry.get("controller")), {})
 
 
 def _state(document: Manifest) -> str:

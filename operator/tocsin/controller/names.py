@@ -33,7 +33,15 @@ def selector(key: Key) -> dict[str, str]:
     return {"app.kubernetes.io/name": "tocsin", INSTANCE: key.name, COMPONENT: key.kind.lower()}
 
 
-def key_from_labels(namespace: str, labels: dict[str, str]) -> Key | None:
+def controller_of(document: Manifest) -> Manifest:
+    return next((entry for entry in document["metadata"].get("ownerReferences", []) if entry.get("controller")), {})
+
+
+def key_of_child(document: Manifest) -> Key | None:
+    """By its owner, since an edit may have changed its labels. A pod or an orphan has only those."""
+    namespace, labels = document["metadata"]["namespace"], document["metadata"].get("labels", {})
+    if (controller := controller_of(document)).get("apiVersion") == API_VERSION and controller["kind"] in PLURALS:
+        return Key(controller["kind"], namespace, controller["name"])
     kind = next((kind for kind in PLURALS if kind.lower() == labels.get(COMPONENT)), None)
     return Key(kind, namespace, labels[INSTANCE]) if kind and INSTANCE in labels else None
 

@@ -10,7 +10,7 @@ import structlog
 
 from tocsin.controller.children import KINDS, spec_version_of, version_of
 from tocsin.controller.directory import Directory
-from tocsin.controller.names import MANAGED_BY, MANAGER, PLURALS, Key, key_from_labels
+from tocsin.controller.names import MANAGED_BY, MANAGER, PLURALS, Key, key_of_child
 from tocsin.controller.queue import WorkQueue
 
 log = structlog.get_logger()
@@ -52,7 +52,7 @@ def registry_for(queue: WorkQueue, directory: Directory) -> kopf.OperatorRegistr
 
     async def child_changed(event: Any, **_: Any) -> None:
         document, deleted = event["object"], event["type"] == "DELETED"
-        if key := key_from_labels(document["metadata"]["namespace"], document["metadata"].get("labels", {})):
+        if key := key_of_child(document):
             queue.add(key, None if deleted else version_of(document))
 
     async def log_in(**arguments: Any) -> kopf.ConnectionInfo | None:
