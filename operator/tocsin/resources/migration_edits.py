@@ -80,11 +80,12 @@ class Edit:
             return text
         if self.value is not None:
             return _respell(text, entry.value_start, entry.end, self.value)
+        alone = sum(path[:-1] == self.path[:-1] for path in entries) == 1
         if self.to is None:
-            return _remove(text, entry, alone=sum(path[:-1] == self.path[:-1] for path in entries) == 1)
+            return _remove(text, entry, alone=alone)
         if self.to[:-1] == self.path[:-1]:
             return _respell(text, entry.start, entry.key_end, str(self.to[-1]))
-        return _move_out(text, entry, self.path[:-1])
+        return _move_out(text, entry, self.path[:-1], alone=alone)
 
 
 def value_at(document: Json, path: FieldPath) -> Json:
@@ -129,8 +130,8 @@ def _remove(text: str, entry: _Entry, *, alone: bool) -> str:
     return text[:start] + text[end:]
 
 
-def _move_out(text: str, entry: _Entry, parent: FieldPath) -> str:
-    rest = _remove(text, entry, alone=False)
+def _move_out(text: str, entry: _Entry, parent: FieldPath, *, alone: bool) -> str:
+    rest = _remove(text, entry, alone=alone)
     if (around := _Layout(rest).entries.get(parent)) is None:
         return text
     if around.in_flow:
