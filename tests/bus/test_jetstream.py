@@ -9,6 +9,7 @@ import pytest
 from tests.support.secrets import GivenSecrets
 from tests.support.servers import NatsServer
 from tocsin.bus.address import BusAddress
+from tocsin.bus.connection import Connection
 from tocsin.bus.jetstream import JetStreamBus
 from tocsin.core.errors import BusUnavailable
 from tocsin.core.event import Event
@@ -39,6 +40,22 @@ async def test_an_answer_from_something_else_does_not_count_as_stored(nats_serve
     async with connected(nats_server) as bus:
         with pytest.raises(BusUnavailable, match="other than JetStream"):
             await bus.publish(event(1))
+    await other.close()
+
+
+async def test_each_request_that_is_never_answered_ends_by_itself(nats_server):
+    other = await nats.connect(nats_server.url)
+    await other.subscribe("silent")
+    await other.flush()
+    connection = await Connection.open(BusAddress(url=nats_server.url), GivenSecrets())
+    patient = asyncio.create_task(connection.request("silent", seconds=600))
+    for _ in range(2):
+        with pytest.raises(BusUnavailable, match="did not answer"):
+            await connection.request("silent", seconds=0.2)
+    assert not patient.done()
+    await connection.close()
+    with pytest.raises(BusUnavailable, match="was lost"):
+        await patient
     await other.close()
 
 

@@ -26,9 +26,12 @@ log = structlog.get_logger()
 Result = TypeVar("Result")
 
 REQUEST_SECONDS = 2.0
+_SWEEP_SECONDS = 0.1
 LOST = "the connection to the bus was lost"
 _STREAM_NOT_FOUND = 10059
 _STORE_FAILED = 10077
+
+_decode_reply = msgspec.json.Decoder(dict[str, Any]).decode
 
 
 class Refusal(BusUnavailable):
@@ -46,7 +49,9 @@ class Connection:
         self.on_loss: set[Callable[[], None]] = set()
         self._inbox = self.client.new_inbox()
         self._numbers = itertools.count()
-        self._waiting: dict[str, asyncio.Future[bytes | None]] = {}
+        # By reply subject: the answer, and when it is overdue.
+        self._waiting: dict[str, tuple[asyncio.Future[bytes | None], float]] = {}
+        self._sweep: asyncio.TimerHandle | None = None
 
     @classmethod
     async def open(cls, address: BusAddress, secrets: Secrets) -> "Connection":
@@ -122,33 +127,41 @@ class Connection:
         self._settle(subject.decode(), data)
 
     def _settle(self, reply_to: str, message: bytes | None) -> None:
-        future = self._waiting.pop(reply_to, None)
-        if future and not future.done():
-            future.set_result(message)
+        if (waiting := self._waiting.pop(reply_to, None)) and not waiting[0].done():
+            waiting[0].set_result(message)
 
-    async def send(self, subject: str, body: bytes, reply_to: str = "", headers: dict[str, str] | None = None) -> None:
-        await _sent(self.client.publish(subject, body, reply_to, headers))
+    def _end_overdue(self) -> None:
+        """One timer serves all requests, since one each would cost a twentieth of a webhook's time."""
+        loop = asyncio.get_running_loop()
+        for reply_to, (_, deadline) in list(self._waiting.items()):
+            if deadline <= loop.time():
+                self._settle(reply_to, None)
+        self._sweep = loop.call_later(_SWEEP_SECONDS, self._end_overdue) if self._waiting else None
+
+    def send(self, subject: str, body: bytes, reply_to: str, message_id: str = "") -> None:
+        """Nothing piles up unsent: callers wait for their replies, and missed pings end the connection."""
+        if self.lost.is_set() or not self.client.is_connected:
+            raise BusUnavailable(LOST)
+        if len(body) > self.client.max_payload:
+            raise BusUnavailable(f"a message of {len(body)} bytes is more than the bus's max_payload")
+        self.client.post(subject, body, reply_to, message_id)
 
     async def request(
-        self, subject: str, body: bytes = b"", headers: dict[str, str] | None = None, seconds: float = REQUEST_SECONDS
+        self, subject: str, body: bytes = b"", message_id: str = "", seconds: float = REQUEST_SECONDS
     ) -> dict[str, Any]:
         """A JetStream request. Unlike the client's own, it ends as soon as the connection does."""
         loop = asyncio.get_running_loop()
         reply_to = f"{self._inbox}.{next(self._numbers)}"
-        future = self._waiting[reply_to] = loop.create_future()
-        timer = loop.call_later(seconds, self._settle, reply_to, None)
-        try:
-            await self.send(subject, body, reply_to, headers)
-            message = await future
-        finally:
-            timer.cancel()
-            self._waiting.pop(reply_to, None)
+        self.send(subject, body, reply_to, message_id)
+        answer, _ = self._waiting[reply_to] = loop.create_future(), loop.time() + seconds
+        self._sweep = self._sweep or loop.call_later(_SWEEP_SECONDS, self._end_overdue)
+        message = await answer
         if message is None:
             raise BusUnavailable(LOST if self.lost.is_set() else "the bus did not answer")
         if not message:
             raise BusUnavailable("JetStream is not serving: it is switched off, electing a leader, or lacks the stream")
         try:
-            reply = msgspec.json.decode(message, type=dict[str, Any])
+            reply = _decode_reply(message)
         except ValueError:
             raise BusUnavailable("something other than JetStream answered") from None
         if error := reply.get("error"):

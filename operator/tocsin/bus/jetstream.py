@@ -113,7 +113,7 @@ class JetStreamBus:
         body = wire.encode(event, self.max_payload)
         subject = self.subject(event.source, event.subject)
         try:
-            reply = await self._connected().request(subject, body, {"Nats-Msg-Id": names.message_id(event)})
+            reply = await self._connected().request(subject, body, names.message_id(event))
         except Refusal as refusal:
             if refusal.code == _MESSAGE_TOO_LARGE:
                 raise EventRejected("too_large", "the event is larger than the stream's maxMsgSize") from None

@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Collection
+from functools import lru_cache
 
 from tocsin.core.event import Event
 from tocsin.core.identity import Identity
@@ -16,6 +17,7 @@ def _token(name: str) -> str:
     return _UNSAFE.sub(lambda found: f"~{ord(found[0]):02x}", name)
 
 
+@lru_cache(maxsize=1024)
 def event_subject(stream: str, source: str, event_name: str) -> str:
     return f"{stream}.{_token(source)}.{_token(event_name)}"
 

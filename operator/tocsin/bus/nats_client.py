@@ -1,9 +1,11 @@
-"""nats-py's client, with a short cut for messages. Its own way, by objects and a queue, costs as much as the engine.
+"""nats-py's client, with short cuts for messages. Its own way, by objects and queues, costs as much as the engine.
 
-This replaces the client's private parser, which is why pyproject.toml holds nats-py to one minor version.
+This uses the client's private parser and buffer, which is why pyproject.toml holds nats-py to one minor version.
 """
 
+import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 
 from nats.aio.client import Client
 from nats.protocol.parser import Parser
@@ -19,6 +21,29 @@ class DirectClient(Client):
         super().__init__()
         self.receivers: dict[int, Receiver] = {}
         self._ps = _DirectParser(self)
+        self._write_is_due = False
+
+    def post(self, subject: str, body: bytes, reply_to: str, message_id: str = "") -> None:
+        """Publish at the end of this turn of the loop. Nothing is checked, so no name may hold white space."""
+        if message_id:
+            headers = f"NATS/1.0\r\nNats-Msg-Id: {message_id}\r\n\r\n"
+            head = f"HPUB {subject} {reply_to} {len(headers)} {len(headers) + len(body)}\r\n{headers}"
+        else:
+            head = f"PUB {subject} {reply_to} {len(body)}\r\n"
+        # The client's own buffer keeps it in order with subscriptions, and is written out at a close.
+        self._pending += head.encode(), body, b"\r\n"
+        self._pending_data_size += len(head) + len(body) + 2
+        if not self._write_is_due:
+            self._write_is_due = True
+            asyncio.get_running_loop().call_soon(self._write)
+
+    def _write(self) -> None:
+        self._write_is_due = False
+        if self._pending and self._transport and self.is_connected:
+            # uvloop raises this for a connection that has just ended, which the client's reader is about to find.
+            with suppress(RuntimeError):
+                self._transport.write(b"".join(self._pending))
+            self._pending, self._pending_data_size = [], 0
 
 
 class _DirectParser(Parser):

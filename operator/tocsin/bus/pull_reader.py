@@ -84,12 +84,12 @@ class PullReader:
         else:
             self._break(f"the consumer is gone ({status})")
 
-    async def _pull(self) -> None:
+    def _pull(self) -> None:
         self._pulls += 1
         self._owed = _BATCH
         request = {"batch": _BATCH, "max_bytes": self._max_bytes, "expires": _PULL_SECONDS * _NANOSECONDS}
         self._overdue_at = asyncio.get_running_loop().time() + _PULL_SECONDS + REQUEST_SECONDS
-        await self._connection.send(
+        self._connection.send(
             f"$JS.API.CONSUMER.MSG.NEXT.{self._stream}.{self._name}",
             msgspec.json.encode(request),
             f"{self._inbox}.{self._pulls}",
@@ -103,7 +103,7 @@ class PullReader:
                 raise BusUnavailable(self._broken)
             self._changed.clear()
             if self._owed <= 0:
-                await self._pull()
+                self._pull()
             wait = min(deadline, max(self._overdue_at, loop.time() + 0.2)) - loop.time()
             if not await wait_for_event(self._changed, wait):
                 if loop.time() >= self._overdue_at:
@@ -115,7 +115,7 @@ class PullReader:
         # The next batch travels while this one is worked on.
         if self._owed <= 0 and not self._broken:
             with suppress(BusUnavailable):
-                await self._pull()
+                self._pull()
         return messages
 
     async def backlog(self) -> int:
@@ -126,4 +126,4 @@ class PullReader:
         self._connection.on_loss.discard(self._disconnected)
         await self._connection.unsubscribe(self._subscription)
         with suppress(BusUnavailable):
-            await self._connection.send(f"$JS.API.CONSUMER.DELETE.{self._stream}.{self._name}", b"", self._inbox)
+            self._connection.send(f"$JS.API.CONSUMER.DELETE.{self._stream}.{self._name}", b"", self._inbox)
