@@ -219,3 +219,14 @@ def test_a_long_file_shows_progress_on_a_terminal_only(replay, tmp_path):
 def test_cloud_events_given_as_plain_data_are_pointed_out(replay):
     assert "looks like a CloudEvent" in replay(sensor(), [event(1)], "--as", "src/a").err
     assert "looks like a CloudEvent" not in replay(sensor(), [{"source": "x"}], "--as", "src/a").err
+
+
+@pytest.mark.parametrize("output", ["table", "jsonl"])
+def test_output_is_utf_8_in_an_ascii_locale(tmp_path, output):
+    (tmp_path / "m.yaml").write_text(yaml.safe_dump(sensor(dependencies=[dependency("a", key="data.city")])))
+    command = [sys.executable, "-m", "tocsin", "replay", tmp_path / "m.yaml", "--events", "-", "--output", output]
+    ascii_only = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    given = json.dumps(event(1, data={"city": "Zürich"})).encode()
+    done = subprocess.run(command, input=given, capture_output=True, env=ascii_only, timeout=60)
+    assert done.returncode == 0, done.stderr
+    assert "Zürich" in done.stdout.decode()
