@@ -60,8 +60,8 @@ def history(runs):
         print(f"{work.title}: history costs {1 - on / off:.0%} of the rate")
 
 
-REPEATED = {part.__name__: part for part in (throughput, latency, footprint, failover, history)}
-ONCE = {part.__name__: part for part in (endurance.scale, endurance.partitions, endurance.soak, endurance.backpressure)}
+REPEATED = {part.__name__: part for part in (throughput, latency, footprint, failover, history, endurance.scale)}
+ONCE = {part.__name__: part for part in (endurance.partitions, endurance.soak, endurance.backpressure)}
 
 
 def main():

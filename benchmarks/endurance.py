@@ -2,15 +2,16 @@
 
 import time
 from dataclasses import replace
+from statistics import median
 
 from benchmarks.responsiveness import publish_steadily
 from benchmarks.rig import MIB, cloud_event, cpu_seconds, memory_mib, rig, watch
 from benchmarks.throughput import ALERT, ALL, FILTER, check_calls, drain
 
 
-def scale():
-    few, many = (drain(FILTER, count).cpu_micros * count for count in (50_000, 500_000))
-    print(f"Ten times the events cost {many / few:.1f} times the CPU")
+def scale(runs):
+    ratio = median(10 * drain(FILTER, 500_000).cpu_micros / drain(FILTER, 50_000).cpu_micros for _ in range(runs))
+    print(f"Ten times the events cost {ratio:.1f} times the CPU")
 
     def with_triggers(count):
         def spec(bench):
@@ -19,10 +20,12 @@ def scale():
         repeated = replace(FILTER, calls=lambda events: [call for call in FILTER.calls(events) for _ in range(count)])
         return drain(repeated, 100_000, spec=spec).cpu_micros
 
-    print(f"Ten times the triggers cost {with_triggers(10) / with_triggers(1):.1f} times the CPU")
+    ratio = median(with_triggers(10) / with_triggers(1) for _ in range(runs))
+    print(f"Ten times the triggers cost {ratio:.1f} times the CPU")
     for work, count in ((FILTER, 40_000), (ALL, 20_000)):
-        result = drain(work, count, size=8192)
-        print(f"{work.title}, 8 KB events: {result.rate:,.0f} events/s, {result.cpu_micros:.0f} µs each")
+        results = [drain(work, count, size=8192) for _ in range(runs)]
+        rate, cpu = median(each.rate for each in results), median(each.cpu_micros for each in results)
+        print(f"{work.title}, 8 KB events: {rate:,.0f} events/s, {cpu:.0f} µs each")
 
 
 def partitions():

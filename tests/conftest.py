@@ -6,6 +6,7 @@ from hypothesis import HealthCheck, settings
 from tests.support.servers import NatsServer
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+settings.register_profile("thorough", settings.get_profile("seeded"), derandomize=False, max_examples=2000)
 settings.load_profile("seeded")
 
 # No test may find real credentials or a real cluster.
