@@ -129,6 +129,34 @@ def test_why_follows_an_event_through_a_window_and_tells_it_once_for_all_partiti
     assert not any(step["summary"] for step in steps if step["outcome"] == "held")
 
 
+def test_why_does_not_say_that_an_alert_holds_an_event_that_it_let_go(tmp_path):
+    rule = {"name": "hot", "from": ["a"], "steps": [{"alert": {"when": "data.n > 9", "for": "1h"}}]}
+    say = {"template": {"name": "say", "conditions": "hot", "log": {}}}
+    sensor = manifest("Sensor", "slow", dependencies=dependencies("a", key="data.pump"), rules=[rule], triggers=[say])
+    sent = {"first": ("p", 10), "second": ("p", 11), "unusable": ("p", "x"), "other": ("q", 10), "cool": ("p", 1)}
+    with Tocsin(tmp_path, sensor) as running:
+        for name, (pump, n) in sent.items():
+            emit(running, "src/a", {"pump": pump, "n": n}, name)
+        path_of(running, "cool", until="dropped")
+        ends = {name: [step["summary"] for step in records(running, "why", name) if step["summary"]] for name in sent}
+    assert ends["first"] == ["no longer held at rule/hot/0: event second took its place"]
+    assert ends["second"] == [
+        "no longer held at rule/hot/0: event cool ended the wait, since data.n > 9 is false (data.n is 1)"
+    ]
+    assert ends["other"] == ["held at rule/hot/0: until the test has held long enough"]
+
+
+def test_an_empty_answer_says_what_it_leaves_out(running, key):
+    path_of(running, emit(running, "src/build", {"app": key, "env": "staging"}), until="dropped")
+    assert "filter dropped has no key" in ask(running, "why", "--key", key, status=1).err
+    assert "for the trigger 'deploy'" in ask(running, "failed", "list", "--trigger", "deploy").err
+
+
+@pytest.mark.parametrize("arguments", [("why", "\udcff"), ("state", "--key", "\udcff"), ("emit", "\udcff/a")])
+def test_an_argument_that_is_not_utf8_gets_a_clear_error(running, arguments):
+    assert "not UTF-8" in ask(running, *arguments, status=1).err
+
+
 def test_why_gives_a_keys_latest_events(running, key):
     sent = [emit(running, "src/scan", {"app": key}) for _ in range(3)]
     emit(running, "src/scan", {"app": "another"})

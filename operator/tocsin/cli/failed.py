@@ -37,7 +37,7 @@ def list_failed(
         elif not print_table(
             ("ID", "TIME", "SENSOR", "TRIGGER", "KEY", "OUTCOME", "ATTEMPTS", "ERROR", "EVENTS"), map(_row, records)
         ):
-            remote.tell("no failed firings are kept")
+            remote.tell("no failed firings are kept" + (f" for the trigger {trigger!r}" if trigger else ""))
 
 
 def _row(record: Line) -> list[str]:

@@ -132,6 +132,8 @@ class Remote:
             raise TocsinError(f"{name} does not answer") from None
         except httpx.InvalidURL:
             raise TocsinError("an argument is too long, or --console is no address") from None
+        except UnicodeEncodeError:
+            raise TocsinError("an argument is not UTF-8 text") from None
         except (httpx.HTTPError, msgspec.DecodeError):
             raise TocsinError(f"the connection to {name} was lost") from None
 

@@ -35,7 +35,10 @@ def command(
     with remote.connect(resource, console, namespace, context) as tocsin:
         steps = [of_sensor(line) for line in tocsin.get("why", id=wanted, key=key, limit=limit)]
     if not steps and key:
-        raise TocsinError(f"the history holds no event of the key {key!r}: tocsin state --key shows its state")
+        raise TocsinError(
+            f"the history holds no event of the key {key!r}. One that a dependency's filter dropped has no key yet: "
+            "find its ID with tocsin tap --since 1h. tocsin state --key shows the key's state"
+        )
     if not steps:
         raise TocsinError(
             f"{wanted!r} is not in the history, among the firings or among the bus's latest events: "

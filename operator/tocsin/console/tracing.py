@@ -12,23 +12,29 @@ _ENDS = {
     "dropped": "dropped at {node} ({reason}): {detail}",
     "held": "held at {node}: {detail}",
     "waiting": "waiting at {node} {detail}",
+    "released": "no longer held at {node}: {detail}",
 }
 
 
 class Trace:
     """Picks out, from notes given oldest first, those on some events and on all that came of them."""
 
-    def __init__(self, ids: Iterable[str], windows: Collection[str]) -> None:
+    def __init__(self, ids: Iterable[str], windows: Collection[str], alerts: Collection[str] = ()) -> None:
         self.notes: list[Note] = []
         self._ids = set(ids)
         self._windows = windows
         # A window's output names only its newest event, so the others are tied to it by having been held there.
         self._in_window: set[tuple[str, str]] = set()
+        self._alerts = alerts
+        # An alert holds only a key's newest event, and makes no note on the one that it lets go.
+        self._in_alert: dict[tuple[str, str], Note] = {}
 
     def take(self, notes: Iterable[Note]) -> None:
         ids = self._ids
         for note in notes:
             own = note.firing or (note.event.id if note.event else "")
+            if self._in_alert:
+                self._release(note, own)
             if own in ids or not ids.isdisjoint(note.causes) or (self._in_window and self._closes_window(note)):
                 ids.add(own)
                 self.notes.append(note)
@@ -36,6 +42,17 @@ class Trace:
                     self._in_window.discard((note.node, note.key))
                     if note.outcome == "held":
                         self._in_window.add((note.node, note.key))
+                elif note.node in self._alerts and note.outcome == "held":
+                    self._in_alert[note.node, note.key] = note
+
+    def _release(self, note: Note, own: str) -> None:
+        # An event that the step could not use changes nothing.
+        if note.outcome == "dropped" and note.reason != "unchanged":
+            return
+        held = self._in_alert.pop((note.node, note.key), None)
+        if held and note.outcome != "emitted":
+            effect = "took its place" if note.outcome == "held" else f"ended the wait, since {note.detail}"
+            self.notes.append(Note(note.time, note.node, "released", note.key, held.event, "", f"event {own} {effect}"))
 
     def _closes_window(self, note: Note) -> bool:
         return note.outcome == "emitted" and (note.node, note.key) in self._in_window
@@ -75,4 +92,7 @@ def summaries(notes: Sequence[Note], read_nodes: Collection[str]) -> list[str]:
 def _sentence(note: Note) -> str:
     if note.outcome == "passed":
         return f"reached {note.node}: {note.detail}" if note.detail else f"passed {note.node}, which nothing reads"
+    if note.outcome in ("succeeded", "failed") and note.node.startswith("dead-letter/"):
+        trigger = note.node.partition("/")[2]
+        return f"fired trigger/{trigger}, which failed for good; its dead letter {note.outcome} on {note.detail}"
     return _ENDS.get(note.outcome, "").format(node=note.node, reason=note.reason, detail=note.detail)

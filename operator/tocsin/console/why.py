@@ -80,8 +80,9 @@ class _Inquiry:
         return [note for note in await self._trace(ids) if note.key in ("", key)] if ids else []
 
     async def _trace(self, ids: set[str]) -> list[Note]:
-        steps = ((f"rule/{rule.name}/{n}", step) for rule in self._spec.rules for n, step in enumerate(rule.steps))
-        trace = Trace(ids, {node for node, step in steps if step.window})
+        steps = [(f"rule/{rule.name}/{n}", step) for rule in self._spec.rules for n, step in enumerate(rule.steps)]
+        windows, alerts = {node for node, step in steps if step.window}, {node for node, step in steps if step.alert}
+        trace = Trace(ids, windows, alerts)
         async for part in self._ask.slices(self._ring):
             trace.take(part)
         return trace.notes
