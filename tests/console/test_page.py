@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.console import chromium, emit, fill_freezers, freezer_manifests
+from tests.support.console import ask, chromium, emit, fill_freezers, freezer_manifests
 from tests.support.servers import NatsServer
 from tests.support.tocsin import Sink, Tocsin, dependencies, manifest
 from tests.support.waiting import wait_until
@@ -124,6 +124,11 @@ def test_one_key_in_ten_thousand_is_found_and_read_back_from_the_bus(page):
     details.get_by_role("button", name="Read back").click()
     expect(details).to_contain_text("Values: 1.")
     expect(details.locator(".u-legend")).to_contain_text("-20")
+    # The time axis is on a canvas. Were it to span years, each of its labels would be midnight.
+    page.evaluate("() => { drawn = new Set(); CanvasRenderingContext2D.prototype.fillText = (t) => drawn.add(t) }")
+    wait_until(lambda: sum(str(text).count(":") == 2 for text in page.evaluate("[...drawn]")) > 1, "several times")
+    page.evaluate("() => { Path2D.prototype.arc = () => drawn.add('a dot') }")
+    wait_until(lambda: page.evaluate("drawn.has('a dot')"), "a dot, since one value makes no line")
 
 
 def test_a_key_has_a_chart_with_its_firings_and_its_timers(page, running):
@@ -172,6 +177,42 @@ def test_a_failed_firing_shows_its_attempts_and_can_be_retried(page, sink):
     expect(page.locator("#listing")).to_contain_text("Retried 1.")
     expect(page.locator("#listing")).to_contain_text("No firing has failed for good.")
     assert sink.wait_for(4)[3].id == sink.calls[0].id
+
+
+def test_a_dead_letter_is_no_success_and_a_second_failure_replaces_the_first(browser, tmp_path):
+    with Sink() as sink, browser.new_page() as page:
+        sink.answer = lambda call: 500
+        kept, parked = ({"template": {"name": name, "http": {"url": sink.url}}} for name in ("kept", "parked"))
+        parked |= {"atLeastOnce": True, "dlqTrigger": {"template": {"name": "park", "log": {}}, "atLeastOnce": True}}
+        sensor = manifest("Sensor", "failing", dependencies=dependencies("a"), triggers=[kept, parked])
+        with Tocsin(tmp_path, sensor) as running:
+            emit(running, "src/a", {}, "doomed")
+            wait_until(lambda: running.status()["failed"] and not running.status()["pending"], "both to end")
+            page.goto(f"http://{running.console}/#tab=failed&why=doomed")
+            expect(page.locator(".callout.warn")).to_have_text(
+                "Fired trigger/parked, which failed for good; its dead letter succeeded on attempt 1"
+            )
+            expect(page.locator("#listing")).to_contain_text("HTTP 500")
+            sink.answer = lambda call: 502
+            ask(running, "failed", "retry", "--all")
+            expect(page.locator("#listing")).to_contain_text("HTTP 502")
+
+
+def test_one_fault_does_not_turn_every_drop_red(page, running):
+    emit(running, "freezers/telemetry", {"device": "freezer-5", "temp": "warm"})
+    page.goto("/")
+    expect(card(page, "alert").locator(".pill.bad")).to_have_text("1 in error")
+    expect(card(page, "alert").locator(".pill.warn")).to_contain_text("dropped")
+
+
+def test_escape_clears_the_search_and_then_closes_its_answer(page):
+    page.goto("/")
+    page.get_by_label("Event or firing ID").fill("shut-7")
+    page.keyboard.press("Enter")
+    expect(page.locator("#inspector h2")).to_contain_text("shut-7")
+    page.keyboard.press("Escape")
+    page.keyboard.press("Escape")
+    expect(page.locator("#inspector h2")).to_contain_text("temperature-alerts")
 
 
 def test_an_events_text_stays_text(page, running):

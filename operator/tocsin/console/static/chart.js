@@ -4,6 +4,7 @@ import { colour, el, short } from "./dom.js";
 
 const HEIGHT = 130;
 const SHORTEST_SECONDS = 30;
+const MOST_DOTS = 30;
 
 const clock = (seconds) => new Date(seconds * 1000).toLocaleTimeString("en", { hourCycle: "h23" });
 const figure = (value) => value.toLocaleString("en", { maximumSignificantDigits: 4, notation: "compact" });
@@ -32,13 +33,15 @@ function drawMarks(plot, times) {
 export function chart(label, series, signal, { fromZero = false } = {}) {
   const element = el("div.chart", { role: "img", "aria-label": label });
   let marked = [];
-  const span = (_, first, last) => {
+  // For a single point, the ends that uPlot offers are years apart.
+  const span = ({ data: [times] }) => {
+    const [first, last] = [times[0], times.at(-1)];
     const end = Math.max(last ?? Date.now() / 1000, ...marked);
     return [Math.min(first ?? end, end - SHORTEST_SECONDS), end];
   };
   const line = ([name, tone]) => ({
     label: name, width: 1.5, stroke: () => colour(tone), fill: () => (fromZero ? `${colour(tone)}1f` : null),
-    points: { show: fromZero ? false : undefined, size: 4, fill: () => colour(tone) },
+    points: { show: ({ data: [times] }) => !fromZero && times.length <= MOST_DOTS, size: 4, fill: () => colour(tone) },
     value: (plot, value, index) => {
       const shown = value ?? plot.data[index].at(-1);
       return shown == null ? "–" : (fromZero ? short : figure)(shown);

@@ -14,7 +14,7 @@ function table(headings, rows) {
 }
 
 const identity = (firing) => [
-  [time(firing.time), el("div", link("a", { why: firing.id }, el("code", firing.id.slice(0, 8))))],
+  [time(firing.time), el("div", link("a", { why: firing.id }, el("code", `${firing.id.slice(0, 8)}…`)))],
   link("a", { node: `trigger/${firing.trigger}` }, firing.trigger),
   firing.key ? link("a", { key: firing.key }, firing.key) : "–",
 ];
@@ -70,11 +70,12 @@ export function failedView(resource, signal) {
     ],
     [button("Retry", "retry", { id: firing.id }), button("Drop", "drop", { id: firing.id })],
   ];
-  // Listing them reads the bus, so it is done only when their number has changed.
+  // Listing them reads the bus, so it is done only on a change. A retry that fails again leaves their number as it was.
   const refresh = async () => {
-    const total = resource.total("failed");
-    if (shownFor === total) return;
-    shownFor = total;
+    const givenUp = resource.ofKind("trigger", "dead-letter").map((node) => resource.delivery(node.id).givenUp);
+    const counts = [resource.total("failed"), ...givenUp].join();
+    if (shownFor === counts) return;
+    shownFor = counts;
     const firings = await ask("failed", { ...resource.query, limit: ROWS }, { signal });
     const more = firings.length >= ROWS && empty("These are the oldest: tocsin failed list prints them all.");
     retryAll.hidden = !firings.length;

@@ -144,7 +144,8 @@ function setUpControls() {
     go({ why: $("search-id").value.trim() });
   });
   document.addEventListener("keydown", (event) => {
-    if (event.target.matches("input, select")) return;
+    // In a field with text, Escape clears that first.
+    if (event.target.matches("input, select") && (event.key !== "Escape" || event.target.value)) return;
     if (event.key === "Escape") go({ node: "" });
     if (event.key === "/") {
       event.preventDefault();

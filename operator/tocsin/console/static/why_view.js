@@ -15,7 +15,9 @@ function path(name, steps) {
     shown.add(content);
     return noteRow(step, { node: true, key: true, data: isNew });
   };
-  const endings = steps.filter((step) => step.summary).map((step) => callout(toneOf(step), sentence(step.summary)));
+  // A dead letter that succeeds is still a trigger that failed.
+  const tone = (step) => (step.node.startsWith("dead-letter/") && step.outcome === "succeeded" ? "warn" : toneOf(step));
+  const endings = steps.filter((step) => step.summary).map((step) => callout(tone(step), sentence(step.summary)));
   return [el("h3", name), endings, el("ol.notes.whole", steps.map(row))];
 }
 
