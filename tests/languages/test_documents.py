@@ -2,7 +2,7 @@ import json
 
 import pytest
 import yaml
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from tocsin.languages.documents import read_documents
@@ -116,6 +116,7 @@ def test_a_syntax_error_never_quotes_the_text(value):
 
 
 @given(st.dictionaries(st.text(), JSON_VALUES, max_size=3), st.sampled_from([None, 1, "\t"]), st.booleans())
+@example({"<<": {"a": 1}}, None, False)
 def test_json_reads_as_itself(value, indent, escaped):
     assert only(json.dumps(value, indent=indent, ensure_ascii=escaped)).value == value
 

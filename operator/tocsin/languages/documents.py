@@ -217,7 +217,7 @@ class _Builder:
                 self._forget_lines((*path, key))
             self._document.lines[*path, key] = self._line
             value = self._value(self._next(), (*path, key))
-            if key != "<<":
+            if key != "<<" or (isinstance(event, yaml.ScalarEvent) and event.style):  # In quotes it is text.
                 own[key] = value
                 continue
             for source in value if isinstance(value, list) else [value]:
