@@ -38,7 +38,7 @@ def command(
     """Open the console's page. For a cluster it is served from here, until you press Ctrl-C."""
     resource, _ = remote.split_words(words, 0)
     if not namespace:
-        with remote.connect(resource, console, None, None) as tocsin:
+        with remote.connect(resource, console, None, context) as tocsin:
             list(tocsin.get("overview"))
         _show(f"http://{console}/" + (f"#resource={resource}" if resource else ""), browser)
         return

@@ -148,6 +148,8 @@ def new_client() -> "httpx.Client":
 
 @contextmanager
 def connect(resource: str, console: Address, namespace: str | None, context: str | None) -> Iterator[Remote]:
+    if context and not namespace:
+        raise typer.BadParameter("give -n NAMESPACE too, or the command would go to tocsin run", param_hint="--context")
     with new_client() as client:
         if not namespace:
             yield Remote(client, {str(console): str(console)}, resource)
