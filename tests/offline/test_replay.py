@@ -230,3 +230,13 @@ def test_output_is_utf_8_in_an_ascii_locale(tmp_path, output):
     done = subprocess.run(command, input=given, capture_output=True, env=ascii_only, timeout=60)
     assert done.returncode == 0, done.stderr
     assert "Zürich" in done.stdout.decode()
+
+
+def test_the_table_lines_up_with_times_of_any_precision(replay):
+    lines = replay(sensor(), [event(1), event(2, time="2026-01-05T00:00:02.123456Z")]).out.splitlines()
+    assert lines[0].index("SENSOR") == lines[1].index("demo") == lines[2].index("demo")
+
+
+def test_a_missing_key_is_named_once(replay):
+    done = replay(sensor(dependencies=[dependency("a", key="data.device")]), [event(1)], "--explain")
+    assert "(unusable_key): data.device is missing" in done.out

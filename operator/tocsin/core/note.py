@@ -11,6 +11,7 @@ class Note(Struct, gc=False):
     # source/SOURCE/EVENT, dependency/NAME, rule/NAME, rule/NAME/STEP_INDEX, trigger/NAME or dead-letter/NAME.
     node: str
     # From the engine: passed, dropped, waiting, held, emitted, fired. From the dispatcher: succeeded, failed, kept.
+    # `why` adds released.
     outcome: str
     key: str
     # The event that the node took in or, for `emitted`, gave out. None for a firing and its attempts.

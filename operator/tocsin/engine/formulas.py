@@ -67,7 +67,8 @@ class Formula:
         try:
             result = self._evaluate(scope)
         except EvaluationError as error:
-            raise EvaluationError(f"{self.text}: {error}") from None
+            is_named = str(error).startswith(f"{self.text} ")
+            raise EvaluationError(str(error) if is_named else f"{self.text}: {error}") from None
         if result is None:
             raise EvaluationError(f"{self.text} is null")
         return result

@@ -20,7 +20,7 @@ class FiringTable:
         keyed = any(dependency.key for sensor in sensors for dependency in sensor.spec.dependencies)
         names = [sensor.metadata.name for sensor in sensors]
         self._widths = (
-            20,
+            len("2026-01-05T00:00:00.000001Z"),
             max(map(len, ["SENSOR", *names])),
             max(map(len, ["TRIGGER", *triggers])),
             12 if keyed else 3,
