@@ -56,8 +56,12 @@ def history(runs):
         def without(bench, work=work):
             return work.spec(bench) | {"state": {"history": 0}}
 
-        on, off = medians((drain(work).rate, drain(work, spec=without).rate) for _ in range(runs))
-        print(f"{work.title}: history costs {1 - on / off:.0%} of the rate")
+        costs = []
+        for run in range(runs):
+            # The difference is smaller than a machine's drift, so runs are paired and take turns to go first.
+            rates = {spec: drain(work, spec=spec).rate for spec in (work.spec, without)[:: 1 if run % 2 else -1]}
+            costs.append(1 - rates[work.spec] / rates[without])
+        print(f"{work.title}: history costs {median(costs):.0%} of the rate ({min(costs):.0%} to {max(costs):.0%})")
 
 
 REPEATED = {part.__name__: part for part in (throughput, latency, footprint, failover, history, endurance.scale)}
