@@ -7,13 +7,15 @@ from hypothesis import strategies as st
 
 from tocsin.languages.documents import read_documents
 
+# YAML allows a key 1,024 characters, and an escaped one can take 12.
+KEYS = st.text(max_size=80)
 JSON_VALUES = st.recursive(
     st.none()
     | st.booleans()
     | st.integers(-(2**63), 2**63)
     | st.floats(allow_nan=False, allow_infinity=False)
     | st.text(),
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(), inner, max_size=3),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(KEYS, inner, max_size=3),
     max_leaves=10,
 )
 
@@ -115,13 +117,13 @@ def test_a_syntax_error_never_quotes_the_text(value):
     assert "hunter2" not in str(problem)
 
 
-@given(st.dictionaries(st.text(), JSON_VALUES, max_size=3), st.sampled_from([None, 1, "\t"]), st.booleans())
+@given(st.dictionaries(KEYS, JSON_VALUES, max_size=3), st.sampled_from([None, 1, "\t"]), st.booleans())
 @example({"<<": {"a": 1}}, None, False)
 def test_json_reads_as_itself(value, indent, escaped):
     assert only(json.dumps(value, indent=indent, ensure_ascii=escaped)).value == value
 
 
-@given(st.dictionaries(st.text(), JSON_VALUES, max_size=3))
+@given(st.dictionaries(KEYS, JSON_VALUES, max_size=3))
 def test_yaml_with_quoted_text_reads_as_itself(value):
     assert only(yaml.safe_dump(value, default_style='"')).value == value
 
