@@ -6,14 +6,11 @@ import platform
 from statistics import median
 
 from benchmarks import endurance, responsiveness
+from benchmarks.rig import medians
 from benchmarks.throughput import ALERT, ALL, FILTER, PAIRS, drain, plain_loop
 
 # Each work, and the work whose plain loop it is compared with.
 ROWS = ((FILTER, FILTER), (ALL, ALL), (PAIRS, ALL), (ALERT, FILTER))
-
-
-def medians(results):
-    return [median(column) for column in zip(*results, strict=True)]
 
 
 def throughput(runs):
@@ -59,7 +56,8 @@ def history(runs):
         costs = []
         for run in range(runs):
             # The difference is smaller than a machine's drift, so runs are paired and take turns to go first.
-            rates = {spec: drain(work, spec=spec).rate for spec in (work.spec, without)[:: 1 if run % 2 else -1]}
+            order = (work.spec, without) if run % 2 else (without, work.spec)
+            rates = {spec: drain(work, spec=spec).rate for spec in order}
             costs.append(1 - rates[work.spec] / rates[without])
         print(f"{work.title}: history costs {median(costs):.0%} of the rate ({min(costs):.0%} to {max(costs):.0%})")
 

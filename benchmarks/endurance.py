@@ -5,7 +5,7 @@ from dataclasses import replace
 from statistics import median
 
 from benchmarks.responsiveness import publish_steadily
-from benchmarks.rig import MIB, cloud_event, cpu_seconds, memory_mib, rig, watch
+from benchmarks.rig import MIB, cloud_event, cpu_seconds, medians, memory_mib, rig, watch
 from benchmarks.throughput import ALERT, ALL, FILTER, check_calls, drain
 
 
@@ -24,7 +24,7 @@ def scale(runs):
     print(f"Ten times the triggers cost {ratio:.1f} times the CPU")
     for work, count in ((FILTER, 40_000), (ALL, 20_000)):
         results = [drain(work, count, size=8192) for _ in range(runs)]
-        rate, cpu = median(each.rate for each in results), median(each.cpu_micros for each in results)
+        rate, cpu = medians((each.rate, each.cpu_micros) for each in results)
         print(f"{work.title}, 8 KB events: {rate:,.0f} events/s, {cpu:.0f} µs each")
 
 

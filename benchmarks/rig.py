@@ -9,6 +9,7 @@ import time
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 
 import nats
 import psutil
@@ -42,6 +43,10 @@ def cpu_seconds(server):
 
 def memory_mib(server):
     return psutil.Process(server.process.pid).memory_info().rss / MIB
+
+
+def medians(results):
+    return [median(column) for column in zip(*results, strict=True)]
 
 
 def watch(condition, every=0.02, limit=900):
