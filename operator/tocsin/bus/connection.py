@@ -131,7 +131,7 @@ class Connection:
             waiting[0].set_result(message)
 
     def _end_overdue(self) -> None:
-        """One timer serves all requests, since one each would cost a twentieth of a webhook's time."""
+        """One timer serves all requests, which spares each event the making and cancelling of its own."""
         loop = asyncio.get_running_loop()
         for reply_to, (_, deadline) in list(self._waiting.items()):
             if deadline <= loop.time():
