@@ -9,8 +9,8 @@ import uvloop
 
 from benchmarks.rig import cloud_event, cpu_seconds, memory_mib, rig, watch
 from benchmarks.throughput import ALERT, ALL, KEYS
+from tests.support.ports import free_port
 from tests.support.tocsin import webhooks
-from tests.support.waiting import free_port
 
 
 def publish_steadily(bench, texts, rate):

@@ -14,9 +14,9 @@ from statistics import median
 import nats
 import psutil
 
+from tests.support.ports import free_port, port_is_open
 from tests.support.servers import ROOT, NatsServer, Server
 from tests.support.tocsin import Tocsin, manifest, web
-from tests.support.waiting import free_port, port_is_open
 
 MIB = 2**20
 

@@ -2,14 +2,17 @@
 
 import json
 import queue
+import random
 import socket
 import subprocess
 import sys
 import tempfile
 import threading
 import time
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from itertools import islice
 from pathlib import Path
 
 import httpx
@@ -45,9 +48,12 @@ class Receiver(BaseHTTPRequestHandler):
         pass
 
 
-def free_ports(count: int) -> list[int]:
-    with ExitStack() as stack:
-        return [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
+def free_ports() -> Iterator[int]:
+    # Below those that the kernel hands out, one of which could be taken before tocsin binds it.
+    for port in random.sample(range(15_000, 20_000), 100):
+        with suppress(OSError):
+            socket.create_server(("127.0.0.1", port)).close()
+            yield port
 
 
 def wait_until_ready(tocsin: subprocess.Popen[bytes], port: int, log: Path) -> None:
@@ -74,7 +80,7 @@ def scene(title: str, port: int, images: list[str], statuses: list[int]) -> None
 def main(folder: Path) -> None:
     receiver = HTTPServer(("127.0.0.1", 0), Receiver)
     threading.Thread(target=receiver.serve_forever, daemon=True).start()
-    hooks, health, console = free_ports(3)
+    hooks, health, console = islice(free_ports(), 3)
     manifest, log = folder / EXAMPLE.name, folder / "tocsin.log"
     manifest.write_text(EXAMPLE.read_text().replace("12500", str(hooks)).replace("12501", str(receiver.server_port)))
     options = ["--state-dir", folder, "--listen", f"127.0.0.1:{health}", "--console", f"127.0.0.1:{console}"]

@@ -11,9 +11,9 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.ports import free_port
 from tests.support.servers import ROOT
 from tests.support.tocsin import Sink, Tocsin, web
-from tests.support.waiting import free_port
 
 
 def run(*command, **options):

@@ -3,8 +3,8 @@
 import asyncio
 from contextlib import suppress
 
+from tests.support.ports import free_port
 from tests.support.servers import NatsServer
-from tests.support.waiting import free_port
 
 
 def nats_cluster(folder):

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.commands import tocsin
-from tests.support.waiting import free_port
+from tests.support.ports import free_port
 
 
 @pytest.mark.parametrize("command", ["failed drop --all", "emit src/a --data {}", "state", "console --no-browser"])

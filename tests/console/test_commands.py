@@ -12,9 +12,10 @@ import pytest
 
 from tests.support.commands import tocsin
 from tests.support.console import ask, emit, records, started
+from tests.support.ports import free_port
 from tests.support.servers import ROOT
 from tests.support.tocsin import Sink, Tocsin, dependencies, manifest, web
-from tests.support.waiting import free_port, wait_until
+from tests.support.waiting import wait_until
 
 HOSTILE = "[bold]x[/bold]\x1b[2J\x9b2J\u2028\nend"
 

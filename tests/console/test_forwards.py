@@ -11,9 +11,10 @@ import pytest
 
 from tests.support.commands import tocsin
 from tests.support.console import started
+from tests.support.ports import free_port
 from tests.support.servers import NatsServer
 from tests.support.tocsin import Tocsin, dependencies, manifest, web
-from tests.support.waiting import free_port, wait_until
+from tests.support.waiting import wait_until
 
 KUBECTL = """
 import json, pathlib, signal, sys

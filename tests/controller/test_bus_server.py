@@ -7,9 +7,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tests.support.chart import of_kind, one
+from tests.support.ports import free_port
 from tests.support.resources import managed_bus, sensor
 from tests.support.servers import NatsServer
-from tests.support.waiting import free_port
 from tocsin.bus.address import BusAddress
 from tocsin.bus.jetstream import JetStreamBus
 from tocsin.clients.kubernetes import Kubernetes

@@ -1,7 +1,8 @@
 import pytest
 
+from tests.support.ports import free_port
 from tests.support.tocsin import Sink, Tocsin, dependencies, manifest, web, webhooks
-from tests.support.waiting import free_port, wait_until
+from tests.support.waiting import wait_until
 
 
 class Rig:

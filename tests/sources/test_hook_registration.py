@@ -9,8 +9,9 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import padding, rsa
 
 from tests.support import hook_apis
+from tests.support.ports import free_port
 from tests.support.sources import Recorder, entry, faults_in, secret, send
-from tests.support.waiting import eventually, free_port
+from tests.support.waiting import eventually
 from tocsin.sources import hooks
 
 URL = "https://hooks.example.com/in"

@@ -10,8 +10,9 @@ from functools import partial
 import pytest
 
 from tests.support.broker_tls import Pki
+from tests.support.ports import free_port, port_is_open
 from tests.support.sources import Recorder, entry, secret, send
-from tests.support.waiting import eventually, free_port, port_is_open
+from tests.support.waiting import eventually
 from tocsin.clients import http_server
 from tocsin.clients.http_server import HttpServers
 from tocsin.sources import http_intake

@@ -8,8 +8,9 @@ import pytest
 from tests.support.broker_servers import guarded_nats
 from tests.support.broker_tls import BASIC_AUTH, MUTUAL_TLS, PASSWORD, USERNAME, ref
 from tests.support.brokers import JetStreamFeed, NatsFeed, entry, failure_of, module_servers
+from tests.support.ports import free_port
 from tests.support.sources import Recorder
-from tests.support.waiting import eventually, free_port
+from tests.support.waiting import eventually
 from tocsin.sources import relay
 
 servers = module_servers()

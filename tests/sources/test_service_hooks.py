@@ -9,8 +9,9 @@ from urllib.parse import urlencode
 import pytest
 
 from tests.support.hook_apis import BitbucketServerApi
+from tests.support.ports import free_port, port_is_open
 from tests.support.sources import Recorder, entry, faults_in, secret, send
-from tests.support.waiting import eventually, free_port, port_is_open
+from tests.support.waiting import eventually
 from tocsin.sources import http_request
 
 KEY = "It's a Secret to Everybody"

@@ -1,7 +1,8 @@
 """Sources in a real `tocsin run`, with its bus and journal, seen from a Sensor's calls."""
 
+from tests.support.ports import free_port
 from tests.support.tocsin import Sink, Tocsin, dependencies, manifest, web
-from tests.support.waiting import free_port, wait_until
+from tests.support.waiting import wait_until
 
 
 def forwarding(sink, *names):

@@ -9,8 +9,9 @@ import pytest
 from cloudevents.core.bindings.http import to_binary_event, to_structured_event
 from cloudevents.core.v1.event import CloudEvent
 
+from tests.support.ports import free_port
 from tests.support.sources import Recorder, entry, faults_in, secret, send
-from tests.support.waiting import eventually, free_port
+from tests.support.waiting import eventually
 from tocsin.bus import wire
 from tocsin.core.event import Event
 

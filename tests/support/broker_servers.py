@@ -12,8 +12,9 @@ import boto3
 import grpc
 
 from tests.support.broker_tls import PASSWORD, USERNAME
+from tests.support.ports import free_port, port_is_open
 from tests.support.servers import NatsServer, Server, program
-from tests.support.waiting import free_port, port_is_open, wait_until
+from tests.support.waiting import wait_until
 
 
 def guarded_nats(folder, pki, authorization):

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from aiohttp import web
 
-from tests.support.waiting import free_port
+from tests.support.ports import free_port
 
 PAGE = 2
 

@@ -11,8 +11,9 @@ import httpx
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
+from tests.support.ports import free_port
 from tests.support.servers import Server, program
-from tests.support.waiting import free_port, wait_until
+from tests.support.waiting import wait_until
 
 _TOKEN = "admin-token"
 

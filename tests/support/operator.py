@@ -8,9 +8,10 @@ import httpx
 
 from tests.support.chart import one, render
 from tests.support.kube import KubeCluster
+from tests.support.ports import free_port
 from tests.support.resources import ready_condition
 from tests.support.servers import Server
-from tests.support.waiting import free_port, wait_until
+from tests.support.waiting import wait_until
 from tocsin.controller.children import KINDS
 
 HOME = "tocsin-system"

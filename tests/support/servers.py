@@ -6,7 +6,8 @@ import signal
 import subprocess
 from pathlib import Path
 
-from tests.support.waiting import free_port, port_is_open, wait_until
+from tests.support.ports import free_port, port_is_open
+from tests.support.waiting import wait_until
 
 ROOT = Path(__file__).parents[2]
 

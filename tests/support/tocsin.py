@@ -12,8 +12,9 @@ from pathlib import Path
 import httpx
 import yaml
 
+from tests.support.ports import free_port
 from tests.support.servers import Server
-from tests.support.waiting import free_port, wait_until
+from tests.support.waiting import wait_until
 
 TOCSIN = [sys.executable, "-m", "tocsin"]
 web = httpx.Client(trust_env=False, timeout=30, limits=httpx.Limits(max_keepalive_connections=0))

@@ -1,26 +1,8 @@
-"""Waiting on conditions, and free ports."""
+"""Waiting on conditions."""
 
 import asyncio
 import inspect
-import socket
 import time
-
-_given_out = set()
-
-
-def free_port():
-    while True:
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            port = probe.getsockname()[1]
-        if port not in _given_out:
-            _given_out.add(port)
-            return port
-
-
-def port_is_open(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 def wait_until(condition, what="the condition", timeout=60):

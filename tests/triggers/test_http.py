@@ -11,9 +11,10 @@ from yarl import URL
 
 from tests.support.actions import failure_of, firing_of, item, perform, performing
 from tests.support.broker_tls import BASIC_AUTH, MUTUAL_TLS, PASSWORD, USERNAME, Pki, ref
+from tests.support.ports import free_port
 from tests.support.receivers import WebServer, server_tls
 from tests.support.secrets import GivenSecrets
-from tests.support.waiting import eventually, free_port
+from tests.support.waiting import eventually
 from tocsin.clients.auth import basic_authorization
 from tocsin.clients.http_client import HttpClient, proxy_for
 from tocsin.clients.tls import load_key_pair

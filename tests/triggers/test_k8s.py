@@ -8,8 +8,9 @@ import pytest
 
 from tests.support.actions import failure_of, firing_of, item, perform, performer_of, performing
 from tests.support.kube import KubeCluster
+from tests.support.ports import free_port
 from tests.support.tocsin import Tocsin, dependencies, manifest, web, webhooks
-from tests.support.waiting import eventually, free_port, wait_until
+from tests.support.waiting import eventually, wait_until
 from tocsin.clients import kubernetes
 from tocsin.clients.kubernetes import ApiResource, Kubernetes, KubernetesError
 
