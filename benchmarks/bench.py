@@ -6,6 +6,7 @@ import platform
 from statistics import median
 
 from benchmarks import endurance, responsiveness
+from benchmarks.history import rate_lost
 from benchmarks.rig import medians
 from benchmarks.throughput import ALERT, ALL, FILTER, PAIRS, drain, plain_loop
 
@@ -48,18 +49,9 @@ def failover(runs):
 
 
 def history(runs):
-    for work in (FILTER, ALL, ALERT):
-
-        def without(bench, work=work):
-            return work.spec(bench) | {"state": {"history": 0}}
-
-        costs = []
-        for run in range(runs):
-            # The difference is smaller than a machine's drift, so runs are paired and take turns to go first.
-            order = (work.spec, without) if run % 2 else (without, work.spec)
-            rates = {spec: drain(work, spec=spec).rate for spec in order}
-            costs.append(1 - rates[work.spec] / rates[without])
-        print(f"{work.title}: history costs {median(costs):.0%} of the rate ({min(costs):.0%} to {max(costs):.0%})")
+    for work in (FILTER, ALL, PAIRS, ALERT):
+        costs = [rate_lost(work) for _ in range(runs)]
+        print(f"{work.title}: history costs {median(costs):.1%} of the rate ({min(costs):.1%} to {max(costs):.1%})")
 
 
 REPEATED = {part.__name__: part for part in (throughput, latency, footprint, failover, history, endurance.scale)}

@@ -1,0 +1,35 @@
+"""What the console's history costs when nobody looks."""
+
+import os
+
+from benchmarks.rig import cpu_seconds, rig, watch
+from benchmarks.throughput import check_calls
+from tests.support.ports import port_is_open
+from tests.support.tocsin import manifest
+
+
+def rate_lost(work):
+    """Two Sensors, with history and without, drain one backlog at once on one core, so both suffer the same noise."""
+    with rig() as bench:
+        specs = {"with": work.spec(bench), "without": work.spec(bench) | {"state": {"history": 0}}}
+        sensors = [bench.tocsin(manifest("Sensor", name, **spec)) for name, spec in specs.items()]
+        for sensor in sensors:
+            bench.place(sensor)
+        bench.preload(work.backlog(work.events))
+        for sensor in sensors:
+            sensor.launch()
+            os.sched_setaffinity(sensor.process.pid, {min(os.sched_getaffinity(0))})
+        at_ready = {}
+
+        def both_ready():
+            for sensor in sensors:
+                if sensor not in at_ready and port_is_open(sensor.port) and sensor.is_ready():
+                    at_ready[sensor] = cpu_seconds(sensor)
+            return len(at_ready) == len(sensors)
+
+        watch(both_ready, every=0.01)
+        wanted = [call for call in work.calls(work.events) for _ in sensors]
+        watch(lambda: bench.count_calls() >= len(wanted), every=0.2)
+        with_history, without = (cpu_seconds(sensor) - at_ready[sensor] for sensor in sensors)
+        check_calls(bench.take_calls(), wanted)
+        return 1 - without / with_history
