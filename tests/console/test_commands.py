@@ -99,6 +99,20 @@ def test_why_names_the_filter_and_the_value(running, key):
     assert last_line == "ci: dropped at dependency/build (filtered): filter data[0]: env is 'staging', wanted prod"
 
 
+def test_each_step_of_a_filtered_event_shows_the_data_that_it_saw(tmp_path):
+    big = {"filters": {"exprs": [expression("n > 9")]}}
+    taking = dependencies("a", **big) + dependencies("a", name="doubled", transform={"jq": ".n *= 2"}, **big)
+    sensor = manifest("Sensor", "s", dependencies=taking, triggers=[{"template": {"name": "say", "log": {}}}])
+    seen = [("source/src/a", {"n": 2}), ("dependency/a", {"n": 2}), ("dependency/doubled", {"n": 4})]
+    with Tocsin(tmp_path, sensor) as running:
+        sent = emit(running, "src/a", {"n": 2})
+        steps = path_of(running, sent, until="dropped")
+        on_the_page = json.loads(web.get(f"http://{running.console}/api/notes").text.splitlines()[0])["notes"]
+    for notes in (steps, on_the_page):
+        assert [(note["node"], note["event"]["data"]) for note in notes] == seen
+        assert {note["event"]["id"] for note in notes} == {sent}
+
+
 def test_why_says_what_an_event_waits_for_and_then_what_it_fired(running, sink, key):
     build = emit(running, "src/build", {"app": key, "env": "prod"})
     assert path_of(running, build, until="held")[-1]["summary"] == "held at trigger/deploy: waiting for scan"

@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 
 import msgspec
 
+from tocsin.bus import wire
 from tocsin.console.asking import Ask, Leader
 from tocsin.console.protocol import Line
 from tocsin.core.event import Event
@@ -77,6 +78,11 @@ async def notes(ask: Ask) -> AsyncGenerator[list[Line]]:
     yield absent
 
 
+def with_event(note: Note) -> Note:
+    """A copy with the event decoded, if the note keeps only its message."""
+    return msgspec.structs.replace(note, event=wire.decode(note.message, note.time)) if note.message else note
+
+
 def is_told(leader: Leader, note: Note) -> bool:
     return bool(leader.tells_unkeyed or note.key or note.firing)
 
@@ -90,7 +96,7 @@ def _is_output(note: Note) -> bool:
 def _within_budget(newest_first: list[Note], whole: bool) -> list[msgspec.Raw]:
     shown, size = [], 0
     for note in newest_first:
-        shown.append(msgspec.Raw(msgspec.json.encode(describe_note(note, whole))))
+        shown.append(msgspec.Raw(msgspec.json.encode(describe_note(with_event(note), whole))))
         size += len(shown[-1])
         if size > _MOST_BYTES:
             break

@@ -12,7 +12,7 @@ from tocsin.console.asking import Ask, Leader, Refused
 from tocsin.console.firings import fired_note, firing_of, kept_by
 from tocsin.console.graph import inputs_of
 from tocsin.console.protocol import Line
-from tocsin.console.ring import describe_note, is_told
+from tocsin.console.ring import describe_note, is_told, with_event
 from tocsin.console.tracing import Trace, origins, summaries
 from tocsin.core.errors import BusUnavailable
 from tocsin.core.event import Event, Firing
@@ -84,7 +84,7 @@ class _Inquiry:
         windows, alerts = {node for node, step in steps if step.window}, {node for node, step in steps if step.alert}
         trace = Trace(ids, windows, alerts)
         async for part in self._ask.slices(self._ring):
-            trace.take(part)
+            trace.take(map(with_event, part))
         return trace.notes
 
     def steps(self, notes: list[Note], inferred: bool = False) -> list[Line]:

@@ -23,3 +23,6 @@ class Note(Struct, gc=False):
     # The IDs of the events that led to an emitted event or a firing.
     causes: tuple[str, ...] = ()
     firing: str = ""
+    # In place of `event`: its message on the bus, which arrived at `time`. Freeing a decoded event's many objects
+    # once they have left the CPU's cache costs more than writing the notes does.
+    message: bytes = b""

@@ -66,8 +66,11 @@ class Engine:
         self._clear_state()
         self._begin(Layout())
 
-    def feed(self, event: Event, arrival: Micros) -> None:
-        """Takes one event. What is due before it is done first, without a budget; what it makes due may be left."""
+    def feed(self, event: Event, arrival: Micros, message: bytes = b"") -> None:
+        """Takes one event. What is due before it is done first, without a budget; what it makes due may be left.
+
+        Given the `message` that it was decoded from, the notes on an event that a filter drops keep that instead.
+        """
         if arrival > self.now:
             self.now = arrival
         while self.next_due <= self.now:
@@ -79,12 +82,7 @@ class Engine:
         if not self._dedupe.is_new(source.seen, event.id, self.now):
             source.drop(arrival, "", event, "duplicate", "an event with this ID came within the dedupe window")
             return
-        source.passed += 1
-        source.note(arrival, "passed", "", event)
-        admitted = []
-        for dependency in source.dependencies:
-            if taken := dependency.admit(event, arrival):
-                admitted.append(taken)
+        admitted = source.offer(event, arrival, message)
         if not admitted:
             return
         keys_before = len(self._store.recent)

@@ -49,15 +49,15 @@ class DependencyNode(Node):
         self._key = Formula(spec.key, KEY_NAMES) if spec.key else None
         self._time = Formula(spec.time, TIME_NAMES) if spec.time else None
 
-    def admit(self, event: Event, arrival: Micros) -> "Admitted | None":
+    def admit(self, event: Event, arrival: Micros, message: bytes = b"") -> "Admitted | None":
         """Transforms, filters, keys and times an event. None if it goes no further here."""
         self.received += 1
         key, time, failure = "", arrival, "transform_error"
         try:
             if self._transform:
-                event = _changed(event, event.time, self._transform(event.data))
+                event, message = _changed(event, event.time, self._transform(event.data)), b""
             if self._filter and (rejection := self._filter(event)) is not None:
-                self.drop(arrival, key, event, rejection.reason, rejection)
+                self.drop(arrival, key, None if message else event, rejection.reason, rejection, message)
                 return None
             if self._key:
                 failure = "unusable_key"
@@ -88,6 +88,21 @@ class SourceNode(Node):
         self.dependencies: list[DependencyNode] = []
         # Whether its events never wait for a clock.
         self.immediate = True
+
+    def offer(self, event: Event, arrival: Micros, message: bytes) -> list[Admitted]:
+        """Gives a new event to each dependency."""
+        self.passed += 1
+        note = None
+        if self.notes is not None:
+            self.notes.append(note := Note(arrival, self.name, "passed", "", event))
+        admitted = []
+        for dependency in self.dependencies:
+            if taken := dependency.admit(event, arrival, message):
+                admitted.append(taken)
+        # The notes on an event that goes further keep its data anyway.
+        if not admitted and message and note is not None:
+            note.event, note.message = None, message
+        return admitted
 
 
 def _changed(event: Event, time: Micros, data: Json) -> Event:

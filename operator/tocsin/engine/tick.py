@@ -31,10 +31,12 @@ class Node:
         if self.notes is not None:
             self.notes.append(Note(time, self.name, outcome, key, event, "", detail))
 
-    def drop(self, time: Micros, key: str, event: Event | None, reason: str, detail: object) -> None:
+    def drop(
+        self, time: Micros, key: str, event: Event | None, reason: str, detail: object, message: bytes = b""
+    ) -> None:
         self.dropped[reason] = self.dropped.get(reason, 0) + 1
         if self.notes is not None:
-            self.notes.append(Note(time, self.name, "dropped", key, event, reason, detail))
+            self.notes.append(Note(time, self.name, "dropped", key, event, reason, detail, (), "", message))
 
     def counts(self) -> NodeCounts:
         return NodeCounts(self.received, self.passed, dict(self.dropped))

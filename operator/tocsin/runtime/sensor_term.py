@@ -204,7 +204,7 @@ class SensorTerm:
                     continue
                 if len(message.data) > LARGE_EVENT_BYTES:
                     self._history.spend(arrival, len(message.data))
-                engine.feed(event, arrival)
+                engine.feed(event, arrival, message.data)
                 if engine.firings:
                     self._accept_firings()
                     if not self.dispatcher.room:
