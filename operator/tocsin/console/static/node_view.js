@@ -30,7 +30,8 @@ function dropRows(resource, nodes, named) {
     "div.head", pill(isFault(reason) ? "bad" : "warn", reason), number(count), named && link("a.name", { node: node.id }, node.id),
   ));
   const rows = nodes.flatMap((node) => Object.entries(resource.of(node.id).dropped).map((drop) => row(node, drop)));
-  return rows.length > 0 && [el("h3", "Drops"), el("ul.notes", rows)];
+  const overlap = rows.length > 1 && named && resource.isSensor && el("p.muted", "An event that takes several paths can be dropped on each.");
+  return rows.length > 0 && [el("h3", "Drops"), el("ul.notes", rows), overlap];
 }
 
 function liveState(resource, node, signal) {
