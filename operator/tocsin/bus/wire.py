@@ -21,6 +21,11 @@ class _CloudEvent(msgspec.Struct, gc=False):
     traceparent: str = ""
 
 
+class _Identified(msgspec.Struct, gc=False):
+    id: str
+
+
+_decode_id = msgspec.json.Decoder(_Identified).decode
 _decode_envelope = msgspec.json.Decoder(_CloudEvent).decode
 _decode_json = msgspec.json.Decoder().decode
 _encode = msgspec.json.Encoder().encode
@@ -76,6 +81,11 @@ def decode(text: bytes, arrival: Micros) -> Event:
     return Event(
         found.id, found.source, found.subject, found.type, time, data, found.traceparent, found.datacontenttype
     )
+
+
+def id_of(text: bytes) -> str:
+    """Of a message that `decode` accepts, at a fraction of its cost."""
+    return _decode_id(text).id
 
 
 def _json_or_text(data: bytes) -> Json:

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import msgspec
 
+from tocsin.bus import wire
 from tocsin.bus.interface import Message
 from tocsin.console import events
 from tocsin.console.asking import Ask, Leader, Refused
@@ -84,7 +85,8 @@ class _Inquiry:
         windows, alerts = {node for node, step in steps if step.window}, {node for node, step in steps if step.alert}
         trace = Trace(ids, windows, alerts)
         async for part in self._ask.slices(self._ring):
-            trace.take(map(with_event, part))
+            # Nothing comes of a filtered event, so the others' messages need no decoding.
+            trace.take(with_event(note) for note in part if not note.message or wire.id_of(note.message) in ids)
         return trace.notes
 
     def steps(self, notes: list[Note], inferred: bool = False) -> list[Line]:

@@ -204,7 +204,10 @@ class SensorTerm:
                     continue
                 if len(message.data) > LARGE_EVENT_BYTES:
                     self._history.spend(arrival, len(message.data))
-                engine.feed(event, arrival, message.data)
+                    # Its notes hold it decoded: decoding many of these for a viewer would stall the Sensor.
+                    engine.feed(event, arrival)
+                else:
+                    engine.feed(event, arrival, message.data)
                 if engine.firings:
                     self._accept_firings()
                     if not self.dispatcher.room:
