@@ -57,6 +57,21 @@ async def test_each_kind_of_change(folder, polling):
     }
 
 
+async def test_a_rename_in_the_middle_of_a_poll_is_no_removal(folder, monkeypatch):
+    (folder / "old.csv").write_text("x")
+    read_entries = file._read_entries
+
+    def rename_then_read(*arguments):
+        if (folder / "old.csv").exists():
+            (folder / "old.csv").rename(folder / "new.csv")
+        return read_entries(*arguments)
+
+    async with Recorder().running(watching(folder, "RENAME", polling=True)) as bus:
+        monkeypatch.setattr(file, "_read_entries", rename_then_read)
+        await bus.received(1)
+    assert names(bus) == ["old.csv"]
+
+
 @both_ways
 @pytest.mark.parametrize("slash", ["", "/"])
 async def test_a_path_needs_no_slash_after_the_directory(folder, polling, slash):

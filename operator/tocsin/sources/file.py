@@ -147,7 +147,12 @@ class FileSource(FilteredSource):
 
 
 def _read_folder(folder: Path) -> dict[str, _Entry]:
-    return _read_entries(folder, os.listdir(folder))  # noqa: PTH208  A Path for each entry would double the cost.
+    names = os.listdir(folder)  # noqa: PTH208  A Path for each entry would double the cost.
+    entries = _read_entries(folder, names)
+    if len(entries) < len(names):
+        # One went after the listing. If it was renamed, its new name must be in this reading too.
+        entries |= _read_entries(folder, set(os.listdir(folder)).difference(names))  # noqa: PTH208
+    return entries
 
 
 def _read_entries(folder: Path, names: Iterable[str]) -> dict[str, _Entry]:
