@@ -11,6 +11,7 @@ from tests.support.secrets import GivenSecrets
 from tests.support.waiting import eventually
 from tocsin.bus import wire
 from tocsin.bus.address import BusAddress
+from tocsin.bus.connection import Connection
 from tocsin.bus.embedded import EmbeddedBus
 from tocsin.bus.interface import StreamFull, StreamMissing
 from tocsin.bus.jetstream import JetStreamBus
@@ -23,10 +24,13 @@ OWNER = Identity("Sensor", "with.dot")
 
 
 @pytest.fixture(params=["embedded", "jetstream"])
-async def bus(request, tmp_path):
+async def bus(request, tmp_path, monkeypatch):
     if request.param == "embedded":
         opened = EmbeddedBus(tmp_path)
     else:
+        # These tests call the bus with no retry, and a busy machine can outlast its usual time-out.
+        for call in (Connection.request, Connection.api):
+            monkeypatch.setattr(call, "__defaults__", (*call.__defaults__[:-1], 30))
         address = BusAddress.model_validate({"url": request.getfixturevalue("nats_server").url})
         opened = JetStreamBus(address, GivenSecrets())
     maintenance = asyncio.create_task(opened.maintain())

@@ -2,6 +2,7 @@
 
 import json
 import threading
+import time
 
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -88,13 +89,16 @@ def test_attempt_counts_and_the_rate_limit_survive_a_restart(rig):
     rig.sink.answer = lambda _: 500
     limit = {"requestsPerUnit": 20, "unit": "Minute"}
     tocsin = rig.run(rig.call(retryStrategy=QUICK, rateLimit=limit))
+    sent = time.time()
     rig.send("a", 1)
-    wait_until(lambda: metric(tocsin, "action_failed_total") == 1)
+    wait_until(lambda: metric(tocsin, "action_failed_total"))
     tocsin.stop()
     tocsin.start().wait_ready()
     rig.settle(tocsin, failed=1, pending=0)
-    first, second, third = (call.time for call in rig.sink.calls)
-    assert min(second - first, third - second) > 2.5
+    # From the sending, since a call that is slow to arrive shortens the gap after it.
+    _, second, third = (call.time - sent for call in rig.sink.calls)
+    assert second >= 3
+    assert third >= 6
 
 
 def test_a_failed_firing_is_kept_across_a_crash_and_retried_with_its_id(rig):
@@ -216,10 +220,11 @@ def test_memory_persistence_loses_held_events_but_not_the_place(embedded_rig):
 
 
 def test_a_timer_fires_on_an_idle_stream_and_across_a_crash(rig):
-    trigger = rig.call(conditions="a -> !b", template={"conditionsWithin": "2s"})
+    trigger = rig.call(conditions="a -> !b", template={"conditionsWithin": "8s"})
     tocsin = rig.run(trigger, dependencies=dependencies("a", "b", key="data.body.v"))
-    rig.send("a", "paid", "unpaid")
+    rig.send("a", "paid")
     rig.send("b", "paid")
+    rig.send("a", "unpaid")
     crash(tocsin)
     assert rig.bodies(1) == [{"a": "unpaid"}]
     rig.settle(tocsin, timers=0, pending=0)

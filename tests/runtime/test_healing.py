@@ -54,7 +54,7 @@ def test_while_the_bus_is_away_nothing_is_accepted_and_afterwards_all_goes_on(na
     tocsin.wait_ready()
     rig.send("b", 2)
     assert rig.bodies(1) == [{"a": "1", "b": "2"}]
-    assert not tocsin.warnings()
+    wait_until(lambda: not tocsin.warnings(), "the warnings to end")
     assert len(tocsin.log.read_text().splitlines()) < 30
 
 

@@ -2,12 +2,23 @@
 
 import asyncio
 import json
+import sqlite3
 import subprocess
+from contextlib import ExitStack, closing
 
 import nats
 
 from tests.support.tocsin import TOCSIN, Tocsin, dependencies, manifest
 from tests.support.waiting import wait_until
+
+
+def freeze_between_writes(rig, tocsin):
+    with ExitStack() as stack:
+        if not rig.bus:
+            # Frozen in a write, it would keep the embedded bus's file locked for everyone.
+            file = stack.enter_context(closing(sqlite3.connect(rig.folder / "state/bus.sqlite", timeout=60)))
+            file.execute("BEGIN IMMEDIATE")
+        tocsin.freeze()
 
 
 def test_a_standby_takes_over_from_a_release_a_freeze_and_a_crash(rig):
@@ -22,7 +33,7 @@ def test_a_standby_takes_over_from_a_release_a_freeze_and_a_crash(rig):
     first.start().wait_ready()
 
     rig.send("a", 2)
-    second.freeze()
+    freeze_between_writes(rig, second)
     rig.send("b", 2)
     rig.settle(first, leader=True, pending=0)
     second.thaw()

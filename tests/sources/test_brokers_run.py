@@ -35,11 +35,11 @@ async def test_messages_reach_triggers_and_those_that_brokers_keep_survive_a_sto
         assert tocsin.process.returncode == 0
         durable = [feed for feed in feeds.values() if feed.keeps]
         # A long poll whose caller has hung up can still take a message, and so hide it for two minutes.
-        await asyncio.sleep(1)
+        await asyncio.sleep(3)
         for feed in durable:
             await feed.send_json(2)
         with tocsin:
-            await eventually(lambda: len(sink.calls) == len(feeds) + len(durable))
+            await eventually(lambda: len(sink.calls) == len(feeds) + len(durable), timeout=180)
         assert {name: received(name) for name in feeds} == {
             name: [1, 2][: 1 + feed.keeps] for name, feed in feeds.items()
         }

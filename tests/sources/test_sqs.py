@@ -35,15 +35,15 @@ async def test_with_dlq_a_bad_message_is_left_for_the_redrive_policy(servers, mo
 
 
 async def test_a_message_stays_hidden_from_other_replicas_while_the_bus_is_away(servers, monkeypatch):
-    monkeypatch.setattr(sqs, "VISIBILITY", 3)
+    monkeypatch.setattr(sqs, "VISIBILITY", 9)
     feed = await SqsFeed(servers).prepare()
     async with Recorder().running(feed.source()) as holder:
         holder.bus_down = True
         await feed.send_json(1)
         await eventually(lambda: holder.refused)
         async with Recorder().running(feed.source()) as other:
-            # Its waits between 15 tries add up to more than five seconds.
-            await eventually(lambda: holder.refused >= 15)
+            # Its waits between 22 tries add up to more than ten seconds.
+            await eventually(lambda: holder.refused >= 22)
     assert (other.events, holder.failures) == ([], [])
 
 

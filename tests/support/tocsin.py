@@ -75,7 +75,9 @@ class Tocsin(Server):
         return self
 
     def status(self, kind="Sensor"):
-        return next(each for each in self.get("/status").json()["resources"] if each["kind"] == kind)
+        # The port opens a moment before there are any.
+        resources = wait_until(lambda: self.get("/status").json()["resources"], "the resources to start")
+        return next(each for each in resources if each["kind"] == kind)
 
     def warnings(self):
         return {warning["reason"] for warning in self.status()["warnings"]}
