@@ -35,6 +35,21 @@ def admin(nats_server):
     return do
 
 
+@pytest.fixture
+def delete_stream(admin, nats_server, nats_rig):
+    def delete(name):
+        # Any of them would make the stream again too soon.
+        running = [tocsin for tocsin in nats_rig.started if tocsin.process.poll() is None]
+        for tocsin in running:
+            tocsin.freeze()
+        admin(lambda js: js.delete_stream(name))
+        nats_server.wait_until_deleted(name)
+        for tocsin in running:
+            tocsin.thaw()
+
+    return delete
+
+
 async def journal_of(js):
     return next(info for info in await js.streams_info() if "journal" in info.config.name)
 
@@ -90,7 +105,7 @@ def test_a_deleted_consumer_and_a_foreign_message_stop_nothing(nats_rig, admin):
 
 @pytest.mark.parametrize("sensor_is_down", [False, True])
 @pytest.mark.parametrize("new_events", [1, 8])
-def test_a_recreated_stream_is_read_from_its_start(nats_rig, admin, sensor_is_down, new_events):
+def test_a_recreated_stream_is_read_from_its_start(nats_rig, delete_stream, sensor_is_down, new_events):
     rig = nats_rig
     rig.start(rig.source())
     tocsin = rig.start(rig.sensor(rig.call()))
@@ -98,12 +113,30 @@ def test_a_recreated_stream_is_read_from_its_start(nats_rig, admin, sensor_is_do
     rig.settle(tocsin, fired=3, pending=0)
     if sensor_is_down:
         tocsin.stop()
-    admin(lambda js: js.delete_stream("default"))
+    delete_stream("default")
     rig.send("a", *range(4, 4 + new_events))
     if sensor_is_down:
         tocsin.start()
     assert sorted(int(body["a"]) for body in rig.bodies(3 + new_events)) == list(range(1, 4 + new_events))
     assert tocsin.warnings() == {"StreamRecreated"}
+
+
+def test_events_that_the_bus_cannot_read_for_a_while_are_not_passed_over(nats_rig, nats_server):
+    rig, files = nats_rig, nats_server.files_of("default")
+    source, tocsin = rig.start(rig.source()), rig.start(rig.sensor(rig.call()))
+    tocsin.stop()
+    rig.send("a", 1, 2)
+    source.stop()
+    # A restart empties the server's cache.
+    nats_server.stop()
+    nats_server.start()
+    (files / "msgs").rename(files / "away")
+    tocsin.start()
+    wait_until(lambda: "cannot read them" in str(tocsin.status()["problem"]), "the Sensor to say so")
+    assert tocsin.get("/readyz").status_code == 503
+    (files / "away").rename(files / "msgs")
+    assert sorted(body["a"] for body in rig.bodies(2)) == ["1", "2"]
+    tocsin.wait_ready()
 
 
 def test_a_bus_that_lost_everything_is_set_up_again(nats_rig, nats_server):
@@ -135,18 +168,14 @@ def test_events_dropped_unread_are_reported_as_a_gap(nats_rig, admin):
 
 
 @pytest.mark.parametrize("sensor_is_down", [False, True])
-def test_a_lost_journal_never_refires_history(nats_rig, admin, sensor_is_down):
+def test_a_lost_journal_never_refires_history(nats_rig, admin, delete_stream, sensor_is_down):
     rig = nats_rig
     tocsin = rig.run(rig.call())
     rig.send("a", 1)
     rig.settle(tocsin, fired=1, pending=0)
     if sensor_is_down:
         tocsin.stop()
-
-    async def delete_journal(js):
-        await js.delete_stream((await journal_of(js)).config.name)
-
-    admin(delete_journal)
+    delete_stream(admin(journal_of).config.name)
     if sensor_is_down:
         tocsin.start()
     wait_until(lambda: "JournalLost" in tocsin.warnings())
@@ -178,10 +207,10 @@ def test_a_newer_or_damaged_journal_is_refused_and_left_untouched(nats_rig, admi
     assert admin(journal_of).state.last_seq == last
 
 
-def test_a_stream_that_deletes_what_is_read_is_refused(nats_rig, admin):
+def test_a_stream_that_deletes_what_is_read_is_refused(nats_rig, admin, delete_stream):
     tocsin = nats_rig.run(nats_rig.call())
     tocsin.stop()
-    admin(lambda js: js.delete_stream("default"))
+    delete_stream("default")
     admin(lambda js: js.add_stream(name="default", subjects=["default.*.*"], retention="workqueue"))
     done = tocsin.run_to_its_end()
     assert (done.returncode, "limits retention" in done.stderr) == (1, True)
@@ -205,7 +234,7 @@ async def test_a_stuck_loop_fails_healthz(tmp_path, monkeypatch):
 
 
 def test_events_at_reused_sequences_are_read_after_the_stream_lost_its_end(nats_rig, nats_server):
-    rig, stream, backup = nats_rig, nats_server.folder / "jetstream/$G/streams/default", nats_rig.folder / "backup"
+    rig, stream, backup = nats_rig, nats_server.files_of("default"), nats_rig.folder / "backup"
     source, tocsin = rig.start(rig.source()), rig.start(rig.sensor(rig.call()))
     rig.send("a", 1)
     shutil.copytree(stream, backup)

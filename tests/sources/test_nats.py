@@ -177,6 +177,7 @@ async def test_jetstream_follows_a_stream_that_is_made_again(servers):
         async with feed.client() as client:
             await client.jetstream().delete_stream(feed.name)
         await eventually(lambda: bus.failures and f"there is no stream named {feed.name}" in str(bus.failures[-1]))
+        feed.server.wait_until_deleted(feed.name)
         await feed.prepare()
         await bus.ready()
         await feed.send_json(2)

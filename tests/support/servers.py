@@ -78,3 +78,10 @@ class NatsServer(Server):
         binary = os.environ.get("NATS_SERVER") or program("nats-server")
         super().__init__([binary, "-js", "-sd", folder, "-a", "127.0.0.1", "-p", port, *flags], port, folder)
         self.url = f"nats://127.0.0.1:{port}"
+
+    def files_of(self, stream):
+        return self.folder / "jetstream/$G/streams" / stream
+
+    def wait_until_deleted(self, stream):
+        """2.9 removes a stream's files after it has answered, and with them those of a new stream of that name."""
+        wait_until(lambda: not self.files_of(stream).exists(), f"the files of {stream} to go")

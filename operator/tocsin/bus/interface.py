@@ -18,6 +18,10 @@ class StreamMissing(BusUnavailable):
     """The stream does not exist."""
 
 
+class StreamUnreadable(BusUnavailable):
+    """The stream holds messages that it fails to read."""
+
+
 class StreamFull(BusUnavailable):
     """The stream refuses more until room is made."""
 
@@ -79,7 +83,9 @@ class Stream(Protocol):
 
     async def get(self, seq: int) -> Message | None: ...
 
-    async def newest(self, subject: str) -> Message | None: ...
+    async def newest(self, subject: str) -> Message | None:
+        """None only if the stream holds nothing on the subject."""
+        ...
 
     async def append(self, data: bytes, name: str = "") -> int:
         """Store a message and return its sequence. A named one replaces the earlier one of that name."""

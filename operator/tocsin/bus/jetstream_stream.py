@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 from typing import Any
 
 from tocsin.bus.connection import Connection, Refusal
-from tocsin.bus.interface import Bounds, Message, Reader, StreamFull, StreamMissing
+from tocsin.bus.interface import Bounds, Message, Reader, StreamFull, StreamMissing, StreamUnreadable
 from tocsin.bus.names import narrowest_wildcard
 from tocsin.bus.pull_reader import PullReader
 from tocsin.core.times import format_time, parse_time
@@ -77,7 +77,16 @@ class JetStreamStream:
         return await self._fetch({"seq": seq})
 
     async def newest(self, subject: str) -> Message | None:
-        return await self._fetch({"last_by_subj": subject})
+        if found := await self._fetch({"last_by_subj": subject}):
+            return found
+        # The server says "no message found" when it fails to read its disk, too.
+        info = await self._connection().api(f"STREAM.INFO.{self._name}", {"subjects_filter": subject})
+        if not info["state"].get("subjects"):
+            return None
+        # The subject's first message may have come just now.
+        if found := await self._fetch({"last_by_subj": subject}):
+            return found
+        raise StreamUnreadable(f"the bus holds messages on {subject} but cannot read them: see its log and its disk")
 
     async def append(self, data: bytes, name: str = "") -> int:
         subject = f"{self._name}.{name}" if name else self._name

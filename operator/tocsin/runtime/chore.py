@@ -19,11 +19,11 @@ class Chore:
         self._failures = 0
 
     @contextmanager
-    def attempt(self) -> Iterator[None]:
-        """Swallows BusUnavailable."""
+    def attempt(self, failure: type[BusUnavailable] = BusUnavailable) -> Iterator[None]:
+        """Swallows that kind of failure."""
         try:
             yield
-        except BusUnavailable as error:
+        except failure as error:
             self._failures += 1
             if self._failures >= _FAILURES_THAT_ARE_TROUBLE:
                 if not self.trouble:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import structlog
 
-from tocsin.bus.interface import Bounds, Bus, Message, Position, Reader
+from tocsin.bus.interface import Bounds, Bus, Message, Position, Reader, StreamUnreadable
 from tocsin.core.clock import Clock
 from tocsin.core.errors import BusUnavailable
 from tocsin.core.identity import Identity
@@ -49,7 +49,8 @@ class Intake:
         arrived: Callable[[], None],
         lost: Callable[[Reason, str], None],
     ) -> None:
-        self.trouble = ""
+        self._reader_trouble = ""
+        self._probing = Chore("looking for unread events")
         self.marking = Chore("marking the Sensor on the event stream")
         self._bus = bus
         self._owner = owner
@@ -68,6 +69,10 @@ class Intake:
         self._probe_at = 0
         self._rearm = asyncio.Event()
         self._reopened = asyncio.Event()
+
+    @property
+    def trouble(self) -> str:
+        return self._reader_trouble or self._probing.trouble
 
     @property
     def lag(self) -> int:
@@ -97,12 +102,12 @@ class Intake:
                         self._reopened.set()
                         while True:
                             await self._read(self._reader)
-                            failures, self.trouble = 0, ""
+                            failures, self._reader_trouble = 0, ""
                 except BusUnavailable as error:
                     self._reader = None
                     failures += 1
                     if failures >= _FAILURES_THAT_ARE_TROUBLE:
-                        self.trouble = f"cannot read events: {error}"
+                        self._reader_trouble = f"cannot read events: {error}"
                         if not self._bus.trouble:
                             log.warning("cannot read events", cause=str(error))
                     await asyncio.sleep(_REOPEN_SECONDS if failures > 1 else 0)
@@ -156,7 +161,8 @@ class Intake:
     async def _keep_probing(self) -> None:
         while True:
             probed_at = self._clock()
-            with suppress(BusUnavailable):
+            # The reader reports every other failure, but to it a stream that cannot be read looks idle.
+            with suppress(BusUnavailable), self._probing.attempt(StreamUnreadable):
                 await self._probe()
             await asyncio.sleep(_SHORTEST_PROBE_GAP if not self._ready and self._reader else _REOPEN_SECONDS)
             while True:
