@@ -19,17 +19,18 @@ def rate_lost(work):
         for sensor in sensors:
             sensor.launch()
             os.sched_setaffinity(sensor.process.pid, {min(os.sched_getaffinity(0))})
-        at_ready = {}
+        at_start = {}
 
-        def both_ready():
+        def both_started():
+            # Not by /readyz: a busy Sensor answers late, and the other's start would be seen late too.
             for sensor in sensors:
-                if sensor not in at_ready and port_is_open(sensor.port) and sensor.is_ready():
-                    at_ready[sensor] = cpu_seconds(sensor)
-            return len(at_ready) == len(sensors)
+                if sensor not in at_start and port_is_open(sensor.port):
+                    at_start[sensor] = cpu_seconds(sensor)
+            return len(at_start) == len(sensors)
 
-        watch(both_ready, every=0.01)
+        watch(both_started, every=0.005)
         wanted = [call for call in work.calls(work.events) for _ in sensors]
         watch(lambda: bench.count_calls() >= len(wanted), every=0.2)
-        with_history, without = (cpu_seconds(sensor) - at_ready[sensor] for sensor in sensors)
+        with_history, without = (cpu_seconds(sensor) - at_start[sensor] for sensor in sensors)
         check_calls(bench.take_calls(), wanted)
         return 1 - without / with_history
