@@ -135,6 +135,9 @@ def test_events_that_the_bus_cannot_read_for_a_while_are_not_passed_over(nats_ri
     wait_until(lambda: "cannot read them" in str(tocsin.status()["problem"]), "the Sensor to say so")
     assert tocsin.get("/readyz").status_code == 503
     (files / "away").rename(files / "msgs")
+    # Newer servers do not try the file again by themselves.
+    nats_server.kill()
+    nats_server.start()
     assert sorted(body["a"] for body in rig.bodies(2)) == ["1", "2"]
     tocsin.wait_ready()
 

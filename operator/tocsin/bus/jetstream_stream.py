@@ -80,13 +80,20 @@ class JetStreamStream:
         if found := await self._fetch({"last_by_subj": subject}):
             return found
         # The server says "no message found" when it fails to read its disk, too.
-        info = await self._connection().api(f"STREAM.INFO.{self._name}", {"subjects_filter": subject})
-        if not info["state"].get("subjects"):
+        if await self._surely_lacks(subject):
             return None
         # The subject's first message may have come just now.
         if found := await self._fetch({"last_by_subj": subject}):
             return found
-        raise StreamUnreadable(f"the bus holds messages on {subject} but cannot read them: see its log and its disk")
+        raise StreamUnreadable("the bus holds events but cannot read them: see its log and its disk")
+
+    async def _surely_lacks(self, subject: str) -> bool:
+        state = (await self._connection().api(f"STREAM.INFO.{self._name}", {"subjects_filter": subject}))["state"]
+        if state.get("subjects"):
+            return False
+        # 2.9 reads that list from its disk as well, so try a message that must be there.
+        holds_last = 0 < state["messages"] == state["last_seq"] - state["first_seq"] + 1
+        return not holds_last or await self.get(state["last_seq"]) is not None
 
     async def append(self, data: bytes, name: str = "") -> int:
         subject = f"{self._name}.{name}" if name else self._name
