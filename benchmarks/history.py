@@ -1,11 +1,18 @@
 """What the console's history costs when nobody looks."""
 
 import os
+import time
 
 from benchmarks.rig import cpu_seconds, rig, watch
 from benchmarks.throughput import check_calls
 from tests.support.ports import port_is_open
 from tests.support.tocsin import manifest
+
+
+def _is_idle(sensors):
+    before = sum(map(cpu_seconds, sensors))
+    time.sleep(0.5)
+    return sum(map(cpu_seconds, sensors)) - before < 0.05
 
 
 def rate_lost(work):
@@ -31,6 +38,8 @@ def rate_lost(work):
         watch(both_started, every=0.005)
         wanted = [call for call in work.calls(work.events) for _ in sensors]
         watch(lambda: bench.count_calls() >= len(wanted), every=0.2)
+        # A snapshot may follow the last call, and must count for both or for neither.
+        watch(lambda: _is_idle(sensors))
         with_history, without = (cpu_seconds(sensor) - at_start[sensor] for sensor in sensors)
         check_calls(bench.take_calls(), wanted)
         return 1 - without / with_history
