@@ -1,4 +1,4 @@
-"""What the console's history costs when nobody looks."""
+"""What the console's history costs: with no viewer, and when every step is noted."""
 
 import os
 import time
@@ -6,7 +6,7 @@ import time
 from benchmarks.rig import cpu_seconds, rig, watch
 from benchmarks.throughput import check_calls
 from tests.support.ports import port_is_open
-from tests.support.tocsin import manifest
+from tests.support.tocsin import manifest, web
 
 
 def _is_idle(sensors):
@@ -15,7 +15,7 @@ def _is_idle(sensors):
     return sum(map(cpu_seconds, sensors)) - before < 0.05
 
 
-def rate_lost(work):
+def rate_lost(work, viewed):
     """Two Sensors, with history and without, drain one backlog at once on one core, so both suffer the same noise."""
     with rig() as bench:
         specs = {"with": work.spec(bench), "without": work.spec(bench) | {"state": {"history": 0}}}
@@ -31,11 +31,14 @@ def rate_lost(work):
         def both_started():
             # Not by /readyz: a busy Sensor answers late, and the other's start would be seen late too.
             for sensor in sensors:
-                if sensor not in at_start and port_is_open(sensor.port):
+                if sensor not in at_start and port_is_open(sensor.console_port):
                     at_start[sensor] = cpu_seconds(sensor)
             return len(at_start) == len(sensors)
 
         watch(both_started, every=0.005)
+        for sensor in sensors if viewed else ():
+            # One question counts as a viewer for a minute.
+            web.get(f"http://{sensor.console}/api/graph").raise_for_status()
         wanted = [call for call in work.calls(work.events) for _ in sensors]
         watch(lambda: bench.count_calls() >= len(wanted), every=0.2)
         # A snapshot may follow the last call, and must count for both or for neither.

@@ -146,6 +146,8 @@ class LinkedStream:
 
 
 class LinkedReader:
+    behind = 0
+
     def __init__(self, link, log, seq):
         self.link, self.log, self.next = link, log, seq
 

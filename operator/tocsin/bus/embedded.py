@@ -122,6 +122,8 @@ class EmbeddedStream:
 
 
 class EmbeddedReader:
+    behind = 0
+
     def __init__(self, stream: EmbeddedStream, after: int, subjects: Collection[str]) -> None:
         self._stream = stream
         self._after = after

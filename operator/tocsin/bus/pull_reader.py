@@ -26,6 +26,7 @@ class PullReader:
     _subscription: Subscription
 
     def __init__(self, connection: Connection, stream: str) -> None:
+        self.behind = 0
         self._connection = connection
         self._stream = stream
         self._name = f"tocsin-{secrets.token_hex(8)}"
@@ -33,6 +34,7 @@ class PullReader:
         self._max_bytes = max(_BATCH_BYTES, 2 * connection.client.max_payload)
         self._messages: list[Message] = []
         self._delivered = 0
+        self._pending = b"0"
         self._pulls = 0
         self._owed = 0
         self._overdue_at = 0.0
@@ -67,7 +69,7 @@ class PullReader:
             return
         # $JS.ACK[.domain.account].stream.consumer.deliveries.sequence.consumer_sequence.time.pending[.token]
         parts = reply.split(b".")
-        seq, number, time = parts[5:8] if len(parts) == 9 else parts[7:10]
+        seq, number, time, self._pending = parts[5:9] if len(parts) == 9 else parts[7:11]
         if self._broken or int(number) != self._delivered + 1:
             self._break("a delivery went missing")
             return
@@ -110,7 +112,7 @@ class PullReader:
                     self._break("the consumer stopped answering")
                 elif loop.time() >= deadline - 0.001:
                     return []
-        messages, self._messages = self._messages, []
+        messages, self._messages, self.behind = self._messages, [], int(self._pending)
         self._overdue_at = max(self._overdue_at, loop.time() + REQUEST_SECONDS)
         # The next batch travels while this one is worked on.
         if self._owed <= 0 and not self._broken:

@@ -37,6 +37,8 @@ async def answer(process: Process, request: web.Request) -> web.StreamResponse:
         # This waits for a slow caller, which holds up nothing but its own request.
         await response.write(_encode(lines) or b"\n")
 
+    for sensor in process.sensors:
+        sensor.parts.viewed_at = sensor.parts.clock()
     with suppress(ConnectionError):
         try:
             route = _ROUTES.get((request.method, request.match_info["route"]))

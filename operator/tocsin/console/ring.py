@@ -1,4 +1,4 @@
-"""Reading an engine's ring of notes. Viewers poll it, so the engine never learns of them, nor waits for them."""
+"""Reading an engine's ring of notes. Viewers poll it, so the engine never waits for them."""
 
 import secrets
 from collections import deque

@@ -55,6 +55,7 @@ class Engine:
         self.next_due = NEVER
         self.firings: list[Firing] = []
         self.notes: deque[Note] = deque(maxlen=history)
+        self._writes_notes = True
         # What started afresh at a restore.
         self.notices: list[str] = []
         self._dedupe = Dedupe(logic.limits.dedupe_window, logic.limits.dedupe_ids)
@@ -115,6 +116,16 @@ class Engine:
         while not self._work(2 * self.now + 1, _BUDGET):
             yield
         yield
+
+    def write_notes(self, wanted: bool) -> None:
+        """Stopping forgets the notes so far, since paths with steps missing would mislead."""
+        if wanted == self._writes_notes or not self.notes.maxlen:
+            return
+        self._writes_notes = wanted
+        for node in self._graph.nodes():
+            node.notes = self.notes if wanted else None
+        if not wanted:
+            self.notes.clear()
 
     def take_firings(self) -> list[Firing]:
         firings = self.firings.copy()

@@ -63,6 +63,10 @@ class Dispatcher:
         """How many more firings may be accepted."""
         return 0 if self._bytes >= self._max_bytes else max(0, self._max_count - len(self.pending))
 
+    @property
+    def is_half_full(self) -> bool:
+        return 2 * self._bytes >= self._max_bytes or 2 * len(self.pending) >= self._max_count
+
     def pending_of(self, trigger: str) -> int:
         return self._lanes[trigger].size if trigger in self._lanes else 0
 

@@ -49,6 +49,8 @@ class Intake:
         arrived: Callable[[], None],
         lost: Callable[[Reason, str], None],
     ) -> None:
+        # How many of the Sensor's events follow those that have been read. 0 when in doubt.
+        self.behind = 0
         self._reader_trouble = ""
         self._probing = Chore("looking for unread events")
         self.marking = Chore("marking the Sensor on the event stream")
@@ -141,6 +143,8 @@ class Intake:
             self._restart()
         self._note_jump(batch[-1].seq - len(batch))
         self._cursor = Position(batch[-1].seq, max(batch[-1].arrival, self._cursor.arrival))
+        # A reader that gives other subjects counts them too.
+        self.behind = reader.behind if {found.subject for found in batch}.issubset(self._subjects) else 0
         self._ready.append(batch)
         self._arrived()
 

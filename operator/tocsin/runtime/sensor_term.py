@@ -15,7 +15,7 @@ from tocsin.bus.interface import Bus, Message, Position
 from tocsin.core.clock import Clock
 from tocsin.core.errors import BusUnavailable, EventRejected
 from tocsin.core.identity import Identity
-from tocsin.core.times import MILLISECOND, Micros
+from tocsin.core.times import MILLISECOND, MINUTE, Micros
 from tocsin.core.waiting import Spawn, alongside, poll_until
 from tocsin.engine.engine import Engine
 from tocsin.resources.sensor import SensorSpec
@@ -38,6 +38,7 @@ STOP_SECONDS = 25
 _SLICE = 50 * MILLISECOND
 _RECOUNT_SECONDS = 10
 _RETRY_PAGE = 200
+_VIEWER_STAYS = MINUTE
 
 
 class Place(msgspec.Struct, frozen=True):
@@ -69,6 +70,8 @@ class SensorParts:
     # Messages that never reached the engine, by reason.
     passed_over: Counter[str]
     received: int = 0
+    # When the console was last asked anything.
+    viewed_at: Micros = 0
 
 
 class SensorTerm:
@@ -184,9 +187,16 @@ class SensorTerm:
             if not self.engine.advance(quiet.until):
                 self.intake.put_back(quiet)
 
+    def _notes_would_go_unread(self) -> bool:
+        """With no viewer, and a backlog that will overwrite the whole history. A stall needs its last steps."""
+        parts = self._parts
+        is_viewed = parts.clock() - parts.viewed_at < _VIEWER_STAYS
+        return not is_viewed and self.intake.behind >= parts.spec.state.history and not self.dispatcher.is_half_full
+
     def _feed(self, batch: list[Message]) -> int:
         """Returns how many of the messages were dealt with."""
         engine, subjects, clock = self.engine, self._subjects, self._parts.clock
+        engine.write_notes(not self._notes_would_go_unread())
         deadline = clock() + _SLICE
         done = received = 0
         for message in batch:
@@ -210,8 +220,10 @@ class SensorTerm:
                     engine.feed(event, arrival, message.data)
                 if engine.firings:
                     self._accept_firings()
-                    if not self.dispatcher.room:
-                        break
+                    if self.dispatcher.is_half_full:
+                        engine.write_notes(True)
+                        if not self.dispatcher.room:
+                            break
                 if clock() > deadline:
                     break
         if done:
