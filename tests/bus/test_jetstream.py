@@ -84,13 +84,3 @@ async def test_a_rotated_login_is_used_at_the_next_connection_and_never_quoted(t
             with pytest.raises(BusUnavailable, match="refused the credentials") as refusal:
                 await bus.connect()
     assert "hunter2" not in str(refusal.value)
-
-
-async def test_a_subject_with_no_events_is_no_fault_when_the_streams_last_was_deleted(nats_server):
-    async with connected(nats_server) as bus:
-        await bus.events.ensure()
-        for number in (1, 2):
-            await bus.publish(event(number))
-        assert await bus.events.newest("default.src.other") is None
-        await bus.events.delete(2)
-        assert await bus.events.newest("default.src.other") is None

@@ -153,3 +153,18 @@ def test_one_line_while_the_bus_is_away(running, bus):
         assert done.err.count("\n") == 1
     bus.start()
     running.wait_ready()
+
+
+def test_why_names_the_cause_of_a_firing_whose_attempt_alone_is_in_the_history(tmp_path):
+    released = threading.Event()
+    with Sink() as sink, Tocsin(tmp_path, sensor(sink)) as running:
+        sink.answer = lambda _: released.wait(60) and 200
+        cause = emit(running, "src/slow", {})
+        (call,) = sink.wait_for(1)
+        for _ in range(10):
+            emit(running, "src/noise", {})
+        wait_until(lambda: running.status()["received"] == 11)
+        released.set()
+        wait_until(lambda: not running.status()["pending"])
+        steps = [(step["outcome"], step["causes"]) for step in records(running, "why", call.id) if "outcome" in step]
+    assert steps == [("fired", [cause]), ("succeeded", [])]

@@ -121,25 +121,40 @@ def test_a_recreated_stream_is_read_from_its_start(nats_rig, delete_stream, sens
     assert tocsin.warnings() == {"StreamRecreated"}
 
 
-def test_events_that_the_bus_cannot_read_for_a_while_are_not_passed_over(nats_rig, nats_server):
+def test_events_that_the_bus_cannot_read_are_never_passed_over_in_silence(nats_rig, nats_server, admin):
     rig, files = nats_rig, nats_server.files_of("default")
     source, tocsin = rig.start(rig.source()), rig.start(rig.sensor(rig.call()))
+    rig.send("a", 1)
+    rig.settle(tocsin, fired=1, pending=0)
     tocsin.stop()
-    rig.send("a", 1, 2)
+    rig.send("a", 2, 3)
     source.stop()
     # A restart empties the server's cache.
     nats_server.stop()
     nats_server.start()
     (files / "msgs").rename(files / "away")
     tocsin.start()
-    wait_until(lambda: "cannot read them" in str(tocsin.status()["problem"]), "the Sensor to say so")
+    wait_until(lambda: "cannot read them" in str(tocsin.status()["problem"]) or "StreamGap" in tocsin.warnings())
+    if "StreamGap" in tocsin.warnings():
+        # Newer servers write off the messages of a missing file.
+        assert admin(lambda js: js.stream_info("default")).state.messages == 0
+        return
     assert tocsin.get("/readyz").status_code == 503
     (files / "away").rename(files / "msgs")
-    # Newer servers do not try the file again by themselves.
-    nats_server.kill()
-    nats_server.start()
-    assert sorted(body["a"] for body in rig.bodies(2)) == ["1", "2"]
+    assert sorted(body["a"] for body in rig.bodies(3)) == ["1", "2", "3"]
     tocsin.wait_ready()
+
+
+def test_a_message_deleted_by_hand_does_not_pass_for_an_unreadable_stream(nats_rig, admin):
+    rig = nats_rig
+    tocsin = rig.run(rig.call(conditions="a -> !b", template={"conditionsWithin": "4s"}))
+    rig.send("a", 1)
+    rig.settle(tocsin, received=1)
+    tocsin.stop()
+    _, last = (admin(lambda js: js.publish("default.other.c", b"{}")) for _ in range(2))
+    admin(lambda js: js.delete_msg("default", last.seq))
+    tocsin.start()
+    assert rig.bodies(1) == [{"a": "1"}]
 
 
 def test_a_bus_that_lost_everything_is_set_up_again(nats_rig, nats_server):

@@ -1,5 +1,6 @@
 """A Sensor skips the notes that a backlog would overwrite, unless someone could miss them."""
 
+from collections import deque
 from contextlib import asynccontextmanager
 
 import pytest
@@ -11,8 +12,9 @@ from tests.support.waiting import eventually
 from tocsin.bus.address import BusAddress
 from tocsin.bus.jetstream import JetStreamBus
 from tocsin.console.app import console_app
-from tocsin.console.ring import with_event
+from tocsin.console.ring import Numbering, with_event
 from tocsin.core.event import Event
+from tocsin.core.note import Note
 from tocsin.core.waiting import alongside
 from tocsin.engine import intake
 from tocsin.resources.sensor import Sensor
@@ -31,11 +33,16 @@ def noted(monkeypatch):
 
 
 @asynccontextmanager
-async def draining(server, taking, action=None, names="a" * BACKLOG, viewed=False, **state):
+async def draining(server, taking, action=None, names="a" * BACKLOG, viewed=False, halts=False, **state):
     triggers = [
         {"template": {"name": "go", **(action or {"log": {}})}, "retryStrategy": {"steps": 99, "duration": "1h"}}
     ]
-    spec = {"dependencies": taking, "triggers": triggers, "state": {"history": HISTORY, **state}}
+    spec = {
+        "dependencies": taking,
+        "triggers": triggers,
+        "errorOnFailedRound": halts,
+        "state": {"history": HISTORY, **state},
+    }
     sensor = Sensor.model_validate(manifest("Sensor", "s", **spec))
 
     def started():
@@ -72,6 +79,21 @@ async def test_the_history_after_a_backlog_is_the_same_with_or_without_a_viewer(
         await eventually(lambda: sensor.parts.received == BACKLOG)
         assert ids_in_history(sensor) == [str(number) for number in range(BACKLOG - HISTORY // 2, BACKLOG)]
     assert (len(noted) == BACKLOG) == viewed
+
+
+async def test_a_sensor_that_may_halt_notes_every_step(nats_server, noted):
+    async with draining(nats_server, NOTHING_PASSES, halts=True) as sensor:
+        await eventually(lambda: sensor.parts.received == BACKLOG)
+    assert len(noted) == BACKLOG
+
+
+def test_a_viewer_is_told_when_the_history_was_emptied():
+    ring = deque([Note(0, "source/src/a", "passed", "", None)], maxlen=HISTORY)
+    numbering = Numbering(ring)
+    numbering.after([])
+    cursor = numbering.cursor
+    ring.clear()
+    assert numbering.after([cursor]) == ([], True)
 
 
 async def test_other_sensors_events_are_no_backlog(nats_server):

@@ -86,9 +86,7 @@ class Stream(Protocol):
 
     async def get(self, seq: int) -> Message | None: ...
 
-    async def newest(self, subject: str) -> Message | None:
-        """None only if the stream holds nothing on the subject."""
-        ...
+    async def newest(self, subject: str) -> Message | None: ...
 
     async def append(self, data: bytes, name: str = "") -> int:
         """Store a message and return its sequence. A named one replaces the earlier one of that name."""

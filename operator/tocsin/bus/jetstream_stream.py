@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 from typing import Any
 
 from tocsin.bus.connection import Connection, Refusal
-from tocsin.bus.interface import Bounds, Message, Reader, StreamFull, StreamMissing, StreamUnreadable
+from tocsin.bus.interface import Bounds, Message, Reader, StreamFull, StreamMissing
 from tocsin.bus.names import narrowest_wildcard
 from tocsin.bus.pull_reader import PullReader
 from tocsin.core.times import format_time, parse_time
@@ -77,23 +77,7 @@ class JetStreamStream:
         return await self._fetch({"seq": seq})
 
     async def newest(self, subject: str) -> Message | None:
-        if found := await self._fetch({"last_by_subj": subject}):
-            return found
-        # The server says "no message found" when it fails to read its disk, too.
-        if await self._surely_lacks(subject):
-            return None
-        # The subject's first message may have come just now.
-        if found := await self._fetch({"last_by_subj": subject}):
-            return found
-        raise StreamUnreadable("the bus holds events but cannot read them: see its log and its disk")
-
-    async def _surely_lacks(self, subject: str) -> bool:
-        state = (await self._connection().api(f"STREAM.INFO.{self._name}", {"subjects_filter": subject}))["state"]
-        if state.get("subjects"):
-            return False
-        # 2.9 reads that list from its disk as well, so try a message that must be there.
-        holds_last = 0 < state["messages"] == state["last_seq"] - state["first_seq"] + 1
-        return not holds_last or await self.get(state["last_seq"]) is not None
+        return await self._fetch({"last_by_subj": subject})
 
     async def append(self, data: bytes, name: str = "") -> int:
         subject = f"{self._name}.{name}" if name else self._name

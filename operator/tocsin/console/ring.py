@@ -39,7 +39,7 @@ class Numbering:
         ring, known = self._ring, self._newest
         fresh = len(list(takewhile(lambda note: note is not known, reversed(ring))))
         # A ring that has turned over has lost an unknown number, which counts as one.
-        self._count += fresh + (fresh > 0 and fresh == len(ring) and (known is not None or fresh == ring.maxlen))
+        self._count += fresh + (fresh == len(ring) and (known is not None or 0 < fresh == ring.maxlen))
         self._newest = ring[-1] if ring else None
         for name, _, count in (cursor.partition("-") for cursor in cursors):
             if name == self.name and count.isdecimal() and len(count) < 20:

@@ -69,7 +69,10 @@ class _Inquiry:
         ids = {wanted}
         async for part in self._ask.slices(self._ring[::-1]):
             ids = origins(ids, part)
-        return await self._trace(ids)
+        notes = await self._trace(ids)
+        # With only a firing's attempts left here, the recent firings tell more.
+        only_attempts = all(note.firing and note.outcome != "fired" for note in notes)
+        return [] if only_attempts and any(note.firing == wanted for note in self._term.courier.recent) else notes
 
     async def of_key(self, key: str) -> list[Note]:
         limit = self._ask.number("limit", 5, 100)

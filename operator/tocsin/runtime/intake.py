@@ -186,12 +186,16 @@ class Intake:
         if bounds.restarted_since(self._cursor):
             self._restart()
         if self._cursor.precedes(bounds.last, bounds.last_arrival):
+            all_found = True
             for subject in self._subjects:
                 newest = await events.newest(subject)
+                all_found &= newest is not None
                 if newest and self._cursor.precedes(newest.seq, newest.arrival):
                     self._check_gap(bounds)
                     self._on_bus = await self._backlog(bounds)
                     return
+            if not all_found:
+                await self._check_readable(bounds)
         self._on_bus = 0
         if bounds.last > self._cursor.seq:
             self._note_jump(bounds.last)
@@ -202,6 +206,16 @@ class Intake:
         self._ready.append(Quiet(until, self._cursor))
         self._wanted = None
         self._arrived()
+
+    async def _check_readable(self, bounds: Bounds) -> None:
+        """nats-server says "no message found" when it fails to read its disk too, so ask for what must be there."""
+        if not 0 < bounds.count == bounds.last - bounds.first + 1:
+            return
+        unread = self._cursor.seq + 1
+        # The stream's oldest may expire at any moment.
+        for seq in {bounds.last, unread if bounds.first < unread < bounds.last else bounds.last}:
+            if await self._bus.events.get(seq) is None:
+                raise StreamUnreadable("the bus holds events but cannot read them: see its log and its disk")
 
     async def _backlog(self, bounds: Bounds) -> int:
         with suppress(BusUnavailable):

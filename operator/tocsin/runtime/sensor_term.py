@@ -182,6 +182,7 @@ class SensorTerm:
 
     def _pass_time(self, quiet: Quiet) -> None:
         self._position = quiet.position
+        self.engine.write_notes(True)
         if self.engine.next_due <= quiet.until:
             self._ledger.touch()
             if not self.engine.advance(quiet.until):
@@ -191,7 +192,8 @@ class SensorTerm:
         """With no viewer, and a backlog that will overwrite the whole history. A stall needs its last steps."""
         parts = self._parts
         is_viewed = parts.clock() - parts.viewed_at < _VIEWER_STAYS
-        return not is_viewed and self.intake.behind >= parts.spec.state.history and not self.dispatcher.is_half_full
+        may_stall = self.dispatcher.is_half_full or parts.spec.error_on_failed_round
+        return self.intake.behind >= parts.spec.state.history and not is_viewed and not may_stall
 
     def _feed(self, batch: list[Message]) -> int:
         """Returns how many of the messages were dealt with."""
