@@ -59,8 +59,10 @@ class Bounds(Struct, frozen=True):
 class Reader(Protocol):
     """Messages in stream order, with none left out. After BusUnavailable it is useless: open another."""
 
-    # How many messages the bus had left for it after the last one taken. 0 if the bus does not say.
-    behind: int
+    @property
+    def behind(self) -> int:
+        """How many messages the bus had left for it after the last one delivered. 0 if the bus does not say."""
+        ...
 
     async def take(self, seconds: float) -> list[Message]:
         """Whatever has arrived, in a bounded batch, as soon as there is anything; empty once the time is up."""

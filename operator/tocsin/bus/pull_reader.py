@@ -26,7 +26,6 @@ class PullReader:
     _subscription: Subscription
 
     def __init__(self, connection: Connection, stream: str) -> None:
-        self.behind = 0
         self._connection = connection
         self._stream = stream
         self._name = f"tocsin-{secrets.token_hex(8)}"
@@ -40,6 +39,10 @@ class PullReader:
         self._overdue_at = 0.0
         self._broken = ""
         self._changed = asyncio.Event()
+
+    @property
+    def behind(self) -> int:
+        return int(self._pending)
 
     async def open(self, start: dict[str, Any]) -> None:
         config = start | {
@@ -112,7 +115,7 @@ class PullReader:
                     self._break("the consumer stopped answering")
                 elif loop.time() >= deadline - 0.001:
                     return []
-        messages, self._messages, self.behind = self._messages, [], int(self._pending)
+        messages, self._messages = self._messages, []
         self._overdue_at = max(self._overdue_at, loop.time() + REQUEST_SECONDS)
         # The next batch travels while this one is worked on.
         if self._owed <= 0 and not self._broken:

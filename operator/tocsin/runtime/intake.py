@@ -144,7 +144,9 @@ class Intake:
         self._note_jump(batch[-1].seq - len(batch))
         self._cursor = Position(batch[-1].seq, max(batch[-1].arrival, self._cursor.arrival))
         # A reader that gives other subjects counts them too.
-        self.behind = reader.behind if {found.subject for found in batch}.issubset(self._subjects) else 0
+        self.behind = reader.behind
+        if self.behind and not {found.subject for found in batch}.issubset(self._subjects):
+            self.behind = 0
         self._ready.append(batch)
         self._arrived()
 
@@ -211,9 +213,11 @@ class Intake:
         """nats-server says "no message found" when it fails to read its disk too, so ask for what must be there."""
         if not 0 < bounds.count == bounds.last - bounds.first + 1:
             return
-        unread = self._cursor.seq + 1
-        # The stream's oldest may expire at any moment.
-        for seq in {bounds.last, unread if bounds.first < unread < bounds.last else bounds.last}:
+        seqs, unread = [bounds.last], self._cursor.seq + 1
+        # Not the stream's oldest, which may expire at any moment.
+        if bounds.first < unread < bounds.last:
+            seqs.append(unread)
+        for seq in seqs:
             if await self._bus.events.get(seq) is None:
                 raise StreamUnreadable("the bus holds events but cannot read them: see its log and its disk")
 
