@@ -98,9 +98,10 @@ def test_a_viewer_is_told_when_the_history_was_emptied():
 
 async def test_other_sensors_events_are_no_backlog(nats_server):
     taking = NOTHING_PASSES + dependencies("b")
-    async with draining(nats_server, taking, names="a" + "c" * BACKLOG) as sensor:
+    # Among the others, since a batch may end anywhere.
+    async with draining(nats_server, taking, names="c" * 50 + "a" + "c" * BACKLOG) as sensor:
         await eventually(lambda: sensor.parts.received)
-        assert ids_in_history(sensor) == ["0"]
+        assert ids_in_history(sensor) == ["50"]
 
 
 @pytest.mark.parametrize(
