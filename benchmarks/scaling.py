@@ -17,7 +17,7 @@ from tocsin.core.event import Event
 from tocsin.core.identity import Identity
 from tocsin.core.times import MILLISECOND, parse_time
 from tocsin.engine.engine import Engine
-from tocsin.resources.sensor import SensorSpec
+from tocsin.resources.models.sensor import SensorSpec
 
 START = parse_time("2026-01-01T00:00:00Z")
 BATCH = 256

@@ -8,11 +8,11 @@ from pathlib import Path
 import yaml
 from reference_pages import reference_pages
 
-from tocsin.offline.suite import Suite
-from tocsin.resources.base import VERSION
-from tocsin.resources.crds import crd, resource_schema
-from tocsin.resources.schema import PRESERVE, Schema, plain, structural
-from tocsin.resources.validation import KINDS
+from tocsin.offline.suites.suite import Suite
+from tocsin.resources.loading.validation import KINDS
+from tocsin.resources.models.base import VERSION
+from tocsin.resources.schema.crds import crd, resource_schema
+from tocsin.resources.schema.json_schema import PRESERVE, Schema, plain, structural
 
 ROOT = Path(__file__).resolve().parents[1]
 FOLDERS = ("crds", "schemas", "docs/reference")

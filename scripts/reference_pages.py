@@ -12,14 +12,14 @@ from typing import Any, get_args, get_origin
 from pydantic.fields import FieldInfo
 
 from tocsin.core.spec import Duration, Spec
-from tocsin.resources.base import API_VERSION
-from tocsin.resources.crds import NAMES, resource_schema
-from tocsin.resources.schema import INT_OR_STRING, Schema, structural
-from tocsin.resources.shape import alternatives, fields_of, is_model, is_unsupported
-from tocsin.resources.sizes import Size
-from tocsin.resources.validation import KINDS, model_of
-from tocsin.sources.table import Sources
-from tocsin.triggers.table import Actions
+from tocsin.resources.loading.shape import alternatives, fields_of, is_model, is_unsupported
+from tocsin.resources.loading.validation import KINDS, model_of
+from tocsin.resources.models.base import API_VERSION
+from tocsin.resources.models.sizes import Size
+from tocsin.resources.schema.crds import NAMES, resource_schema
+from tocsin.resources.schema.json_schema import INT_OR_STRING, Schema, structural
+from tocsin.sources.registry import Sources
+from tocsin.triggers.registry import Actions
 
 Model = type[Spec]
 COMMON = "common.md"

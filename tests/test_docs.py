@@ -7,7 +7,7 @@ from urllib.parse import unquote
 import pytest
 
 from tests.support.servers import ROOT
-from tocsin.resources.manifests import load
+from tocsin.resources.loading.manifests import load
 
 PAGES = sorted(
     [*ROOT.glob("*.md")]

@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.commands import tocsin
 from tests.support.servers import ROOT
-from tocsin.resources.manifests import load
+from tocsin.resources.loading.manifests import load
 
 FOLDERS = sorted(path for path in (ROOT / "examples").iterdir() if path.is_dir())
 each_example = pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)

@@ -22,13 +22,13 @@ def test_operator_is_a_source_root_and_never_a_package():
 
 
 def test_importing_the_models_loads_no_heavy_library():
-    loaded = modules_after("import tocsin.resources.manifests")
-    assert {"tocsin.sources.table", "tocsin.triggers.table", "tocsin.engine.spec"} <= loaded
+    loaded = modules_after("import tocsin.resources.loading.manifests")
+    assert {"tocsin.sources.registry", "tocsin.triggers.registry", "tocsin.engine.spec.model"} <= loaded
     # structlog imports rich for its own tracebacks, wherever rich is installed.
     assert (loaded - modules_after("import structlog")) & HEAVY == set()
 
 
 def test_a_pod_loads_only_the_models_of_its_own_kind():
-    loaded = modules_after("from tocsin.resources.validation import model_of; model_of('Sensor')")
-    assert "tocsin.resources.sensor" in loaded
-    assert "tocsin.sources.table" not in loaded
+    loaded = modules_after("from tocsin.resources.loading.validation import model_of; model_of('Sensor')")
+    assert "tocsin.resources.models.sensor" in loaded
+    assert "tocsin.sources.registry" not in loaded

@@ -11,10 +11,10 @@ from tests.support.secrets import GivenSecrets
 from tests.support.waiting import eventually
 from tocsin.bus import wire
 from tocsin.bus.address import BusAddress
-from tocsin.bus.connection import Connection
-from tocsin.bus.embedded import EmbeddedBus
 from tocsin.bus.interface import StreamFull, StreamMissing
-from tocsin.bus.jetstream import JetStreamBus
+from tocsin.bus.jetstream.bus import JetStreamBus
+from tocsin.bus.jetstream.connection import Connection
+from tocsin.bus.sqlite.bus import EmbeddedBus
 from tocsin.core.errors import EventRejected
 from tocsin.core.event import Event
 from tocsin.core.identity import Identity

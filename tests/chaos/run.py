@@ -22,7 +22,7 @@ from tests.support.tocsin import Tocsin, manifest
 from tests.support.waiting import eventually
 from tocsin.bus import names, wire
 from tocsin.bus.address import BusAddress
-from tocsin.bus.jetstream import JetStreamBus
+from tocsin.bus.jetstream.bus import JetStreamBus
 from tocsin.core.clock import wall_clock
 from tocsin.core.errors import BusUnavailable
 from tocsin.core.event import Event
@@ -30,11 +30,11 @@ from tocsin.core.identity import Identity
 from tocsin.core.times import SECOND
 from tocsin.core.waiting import alongside
 from tocsin.engine.engine import Engine
-from tocsin.resources.sensor import SensorSpec
-from tocsin.runtime.failed import FailedFirings
+from tocsin.resources.models.sensor import SensorSpec
+from tocsin.runtime.delivery.failed import FailedFirings
 from tocsin.runtime.journal.recovery import Recovery
-from tocsin.runtime.listening import Address, listening
-from tocsin.runtime.sensor_term import PLACE, Place
+from tocsin.runtime.process.listening import Address, listening
+from tocsin.runtime.sensor.leader import PLACE, Place
 
 PAIRS, RULES = Identity("Sensor", "pairs"), Identity("Sensor", "rules")
 STATE = {"snapshotEvery": {"seconds": 2, "events": 1000}}

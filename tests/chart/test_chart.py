@@ -11,11 +11,11 @@ from prometheus_client import generate_latest
 from tests.support.chart import CHART, helm, of_kind, one, render
 from tests.support.servers import ROOT
 from tocsin import __version__
-from tocsin.controller.conditions import State
 from tocsin.controller.metrics import OperatorMetrics
 from tocsin.controller.names import Key
 from tocsin.controller.settings import Settings
-from tocsin.runtime.metrics import METRICS
+from tocsin.controller.status.conditions import State
+from tocsin.runtime.telemetry.metrics import METRICS
 
 VALUES = yaml.safe_load((CHART / "values.yaml").read_text())
 SCHEMA = json.loads((CHART / "values.schema.json").read_text())

@@ -10,7 +10,7 @@ import yaml
 
 from tests.support.chart import one, render
 from tests.support.servers import ROOT, program
-from tocsin.controller.conditions import Findings, State, Verdict, status_of
+from tocsin.controller.status.conditions import Findings, State, Verdict, status_of
 
 DEPLOY = ROOT / "deploy"
 

@@ -9,12 +9,12 @@ from tests.support.secrets import GivenSecrets
 from tests.support.tocsin import dependencies, manifest
 from tests.support.waiting import eventually
 from tocsin.bus import wire
-from tocsin.bus.embedded import EmbeddedBus
+from tocsin.bus.sqlite.bus import EmbeddedBus
 from tocsin.console.app import console_app
 from tocsin.core.event import Event
 from tocsin.core.waiting import alongside
-from tocsin.resources.sensor import Sensor
-from tocsin.runtime.process import Process
+from tocsin.resources.models.sensor import Sensor
+from tocsin.runtime.process.process import Process
 
 
 @pytest.mark.parametrize(

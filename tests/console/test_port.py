@@ -96,7 +96,7 @@ def test_no_credential_appears(running):
 
 def test_a_pod_loads_nothing_for_the_console_until_it_is_asked():
     program = (
-        "import sys, tocsin.runtime.process; before = set(sys.modules); import tocsin.console.app; "
+        "import sys, tocsin.runtime.process.process; before = set(sys.modules); import tocsin.console.app; "
         "print(*sorted(set(sys.modules) - before))"
     )
     loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()

@@ -7,13 +7,14 @@ import pytest
 from tests.support.chart import of_kind, one
 from tests.support.resources import dependency, managed_bus, resource, sensor, webhook_source
 from tocsin.bus.address import BusAddress
-from tocsin.controller import bus_objects, workload_objects
-from tocsin.controller.conditions import Blocked
-from tocsin.controller.credentials import Credentials
+from tocsin.controller.bus import objects as bus_objects
+from tocsin.controller.bus.credentials import Credentials
 from tocsin.controller.names import BusNames, Owner
 from tocsin.controller.settings import Settings
-from tocsin.resources.validation import check
-from tocsin.runtime.pod_config import PodConfig
+from tocsin.controller.status.conditions import Blocked
+from tocsin.controller.workload import objects as workload_objects
+from tocsin.resources.loading.validation import check
+from tocsin.runtime.process.pod_config import PodConfig
 
 SETTINGS = Settings("tocsin:1")
 BUS = BusAddress.model_validate({"url": "nats://bus:4222"})

@@ -10,10 +10,10 @@ from tests.support.resources import external_bus, ready_condition
 from tests.support.waiting import eventually
 from tocsin.clients.kubernetes import Kubernetes, KubernetesError
 from tocsin.controller.children import Children
-from tocsin.controller.lease import Lease
+from tocsin.controller.loop.election import Lease
+from tocsin.controller.loop.process import _health_app
 from tocsin.controller.metrics import OperatorMetrics
 from tocsin.controller.names import Key, Owner
-from tocsin.controller.process import _health_app
 from tocsin.controller.reconciler import Reconciler
 from tocsin.controller.settings import Settings
 
@@ -32,7 +32,7 @@ async def test_only_repeated_failures_reach_the_status(cluster, space, monkeypat
     def reason():
         return ready_condition(space.get("EventBus", "default")).get("reason")
 
-    monkeypatch.setattr("tocsin.controller.queue._FIRST_BACKOFF", 0.01)
+    monkeypatch.setattr("tocsin.controller.loop.queue._FIRST_BACKOFF", 0.01)
     space.create(external_bus())
     async with Flaky(cluster.kubeconfig) as api, aiohttp.ClientSession() as session:
         reconciler = Reconciler(api, session, Settings("tocsin:1", resync_seconds=0.05), OperatorMetrics())

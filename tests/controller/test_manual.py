@@ -1,8 +1,8 @@
 import re
 
 from tests.support.servers import ROOT
-from tocsin.controller.conditions import Reason
-from tocsin.runtime.problems import Reason as PodReason
+from tocsin.controller.status.conditions import Reason
+from tocsin.runtime.telemetry.problems import Reason as PodReason
 
 
 def test_the_troubleshooting_tables_have_every_reason_and_no_other():

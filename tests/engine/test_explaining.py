@@ -5,8 +5,8 @@ import pytest
 from tests.support.engines import Run, at, one_rule
 from tocsin.core.times import format_time
 from tocsin.engine.engine import NodeCounts
-from tocsin.engine.steps.alert import SilenceAlertStep
-from tocsin.engine.steps.where import WhereStep
+from tocsin.engine.rules.steps.alert import SilenceAlertStep
+from tocsin.engine.rules.steps.where import WhereStep
 
 
 def story(run):

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from tests.support.engines import Run, expand, logic_of
-from tocsin.engine.steps.table import KINDS
+from tocsin.engine.rules.steps.registry import KINDS
 
 ROOT = Path(__file__).parents[2]
 MANUAL = (ROOT / "docs/rules.md").read_text()

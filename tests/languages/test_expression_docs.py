@@ -7,12 +7,13 @@ from pathlib import Path
 import pytest
 
 from tocsin.core.errors import EvaluationError
-from tocsin.languages import cel_functions, exprlang_functions
 from tocsin.languages.cel import compile_cel
-from tocsin.languages.exprlang import compile_source_filter
-from tocsin.languages.exprs import compile_expr
-from tocsin.languages.jq import compile_jq
-from tocsin.languages.lua import compile_lua
+from tocsin.languages.cel import functions as cel_functions
+from tocsin.languages.expr_lang import compile_source_filter
+from tocsin.languages.expr_lang import functions as exprlang_functions
+from tocsin.languages.govaluate import compile_expr
+from tocsin.languages.scripts.jq import compile_jq
+from tocsin.languages.scripts.lua import compile_lua
 
 DOCS = Path(__file__).parents[2] / "docs"
 RUN = {

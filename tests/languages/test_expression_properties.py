@@ -8,10 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tocsin.core.errors import CompileError, EvaluationError
-from tocsin.languages import cel_functions, exprlang_functions
 from tocsin.languages.cel import compile_cel
-from tocsin.languages.exprlang import compile_source_filter
-from tocsin.languages.exprs import compile_expr
+from tocsin.languages.cel import functions as cel_functions
+from tocsin.languages.expr_lang import compile_source_filter
+from tocsin.languages.expr_lang import functions as exprlang_functions
+from tocsin.languages.govaluate import compile_expr
 
 COMMON = "(_ + _);(_ - _);(_ * _);(_ / _);(_ % _);(_ == _);(_ < _);(_ in _);(_ && _);(_ || _);!_;-_;(_ ? _ : _)"
 ATOMS = ["a", "b", "0", "1", "2.5", "99999999999999999999", "'x'", "''", "'7'", "'%s%.3f'", "'('", "true"]

@@ -9,9 +9,9 @@ import pytest
 import yaml
 
 from tests.support.commands import dependency, log_trigger, sensor, tocsin
-from tocsin.offline.recording import Recording
+from tocsin.offline.recordings.recording import Recording
 from tocsin.offline.replay import Replay
-from tocsin.resources.manifests import load
+from tocsin.resources.loading.manifests import load
 
 PROD_ONLY = {"data": [{"path": "env", "type": "string", "value": ["^prod$"]}]}
 UNANSWERED = sensor(

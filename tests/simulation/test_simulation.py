@@ -16,8 +16,8 @@ from tocsin.core.errors import StoreRefused
 from tocsin.core.event import Event
 from tocsin.core.times import SECOND
 from tocsin.runtime.journal import record
-from tocsin.runtime.journal.ledger import Ledger
-from tocsin.runtime.sensor_term import SensorTerm
+from tocsin.runtime.journal.changes import Ledger
+from tocsin.runtime.sensor.leader import SensorTerm
 
 FIRST, LAST = map(int, os.environ.get("TOCSIN_SEEDS", "1-12").split("-"))
 SEEDS = range(FIRST, LAST + 1)

@@ -16,9 +16,9 @@ from tocsin.core.errors import ActionFailed
 from tocsin.core.identity import Identity
 from tocsin.core.times import HOUR, SECOND
 from tocsin.core.waiting import alongside, poll_until, wait_for_event
-from tocsin.resources.sensor import SensorSpec
-from tocsin.runtime.failed import FailedFirings
-from tocsin.runtime.sensor import SensorRunner
+from tocsin.resources.models.sensor import SensorSpec
+from tocsin.runtime.delivery.failed import FailedFirings
+from tocsin.runtime.sensor.runner import SensorRunner
 
 # Timers may still fire after the last event. Firings are compared up to this long after it.
 AFTERMATH = 20 * SECOND

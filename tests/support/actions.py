@@ -9,9 +9,9 @@ from tests.support.secrets import GivenSecrets
 from tocsin.core.errors import ActionFailed
 from tocsin.core.event import Event, Firing
 from tocsin.core.identity import Identity
-from tocsin.resources.trigger import Trigger
-from tocsin.triggers.base import TriggerContext
-from tocsin.triggers.performer import Performer
+from tocsin.resources.models.trigger import Trigger
+from tocsin.triggers.framework.base import TriggerContext
+from tocsin.triggers.framework.performer import Performer
 
 
 def item(dest, key=None, *, of="a", operation="overwrite", **source):

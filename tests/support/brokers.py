@@ -22,7 +22,7 @@ from tests.support.sources import Recorder
 from tests.support.waiting import eventually
 from tocsin.core.errors import TocsinError
 from tocsin.core.spec import all_faults
-from tocsin.sources.table import Sources
+from tocsin.sources.registry import Sources
 
 
 def entry(kind, fields):

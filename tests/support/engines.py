@@ -8,7 +8,7 @@ from tocsin.core.identity import Identity
 from tocsin.core.spec import Spec, all_faults
 from tocsin.core.times import SECOND, parse_time
 from tocsin.engine.engine import Engine
-from tocsin.engine.spec import Logic, TriggerConditions
+from tocsin.engine.spec.model import Logic, TriggerConditions
 
 START = parse_time("2026-03-02T00:00:00Z")
 

@@ -7,7 +7,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from tests.support.waiting import wait_until
-from tocsin.controller.workload_objects import config_name
+from tocsin.controller.workload.objects import config_name
 
 # Pods all serve one port, so each gets a loopback address of its own.
 _addresses = (f"127.{1 + os.getpid() % 250}.{1 + n // 250}.{1 + n % 250}" for n in itertools.count())

@@ -8,7 +8,7 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer
 
 from tests.support.broker_tls import PASSWORD, USERNAME
-from tocsin.clients.auth import basic_authorization
+from tocsin.net.auth import basic_authorization
 
 _FIELDS = [{"name": "id", "type": "long"}, {"name": "note", "type": ["null", "string"], "default": None}]
 _SCHEMAS = {7: {"type": "record", "name": "Order", "fields": _FIELDS}}

@@ -11,12 +11,12 @@ from pydantic import ValidationError
 
 from tests.support.secrets import GivenSecrets
 from tests.support.waiting import eventually
-from tocsin.clients.http_server import HttpServers
 from tocsin.core.errors import BusUnavailable, EventRejected
 from tocsin.core.identity import Identity
 from tocsin.core.spec import all_faults, format_path
+from tocsin.net.server import HttpServers
 from tocsin.sources.base import SourceContext
-from tocsin.sources.table import Sources
+from tocsin.sources.registry import Sources
 
 
 @dataclass

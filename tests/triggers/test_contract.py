@@ -19,8 +19,8 @@ from tests.support.kube import KubeCluster
 from tests.support.receivers import MailServer, Relay, TriggerService, WebServer
 from tests.support.servers import NatsServer
 from tests.support.waiting import eventually, wait_until
-from tocsin.clients.auth import basic_authorization
-from tocsin.triggers.table import Actions
+from tocsin.net.auth import basic_authorization
+from tocsin.triggers.registry import Actions
 
 SECRETS = {"login/username": USERNAME, "login/password": PASSWORD}
 
@@ -171,7 +171,7 @@ async def kafka(given):
         cluster.control("broker_set_host_port", 1, b"127.0.0.1", port)
         return {"url": f"127.0.0.1:{port}", "topic": "out", "payloadFrom": "a"}
 
-    given.monkeypatch.setattr("tocsin.clients.kafka.REQUEST_SECONDS", 4)
+    given.monkeypatch.setattr("tocsin.clients.kafka.connection.REQUEST_SECONDS", 4)
     with closing(MockKafka()) as cluster:
         cluster.create_topic("out")
         yield Row(cluster.port, block, lambda: cluster.count("out"), lambda: cluster.refuse_next(PRODUCE, 29), {}, 2)

@@ -15,10 +15,10 @@ from tests.support.ports import free_port
 from tests.support.receivers import WebServer, server_tls
 from tests.support.secrets import GivenSecrets
 from tests.support.waiting import eventually
-from tocsin.clients.auth import basic_authorization
-from tocsin.clients.http_client import HttpClient, proxy_for
-from tocsin.clients.tls import load_key_pair
 from tocsin.core.errors import TocsinError
+from tocsin.net.auth import basic_authorization
+from tocsin.net.client import HttpClient, proxy_for
+from tocsin.net.tls import load_key_pair
 
 SECRETS = {"login/username": USERNAME, "login/password": PASSWORD}
 SECURE_HEADERS = [{"name": "X-Token", "valueFrom": {"secretKeyRef": ref("password")}}]

@@ -7,8 +7,8 @@ import pytest
 from yarl import URL
 
 from tests.support.waiting import eventually
-from tocsin.clients import http_direct
-from tocsin.clients.http_direct import BadExchange, DirectConnections
+from tocsin.net import direct as http_direct
+from tocsin.net.direct import BadExchange, DirectConnections
 
 OK = b"HTTP/1.1 200 OK\r\n"
 EMPTY = OK + b"Content-Length: 0\r\n\r\n"

@@ -11,7 +11,7 @@ from tests.support.actions import failure_of, firing_of, item, perform, performi
 from tests.support.broker_tls import PASSWORD, USERNAME, Pki, ref
 from tests.support.receivers import MailServer, Relay, TriggerService, WebServer, server_tls, wire_field
 from tests.support.secrets import GivenSecrets
-from tocsin.clients.auth import basic_authorization
+from tocsin.net.auth import basic_authorization
 from tocsin.triggers import email
 
 SECRETS = {"login/username": USERNAME, "login/password": PASSWORD, "login/whisk": "id:key"}

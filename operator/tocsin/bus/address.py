@@ -4,8 +4,8 @@ from typing import Any
 
 from pydantic import Field
 
-from tocsin.clients.tls import TlsConfig
 from tocsin.core.spec import SecretRef, Spec
+from tocsin.net.tls import TlsConfig
 
 
 class BusAddress(Spec):

@@ -32,7 +32,7 @@ def _root(
 def build(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
     app = typer.Typer(name="tocsin", no_args_is_help=True, pretty_exceptions_enable=False, callback=_root)
     for name in names:
-        command = importlib.import_module(f"tocsin.cli.{name}").command
+        command = importlib.import_module(f"tocsin.cli.commands.{name}").command
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         else:

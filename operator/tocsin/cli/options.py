@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from tocsin.resources.manifests import Manifests
+    from tocsin.resources.loading.manifests import Manifests
 
 Paths = Annotated[
     list[str],
@@ -22,7 +22,7 @@ def load_or_exit(
     paths: Sequence[str], *, strict: bool = False, need_references: bool = False, cross_check: bool = True
 ) -> "Manifests":
     """Print the problems, and exit with status 1 unless they are all warnings."""
-    from tocsin.resources.manifests import load
+    from tocsin.resources.loading.manifests import load
 
     manifests = load(paths, strict=strict, need_references=need_references, cross_check=cross_check)
     for problem in manifests.problems:

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import msgspec
 import typer
 
-from tocsin.cli.replay import Output
+from tocsin.cli.commands.replay import Output
 from tocsin.console.protocol import ASKED_ONCE, COMMAND_HEADER, CONTENT_TYPE, KEYED_ONLY, Line
 from tocsin.core.errors import TocsinError
 from tocsin.core.printable import printable
-from tocsin.runtime.listening import Address
+from tocsin.runtime.process.listening import Address
 
 if TYPE_CHECKING:
     import httpx

@@ -15,10 +15,10 @@ import typer
 import uvloop
 
 from tocsin.console.app import console_app
-from tocsin.runtime import logs
-from tocsin.runtime.health import health_app
-from tocsin.runtime.listening import Address, listening
-from tocsin.runtime.process import Process
+from tocsin.runtime.process.health import health_app
+from tocsin.runtime.process.listening import Address, listening
+from tocsin.runtime.process.process import Process
+from tocsin.runtime.telemetry import logs
 
 
 class Level(StrEnum):

@@ -1,1 +1,1 @@
-"""What connectors share."""
+"""Connections to other systems, which sources and triggers share."""

@@ -93,7 +93,7 @@ def aws_errors() -> Iterator[None]:
     """Turn the SDK's errors, whose text can quote a signed request, into AwsError."""
     from botocore.exceptions import BotoCoreError, ClientError
 
-    from tocsin.clients.http_client import retry_after
+    from tocsin.net.client import retry_after
 
     try:
         yield

@@ -14,7 +14,7 @@ from tocsin.core.interfaces import Secrets
 from tocsin.core.spec import SecretRef, Spec
 
 if TYPE_CHECKING:
-    from tocsin.clients.http_client import HttpClient
+    from tocsin.net.client import HttpClient
 
 
 class GithubAppCreds(Spec):
@@ -26,7 +26,7 @@ class GithubAppCreds(Spec):
 
     async def installation_token(self, client: HttpClient, api_url: str, secrets: Secrets) -> str:
         """A token that lasts an hour."""
-        from tocsin.clients.json_api import JsonApi
+        from tocsin.net.json_api import JsonApi
 
         api = JsonApi(client, api_url, {"Authorization": f"Bearer {self._signed_claim(secrets)}"})
         reply = await api.call("POST", f"/app/installations/{self.installation_id}/access_tokens")

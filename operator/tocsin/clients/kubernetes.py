@@ -18,9 +18,9 @@ import aiohttp
 import msgspec
 from yarl import URL
 
-from tocsin.clients.http_client import USER_AGENT, explain, proxy_for, retry_after
 from tocsin.core.errors import TocsinError, describe
 from tocsin.core.event import Json
+from tocsin.net.client import USER_AGENT, explain, proxy_for, retry_after
 
 Object = dict[str, Any]
 

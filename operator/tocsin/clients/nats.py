@@ -9,7 +9,6 @@ from typing import Any
 
 from pydantic import Field
 
-from tocsin.clients.auth import BasicAuth
 from tocsin.clients.broker import (
     HEARTBEAT,
     TIMEOUT,
@@ -20,10 +19,11 @@ from tocsin.clients.broker import (
     network_cause,
     split_addresses,
 )
-from tocsin.clients.tls import TlsConfig
 from tocsin.core.errors import TocsinError
 from tocsin.core.interfaces import Secrets
 from tocsin.core.spec import Fault, SecretRef, Spec
+from tocsin.net.auth import BasicAuth
+from tocsin.net.tls import TlsConfig
 
 _SCHEMES = ("nats", "tls", "ws", "wss")
 _SEED = re.compile(r"\bSU[A-Z2-7]{56}\b")

@@ -6,11 +6,12 @@ from contextlib import aclosing, suppress
 import msgspec
 from aiohttp import web
 
-from tocsin.console import events, firings, graph, ring, state, why
+from tocsin.console import ring
 from tocsin.console.asking import Ask, Refused
 from tocsin.console.protocol import CONTENT_TYPE, LARGEST_EVENT, Line
+from tocsin.console.routes import events, firings, graph, state, why
 from tocsin.core.errors import BusUnavailable, TocsinError
-from tocsin.runtime.process import Process
+from tocsin.runtime.process.process import Process
 
 _ROUTES: dict[tuple[str, str], Callable[[Ask], AsyncGenerator[list[Line]]]] = {
     ("GET", "overview"): state.overview,

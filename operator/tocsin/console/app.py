@@ -3,7 +3,7 @@
 from aiohttp import web
 
 from tocsin.console.site import site
-from tocsin.runtime.process import Process
+from tocsin.runtime.process.process import Process
 
 
 def console_app(process: Process) -> web.Application:

@@ -11,10 +11,10 @@ from tocsin.console.protocol import KEYED_ONLY, Line
 from tocsin.core.errors import BusUnavailable, TocsinError
 from tocsin.core.identity import Identity
 from tocsin.resources.messages import suggestion
-from tocsin.runtime.process import Process
-from tocsin.runtime.sensor import SensorRunner
-from tocsin.runtime.sensor_term import SensorTerm
-from tocsin.runtime.source import SourceRunner
+from tocsin.runtime.process.process import Process
+from tocsin.runtime.sensor.leader import SensorTerm
+from tocsin.runtime.sensor.runner import SensorRunner
+from tocsin.runtime.source.runner import SourceRunner
 
 Item = TypeVar("Item")
 

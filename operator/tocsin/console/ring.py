@@ -14,7 +14,7 @@ from tocsin.console.protocol import Line
 from tocsin.core.event import Event
 from tocsin.core.note import Note
 from tocsin.core.times import format_time
-from tocsin.runtime.sensor_term import SensorTerm
+from tocsin.runtime.sensor.leader import SensorTerm
 
 _MOST_NOTES = 5000
 _MOST_BYTES = 8 << 20

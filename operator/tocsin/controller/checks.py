@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from tocsin.controller.children import spec_version_of
 from tocsin.controller.names import Key, Manifest
 from tocsin.core.spec import Fault
-from tocsin.languages.syntax import OutOfTime, compiling_within
-from tocsin.resources.validation import Resource, check
+from tocsin.languages.evaluation.syntax import OutOfTime, compiling_within
+from tocsin.resources.loading.validation import Resource, check
 
 # A busy node can make a good spec run out of time, so that verdict does not last.
 _RETRY_SECONDS = 300

@@ -6,8 +6,6 @@ from collections.abc import Iterable, Sequence
 import structlog
 
 from tocsin.clients.kubernetes import ApiResource, Kubernetes, KubernetesError
-from tocsin.controller import diagnosis
-from tocsin.controller.conditions import Blocked, Reason, stalled
 from tocsin.controller.names import (
     API_VERSION,
     MANAGED_BY,
@@ -19,6 +17,8 @@ from tocsin.controller.names import (
     digest,
     selector,
 )
+from tocsin.controller.status import diagnosis
+from tocsin.controller.status.conditions import Blocked, Reason, stalled
 
 log = structlog.get_logger()
 

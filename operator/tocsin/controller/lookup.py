@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from tocsin.clients.kubernetes import Kubernetes
 from tocsin.controller.children import KINDS
-from tocsin.controller.conditions import Reason, Verdict, waiting
+from tocsin.controller.status.conditions import Reason, Verdict, waiting
 from tocsin.core.spec import KeyRef, SecretRef
 
 

@@ -4,8 +4,8 @@ from contextlib import suppress
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
-from tocsin.controller.conditions import State
 from tocsin.controller.names import Key
+from tocsin.controller.status.conditions import State
 
 
 class OperatorMetrics:

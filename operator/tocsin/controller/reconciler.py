@@ -8,10 +8,16 @@ import aiohttp
 import structlog
 
 from tocsin.clients.kubernetes import Kubernetes, KubernetesError
-from tocsin.controller.buses import Buses
+from tocsin.controller.bus.reconcile import Buses
+from tocsin.controller.bus.streams import Streams
 from tocsin.controller.checks import Checked, Checks
 from tocsin.controller.children import KINDS, Applied, Children, version_of
-from tocsin.controller.conditions import (
+from tocsin.controller.loop.directory import Directory
+from tocsin.controller.loop.queue import Done, WorkQueue
+from tocsin.controller.metrics import OperatorMetrics
+from tocsin.controller.names import MANAGER, Key, Manifest, Owner
+from tocsin.controller.settings import Settings
+from tocsin.controller.status.conditions import (
     Blocked,
     Findings,
     Notice,
@@ -22,19 +28,13 @@ from tocsin.controller.conditions import (
     status_of,
     waiting,
 )
-from tocsin.controller.directory import Directory
-from tocsin.controller.metrics import OperatorMetrics
-from tocsin.controller.names import MANAGER, Key, Manifest, Owner
-from tocsin.controller.queue import Done, WorkQueue
-from tocsin.controller.reports import Reporter
-from tocsin.controller.settings import Settings
-from tocsin.controller.streams import Streams
-from tocsin.controller.workloads import Workloads
+from tocsin.controller.status.reports import Reporter
+from tocsin.controller.workload.reconcile import Workloads
 from tocsin.core.errors import TocsinError, describe
 from tocsin.core.status import Problem
-from tocsin.resources.eventbus import EventBus
-from tocsin.resources.eventsource import EventSource
-from tocsin.resources.sensor import Sensor
+from tocsin.resources.models.eventbus import EventBus
+from tocsin.resources.models.eventsource import EventSource
+from tocsin.resources.models.sensor import Sensor
 
 log = structlog.get_logger()
 

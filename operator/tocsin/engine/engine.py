@@ -16,19 +16,19 @@ from tocsin.core.identity import Identity
 from tocsin.core.note import Note
 from tocsin.core.spec import ConfigMapRef
 from tocsin.core.times import Micros
-from tocsin.engine import inspection
-from tocsin.engine.dedupe import Dedupe
+from tocsin.engine.admission.dedupe import Dedupe
 from tocsin.engine.graph import Graph
-from tocsin.engine.keys import Keys
-from tocsin.engine.restore import Restorer
-from tocsin.engine.schedule import Schedule
-from tocsin.engine.spec import Logic
-from tocsin.engine.steps.lookup import LookupStep
-from tocsin.engine.store import Store
-from tocsin.engine.stored import LAYOUT, NEVER, Layout
-from tocsin.engine.tables import read_table
+from tocsin.engine.rules.steps.lookup import LookupStep
+from tocsin.engine.rules.tables import read_table
+from tocsin.engine.spec.model import Logic
+from tocsin.engine.state import inspection
+from tocsin.engine.state.format import LAYOUT, NEVER, Layout
+from tocsin.engine.state.keys import Keys
+from tocsin.engine.state.restore import Restorer
+from tocsin.engine.state.store import Store
 from tocsin.engine.tick import NodeCounts
-from tocsin.engine.ticks import Ticker
+from tocsin.engine.time.applying import Ticker
+from tocsin.engine.time.schedule import Schedule
 
 __all__ = ["NEVER", "Engine", "NodeCounts"]
 

@@ -8,15 +8,15 @@ from tocsin.core.event import Firing
 from tocsin.core.identity import Identity
 from tocsin.core.note import Note
 from tocsin.core.times import DAY, SECOND, Micros
-from tocsin.engine.dedupe import Dedupe, Subject
-from tocsin.engine.domain import Domain
-from tocsin.engine.intake import DependencyNode, Partition, SourceNode
-from tocsin.engine.matching import Matcher
-from tocsin.engine.nodes import MatchingNode, RuleNode, StepNode, TriggerNode
-from tocsin.engine.spec import Logic, Rule, TriggerConditions
-from tocsin.engine.store import Slot
-from tocsin.engine.stored import fingerprint
+from tocsin.engine.admission.dedupe import Dedupe, Subject
+from tocsin.engine.admission.dependencies import DependencyNode, Partition, SourceNode
+from tocsin.engine.rules.matching import Matcher
+from tocsin.engine.rules.nodes import MatchingNode, RuleNode, StepNode, TriggerNode
+from tocsin.engine.spec.model import Logic, Rule, TriggerConditions
+from tocsin.engine.state.format import fingerprint
+from tocsin.engine.state.store import Slot
 from tocsin.engine.tick import Node
+from tocsin.engine.time.domain import Domain
 from tocsin.languages.conditions import compile_conditions
 from tocsin.languages.cron import compile_cron
 

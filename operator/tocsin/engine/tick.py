@@ -9,7 +9,7 @@ from msgspec import Struct
 from tocsin.core.event import Event, Json
 from tocsin.core.note import Note
 from tocsin.core.times import Micros
-from tocsin.engine.store import KeyState, Store
+from tocsin.engine.state.store import KeyState, Store
 
 
 class NodeCounts(Struct):

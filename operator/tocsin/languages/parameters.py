@@ -13,9 +13,9 @@ from tocsin.core.errors import EvaluationError
 from tocsin.core.event import Event, Firing, Json
 from tocsin.core.spec import Fault, Spec
 from tocsin.core.times import SECOND, format_time
-from tocsin.languages.destinations import DestinationText, compile_destination
-from tocsin.languages.paths import MISSING, PathText, as_text, compile_path, path_warnings
-from tocsin.languages.paths_values import from_json
+from tocsin.languages.gjson import MISSING, PathText, as_text, compile_path, path_warnings
+from tocsin.languages.gjson.destinations import DestinationText, compile_destination
+from tocsin.languages.gjson.values import from_json
 from tocsin.languages.templates import TemplateText, render_value
 
 

@@ -16,10 +16,10 @@ from tocsin.core.note import Note
 from tocsin.core.spec import ConfigMapRef, KeyRef
 from tocsin.core.times import Micros, format_time
 from tocsin.engine.engine import Engine
-from tocsin.resources.manifests import Manifests
-from tocsin.resources.sensor import Sensor
-from tocsin.triggers.base import TriggerContext
-from tocsin.triggers.performer import Performer
+from tocsin.resources.loading.manifests import Manifests
+from tocsin.resources.models.sensor import Sensor
+from tocsin.triggers.framework.base import TriggerContext
+from tocsin.triggers.framework.performer import Performer
 
 # Drops that point to a fault in the events or the Sensor. The others are a filter or a rule at work.
 SURPRISING_DROPS = frozenset(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from tocsin.core.printable import brief, printable
 from tocsin.core.times import format_time
 from tocsin.offline.player import Fired, Noted
-from tocsin.resources.sensor import Sensor
+from tocsin.resources.models.sensor import Sensor
 
 
 def events_of(fired: Fired) -> str:

@@ -7,7 +7,7 @@ from tocsin.core.event import Event
 from tocsin.core.times import Micros
 from tocsin.offline.comparison import Comparison
 from tocsin.offline.player import Outcome, Player
-from tocsin.resources.manifests import Manifests
+from tocsin.resources.loading.manifests import Manifests
 
 Arrivals = Iterable[tuple[Event, Micros]]
 

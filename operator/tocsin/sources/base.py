@@ -17,10 +17,10 @@ from tocsin.core.identity import Identity
 from tocsin.core.interfaces import Checkpoint, Publisher, Secrets
 from tocsin.core.spec import Spec
 from tocsin.core.times import Micros, to_datetime
-from tocsin.languages.exprlang import SourceFilterText, compile_source_filter
+from tocsin.languages.expr_lang import SourceFilterText, compile_source_filter
 
 if TYPE_CHECKING:
-    from tocsin.clients.http_server import HttpServers
+    from tocsin.net.server import HttpServers
 
 
 @dataclass(frozen=True, slots=True)

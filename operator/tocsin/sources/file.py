@@ -16,7 +16,7 @@ from pydantic import BeforeValidator, Field
 from tocsin.core.errors import TocsinError, describe, needs_extra
 from tocsin.core.event import Json
 from tocsin.core.spec import Fault, Spec
-from tocsin.languages.patterns import Pattern, compile_pattern
+from tocsin.languages.evaluation.patterns import Pattern, compile_pattern
 from tocsin.sources.base import FilteredSource, SourceContext
 from tocsin.sources.patience import publish_all
 

@@ -11,8 +11,8 @@ from pydantic import Field
 from tocsin.clients.aws import AwsCredentials, AwsError, aws_errors, load_aws, open_aws
 from tocsin.core.errors import ActionFailed
 from tocsin.core.spec import Fault
-from tocsin.triggers.base import ATTEMPT_SECONDS, Attempt, PayloadAction, refusal
-from tocsin.triggers.policy import Policy
+from tocsin.triggers.framework.base import ATTEMPT_SECONDS, Attempt, PayloadAction, refusal
+from tocsin.triggers.framework.policy import Policy
 
 # A function may run for 15 minutes, and giving up earlier would start it a second time.
 _LONGEST_RUN_SECONDS = 905

@@ -14,7 +14,7 @@ from tocsin.core.errors import ActionFailed
 from tocsin.core.event import Firing
 from tocsin.core.spec import Fault, SecretRef
 from tocsin.languages.parameters import Parameter, apply_parameters
-from tocsin.triggers.base import Attempt, PayloadAction
+from tocsin.triggers.framework.base import Attempt, PayloadAction
 
 
 class CustomTrigger(PayloadAction):

@@ -14,7 +14,7 @@ from pydantic import Field
 
 from tocsin.core.errors import ActionFailed, needs_extra
 from tocsin.core.spec import Fault, SecretRef
-from tocsin.triggers.base import Attempt, EditableAction
+from tocsin.triggers.framework.base import Attempt, EditableAction
 
 if TYPE_CHECKING:
     from aiosmtplib import SMTP

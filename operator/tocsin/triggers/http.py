@@ -6,14 +6,14 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from tocsin.clients.auth import BasicAuth, SecureHeader
-from tocsin.clients.tls import TlsConfig
 from tocsin.core.errors import ActionFailed
 from tocsin.core.spec import Fault, FieldPath
 from tocsin.languages.parameters import Parameter, resolve_text
-from tocsin.triggers.base import ATTEMPT_SECONDS, Attempt, PayloadAction, refusal
-from tocsin.triggers.policy import Policy
-from tocsin.triggers.urls import url_faults
+from tocsin.net.auth import BasicAuth, SecureHeader
+from tocsin.net.tls import TlsConfig
+from tocsin.triggers.framework.base import ATTEMPT_SECONDS, Attempt, PayloadAction, refusal
+from tocsin.triggers.framework.policy import Policy
+from tocsin.triggers.framework.urls import url_faults
 
 _HEADER_NAME = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")

@@ -6,11 +6,11 @@ from typing import Literal
 
 from pydantic import Field
 
-from tocsin.clients.auth import SecureHeader
-from tocsin.clients.kafka import KafkaCluster, load_kafka
-from tocsin.clients.kafka_avro import SchemaRegistry, load_avro
+from tocsin.clients.kafka.avro import SchemaRegistry, load_avro
+from tocsin.clients.kafka.connection import KafkaCluster, load_kafka
 from tocsin.core.spec import Fault
-from tocsin.triggers.base import Attempt, PayloadAction
+from tocsin.net.auth import SecureHeader
+from tocsin.triggers.framework.base import Attempt, PayloadAction
 
 # Larger than any broker's usual limit, so that it is the topic's own that decides.
 _LARGEST_MESSAGE = 64 * 2**20

@@ -9,7 +9,7 @@ import structlog
 from pydantic import Field
 
 from tocsin.core.times import format_time
-from tocsin.triggers.base import Action, Attempt
+from tocsin.triggers.framework.base import Action, Attempt
 
 log = structlog.get_logger()
 

@@ -8,8 +8,8 @@ from tocsin.clients.broker import until_one_ends
 from tocsin.clients.nats import Connection, NatsServer, subject_faults
 from tocsin.core.errors import TocsinError
 from tocsin.core.spec import Fault
-from tocsin.triggers.base import Attempt, PayloadAction
-from tocsin.triggers.pool import Lease
+from tocsin.triggers.framework.base import Attempt, PayloadAction
+from tocsin.triggers.framework.pool import Lease
 
 _HEADER_FRAME = len("NATS/1.0\r\n\r\n")
 

@@ -6,11 +6,11 @@ from urllib.parse import quote
 
 from pydantic import Field
 
-from tocsin.clients.auth import basic_authorization
 from tocsin.core.spec import Fault, SecretRef
-from tocsin.triggers.base import Attempt, PayloadAction, refusal
-from tocsin.triggers.policy import Policy
-from tocsin.triggers.urls import url_faults
+from tocsin.net.auth import basic_authorization
+from tocsin.triggers.framework.base import Attempt, PayloadAction, refusal
+from tocsin.triggers.framework.policy import Policy
+from tocsin.triggers.framework.urls import url_faults
 
 # OpenWhisk holds a blocking call for 60 s, and then answers 202 while the action runs on.
 _BLOCKING_SECONDS = 75

@@ -12,8 +12,8 @@ from pydantic import Field
 from tocsin.core.errors import ActionFailed
 from tocsin.core.event import Json
 from tocsin.core.spec import Fault, SecretRef, Spec
-from tocsin.triggers.base import Attempt, EditableAction, refusal
-from tocsin.triggers.urls import url_faults
+from tocsin.triggers.framework.base import Attempt, EditableAction, refusal
+from tocsin.triggers.framework.urls import url_faults
 
 _MOST_THREADS = 10_000
 _LONGEST_REPLY = 1 << 20

@@ -13,7 +13,7 @@ from tocsin.core.status import Problem
 from tocsin.core.waiting import wait_for_event
 from tocsin.runtime.journal.recovery import Recovery
 from tocsin.runtime.journal.writer import LEASE_SECONDS, Deposed, Writer
-from tocsin.runtime.problems import Reason
+from tocsin.runtime.telemetry.problems import Reason
 
 log = structlog.get_logger()
 

@@ -1,0 +1,199 @@
+"""The bus on NATS JetStream."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from typing import Any
+
+import structlog
+
+from tocsin.bus import names, wire
+from tocsin.bus.address import BusAddress
+from tocsin.bus.interface import DUPLICATE_WINDOW, EVENT_RETENTION, Stream, StreamMissing
+from tocsin.bus.jetstream.connection import LOST, Connection, Refusal
+from tocsin.bus.jetstream.stream import GrowingStream, JetStreamStream, ResourceStream
+from tocsin.core.errors import BusUnavailable, EventRejected, StoreRefused
+from tocsin.core.event import Event
+from tocsin.core.identity import Identity
+from tocsin.core.interfaces import Secrets
+from tocsin.core.times import SECOND, Micros
+from tocsin.core.waiting import wait_for_event
+
+log = structlog.get_logger()
+
+_CONSUMER_NOT_FOUND = 10014
+_MESSAGE_TOO_LARGE = 10054
+_CHECK_SECONDS = 2
+# The server counts headers against its limit, and closes the connection of a client that exceeds it.
+_HEADER_ROOM = 256
+
+
+class JetStreamBus:
+    def __init__(self, address: BusAddress, secrets: Secrets) -> None:
+        self.trouble = "not connected yet"
+        self.max_payload = (1 << 20) - _HEADER_ROOM
+        self.events = JetStreamStream(self._connected, address.stream, self._event_config)
+        self._address = address
+        self._secrets = secrets
+        self._connection: Connection | None = None
+        self._replicas = 0
+
+    def _connected(self) -> Connection:
+        if self._connection is None or self._connection.lost.is_set():
+            raise BusUnavailable(self.trouble or LOST)
+        return self._connection
+
+    async def connect(self) -> None:
+        await self.close()
+        self._connection = await Connection.open(self._address, self._secrets)
+        self.max_payload = self._connection.client.max_payload - _HEADER_ROOM
+
+    async def close(self) -> None:
+        connection, self._connection = self._connection, None
+        if connection:
+            await connection.close()
+
+    async def maintain(self) -> None:
+        failures = 0
+        while True:
+            try:
+                if self._connection is None or self._connection.lost.is_set():
+                    await self.connect()
+                await self.ensure_stream()
+            except BusUnavailable as error:
+                failures += 1
+                # One slow answer is no outage.
+                if failures > 1 or self.trouble:
+                    self._report(str(error))
+                # This server may be the one that is cut off from the rest.
+                if failures % 3 == 0:
+                    await self.close()
+                await asyncio.sleep(min(0.1 * failures, 1))
+            else:
+                failures = 0
+                self._report("")
+                if self._connection and await wait_for_event(self._connection.lost, _CHECK_SECONDS):
+                    self._report(LOST)
+
+    def _report(self, trouble: str) -> None:
+        if trouble and trouble != self.trouble:
+            log.warning("the bus is unavailable", cause=trouble)
+        elif self.trouble and not trouble:
+            log.info("connected to the bus", stream=self._address.stream)
+        self.trouble = trouble
+
+    def _event_config(self) -> dict[str, Any]:
+        clustered = bool(self._connected().client._server_info.get("cluster"))
+        defaults = {
+            "storage": "file",
+            "retention": "limits",
+            "max_age": EVENT_RETENTION * 1000,
+            "duplicate_window": DUPLICATE_WINDOW * 1000,
+            "num_replicas": 3 if clustered else 1,
+        }
+        return defaults | self._address.stream_config | {"subjects": [f"{self._address.stream}.*.*"]}
+
+    async def ensure_stream(self, update: bool = False) -> None:
+        """Create the event stream if it is missing. With `update`, also bring its settings into line."""
+        present = await self.events.settings()
+        if present["retention"] != "limits":
+            raise StoreRefused(
+                f"the stream {self._address.stream} has {present['retention']} retention, which deletes events that "
+                "other Sensors have yet to read: use a stream with limits retention"
+            )
+        if update and (wanted := present | self._event_config()) != present:
+            await self.events.configure("UPDATE", wanted)
+            present = wanted
+        self._replicas = present["num_replicas"]
+
+    def subject(self, source: str, event_name: str) -> str:
+        return names.event_subject(self._address.stream, source, event_name)
+
+    async def publish(self, event: Event) -> bool:
+        body = wire.encode(event, self.max_payload)
+        subject = self.subject(event.source, event.subject)
+        try:
+            reply = await self._connected().request(subject, body, names.message_id(event))
+        except Refusal as refusal:
+            if refusal.code == _MESSAGE_TOO_LARGE:
+                raise EventRejected("too_large", "the event is larger than the stream's maxMsgSize") from None
+            raise
+        if "seq" not in reply:
+            raise BusUnavailable("something other than JetStream answered")
+        return not reply.get("duplicate")
+
+    def _own_config(self, subject: str, **settings: object) -> dict[str, Any]:
+        if not self._replicas:
+            raise BusUnavailable(self.trouble)
+        return {
+            "subjects": [subject],
+            "storage": "file",
+            "discard": "new",
+            "max_age": 0,
+            "duplicate_window": SECOND * 1000,
+            "num_replicas": self._replicas,
+        } | settings
+
+    def journal(self, owner: Identity) -> Stream:
+        name = names.stored_name("journal", owner)
+        return ResourceStream(self._connected, name, lambda: self._own_config(name))
+
+    def failures(self, owner: Identity, max_bytes: int, retention: Micros) -> Stream:
+        name = names.stored_name("failed", owner)
+        return GrowingStream(
+            self._connected,
+            name,
+            lambda: self._own_config(f"{name}.*", max_age=max(retention, SECOND) * 1000, max_msgs_per_subject=1),
+            max_bytes,
+        )
+
+    async def mark(self, owner: Identity) -> None:
+        # An idle durable consumer is the one thing that can be attached to a stream without changing it.
+        if not await self.is_marked(owner):
+            stream, name = self._address.stream, names.stored_name("reader", owner)
+            config = {
+                "durable_name": name,
+                "description": "Reads nothing. It tells Tocsin that this Sensor has had a journal.",
+                "deliver_policy": "new",
+                "ack_policy": "explicit",
+                "filter_subject": f"{stream}.~.~",
+            }
+            await self._connected().api(
+                f"CONSUMER.DURABLE.CREATE.{stream}.{name}", {"stream_name": stream, "config": config}
+            )
+
+    async def is_marked(self, owner: Identity) -> bool:
+        name = names.stored_name("reader", owner)
+        try:
+            await self._connected().api(f"CONSUMER.INFO.{self._address.stream}.{name}")
+        except Refusal as refusal:
+            if refusal.code == _CONSUMER_NOT_FOUND:
+                return False
+            raise
+        return True
+
+    async def _list(self, operation: str, field: str) -> list[str]:
+        found: list[str] = []
+        while True:
+            page = await self._connected().api(operation, {"offset": len(found)})
+            found += page[field] or []
+            if not page[field] or len(found) >= page["total"]:
+                return found
+
+    async def _stored(self, namespace: str = "") -> AsyncIterator[tuple[str | None, str]]:
+        """The UID behind each stream and marker, and the request that deletes it."""
+        for name in await self._list("STREAM.NAMES", "streams"):
+            yield names.uid_of(name, namespace), f"STREAM.DELETE.{name}"
+        with suppress(StreamMissing):
+            for name in await self._list(f"CONSUMER.NAMES.{self._address.stream}", "consumers"):
+                yield names.uid_of(name, namespace), f"CONSUMER.DELETE.{self._address.stream}.{name}"
+
+    async def stored_uids(self, namespace: str = "") -> set[str]:
+        """Of one namespace's resources, if one is given."""
+        return {uid async for uid, _ in self._stored(namespace) if uid}
+
+    async def forget(self, uid: str) -> None:
+        """Delete what a resource stored here."""
+        async for owner, deletion in self._stored():
+            if owner == uid:
+                await self._connected().api(deletion)

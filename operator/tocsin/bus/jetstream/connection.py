@@ -1,0 +1,232 @@
+"""One connection to NATS. It never reconnects: its owner opens another, with the Secrets as they are by then."""
+
+import asyncio
+import itertools
+import random
+import socket
+import ssl
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+import msgspec
+import nats.errors
+import structlog
+import yaml
+from nats.aio.subscription import Subscription
+
+from tocsin.bus.address import BusAddress
+from tocsin.bus.interface import StreamFull, StreamMissing
+from tocsin.bus.jetstream.nats_client import DirectClient, Receiver
+from tocsin.core.errors import BusUnavailable, TocsinError, describe
+from tocsin.core.interfaces import Secrets
+
+log = structlog.get_logger()
+Result = TypeVar("Result")
+
+REQUEST_SECONDS = 2.0
+_SWEEP_SECONDS = 0.1
+LOST = "the connection to the bus was lost"
+_STREAM_NOT_FOUND = 10059
+_STORE_FAILED = 10077
+
+_decode_reply = msgspec.json.Decoder(dict[str, Any]).decode
+
+
+class Refusal(BusUnavailable):
+    """An error reply from JetStream."""
+
+    def __init__(self, code: int, description: str) -> None:
+        super().__init__(f"JetStream answered: {description}")
+        self.code = code
+
+
+class Connection:
+    def __init__(self) -> None:
+        self.client = DirectClient()
+        self.lost = asyncio.Event()
+        self.on_loss: set[Callable[[], None]] = set()
+        self._inbox = self.client.new_inbox()
+        self._numbers = itertools.count()
+        # By reply subject: the answer, and when it is overdue.
+        self._waiting: dict[str, tuple[asyncio.Future[bytes | None], float]] = {}
+        self._sweep: asyncio.TimerHandle | None = None
+
+    @classmethod
+    async def open(cls, address: BusAddress, secrets: Secrets) -> "Connection":
+        try:
+            options = _login(address, secrets) | {"tls": address.tls.context(secrets) if address.tls else None}
+        except TocsinError as error:
+            raise BusUnavailable(str(error)) from None
+        cause = "its name does not resolve"
+        for url, host in await _servers(address.url):
+            connection = cls()
+            try:
+                await connection._connect(url, tls_hostname=host, **options)
+                return connection
+            except (OSError, nats.errors.Error, BusUnavailable) as error:
+                cause = _explain(error)
+                await connection.close()
+            except asyncio.CancelledError:
+                await connection.close()
+                raise
+        hosts = ", ".join(url.rpartition("@")[2].strip() for url in address.url.split(","))
+        raise BusUnavailable(f"cannot connect to the bus at {hosts}: {cause}")
+
+    async def _connect(self, url: str, **options: Any) -> None:
+        async def failed(error: Exception) -> None:
+            # Any other error that matters closes the connection.
+            if "permissions violation" in str(error):
+                log.warning("the bus's user lacks a permission", cause=str(error))
+
+        async def closed() -> None:
+            self._lose()
+
+        async with asyncio.timeout(2 * REQUEST_SECONDS):
+            await self.client.connect(
+                url,
+                name="tocsin",
+                allow_reconnect=False,
+                ping_interval=2,
+                max_outstanding_pings=2,
+                flush_timeout=REQUEST_SECONDS,
+                error_cb=failed,
+                closed_cb=closed,
+                skip_subject_validation=True,
+                **options,
+            )
+            await self.subscribe(f"{self._inbox}.*", self._answered)
+
+    async def subscribe(self, subject: str, receive: Receiver) -> Subscription:
+        subscription = await _sent(self.client.subscribe(subject))
+        self.client.receivers[subscription._id] = receive
+        return subscription
+
+    async def unsubscribe(self, subscription: Subscription) -> None:
+        try:
+            with suppress(BusUnavailable):
+                await _sent(subscription.unsubscribe())
+        finally:
+            del self.client.receivers[subscription._id]
+
+    async def close(self) -> None:
+        self._lose()
+        with suppress(OSError, nats.errors.Error, AssertionError):
+            async with asyncio.timeout(1):
+                await self.client.close()
+
+    def _lose(self) -> None:
+        self.lost.set()
+        for reply_to in list(self._waiting):
+            self._settle(reply_to, None)
+        for tell in list(self.on_loss):
+            tell()
+
+    def _answered(self, subject: bytes, _reply: bytes, data: bytes, _headers: bytes) -> None:
+        self._settle(subject.decode(), data)
+
+    def _settle(self, reply_to: str, message: bytes | None) -> None:
+        if (waiting := self._waiting.pop(reply_to, None)) and not waiting[0].done():
+            waiting[0].set_result(message)
+
+    def _end_overdue(self) -> None:
+        """One timer serves all requests, which spares each event the making and cancelling of its own."""
+        loop = asyncio.get_running_loop()
+        for reply_to, (_, deadline) in list(self._waiting.items()):
+            if deadline <= loop.time():
+                self._settle(reply_to, None)
+        self._sweep = loop.call_later(_SWEEP_SECONDS, self._end_overdue) if self._waiting else None
+
+    def send(self, subject: str, body: bytes, reply_to: str, message_id: str = "") -> None:
+        """Nothing piles up unsent: callers wait for their replies, and missed pings end the connection."""
+        if self.lost.is_set() or not self.client.is_connected:
+            raise BusUnavailable(LOST)
+        if len(body) > self.client.max_payload:
+            raise BusUnavailable(f"a message of {len(body)} bytes is more than the bus's max_payload")
+        self.client.post(subject, body, reply_to, message_id)
+
+    async def request(
+        self, subject: str, body: bytes = b"", message_id: str = "", seconds: float = REQUEST_SECONDS
+    ) -> dict[str, Any]:
+        """A JetStream request. Unlike the client's own, it ends as soon as the connection does."""
+        loop = asyncio.get_running_loop()
+        reply_to = f"{self._inbox}.{next(self._numbers)}"
+        self.send(subject, body, reply_to, message_id)
+        answer, _ = self._waiting[reply_to] = loop.create_future(), loop.time() + seconds
+        self._sweep = self._sweep or loop.call_later(_SWEEP_SECONDS, self._end_overdue)
+        message = await answer
+        if message is None:
+            raise BusUnavailable(LOST if self.lost.is_set() else "the bus did not answer")
+        if not message:
+            raise BusUnavailable("JetStream is not serving: it is switched off, electing a leader, or lacks the stream")
+        try:
+            reply = _decode_reply(message)
+        except ValueError:
+            raise BusUnavailable("something other than JetStream answered") from None
+        if error := reply.get("error"):
+            raise _refusal(error.get("err_code", 0), error.get("description", ""))
+        return reply
+
+    async def api(self, operation: str, body: object = None, seconds: float = REQUEST_SECONDS) -> dict[str, Any]:
+        encoded = b"" if body is None else msgspec.json.encode(body)
+        return await self.request(f"$JS.API.{operation}", encoded, seconds=seconds)
+
+
+async def _sent(sending: Awaitable[Result]) -> Result:
+    """nats-py swallows a cancellation that comes while it waits on a full buffer."""
+    task = asyncio.current_task()
+    cancellations = task.cancelling() if task else 0
+    try:
+        result = await sending
+    except (OSError, nats.errors.Error):
+        raise BusUnavailable(LOST) from None
+    if task and task.cancelling() > cancellations:
+        raise asyncio.CancelledError
+    return result
+
+
+def _refusal(code: int, description: str) -> BusUnavailable:
+    if code == _STREAM_NOT_FOUND:
+        return StreamMissing("the stream does not exist")
+    if code == _STORE_FAILED and "maximum" in description:
+        return StreamFull(f"the stream is full: {description}")
+    return Refusal(code, description)
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return f"its certificate is not trusted ({error.verify_message})"
+    if "authorization" in str(error).lower():
+        return "it refused the credentials"
+    return describe(error)
+
+
+def _login(address: BusAddress, secrets: Secrets) -> dict[str, Any]:
+    if not address.access_secret:
+        return {}
+    try:
+        given = yaml.load(secrets.read(address.access_secret), yaml.BaseLoader)
+        if "token" in given:
+            return {"token": given["token"]}
+        return {"user": given["username"], "password": given["password"]}
+    except (yaml.YAMLError, TypeError, KeyError):
+        raise TocsinError("the bus's accessSecret must be YAML with username and password, or with token") from None
+
+
+async def _servers(urls: str) -> list[tuple[str, str]]:
+    """Every address of every host, shuffled: a headless Service also lists the pods that are down."""
+    found = []
+    for url in urls.split(","):
+        parts = urlsplit(url.strip() if "://" in url else f"nats://{url.strip()}")
+        login, at, _ = parts.netloc.rpartition("@")
+        with suppress(OSError, ValueError):
+            async with asyncio.timeout(2 * REQUEST_SECONDS):
+                addresses = await asyncio.get_running_loop().getaddrinfo(
+                    parts.hostname, parts.port or 4222, type=socket.SOCK_STREAM
+                )
+            for family, *_, (ip, port, *_) in addresses:
+                host = f"[{ip!s}]" if family == socket.AF_INET6 else str(ip)
+                found.append((f"{parts.scheme}://{login}{at}{host}:{port!s}", parts.hostname or ""))
+    random.shuffle(found)
+    return found

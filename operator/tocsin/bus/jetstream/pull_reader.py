@@ -1,0 +1,134 @@
+"""Reading a JetStream stream through a consumer of one's own, with a pull request always open while there is room.
+
+Nothing is acknowledged: the journal holds the only position that counts.
+"""
+
+import asyncio
+import secrets
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+from nats.aio.subscription import Subscription
+
+from tocsin.bus.interface import Message
+from tocsin.bus.jetstream.connection import LOST, REQUEST_SECONDS, Connection
+from tocsin.core.errors import BusUnavailable
+from tocsin.core.waiting import wait_for_event
+
+_BATCH = 1000
+_BATCH_BYTES = 4 << 20
+_PULL_SECONDS = 2
+_NANOSECONDS = 10**9
+
+
+class PullReader:
+    _subscription: Subscription
+
+    def __init__(self, connection: Connection, stream: str) -> None:
+        self._connection = connection
+        self._stream = stream
+        self._name = f"tocsin-{secrets.token_hex(8)}"
+        self._inbox = connection.client.new_inbox()
+        self._max_bytes = max(_BATCH_BYTES, 2 * connection.client.max_payload)
+        self._messages: list[Message] = []
+        self._delivered = 0
+        self._pending = b"0"
+        self._pulls = 0
+        self._owed = 0
+        self._overdue_at = 0.0
+        self._broken = ""
+        self._changed = asyncio.Event()
+
+    @property
+    def behind(self) -> int:
+        return int(self._pending)
+
+    async def open(self, start: dict[str, Any]) -> None:
+        config = start | {
+            "name": self._name,
+            "ack_policy": "none",
+            "mem_storage": True,
+            "num_replicas": 1,
+            "inactive_threshold": 60 * _NANOSECONDS,
+        }
+        await self._connection.api(
+            f"CONSUMER.CREATE.{self._stream}.{self._name}", {"stream_name": self._stream, "config": config}
+        )
+        self._subscription = await self._connection.subscribe(f"{self._inbox}.*", self._received)
+        self._connection.on_loss.add(self._disconnected)
+
+    def _disconnected(self) -> None:
+        self._break(LOST)
+
+    def _break(self, why: str) -> None:
+        self._broken = self._broken or why
+        self._changed.set()
+
+    def _received(self, subject: bytes, reply: bytes, data: bytes, headers: bytes) -> None:
+        if not reply:
+            if subject.decode() == f"{self._inbox}.{self._pulls}":
+                self._ended(headers.partition(b"\r\n")[0].decode().removeprefix("NATS/1.0 "))
+            return
+        # $JS.ACK[.domain.account].stream.consumer.deliveries.sequence.consumer_sequence.time.pending[.token]
+        parts = reply.split(b".")
+        seq, number, time, self._pending = parts[5:9] if len(parts) == 9 else parts[7:11]
+        if self._broken or int(number) != self._delivered + 1:
+            self._break("a delivery went missing")
+            return
+        self._delivered += 1
+        self._owed -= 1
+        if not self._messages:
+            self._changed.set()
+        self._messages.append(Message(int(seq), int(time) // 1000, subject.decode(errors="replace"), data))
+
+    def _ended(self, status: str) -> None:
+        if status.startswith("408") or "MaxBytes" in status or "Batch Completed" in status:
+            self._owed = 0
+            self._changed.set()
+        else:
+            self._break(f"the consumer is gone ({status})")
+
+    def _pull(self) -> None:
+        self._pulls += 1
+        self._owed = _BATCH
+        request = {"batch": _BATCH, "max_bytes": self._max_bytes, "expires": _PULL_SECONDS * _NANOSECONDS}
+        self._overdue_at = asyncio.get_running_loop().time() + _PULL_SECONDS + REQUEST_SECONDS
+        self._connection.send(
+            f"$JS.API.CONSUMER.MSG.NEXT.{self._stream}.{self._name}",
+            msgspec.json.encode(request),
+            f"{self._inbox}.{self._pulls}",
+        )
+
+    async def take(self, seconds: float) -> list[Message]:
+        loop = asyncio.get_running_loop()
+        deadline = loop.time() + seconds
+        while not self._messages:
+            if self._broken:
+                raise BusUnavailable(self._broken)
+            self._changed.clear()
+            if self._owed <= 0:
+                self._pull()
+            wait = min(deadline, max(self._overdue_at, loop.time() + 0.2)) - loop.time()
+            if not await wait_for_event(self._changed, wait):
+                if loop.time() >= self._overdue_at:
+                    self._break("the consumer stopped answering")
+                elif loop.time() >= deadline - 0.001:
+                    return []
+        messages, self._messages = self._messages, []
+        self._overdue_at = max(self._overdue_at, loop.time() + REQUEST_SECONDS)
+        # The next batch travels while this one is worked on.
+        if self._owed <= 0 and not self._broken:
+            with suppress(BusUnavailable):
+                self._pull()
+        return messages
+
+    async def backlog(self) -> int:
+        info = await self._connection.api(f"CONSUMER.INFO.{self._stream}.{self._name}")
+        return int(info["num_pending"]) + len(self._messages)
+
+    async def aclose(self) -> None:
+        self._connection.on_loss.discard(self._disconnected)
+        await self._connection.unsubscribe(self._subscription)
+        with suppress(BusUnavailable):
+            self._connection.send(f"$JS.API.CONSUMER.DELETE.{self._stream}.{self._name}", b"", self._inbox)

@@ -1,0 +1,140 @@
+"""One JetStream stream: the events, a journal, or a Sensor's failed firings."""
+
+import asyncio
+import base64
+from collections.abc import Callable, Collection
+from typing import Any
+
+from tocsin.bus.interface import Bounds, Message, Reader, StreamFull, StreamMissing
+from tocsin.bus.jetstream.connection import Connection, Refusal
+from tocsin.bus.jetstream.pull_reader import PullReader
+from tocsin.bus.names import narrowest_wildcard
+from tocsin.core.times import format_time, parse_time
+
+_MESSAGE_NOT_FOUND = (10037, 10043, 10057)
+_CREATE_SECONDS = 8
+# The subject and the framing of a stored message, at most.
+_STORAGE_OVERHEAD = 512
+
+
+class JetStreamStream:
+    def __init__(self, connection: Callable[[], Connection], name: str, config: Callable[[], dict[str, Any]]) -> None:
+        self._connection = connection
+        self._name = name
+        self._config = config
+
+    async def info(self) -> dict[str, Any]:
+        return await self._connection().api(f"STREAM.INFO.{self._name}")
+
+    async def configure(self, verb: str, config: dict[str, Any]) -> None:
+        await self._connection().api(f"STREAM.{verb}.{self._name}", config | {"name": self._name}, _CREATE_SECONDS)
+
+    async def settings(self) -> dict[str, Any]:
+        """The stream is created if it is missing."""
+        try:
+            return dict((await self.info())["config"])
+        except StreamMissing:
+            await self.configure("CREATE", self._config())
+            return dict((await self.info())["config"])
+
+    async def ensure(self) -> None:
+        await self.settings()
+
+    async def bounds(self) -> Bounds:
+        state = (await self.info())["state"]
+        first_arrival, last_arrival = (max(0, parse_time(state[name])) for name in ("first_ts", "last_ts"))
+        return Bounds(state["messages"], state["first_seq"], first_arrival, state["last_seq"], last_arrival)
+
+    async def read(self, *, seq: int = 0, time: int = 0, subjects: Collection[str] = ()) -> Reader:
+        connection = self._connection()
+        start: dict[str, Any] = {"deliver_policy": "all"}
+        if seq:
+            start = {"deliver_policy": "by_start_sequence", "opt_start_seq": seq}
+        elif time:
+            start = {"deliver_policy": "by_start_time", "opt_start_time": format_time(time)}
+        version = connection.client.connected_server_version
+        # Before 2.10 a list of filters is silently ignored.
+        if len(subjects) > 1 and (version.major, version.minor) >= (2, 10):
+            start["filter_subjects"] = sorted(subjects)
+        elif subjects:
+            start["filter_subject"] = narrowest_wildcard(subjects)
+        reader = PullReader(connection, self._name)
+        await reader.open(start)
+        return reader
+
+    async def _fetch(self, which: dict[str, Any]) -> Message | None:
+        try:
+            found = (await self._connection().api(f"STREAM.MSG.GET.{self._name}", which))["message"]
+        except Refusal as refusal:
+            if refusal.code in _MESSAGE_NOT_FOUND:
+                return None
+            raise
+        return Message(
+            found["seq"], parse_time(found["time"]), found["subject"], base64.b64decode(found.get("data", ""))
+        )
+
+    async def get(self, seq: int) -> Message | None:
+        return await self._fetch({"seq": seq})
+
+    async def newest(self, subject: str) -> Message | None:
+        return await self._fetch({"last_by_subj": subject})
+
+    async def append(self, data: bytes, name: str = "") -> int:
+        subject = f"{self._name}.{name}" if name else self._name
+        return int((await self._connection().request(subject, data))["seq"])
+
+    async def delete(self, seq: int) -> None:
+        try:
+            await self._connection().api(f"STREAM.MSG.DELETE.{self._name}", {"seq": seq, "no_erase": True})
+        except Refusal as refusal:
+            if refusal.code not in _MESSAGE_NOT_FOUND:
+                raise
+
+    async def trim(self, before: int) -> None:
+        # A purge below 1 deletes everything.
+        if before > 1:
+            await self._connection().api(f"STREAM.PURGE.{self._name}", {"seq": before})
+
+
+class ResourceStream(JetStreamStream):
+    """A stream of Tocsin's own, which follows the event stream's replica count."""
+
+    async def ensure(self) -> None:
+        present, wanted = await self.settings(), self._config()
+        changes = {name: wanted[name] for name in ("num_replicas", "max_age") if present[name] != wanted[name]}
+        if changes:
+            await self.configure("UPDATE", present | changes | {"duplicate_window": wanted["duplicate_window"]})
+
+
+class GrowingStream(ResourceStream):
+    """JetStream reserves a stream's whole cap, so the cap starts small and is doubled on demand, up to its limit.
+
+    The room is checked here, not by the server: it leaves out its own overhead when it decides whether a message
+    fits, and then deletes the oldest to make it fit, even under `discard: new`.
+    """
+
+    def __init__(
+        self, connection: Callable[[], Connection], name: str, config: Callable[[], dict[str, Any]], limit: int
+    ) -> None:
+        super().__init__(connection, name, lambda: config() | {"max_bytes": min(limit, 4 << 20)})
+        self._limit = limit
+        self._room = 0
+        self._turn = asyncio.Lock()
+
+    async def append(self, data: bytes, name: str = "") -> int:
+        async with self._turn:
+            needed = len(data) + _STORAGE_OVERHEAD
+            if self._room < needed:
+                await self._make_room(needed)
+            self._room -= needed
+            return await super().append(data, name)
+
+    async def _make_room(self, needed: int) -> None:
+        info = await self.info()
+        cap, used = info["config"]["max_bytes"], info["state"]["bytes"]
+        if used + needed > self._limit:
+            raise StreamFull("the stream is full")
+        if cap < min(2 * (used + needed), self._limit):
+            cap = min(4 * (used + needed), self._limit)
+            await self.configure("UPDATE", info["config"] | {"max_bytes": cap})
+        self._room = min(cap, self._limit) - used

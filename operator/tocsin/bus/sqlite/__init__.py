@@ -1,0 +1,1 @@
+"""The embedded bus, in a SQLite file."""

@@ -1,0 +1,236 @@
+"""The bus in a SQLite file, for `tocsin run`. Several processes on one machine may share it."""
+
+import asyncio
+import sqlite3
+from collections.abc import Collection
+from pathlib import Path
+
+from tocsin.bus import names, wire
+from tocsin.bus.interface import (
+    DUPLICATE_WINDOW,
+    EVENT_RETENTION,
+    Bounds,
+    Message,
+    Reader,
+    Stream,
+    StreamFull,
+    StreamMissing,
+)
+from tocsin.bus.sqlite.file import EmbeddedFile
+from tocsin.core.clock import wall_clock
+from tocsin.core.errors import BusUnavailable
+from tocsin.core.event import Event
+from tocsin.core.identity import Identity
+from tocsin.core.times import Micros
+from tocsin.core.waiting import wait_for_event
+
+_EVENTS = "default"
+_EVENT_BYTES = 4 << 30
+_BATCH = 1000
+_BATCH_BYTES = 4 << 20
+# Another process's writes wake nobody here.
+_POLL_SECONDS = 0.2
+_SELECT = "SELECT seq, arrival, subject, data FROM messages WHERE stream = ?"
+
+
+class EmbeddedStream:
+    def __init__(self, file: EmbeddedFile, name: str, max_bytes: int = 0, retention: Micros = 0) -> None:
+        self.file = file
+        self.readers: set[asyncio.Event] = set()
+        self._name = name
+        self._max_bytes = max_bytes
+        self._retention = retention
+
+    def row(self, database: sqlite3.Connection, columns: str = "id") -> tuple[int, ...]:
+        found = database.execute(f"SELECT {columns} FROM streams WHERE name = ?", (self._name,)).fetchone()
+        if found is None:
+            raise StreamMissing("the stream does not exist")
+        return tuple(found)
+
+    async def ensure(self) -> None:
+        with self.file.writing() as database:
+            database.execute("INSERT OR IGNORE INTO streams (name) VALUES (?)", (self._name,))
+
+    async def bounds(self) -> Bounds:
+        with self.file.reading() as database:
+            stream, count, last, last_arrival = self.row(database, "id, count, last_seq, last_arrival")
+            first = database.execute(
+                "SELECT seq, arrival FROM messages WHERE stream = ? ORDER BY seq LIMIT 1", (stream,)
+            ).fetchone() or (last + 1, 0)
+        return Bounds(count, first[0], first[1], last, last_arrival)
+
+    async def read(self, *, seq: int = 0, time: Micros = 0, subjects: Collection[str] = ()) -> Reader:
+        with self.file.reading() as database:
+            stream, last = self.row(database, "id, last_seq")
+            if time and not seq:
+                query = "SELECT min(seq) FROM messages WHERE stream = ? AND arrival >= ?"
+                seq = database.execute(query, (stream, time)).fetchone()[0] or last + 1
+        return EmbeddedReader(self, seq - 1, subjects)
+
+    def _one(self, condition: str, value: object) -> Message | None:
+        with self.file.reading() as database:
+            found = database.execute(f"{_SELECT} AND {condition}", (*self.row(database), value)).fetchone()
+        return Message(*found) if found else None
+
+    async def get(self, seq: int) -> Message | None:
+        return self._one("seq = ?", seq)
+
+    async def newest(self, subject: str) -> Message | None:
+        return self._one("subject = ? ORDER BY seq DESC LIMIT 1", subject)
+
+    def insert(self, database: sqlite3.Connection, subject: str, data: bytes) -> int:
+        stream, last, last_arrival, size = self.row(database, "id, last_seq, last_arrival, bytes")
+        if self._max_bytes and size + len(data) > self._max_bytes:
+            raise StreamFull("the stream is full")
+        arrival = max(wall_clock(), last_arrival)
+        database.execute("INSERT INTO messages VALUES (?, ?, ?, ?, ?)", (stream, last + 1, arrival, subject, data))
+        for changed in self.readers:
+            changed.set()
+        return last + 1
+
+    async def append(self, data: bytes, name: str = "") -> int:
+        # Nothing here blocks, so give other tasks their turn.
+        await asyncio.sleep(0)
+        with self.file.writing() as database:
+            if name:
+                database.execute("DELETE FROM messages WHERE stream = ? AND subject = ?", (*self.row(database), name))
+            return self.insert(database, name, data)
+
+    def _remove(self, condition: str, value: int) -> None:
+        with self.file.writing() as database:
+            database.execute(f"DELETE FROM messages WHERE stream = ? AND {condition}", (*self.row(database), value))
+
+    async def delete(self, seq: int) -> None:
+        self._remove("seq = ?", seq)
+
+    async def trim(self, before: int) -> None:
+        self._remove("seq < ?", before)
+
+    async def expire(self, keep_bytes: int = 0) -> None:
+        """Drop what is too old and, with `keep_bytes`, the oldest beyond that size, a batch at a time."""
+        while (bounds := await self.bounds()).count:
+            with self.file.reading() as database:
+                (size,) = self.row(database, "bytes")
+            cutoff = wall_clock() - self._retention
+            if keep_bytes and size > keep_bytes:
+                await self.trim(bounds.first + max(1, min(_BATCH, bounds.count // 100)))
+            elif bounds.first_arrival < cutoff:
+                self._remove(f"seq < {bounds.first + _BATCH} AND arrival < ?", cutoff)
+            else:
+                return
+            await asyncio.sleep(0)
+
+
+class EmbeddedReader:
+    behind = 0
+
+    def __init__(self, stream: EmbeddedStream, after: int, subjects: Collection[str]) -> None:
+        self._stream = stream
+        self._after = after
+        self._subjects = tuple(subjects)
+        # The plus keeps SQLite on the index that is in stream order.
+        self._filter = f"AND +subject IN ({', '.join('?' * len(subjects))})" if subjects else ""
+        self._changed = asyncio.Event()
+        stream.readers.add(self._changed)
+
+    def _next_batch(self) -> list[Message]:
+        batch: list[Message] = []
+        size = 0
+        with self._stream.file.reading() as database:
+            stream, last = self._stream.row(database, "id, last_seq")
+            rows = database.execute(
+                f"{_SELECT} AND seq > ? AND seq <= ? {self._filter} ORDER BY seq",
+                (stream, self._after, last, *self._subjects),
+            )
+            for row in rows:
+                batch.append(Message(*row))
+                size += len(row[3])
+                if len(batch) == _BATCH or size > _BATCH_BYTES:
+                    last = row[0]
+                    break
+            rows.close()
+        self._after = max(self._after, last)
+        return batch
+
+    async def take(self, seconds: float) -> list[Message]:
+        loop = asyncio.get_running_loop()
+        deadline = loop.time() + seconds
+        await asyncio.sleep(0)
+        while True:
+            self._changed.clear()
+            if (batch := self._next_batch()) or loop.time() >= deadline:
+                return batch
+            await wait_for_event(self._changed, min(_POLL_SECONDS, deadline - loop.time() + 0.001))
+
+    async def backlog(self) -> int:
+        with self._stream.file.reading() as database:
+            query = f"SELECT count(*) FROM messages WHERE stream = ? AND seq > ? {self._filter.replace('+', '')}"
+            values = (*self._stream.row(database), self._after, *self._subjects)
+            return int(database.execute(query, values).fetchone()[0])
+
+    async def aclose(self) -> None:
+        self._stream.readers.discard(self._changed)
+
+
+class EmbeddedBus:
+    max_payload = 8 << 20
+
+    def __init__(self, folder: Path) -> None:
+        self.trouble = "not opened yet"
+        self._file = EmbeddedFile(folder)
+        self.events = EmbeddedStream(self._file, _EVENTS, retention=EVENT_RETENTION)
+        self._failures: dict[str, EmbeddedStream] = {}
+
+    async def maintain(self) -> None:
+        while True:
+            try:
+                await self.events.ensure()
+                self.trouble = ""
+                await self._expire()
+            except BusUnavailable as error:
+                self.trouble = str(error)
+            await asyncio.sleep(1 if self.trouble else 10)
+
+    async def _expire(self) -> None:
+        await self.events.expire(_EVENT_BYTES)
+        for stream in list(self._failures.values()):
+            await stream.ensure()
+            await stream.expire()
+        with self._file.writing() as database:
+            database.execute("DELETE FROM recent_ids WHERE arrival < ?", (wall_clock() - DUPLICATE_WINDOW,))
+
+    async def close(self) -> None:
+        self._file.close()
+
+    def subject(self, source: str, event_name: str) -> str:
+        return names.event_subject(_EVENTS, source, event_name)
+
+    async def publish(self, event: Event) -> bool:
+        body = wire.encode(event, self.max_payload)
+        await asyncio.sleep(0)
+        now = wall_clock()
+        with self._file.writing() as database:
+            is_new = database.execute(
+                "INSERT INTO recent_ids VALUES (?, ?) ON CONFLICT DO UPDATE SET arrival = ? WHERE arrival < ?",
+                (names.message_id(event), now, now, now - DUPLICATE_WINDOW),
+            ).rowcount
+            if is_new:
+                self.events.insert(database, self.subject(event.source, event.subject), body)
+        return bool(is_new)
+
+    def journal(self, owner: Identity) -> Stream:
+        return EmbeddedStream(self._file, names.stored_name("journal", owner))
+
+    def failures(self, owner: Identity, max_bytes: int, retention: Micros) -> Stream:
+        name = names.stored_name("failed", owner)
+        self._failures[name] = EmbeddedStream(self._file, name, max_bytes, retention)
+        return self._failures[name]
+
+    async def mark(self, owner: Identity) -> None:
+        with self._file.writing() as database:
+            database.execute("INSERT OR IGNORE INTO marks VALUES (?)", (names.stored_name("reader", owner),))
+
+    async def is_marked(self, owner: Identity) -> bool:
+        with self._file.reading() as database:
+            query = "SELECT 1 FROM marks WHERE name = ?"
+            return database.execute(query, (names.stored_name("reader", owner),)).fetchone() is not None

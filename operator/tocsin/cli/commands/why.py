@@ -1,0 +1,60 @@
+"""tocsin why"""
+
+from typing import Annotated
+
+import typer
+
+from tocsin.cli import remote
+from tocsin.cli.commands.replay import Output
+from tocsin.cli.printing import clock_time, of_sensor, print_jsonl, print_table
+from tocsin.console.protocol import Line
+from tocsin.core.errors import TocsinError
+from tocsin.core.printable import printable
+
+
+def command(
+    words: Annotated[
+        list[str] | None, remote.words_argument("[sensor/NAME] [EVENT_ID]", "An event's ID, or a firing's.")
+    ] = None,
+    key: Annotated[
+        str | None, typer.Option(envvar="TOCSIN_KEY", metavar="K", help="In place of an ID: this key's latest events.")
+    ] = None,
+    limit: Annotated[
+        int, typer.Option(envvar="TOCSIN_LIMIT", min=1, max=100, metavar="N", help="With --key: how many events.")
+    ] = 5,
+    output: remote.Format = Output.TABLE,
+    console: remote.Console = remote.DEFAULT_CONSOLE,
+    namespace: remote.Namespace = None,
+    context: remote.Context = None,
+) -> None:
+    """Say what became of an event: what took it, dropped it or holds it, what it fired, and how each attempt went."""
+    resource, ids = remote.split_words(words, 1)
+    wanted = ids[0] if ids else ""
+    if bool(wanted) == bool(key):
+        raise typer.BadParameter("give either an event's ID or --key")
+    with remote.connect(resource, console, namespace, context) as tocsin:
+        steps = [of_sensor(line) for line in tocsin.get("why", id=wanted, key=key, limit=limit)]
+    if not steps and key:
+        raise TocsinError(
+            f"the history holds no event of the key {key!r}. One that a dependency's filter dropped has no key yet: "
+            "find its ID with tocsin tap --since 1h. tocsin state --key shows the key's state"
+        )
+    if not steps:
+        raise TocsinError(
+            f"{wanted!r} is not in the history, among the firings or among the bus's latest events: "
+            "it is older, or its source refused it or filtered it out"
+        )
+    if output is Output.JSONL:
+        print_jsonl(steps)
+        return
+    print_table(("TIME", "SENSOR", "OF", "NODE", "KEY", "OUTCOME"), map(_row, steps))
+    endings = [f"{step['sensor']}: {step['summary']}" for step in steps if step["summary"]]
+    if endings and not key:
+        print("", *map(printable, dict.fromkeys(endings)), sep="\n")
+
+
+def _row(step: Line) -> list[str]:
+    subject = f"firing {step['firing']}" if step["firing"] else f"event {step['event']['id']}" if step["event"] else ""
+    outcome = step["outcome"] + (f" ({step['reason']})" if step["reason"] else "")
+    outcome += f": {step['detail']}" if step["detail"] else ""
+    return [clock_time(step["time"]), step["sensor"], subject, step["node"], step["key"], outcome]

@@ -1,0 +1,1 @@
+"""The places that a trigger's Kubernetes object can be fetched from."""

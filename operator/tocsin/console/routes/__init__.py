@@ -1,0 +1,1 @@
+"""What the console's API answers: a file for each topic."""

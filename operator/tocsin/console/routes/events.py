@@ -1,0 +1,180 @@
+"""Events on the bus: reading them as they come or from the past, finding one, and publishing one by hand."""
+
+import secrets
+from collections import deque
+from collections.abc import AsyncGenerator, Collection
+from contextlib import aclosing
+
+import msgspec
+
+from tocsin.bus import wire
+from tocsin.bus.interface import Message, Position, Reader
+from tocsin.console.asking import Ask, Refused
+from tocsin.console.protocol import Line
+from tocsin.core.clock import wall_clock
+from tocsin.core.errors import BusUnavailable, EventRejected
+from tocsin.core.event import Event
+from tocsin.core.note import Note
+from tocsin.core.times import Micros, format_time
+from tocsin.engine.admission.dependencies import DependencyNode, Partition
+from tocsin.engine.spec.model import Dependency
+from tocsin.resources.messages import suggestion
+
+SEARCH_DEPTH = 200_000
+_SEARCH_STEP = 20_000
+_PIECE = 200
+_LONGEST_NAME = 253
+
+
+class Trial:
+    """A dependency's transform, filters, key and time, apart from the running Sensor."""
+
+    def __init__(self, dependency: Dependency) -> None:
+        self._notes: deque[Note] = deque(maxlen=1)
+        self._node = DependencyNode(dependency, Partition(0, 1), self._notes)
+
+    def of(self, event: Event, arrival: Micros) -> Note:
+        if admitted := self._node.admit(event, arrival):
+            return Note(arrival, self._node.name, "passed", admitted[1], admitted[2])
+        return self._notes.pop()
+
+
+async def read(ask: Ask) -> AsyncGenerator[list[Line]]:
+    """CloudEvents of the source or dependency `node`, or of all, from `since` microseconds ago, or else from now."""
+    since, key, room = ask.number("since", 0), ask.text("key"), ask.number("limit", 2**62)
+    subjects, dependency = _selection(ask)
+    trial = Trial(dependency) if dependency else None
+    last = (await ask.need_bus().events.bounds()).last
+    position = Position(0, max(1, wall_clock() - since)) if since else Position(last + 1, 0)
+    yield [] if since else [{"notice": "waiting for events"}]
+    end = last if since and not ask.text("follow") else None
+    async with aclosing(_messages(ask, subjects, position, end)) as batches:
+        async for batch in batches:
+            lines = [line for message in batch if (line := _line(message, trial, key))]
+            yield lines[:room]
+            if (room := room - len(lines)) <= 0:
+                return
+
+
+async def _messages(
+    ask: Ask, subjects: Collection[str], first: Position, last: int | None
+) -> AsyncGenerator[list[Message]]:
+    """The bus forgets a reader that a slow caller keeps waiting, so one that has worked is opened again."""
+    seq, has_worked = first.seq, True
+    while has_worked:
+        has_worked = False
+        reader = await ask.need_bus().events.read(seq=seq, time=first.arrival, subjects=subjects)
+        try:
+            async for batch in _batches(ask, reader, last):
+                has_worked, due = True, [each for each in batch if each.seq >= seq and each.arrival >= first.arrival]
+                yield [message for message in due if message.subject in subjects]
+                seq = due[-1].seq + 1 if due else seq
+            return
+        except BusUnavailable:
+            if not has_worked:
+                raise
+        finally:
+            await reader.aclose()
+
+
+def _selection(ask: Ask) -> tuple[Collection[str], Dependency | None]:
+    kind, _, name = ask.text("node").partition("/")
+    if kind == "source":
+        source, _, event_name = name.partition("/")
+        pairs = [_checked(source, event_name)] if event_name else [pair for pair in _known(ask) if pair[0] == source]
+        return {ask.process.bus.subject(*pair) for pair in pairs}, None
+    if not kind:
+        return {ask.process.bus.subject(*pair) for pair in _known(ask)}, None
+    for runner in ask.sensors if kind == "dependency" else ():
+        for dependency in runner.spec.dependencies:
+            if dependency.name == name:
+                return {ask.process.bus.subject(dependency.event_source_name, dependency.event_name)}, dependency
+    raise Refused(404, f"{kind}/{name} is no source or dependency here")
+
+
+def _known(ask: Ask) -> dict[tuple[str, str], str]:
+    """The type of each event that is read or published here. For another process's, webhook is the likeliest."""
+    dependencies = (dependency for runner in ask.sensors for dependency in runner.spec.dependencies)
+    return {(each.event_source_name, each.event_name): "webhook" for each in dependencies} | {
+        (source.identity.name, entry.name): entry.type for source in ask.sources for entry in source.entries
+    }
+
+
+def _checked(source: str, event_name: str) -> tuple[str, str]:
+    if not all(0 < len(name.encode()) <= _LONGEST_NAME for name in (source, event_name)):
+        raise Refused(400, f"the names of a source and an event take 1 to {_LONGEST_NAME} bytes each")
+    return source, event_name
+
+
+async def _batches(ask: Ask, reader: Reader, last: int | None) -> AsyncGenerator[list[Message]]:
+    """Small ones, up to the sequence `last` or for ever, and an empty one now and then while nothing comes."""
+    while True:
+        batch = await reader.take(2 if last is None else 0.1)
+        if not batch:
+            if last is not None and not await reader.backlog():
+                return
+            yield []
+        async for piece in ask.slices(batch, _PIECE):
+            yield [message for message in piece if last is None or message.seq <= last]
+        if last is not None and batch and batch[-1].seq >= last:
+            return
+        await ask.give_way()
+
+
+def _decoded(message: Message) -> Event | None:
+    try:
+        return wire.decode(message.data, message.arrival)
+    except EventRejected:
+        return None
+
+
+def _line(message: Message, trial: Trial | None, key: str) -> Line | None:
+    """The event as it arrived, so that a replay treats it as the Sensor did."""
+    event = _decoded(message)
+    if event is None:
+        return {"notice": f"passed over message {message.seq} of the bus, which is no CloudEvent"}
+    extra: Line = {"time": format_time(message.arrival)}
+    if trial:
+        note = trial.of(event, message.arrival)
+        if note.outcome != "passed" or key not in ("", note.key):
+            return None
+        extra |= {"key": note.key} if note.key else {}
+        extra |= {"transformed": note.event.data} if note.event and note.event.data is not event.data else {}
+    return wire.to_cloud_event(event) | extra
+
+
+async def find(ask: Ask, event_id: str) -> tuple[Event, Message] | None:
+    """Looks through the bus's last SEARCH_DEPTH messages, the newer ones first."""
+    stream = ask.need_bus().events
+    bounds = await stream.bounds()
+    oldest = max(bounds.first, bounds.last - SEARCH_DEPTH + 1, 1)
+    # Other publishers may escape other characters, so only a plain ID can be looked for in the bytes.
+    needle = event_id.encode() if event_id.isascii() and event_id.replace("-", "").isalnum() else b""
+    for last in range(bounds.last, oldest - 1, -_SEARCH_STEP) if bounds.count else ():
+        async with aclosing(await stream.read(seq=max(oldest, last - _SEARCH_STEP + 1))) as reader:
+            async for batch in _batches(ask, reader, last):
+                for message in batch:
+                    if needle in message.data and (event := _decoded(message)) and event.id == event_id:
+                        return event, message
+    return None
+
+
+async def emit(ask: Ask) -> AsyncGenerator[list[Line]]:
+    bus, known = ask.need_bus(), _known(ask)
+    pair = _checked(ask.text("source"), ask.text("event"))
+    if not all(sensor.has_place for sensor in ask.process.sensors):
+        raise Refused(503, "a Sensor is still starting, and would miss the event: try again")
+    try:
+        data = msgspec.json.decode(ask.body)
+    except (ValueError, RecursionError):
+        raise Refused(400, "the data is not JSON") from None
+    kind = ask.text("type") or known.get(pair, "webhook")
+    event = Event(ask.text("id") or secrets.token_hex(16), *pair, kind, wall_clock(), data)
+    try:
+        is_new = await bus.publish(event)
+    except EventRejected as rejected:
+        raise Refused(400, str(rejected)) from None
+    if pair not in known:
+        name = "/".join(pair)
+        yield [{"notice": f"nothing here reads or publishes {name}{suggestion(name, map('/'.join, known))}"}]
+    yield [{"id": event.id, "source": event.source, "subject": event.subject, "duplicate": not is_new}]

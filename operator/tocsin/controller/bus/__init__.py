@@ -1,0 +1,1 @@
+"""From an EventBus to a running NATS cluster."""

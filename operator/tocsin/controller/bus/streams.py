@@ -1,0 +1,67 @@
+"""The operator's work inside a managed bus: the event stream's settings, and what deleted resources left there."""
+
+import asyncio
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+
+import structlog
+
+from tocsin.bus.address import BusAddress
+from tocsin.bus.jetstream.bus import JetStreamBus
+from tocsin.clients.kubernetes import Kubernetes
+from tocsin.controller.children import KINDS
+from tocsin.controller.loop.directory import Directory
+from tocsin.controller.names import OWNER_UID
+from tocsin.core.errors import BusUnavailable
+from tocsin.core.identity import LOCAL_UID
+from tocsin.core.spec import KeyRef
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True, slots=True)
+class _ClientSecret:
+    data: Mapping[str, str]
+
+    def read(self, ref: KeyRef) -> str:
+        return self.data[ref.key]
+
+
+class Streams:
+    def __init__(self, api: Kubernetes, directory: Directory, seconds: float = 5) -> None:
+        self._api, self._directory, self._seconds = api, directory, seconds
+
+    async def tend(self, namespace: str, address: BusAddress, client_secret: Mapping[str, str]) -> None:
+        """Each of its two steps has a time limit, since the worker that waits here serves no other resource."""
+        bus = JetStreamBus(address, _ClientSecret(client_secret))
+        try:
+            async with asyncio.timeout(self._seconds):
+                await bus.connect()
+                await bus.ensure_stream(update=True)
+            # What is left waits for the next pass.
+            with suppress(TimeoutError):
+                async with asyncio.timeout(self._seconds):
+                    await self._sweep(namespace, bus)
+        except TimeoutError:
+            raise BusUnavailable(f"the bus gave no answer in {self._seconds:g} s") from None
+        finally:
+            await bus.close()
+
+    async def _sweep(self, namespace: str, bus: JetStreamBus) -> None:
+        """What other namespaces and `tocsin run` keep on this bus is not ours to judge.
+
+        The watches only suggest. The API is asked after the bus, so a resource made meanwhile is never taken for gone.
+        """
+        gone = await bus.stored_uids(namespace) - self._directory.uids() - {LOCAL_UID}
+        if not gone:
+            return
+        for kind in ("EventSource", "Sensor"):
+            async for page in self._api.pages(KINDS[kind], namespace):
+                gone -= {item["metadata"]["uid"] for item in page["items"]}
+        # A pod can outlive its resource: while it stops, or after a delete with --cascade=orphan.
+        async for page in self._api.pages(KINDS["Pod"], namespace, labels=OWNER_UID):
+            gone -= {item["metadata"]["labels"][OWNER_UID] for item in page["items"]}
+        for uid in sorted(gone):
+            await bus.forget(uid)
+            log.info("swept up after a deleted resource", namespace=namespace, uid=uid)

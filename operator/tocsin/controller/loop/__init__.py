@@ -1,0 +1,1 @@
+"""What keeps the operator running: its election, its watches and its work queue."""

@@ -1,0 +1,1 @@
+"""From an EventSource or Sensor to its pods."""

@@ -1,0 +1,115 @@
+"""One pass over an EventSource or Sensor."""
+
+import asyncio
+from dataclasses import replace
+
+from pydantic import ValidationError
+
+from tocsin.bus.address import BusAddress
+from tocsin.clients.kubernetes import Kubernetes
+from tocsin.controller.children import KINDS, Children, spec_version_of, version_of
+from tocsin.controller.lookup import first_missing
+from tocsin.controller.loop.directory import Directory
+from tocsin.controller.names import Key, Manifest
+from tocsin.controller.settings import Settings
+from tocsin.controller.status import diagnosis
+from tocsin.controller.status.conditions import Blocked, Findings, Reason, State, condition, waiting
+from tocsin.controller.status.reports import Reporter, Reports, status_figures, targets_of
+from tocsin.controller.workload import objects as workload_objects
+from tocsin.controller.workload.objects import Workload
+from tocsin.controller.workload.status import Observation, verdict_of, warnings_of
+from tocsin.core.status import Problem
+from tocsin.resources.models.sensor import Sensor
+
+_OWNED = {
+    "Sensor": ("ConfigMap", "Deployment", "PodDisruptionBudget"),
+    "EventSource": ("ConfigMap", "Deployment", "PodDisruptionBudget", "Service"),
+}
+
+
+class Workloads:
+    def __init__(self, api: Kubernetes, settings: Settings, directory: Directory, reporter: Reporter) -> None:
+        self._api, self._settings, self._directory, self._reporter = api, settings, directory, reporter
+
+    async def reconcile(self, document: Manifest, resource: Workload | Blocked, children: Children) -> Findings:
+        """A resource that is blocked keeps its pods, and its figures are still reported."""
+        key = children.owner.key
+        await children.load((*_OWNED[key.kind], "Pod"))
+        targets = targets_of(diagnosis.living(children.of_kind("Pod")))
+        reports = await self._reporter.fetch(key, targets)
+        try:
+            if isinstance(resource, Blocked):
+                raise resource
+            findings = await self._deploy(resource, children, reports)
+        except Blocked as blocked:
+            findings = Findings(blocked.verdict)
+            if (document.get("spec") or {}).get("suspend"):
+                await _stop(children)
+        self._reporter.follow(key, targets, reports, ready=findings.verdict.state is State.READY)
+        if key.kind == "Sensor":
+            return replace(findings, fields=status_figures(reports, document["spec"].get("partitions", 1)))
+        return findings
+
+    async def _deploy(self, resource: Workload, children: Children, reports: Reports) -> Findings:
+        key = children.owner.key
+        bus_key, events = Key("EventBus", key.namespace, resource.spec.bus_name), _events_read(resource)
+        self._directory.set_reads(key, {bus_key, *(Key("EventSource", key.namespace, name) for name in events)})
+        address, bus_trouble = await self._find_bus(bus_key, children)
+        desired = workload_objects.desired(resource, children.owner, address, self._settings)
+        await children.apply(desired)
+        await children.prune(_OWNED[key.kind], keep=[*desired, *children.configs_in_use("Deployment")])
+        seen = Observation(
+            kind=key.kind,
+            generation=resource.metadata.generation,
+            suspended=resource.spec.suspend,
+            deployments=children.of_kind("Deployment"),
+            pods=children.of_kind("Pod"),
+            reports=reports,
+            missing=await first_missing(self._api, key.namespace, workload_objects.mounted(resource, address)),
+            bus_trouble=bus_trouble,
+        )
+        warnings = [*warnings_of(seen), *await self._unknown_events(events, children)]
+        return Findings(verdict_of(seen), deployed=True, warnings=warnings)
+
+    async def _find_bus(self, key: Key, children: Children) -> tuple[BusAddress, str]:
+        """From the bus's status, which keeps the last good address through an invalid edit."""
+        bus = await self._api.find(KINDS["EventBus"], key.namespace, key.name)
+        if bus is None:
+            raise Blocked(waiting(Reason.EVENT_BUS_NOT_FOUND, f"there is no EventBus {key.name} in this namespace"))
+        children.seen.add(version_of(bus))
+        ready = condition(bus, "Ready")
+        trouble = f"EventBus {key.name} is not ready: {ready.get('message', 'it is new')}"
+        try:
+            address = BusAddress.model_validate(bus.get("status", {}).get("config", {}).get("jetstream"))
+        except ValidationError:
+            raise Blocked(waiting(Reason.EVENT_BUS_NOT_READY, trouble)) from None
+        return address, "" if ready.get("status") == "True" else trouble
+
+    async def _unknown_events(self, events: dict[str, set[str]], children: Children) -> list[Problem]:
+        """Only warnings: anything may publish on a bus, such as an EventSource of Argo Events'."""
+        namespace, messages = children.owner.key.namespace, []
+        sources = await asyncio.gather(*(self._api.find(KINDS["EventSource"], namespace, name) for name in events))
+        for (name, wanted), source in zip(events.items(), sources, strict=True):
+            if source is None:
+                messages.append(f"there is no EventSource {name} in this namespace")
+                continue
+            children.seen.add(spec_version_of(source))
+            known = {event for block in source["spec"].values() if isinstance(block, dict) for event in block}
+            messages += [f"EventSource {name} has no event {event}" for event in sorted(wanted - known)]
+        return [Problem(Reason.EVENT_SOURCE_NOT_FOUND, message) for message in messages]
+
+
+def _events_read(resource: Workload) -> dict[str, set[str]]:
+    events: dict[str, set[str]] = {}
+    for dependency in resource.spec.dependencies if isinstance(resource, Sensor) else ():
+        # No EventSource can have a name with a slash, and the API would not take it.
+        if "/" not in dependency.event_source_name:
+            events.setdefault(dependency.event_source_name, set()).add(dependency.event_name)
+    return events
+
+
+async def _stop(children: Children) -> None:
+    """Suspending must work even when the rest of the spec does not."""
+    for deployment in children.of_kind("Deployment"):
+        if deployment["spec"]["replicas"]:
+            await children.patch(deployment, {"spec": {"replicas": 0}})

@@ -1,0 +1,1 @@
+"""Which events a Sensor takes: dedupe, transform, filters, and then a key and a time."""

@@ -1,0 +1,131 @@
+"""Where events come in: a node for each source and event name, and one for each dependency."""
+
+from collections import deque
+from zlib import crc32
+
+from tocsin.core.errors import EvaluationError, describe
+from tocsin.core.event import Event, Json
+from tocsin.core.note import Note
+from tocsin.core.times import MINUTE, SECOND, Micros, format_duration, parse_time
+from tocsin.engine.admission.dedupe import SeenIds
+from tocsin.engine.admission.filters import compile_filters
+from tocsin.engine.admission.rejection import quote
+from tocsin.engine.rules.formulas import Formula, usable_number
+from tocsin.engine.spec.model import KEY_NAMES, TIME_NAMES, Dependency
+from tocsin.engine.state.format import fingerprint
+from tocsin.engine.state.store import Slot
+from tocsin.engine.tick import Node
+from tocsin.engine.time.domain import Domain
+
+_MOST_AHEAD = 5 * MINUTE
+# Far enough from the year 1 that the start of any window can be written. Go's zero time is not a time.
+_EARLIEST = parse_time("1000-01-01T00:00:00Z")
+
+
+class Partition:
+    """Stored state depends on this hash: never change it."""
+
+    def __init__(self, index: int, count: int) -> None:
+        self.index, self.count = index, count
+
+    def owns(self, key: str) -> bool:
+        """Every partition has the unkeyed state."""
+        return not key or crc32(key.encode(errors="surrogatepass")) % self.count == self.index
+
+
+class DependencyNode(Node):
+    # Set once the whole graph is known.
+    domain: Domain
+    latest: Slot | None = None
+
+    def __init__(self, spec: Dependency, partition: Partition, notes: deque[Note]) -> None:
+        super().__init__(f"dependency/{spec.name}", notes)
+        self.spec = spec
+        self.input_name = spec.name
+        self.clock_name = fingerprint(spec.name, spec.key, spec.time)
+        self._partition = partition if partition.count > 1 else None
+        self._transform = spec.transform.compile() if spec.transform else None
+        self._filter = compile_filters(spec.filters, spec.filters_logical_operator)
+        self._key = Formula(spec.key, KEY_NAMES) if spec.key else None
+        self._time = Formula(spec.time, TIME_NAMES) if spec.time else None
+
+    def admit(self, event: Event, arrival: Micros, message: bytes = b"") -> "Admitted | None":
+        """Transforms, filters, keys and times an event. None if it goes no further here."""
+        self.received += 1
+        key, time, failure = "", arrival, "transform_error"
+        try:
+            if self._transform:
+                event, message = _changed(event, event.time, self._transform(event.data)), b""
+            if self._filter and (rejection := self._filter(event)) is not None:
+                self.drop(arrival, key, None if message else event, rejection.reason, rejection, message)
+                return None
+            if self._key:
+                failure = "unusable_key"
+                key = self._key.key(event, {})
+                if self._partition and not self._partition.owns(key):
+                    self.received -= 1
+                    return None
+            if self._time:
+                failure = "unusable_time"
+                time = _instant(self._time.text, self._time.value(event, {"key": key}))
+        except Exception as error:
+            self.drop(arrival, key, event, failure if isinstance(error, EvaluationError) else "error", describe(error))
+            return None
+        if time > arrival + _MOST_AHEAD:
+            self.drop(arrival, key, event, "early", _why_early(time, arrival))
+            return None
+        return self, key, _changed(event, time, event.data)
+
+
+# The dependency, the key, and the event with its time.
+Admitted = tuple[DependencyNode, str, Event]
+
+
+class SourceNode(Node):
+    def __init__(self, seen: SeenIds, notes: deque[Note]) -> None:
+        super().__init__("source/{}/{}".format(*seen.subject), notes)
+        self.seen = seen
+        self.dependencies: list[DependencyNode] = []
+        # Whether its events never wait for a clock.
+        self.immediate = True
+
+    def offer(self, event: Event, arrival: Micros, message: bytes) -> list[Admitted]:
+        """Gives a new event to each dependency."""
+        self.passed += 1
+        note = None
+        if self.notes is not None:
+            self.notes.append(note := Note(arrival, self.name, "passed", "", event))
+        admitted = []
+        for dependency in self.dependencies:
+            if taken := dependency.admit(event, arrival, message):
+                admitted.append(taken)
+        # The notes on an event that goes further keep its data anyway.
+        if not admitted and message and note is not None:
+            note.event, note.message = None, message
+        return admitted
+
+
+def _changed(event: Event, time: Micros, data: Json) -> Event:
+    return Event(event.id, event.source, event.subject, event.type, time, data, event.traceparent, event.content_type)
+
+
+def _why_early(time: Micros, arrival: Micros) -> str:
+    if time > 100 * arrival > 0:
+        return "its time is far ahead: a number counts as Unix seconds, so divide milliseconds by 1000"
+    ahead = format_duration((time - arrival) // SECOND * SECOND)
+    return f"its time is {ahead} ahead of its arrival, and the limit is 5m"
+
+
+def _instant(expression: str, value: Json) -> Micros:
+    instant = _EARLIEST - 1
+    if (seconds := usable_number(value)) is not None:
+        whole = int(seconds)
+        instant = whole * SECOND + round((seconds - whole) * SECOND)
+    elif isinstance(value, str):
+        try:
+            instant = parse_time(value)
+        except (ValueError, OverflowError):
+            instant = _EARLIEST - 1
+    if instant < _EARLIEST:
+        raise EvaluationError(f"{expression} is {quote(value)}, not an RFC 3339 time or Unix seconds")
+    return instant

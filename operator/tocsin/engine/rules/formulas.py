@@ -1,0 +1,122 @@
+"""CEL expressions as rules use them: what they see, and when a result is unusable."""
+
+import re
+import sys
+from typing import Annotated
+
+import msgspec
+from pydantic import BeforeValidator, WithJsonSchema
+
+from tocsin.core.errors import EvaluationError
+from tocsin.core.event import Event, Json
+from tocsin.core.times import format_time
+from tocsin.engine.admission.rejection import quote
+from tocsin.languages.cel import as_number, cel_text, compile_cel
+
+Number = int | float
+
+NAMES = ("data", "context", "key", "latest")
+CONTEXT_FIELDS = ("id", "source", "subject", "type", "time")
+
+_DATA_PATH = re.compile(r"\bdata(?:\.\w+\b(?!\())+")
+_LARGEST = sys.float_info.max
+
+
+def _as_source(value: object) -> object:
+    """YAML reads the expressions `true` and `5` as what they stand for."""
+    return msgspec.json.encode(value).decode() if isinstance(value, bool | int | float) else value
+
+
+Source = Annotated[str, BeforeValidator(_as_source), WithJsonSchema({"x-kubernetes-preserve-unknown-fields": True})]
+FormulaText = Annotated[Source, cel_text(*NAMES)]
+
+
+def key_text(value: Json) -> str | None:
+    """7, 7.0 and "7" are one key. None for what cannot be a key."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return str(value) if isinstance(value, int | float) else None
+
+
+class Formula:
+    """Each way to evaluate it raises EvaluationError when the result is unusable."""
+
+    __slots__ = ("_evaluate", "_reads_context", "expression", "text")
+
+    def __init__(self, text: str, names: tuple[str, ...] = NAMES) -> None:
+        self.text = text
+        self.expression = compile_cel(text, frozenset(names))
+        self._evaluate = self.expression.evaluate
+        self._reads_context = "context" in self.expression.names
+
+    def value(self, event: Event, scope: dict[str, Json]) -> Json:
+        """`scope` holds the names that do not come from the event, and is written to."""
+        scope["data"] = event.data
+        if self._reads_context:
+            scope["context"] = {
+                "id": event.id,
+                "source": event.source,
+                "subject": event.subject,
+                "type": event.type,
+                "time": format_time(event.time),
+            }
+        try:
+            result = self._evaluate(scope)
+        except EvaluationError as error:
+            is_named = str(error).startswith(f"{self.text} ")
+            raise EvaluationError(str(error) if is_named else f"{self.text}: {error}") from None
+        if result is None:
+            raise EvaluationError(f"{self.text} is null")
+        return result
+
+    def value_or_none(self, event: Event, scope: dict[str, Json]) -> Json:
+        try:
+            return self.value(event, scope)
+        except EvaluationError:
+            return None
+
+    def truth(self, event: Event, scope: dict[str, Json]) -> bool:
+        result = self.value(event, scope)
+        if result is True or result is False:
+            return result
+        raise EvaluationError(f"{self.text} is {quote(result)}, not true or false")
+
+    def key(self, event: Event, scope: dict[str, Json]) -> str:
+        result = self.value(event, scope)
+        key = result if type(result) is str else key_text(result)
+        if not key:
+            raise EvaluationError(f"{self.text} is {quote(result)}, which cannot be a key")
+        return key
+
+    def number(self, result: Json) -> Number:
+        """One of this formula's results, as a number."""
+        if (number := usable_number(result)) is None:
+            raise EvaluationError(f"{self.text} is {quote(result)}, not a number")
+        return number
+
+
+def usable_number(value: Json) -> Number | None:
+    number = as_number(value)
+    return number if number is not None and -_LARGEST <= number <= _LARGEST else None
+
+
+class Verdict(msgspec.Struct, gc=False):
+    """A test's result with the values that it read, put into words only when someone looks."""
+
+    formula: Formula
+    outcome: str
+    data: Json
+
+    def __str__(self) -> str:
+        seen = []
+        for path in dict.fromkeys(_DATA_PATH.findall(self.formula.text)):
+            value = self.data
+            for name in path.split(".")[1:]:
+                value = value.get(name) if isinstance(value, dict) else None
+            if value is not None:
+                seen.append(f"{path} is {quote(value)}")
+        return f"{self.formula.text} is {self.outcome}" + (f" ({', '.join(seen)})" if seen else "")

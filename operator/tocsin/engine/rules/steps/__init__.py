@@ -1,0 +1,1 @@
+"""Rule steps: a file for each."""

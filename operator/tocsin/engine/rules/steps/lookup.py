@@ -1,0 +1,74 @@
+"""`lookup` adds a row of a table to each event."""
+
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field, JsonValue, WithJsonSchema
+
+from tocsin.core.errors import EvaluationError
+from tocsin.core.event import Event, Json
+from tocsin.core.spec import ConfigMapRef, Fault, Spec
+from tocsin.engine.admission.rejection import quote
+from tocsin.engine.rules.formulas import Formula, FormulaText, key_text
+from tocsin.engine.rules.steps.base import Step
+from tocsin.engine.tick import Tick, added
+from tocsin.languages.gjson import MISSING
+
+KeyText = Annotated[str, BeforeValidator(lambda value: key_text(value) or value)]
+_ANY = {"x-kubernetes-preserve-unknown-fields": True}
+
+
+class Lookup(Spec):
+    """Adds the row that a table has for a value."""
+
+    by: FormulaText = Field(description="CEL: the value to look up, taken as text, like a key.")
+    as_: str = Field(alias="as", min_length=1, description="The field that gets the row.")
+    table: Annotated[dict[KeyText, JsonValue], WithJsonSchema({"type": "object", **_ANY})] | None = Field(
+        None, description="The rows, by key."
+    )
+    config_map: ConfigMapRef | None = Field(
+        None, description="Holds the table as YAML or JSON, or as CSV if the key ends in .csv. Changes take effect."
+    )
+    match: Literal["exact", "prefix"] = Field("exact", description="With prefix, the longest matching key wins.")
+    default: Annotated[JsonValue, WithJsonSchema(_ANY)] = Field(
+        None, description="The row when none matches. Without it such an event is dropped."
+    )
+
+    def faults(self) -> Iterable[Fault]:
+        if (self.table is None) == (self.config_map is None):
+            yield Fault((), "give exactly one of table and configMap")
+        if self.default is None and "default" in self.model_fields_set:
+            yield Fault(("default",), "null counts as no default, as Kubernetes removes it: try {}", warning=True)
+
+
+class LookupStep(Step[None]):
+    def __init__(self, spec: Lookup) -> None:
+        self.spec = spec
+        self._by = Formula(spec.by)
+        self.formulas = [self._by]
+        self.use(spec.table or {})
+
+    def use(self, table: Mapping[str, Json]) -> None:
+        self._table = table
+        self._lengths = sorted({len(key) for key in table}, reverse=True)
+
+    def take(self, state: None, event: Event, tick: Tick) -> None:
+        default = self.spec.default
+        try:
+            key = self._by.key(event, tick.scope)
+        except EvaluationError:
+            if default is None:
+                raise
+            row = default
+        else:
+            row = self._find(key)
+            if row is MISSING:
+                if default is None:
+                    return tick.drop(event, "no_match", f"the table has no row for {quote(key)}")
+                row = default
+        return tick.forward_with(event, added(event.data, {self.spec.as_: row}))
+
+    def _find(self, key: str) -> Json:
+        if self.spec.match == "exact":
+            return self._table.get(key, MISSING)
+        return next((self._table[key[:length]] for length in self._lengths if key[:length] in self._table), MISSING)

@@ -1,0 +1,18 @@
+"""`where: EXPR` passes the events for which it is true."""
+
+from tocsin.core.event import Event
+from tocsin.engine.rules.formulas import Formula, Verdict
+from tocsin.engine.rules.steps.base import Step
+from tocsin.engine.tick import Tick
+
+
+class WhereStep(Step[None]):
+    def __init__(self, text: str) -> None:
+        self._test = Formula(text)
+        self.formulas = [self._test]
+
+    def take(self, state: None, event: Event, tick: Tick) -> None:
+        if self._test.truth(event, tick.scope):
+            tick.forward(event)
+        else:
+            tick.drop(event, "filtered", Verdict(self._test, "false", event.data))

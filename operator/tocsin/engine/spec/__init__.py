@@ -1,0 +1,1 @@
+"""The fields of a Sensor that decide which firings happen, and their checks."""

@@ -1,0 +1,141 @@
+"""The fields of a Sensor that decide which firings happen."""
+
+from collections.abc import Iterable, Sequence
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from tocsin.core.spec import ConfigMapRef, Duration, Fault, Spec, TimeZone
+from tocsin.core.times import MINUTE
+from tocsin.engine.admission.filters import Filters, LogicalOperator
+from tocsin.engine.admission.transform import Transform
+from tocsin.engine.rules.steps.base import Period
+from tocsin.engine.rules.steps.registry import StepSpec
+from tocsin.engine.spec.checks import logic_faults
+from tocsin.languages.cel import cel_text
+from tocsin.languages.conditions import Conditions, ConditionsText, all_of, compile_conditions
+from tocsin.languages.cron import CronText
+
+KEY_NAMES = ("data", "context")
+TIME_NAMES = (*KEY_NAMES, "key")
+
+
+class Dependency(Spec):
+    """One event of one EventSource, under a name that rules, conditions and parameters use."""
+
+    name: str = Field(min_length=1, description="Unique among the Sensor's dependencies and rules.")
+    event_source_name: str = Field(min_length=1, description="The EventSource's name.")
+    event_name: str = Field(min_length=1, description="The event's name within it.")
+    transform: Transform | None = Field(None, description="Rewrites the data, before the filters.")
+    filters: Filters | None = Field(None, description="Tests that an event must pass.")
+    filters_logical_operator: LogicalOperator = Field("and", description="Joins the kinds of filter.")
+    key: Annotated[str, cel_text(*KEY_NAMES)] | None = Field(
+        None, description="CEL: splits everything downstream, so that each key has its own state, timers and clock."
+    )
+    time: Annotated[str, cel_text(*TIME_NAMES)] | None = Field(
+        None, description="CEL: the event's own time, as RFC 3339 text or Unix seconds. Default: its arrival."
+    )
+
+
+class Join(Spec):
+    """Gives one event for each match, whose data is {NAME: data, ...}."""
+
+    conditions: ConditionsText = Field(description="As a trigger's conditions.")
+    within: Period | None = Field(None, description="A held event is forgotten this long after its time.")
+    emit: Literal["matched", "expired"] = Field(
+        "matched", description="With expired, give each held event that within forgets, in place of the matches."
+    )
+
+    def faults(self) -> Iterable[Fault]:
+        if not self.conditions:
+            yield Fault(("conditions",), "must name the dependencies or rules to join")
+        elif self.emit == "expired" and not (self.within and compile_conditions(self.conditions).held):
+            yield Fault(("emit",), "expired needs within, and conditions that hold events: with && or ->")
+
+
+class Rule(Spec):
+    """Turns events into other events, for each key. Later rules and triggers use its name as a dependency's."""
+
+    name: str = Field(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_-]*$", description="Unique among dependencies and rules.")
+    from_: list[str] = Field([], alias="from", description="The input: each event of these dependencies or rules.")
+    join: Join | None = Field(None, description="In place of from: the input is matches between them.")
+    steps: list[StepSpec] = Field([], description="What is done to the input, in order.")
+
+    def inputs(self) -> Sequence[str]:
+        if self.join and self.join.conditions:
+            return compile_conditions(self.join.conditions).names
+        return list(dict.fromkeys(self.from_))
+
+    def faults(self) -> Iterable[Fault]:
+        if bool(self.from_) == bool(self.join):
+            yield Fault((), "give exactly one of from and join")
+
+
+class ByTime(Spec):
+    cron: CronText = Field(description="A five-field cron schedule.")
+    timezone: TimeZone = Field("UTC", description="The IANA time zone of the schedule.")
+
+
+class ConditionsReset(Spec):
+    by_time: ByTime = Field(description="Forget held events on a schedule.")
+
+
+class TriggerConditions(Spec):
+    """The part of a trigger's template that says when it fires."""
+
+    name: str = Field(min_length=1, description="Unique among the Sensor's triggers.")
+    conditions: ConditionsText = Field(
+        "", description="Names joined by &&, || and parentheses, or X -> Y, or X -> !Y. Default: all dependencies."
+    )
+    conditions_within: Period | None = Field(None, description="A held event is forgotten this long after its time.")
+    conditions_reset: list[ConditionsReset] = Field([], description="When to forget all held events, by arrival.")
+
+
+class Limits(Spec):
+    """Bounds on the engine's memory."""
+
+    dedupe_window: Period = Field(5 * MINUTE, description="How long an event's ID is remembered.")
+    dedupe_ids: int = Field(1_000_000, ge=1, description="The most IDs remembered; the oldest go first.")
+    window_events: int = Field(100_000, ge=1, description="The most events that one key holds in one window.")
+    waiting_events: int = Field(100_000, ge=1, description="The most events that wait for one key's clock.")
+
+
+class Logic(Spec):
+    dependencies: list[Dependency] = Field(min_length=1, description="The events that the Sensor reads.")
+    rules: list[Rule] = Field([], description="Stateful steps between the dependencies and the triggers.")
+    key_ttl: Period | None = Field(
+        None,
+        alias="keyTTL",
+        description="An idle key is forgotten this long after its last event. Default: 7d, or the longest duration.",
+    )
+    max_keys: int = Field(1_000_000, ge=1, description="Past this many keys, the one seen longest ago is forgotten.")
+    lateness: Duration | None = Field(
+        None, description="How long events wait for earlier ones. Default: 5s if a dependency has time, else 0."
+    )
+    limits: Limits = Field(Limits.model_construct(), description="Bounds on dedupe memory, windows and waiting events.")
+
+    def trigger_conditions(self) -> Sequence[TriggerConditions]:
+        return ()
+
+    def conditions_of(self, trigger: TriggerConditions) -> Conditions:
+        if trigger.conditions:
+            return compile_conditions(trigger.conditions)
+        return all_of([dependency.name for dependency in self.dependencies])
+
+    def faults(self) -> Iterable[Fault]:
+        return logic_faults(self)
+
+    def reads_rule(self, trigger_name: str) -> bool:
+        rules = {rule.name for rule in self.rules}
+        return any(
+            rules.intersection(self.conditions_of(trigger).names)
+            for trigger in self.trigger_conditions()
+            if trigger.name == trigger_name
+        )
+
+    def input_names(self) -> set[str]:
+        return {dependency.name for dependency in self.dependencies} | {rule.name for rule in self.rules}
+
+    def table_refs(self) -> list[ConfigMapRef]:
+        lookups = (step.lookup for rule in self.rules for step in rule.steps if step.lookup)
+        return list(dict.fromkeys(lookup.config_map for lookup in lookups if lookup.config_map))

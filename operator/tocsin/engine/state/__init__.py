@@ -1,0 +1,1 @@
+"""What the engine remembers, in memory and as it is journalled."""

@@ -1,0 +1,88 @@
+"""The coming and going of keys: those watched before their first event, keyTTL and maxKeys."""
+
+from tocsin.core.event import Event
+from tocsin.core.times import Micros
+from tocsin.engine.graph import Graph
+from tocsin.engine.rules.nodes import StepNode
+from tocsin.engine.state.format import NEVER, Layout
+from tocsin.engine.state.store import KeyState, Store
+from tocsin.engine.time.schedule import Schedule
+
+
+class Keys:
+    def __init__(self, graph: Graph, store: Store, schedule: Schedule, limit: int) -> None:
+        self._graph, self._store, self._schedule, self._limit = graph, store, schedule, limit
+        self.evicted = 0
+
+    def __len__(self) -> int:
+        return len(self._store.recent) + len(self._store.overdue)
+
+    def due(self) -> Micros:
+        """When the next key's keyTTL is past. Like any timer, it comes after the events of its instant."""
+        for state in self._store.recent.values():
+            return state.seen + self._graph.key_ttl + 1
+        return NEVER
+
+    def retire_oldest(self) -> None:
+        key, state = self._store.recent.popitem(last=False)
+        self._store.overdue[key] = state
+        self.release(state)
+
+    def release(self, state: KeyState) -> None:
+        """Forgets the key if it is past keyTTL and nothing keeps it."""
+        store = self._store
+        if state.key not in store.overdue or state.timers or state.waiting:
+            return
+        if not any(state.key in keys for keys in store.open.values()):
+            self._forget(state)
+
+    def enforce_limit(self, now: Micros) -> None:
+        store = self._store
+        while len(store.recent) + len(store.overdue) > self._limit:
+            self.evicted += 1
+            self._forget(next(iter((store.overdue or store.recent).values())), now)
+
+    def watch_unseen(self, before: Layout, now: Micros) -> Layout:
+        """Starts to watch the keys that were not watched `before`, and gives the layout as it now is."""
+        layout = Layout({slot.id: slot.node for slot in self._graph.slots})
+        for name, rule in self._graph.rules.items():
+            for node in rule.steps:
+                if node.slot is None:
+                    continue
+                wanted = node.step.unseen_keys(self._graph.domain_of(name).keyed)
+                keys = sorted(set(filter(self._graph.partition.owns, wanted)))
+                known = set(before.watched.get(node.slot.id, ()))
+                for key in keys:
+                    if key not in known:
+                        self._watch(name, node, key, now)
+                for key in known.difference(keys):
+                    self._unwatch(node, key)
+                if keys:
+                    layout.watched[node.slot.id] = keys
+        return layout
+
+    def _watch(self, rule: str, node: StepNode, key: str, now: Micros) -> None:
+        assert node.slot
+        state = self._store.find(key)
+        if state is None or not state.order:
+            state = self._store.see(key, now)
+        if state.cells[node.slot.index] is None:
+            origin = self._graph.origins[rule][0]
+            start = now - origin.domain.behind(state)
+            blank = Event("", origin.spec.event_source_name, origin.spec.event_name, "", start, {})
+            node.keep(self._store, state, node.step.watch(blank))
+            self._schedule.update(state)
+
+    def _unwatch(self, node: StepNode, key: str) -> None:
+        """A key that is no longer expected, and never came, would otherwise be silent for ever."""
+        assert node.slot
+        state = self._store.find(key)
+        if state and (watched := state.cells[node.slot.index]) is not None and node.step.is_unseen(watched):
+            node.keep(self._store, state, None)
+            self._schedule.update(state)
+
+    def _forget(self, state: KeyState, now: Micros = 0) -> None:
+        self._schedule.remove(state)
+        for name, waiting in self._store.forget(state):
+            node = self._graph.dependencies[name]
+            node.drop(now, state.key, waiting.event, "key_evicted", "maxKeys made room while it waited for its clock")

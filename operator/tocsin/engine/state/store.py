@@ -1,0 +1,212 @@
+"""The keys and their state in memory, and the record of what changed. stored.py gives the format."""
+
+from collections import OrderedDict, deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from heapq import heappush
+from itertools import chain
+from typing import Any
+
+from msgspec import Struct
+
+from tocsin.core.times import Micros
+from tocsin.engine.rules.accumulators import Sliding
+from tocsin.engine.rules.aggregates import add_all
+from tocsin.engine.state.format import HEAD, ROW, STATE, WAITING, Head, Row, Waiting
+
+# A waiting event's time, its number in arrival order, and its dependency's name.
+Place = tuple[Micros, int, str]
+# What the schedule holds for a key: see schedule.py.
+Wake = tuple[int, int, str]
+
+
+class KeyState(Struct, gc=False):
+    key: str
+    # First a Clock for each domain, then what each Slot holds. None where there is nothing.
+    cells: list[Any]
+    seen: Micros = 0
+    order: int = 0
+    timers: int = 0
+    wake: Wake | None = None
+    # A heap for each domain that has any, by the index of its clock.
+    waiting: dict[int, list[Place]] | None = None
+
+
+@dataclass(slots=True, eq=False)
+class Slot:
+    """A place in every key's state. The cell after it holds its Rows, if it has any."""
+
+    id: str
+    node: str
+    index: int
+    has_rows: bool = False
+    prefix: str = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.prefix = f"{STATE}{self.id}:"
+
+
+class Store:
+    def __init__(self, clocks: int, slots: list[Slot], *, durable: bool) -> None:
+        self._clocks, self._slots, self.durable = clocks, slots, durable
+        self._width = clocks + sum(1 + slot.has_rows for slot in slots)
+        self.unkeyed = self.new_key("")
+        # Both are in the order last seen. `overdue` keys are past keyTTL, and kept for a timer or an open alert.
+        self.recent: OrderedDict[str, KeyState] = OrderedDict()
+        self.overdue: OrderedDict[str, KeyState] = OrderedDict()
+        # The keys that have an alert open, for each slot that can have one.
+        self.open: dict[Slot, dict[str, None]] = {}
+        # Rows and waiting events, by the names of their entries.
+        self.items: dict[str, Any] = {}
+        # Numbers whatever must keep its order over a restore.
+        self.serial = 0
+        self.changes: dict[str, object] = {}
+        self._touched: dict[str, KeyState] = {}
+
+    def new_key(self, key: str) -> KeyState:
+        return KeyState(key, [None] * self._width)
+
+    def find(self, key: str) -> KeyState | None:
+        return (self.recent.get(key) or self.overdue.get(key)) if key else self.unkeyed
+
+    def all_keys(self) -> Iterator[KeyState]:
+        return chain((self.unkeyed,), self.overdue.values(), self.recent.values())
+
+    def see(self, key: str, arrival: Micros) -> KeyState:
+        """The key's state, made if need be, now the one seen last."""
+        if not key:
+            state = self.unkeyed
+        elif found := self.recent.get(key):
+            state = found
+            self.recent.move_to_end(key)
+        else:
+            state = self.recent[key] = self.overdue.pop(key) if key in self.overdue else self.new_key(key)
+        state.seen = arrival
+        state.order = self.serial = self.serial + 1
+        self.touch(state)
+        return state
+
+    def touch(self, state: KeyState) -> None:
+        """Its clocks are about to change."""
+        if self.durable:
+            self._touched[state.key] = state
+
+    def put(self, state: KeyState, slot: Slot, value: object) -> None:
+        """Also for a value that was changed in place. None empties the slot, with its rows."""
+        state.cells[slot.index] = value
+        if self.durable:
+            self.changes[slot.prefix + state.key] = value
+        if value is None and slot.has_rows and (rows := state.cells[slot.index + 1]) is not None:
+            rows.keep_last(0)
+            state.cells[slot.index + 1] = None
+
+    def put_item(self, name: str, item: object) -> None:
+        self.items[name] = item
+        if self.durable:
+            self.changes[name] = item
+
+    def pop_item(self, name: str) -> Any:
+        if self.durable:
+            self.changes[name] = None
+        return self.items.pop(name)
+
+    def queue(self, state: KeyState, clock_index: int, place: Place) -> None:
+        if state.waiting is None:
+            state.waiting = {}
+        heappush(state.waiting.setdefault(clock_index, []), place)
+
+    def pop_waiting(self, place: Place) -> Waiting:
+        waiting: Waiting = self.pop_item(waiting_name(place))
+        return waiting
+
+    def forget(self, state: KeyState) -> list[tuple[str, Waiting]]:
+        """Gives the events that were waiting, each with its dependency's name."""
+        key = state.key
+        del (self.recent if key in self.recent else self.overdue)[key]
+        for slot in self._slots:
+            if state.cells[slot.index] is not None:
+                self.put(state, slot, None)
+        for keys in self.open.values():
+            keys.pop(key, None)
+        if self.durable:
+            self._touched.pop(key, None)
+            self.changes[HEAD + key] = None
+        return [(place[2], self.pop_waiting(place)) for heap in (state.waiting or {}).values() for place in heap]
+
+    def take_changes(self) -> dict[str, object]:
+        changes, self.changes = self.changes, {}
+        for key, state in self._touched.items():
+            changes[HEAD + key] = self._head(state)
+        self._touched = {}
+        return changes
+
+    def entries(self) -> Iterator[tuple[str, object]]:
+        """Everything is looked up anew after each yield, since the engine runs on between them."""
+        if not self.durable:
+            return
+        # dict's own iterator is many times quicker than OrderedDict's, and the order does not matter here.
+        keys, items = ["", *dict.keys(self.overdue), *dict.keys(self.recent)], list(self.items)
+        for key in keys:
+            if (state := self.find(key)) and state.order:
+                yield HEAD + key, self._head(state)
+            for slot in self._slots:
+                if (state := self.find(key)) and (value := state.cells[slot.index]) is not None:
+                    yield slot.prefix + key, value
+        for name in items:
+            if name in self.items:
+                yield name, self.items[name]
+
+    def _head(self, state: KeyState) -> Head:
+        return Head(state.seen, state.order, state.cells[: self._clocks])
+
+
+def waiting_name(place: Place) -> str:
+    return f"{WAITING}{place[1]}:{place[2]}"
+
+
+class Rows:
+    """The events in one key's window, oldest first, each an entry of its own, and the aggregates over them."""
+
+    __slots__ = ("_key", "_names", "_slot", "_store", "accumulators")
+
+    def __init__(self, store: Store, slot: Slot, key: str, accumulators: list[Sliding]) -> None:
+        self._store, self._slot, self._key = store, slot, key
+        self._names: deque[str] = deque()
+        self.accumulators = accumulators
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def oldest(self) -> Row:
+        row: Row = self._store.items[self._names[0]]
+        return row
+
+    def append(self, time: Micros, values: list[Any]) -> None:
+        self._store.serial += 1
+        name, row = f"{ROW}{self._slot.id}.{self._store.serial}:{self._key}", Row(time, values)
+        self._store.put_item(name, row)
+        self.adopt(name, row)
+
+    def adopt(self, name: str, row: Row) -> None:
+        """Take in a row that the store has already."""
+        self._names.append(name)
+        add_all(self.accumulators, row.values)
+
+    def keep_last(self, count: int) -> None:
+        while len(self._names) > count:
+            self._remove_oldest()
+
+    def keep_after(self, time: Micros) -> None:
+        while self._names and self.oldest().time <= time:
+            self._remove_oldest()
+
+    def rewind(self, time: Micros) -> None:
+        for name in self._names:
+            if (row := self._store.items[name]).time > time:
+                self._store.put_item(name, Row(time, row.values))
+
+    def _remove_oldest(self) -> None:
+        row = self._store.pop_item(self._names.popleft())
+        for accumulator, value in zip(self.accumulators, row.values, strict=True):
+            if value is not None:
+                accumulator.remove(value)

@@ -1,1 +1,0 @@
-"""Rule steps: a file a step."""

@@ -1,0 +1,1 @@
+"""Each key's clock, and the order in which events and timers are applied."""

@@ -1,0 +1,354 @@
+"""CEL's grammar, and the step from its tree to closures."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from tocsin.core.errors import CompileError, EvaluationError
+from tocsin.languages.cel.functions import FUNCTIONS, METHODS, time_zone
+from tocsin.languages.cel.values import (
+    ABSENT,
+    COMPARISONS,
+    INTEGER_BOUND,
+    OPERATORS,
+    TYPES,
+    as_number,
+    index,
+    negate,
+    to_json,
+)
+from tocsin.languages.evaluation import closures
+from tocsin.languages.evaluation.closures import Closure, Scope, kind_of, spend, truth
+from tocsin.languages.evaluation.patterns import compile_pattern
+from tocsin.languages.evaluation.syntax import Node, present, unescape, unknown, weight
+
+GRAMMAR = r"""
+?start: either | either "?" either ":" start -> choice
+?either: both ("||" both)*
+?both: relation ("&&" relation)*
+?relation: sum | relation (COMPARE | IN) sum -> binary
+?sum: product | sum (PLUS | MINUS) product -> binary
+?product: unary | product TIMES unary -> binary
+?unary: member | "!" unary -> invert | MINUS unary -> negative
+?member: primary
+    | member "." (NAME | QUOTED_NAME) -> select
+    | member "." NAME "(" arguments ")" -> method
+    | member "[" start "]" -> item
+    | member "." "?" NAME -> optional
+    | member "[" "?" start "]" -> optional
+    | member "{" [NAME ":" start ("," NAME ":" start)*] "}" -> message
+?primary: "."? NAME -> name
+    | "."? NAME "(" arguments ")" -> call
+    | "(" start ")"
+    | ("[" | "{") "?" start (":" start)? ("]" | "}") -> optional
+    | "[" [start ("," start)* ","?] "]" -> list
+    | "{" [start ":" start ("," start ":" start)* ","?] "}" -> map
+    | (NUMBER | STRING) -> literal
+arguments: [start ("," start)*]
+COMPARE: "<=" | ">=" | "==" | "!=" | "<" | ">"
+IN: /in\b/
+PLUS: "+"
+MINUS: "-"
+TIMES: "*" | "/" | "%"
+NAME: /[A-Za-z_][A-Za-z0-9_]*/
+QUOTED_NAME: /`[A-Za-z0-9_.\/ -]+`/
+NUMBER.2: /0[xX][0-9a-fA-F]+[uU]?|[0-9]*\.[0-9]+([eE][+-]?[0-9]+)?|[0-9]+([eE][+-]?[0-9]+|[uU])?/
+STRING.2: /([bB]?[rR]|[rR][bB])("{3}[\s\S]*?"{3}|'{3}[\s\S]*?'{3}|"[^"\n\r]*"|'[^'\n\r]*')/
+    | /[bB]?("{3}(\\.|[^\\])*?"{3}|'{3}(\\.|[^\\])*?'{3}|"(\\.|[^"\\\n\r])*"|'(\\.|[^'\\\n\r])*')/
+%ignore /[ \t\r\n\f]+/
+%ignore /\/\/[^\n]*/
+"""
+
+_KEYWORDS = {"true": True, "false": False, "null": None}
+_MACROS = {"all": (2,), "exists": (2,), "exists_one": (2,), "filter": (2,), "map": (2, 3)}
+_LEFT_OUT_LIBRARIES = ("optional", "cel", "base64", "lists", "sets", "regex", "proto")
+_LEFT_OUT = {
+    "optional": "optional values (.? and [?]) are not supported: write has(a.b) ? a.b : DEFAULT",
+    "message": "protobuf messages are not supported: write a map, as in {'field': 1}",
+}
+
+
+class Compiler:
+    """Compiles one expression, and notes what it reads."""
+
+    def __init__(self, names: frozenset[str]) -> None:
+        self._names = names
+        self._loop_variables: list[str] = []
+        self.reads: dict[str, frozenset[str] | None] = {}
+
+    def whole(self, tree: Node) -> Closure:
+        root = self._compile(tree)
+        if self._path(tree):
+            # A part of an event is plain JSON already, and copying it would cost time and memory.
+            return closures.metered(root, lambda value: value if type(value) in (dict, list) else to_json(value))
+        return closures.metered(root, to_json)
+
+    def _compile(self, node: Node) -> Closure:
+        if (value := _literal(node)) is not ABSENT:
+            return closures.constant(value)
+        if path := self._path(node):
+            self._note(*path[:2])
+            return _read(path)
+        if (dotted := _dotted(node)) in TYPES:
+            return closures.constant(TYPES[dotted])
+        parts = present(node.children)
+        match node.data:
+            case "name":
+                raise unknown("name", parts[0], [*self._names, *self._loop_variables])
+            case "select":
+                return closures.binary(index, self._compile(parts[0]), closures.constant(parts[1].strip("`")))
+            case "item":
+                return closures.binary(index, self._container(parts[0], _literal(parts[1])), self._compile(parts[1]))
+            case "choice":
+                return closures.choice(*self._each(parts))
+            case "either" | "both":
+                return _logic(node.data == "either", self._each(parts))
+            case "invert":
+                return closures.unary(lambda operand: not truth("!", operand), self._compile(parts[0]))
+            case "negative":
+                return closures.unary(negate, self._compile(parts[1]))
+            case "binary":
+                return self._binary(*parts)
+            case "list":
+                return closures.list_of(self._each(parts))
+            case "map":
+                return closures.unary(_build_map, closures.list_of(self._each(parts)))
+            case "call":
+                return self._call(str(parts[0]), present(parts[1].children))
+            case "method":
+                return self._method(parts[0], str(parts[1]), present(parts[2].children))
+        raise CompileError(_LEFT_OUT[node.data])
+
+    def _each(self, nodes: Iterable[Node]) -> list[Closure]:
+        return [self._compile(node) for node in nodes]
+
+    def _is_variable(self, name: str) -> bool:
+        return name in self._names or name in self._loop_variables
+
+    def _path(self, node: Node) -> tuple[str, ...] | None:
+        """A variable and the constant members that follow it, as in data.body["a-b"]."""
+        if node.data == "name":
+            return (str(node.children[0]),) if self._is_variable(node.children[0]) else None
+        if node.data not in ("select", "item"):
+            return None
+        member = node.children[1].strip("`") if node.data == "select" else _literal(node.children[1])
+        # Text that holds a number may also be a list's index, which is left to the general case.
+        if type(member) is str and as_number(member) is None and (path := self._path(node.children[0])):
+            return (*path, member)
+        return None
+
+    def _note(self, name: str, member: str | None = None) -> None:
+        if name not in self._loop_variables:
+            members = self.reads.get(name, frozenset())
+            self.reads[name] = None if member is None or members is None else members | {member}
+
+    def _container(self, node: Node, member: Any) -> Closure:
+        """Compile what `member` is looked for in."""
+        if type(member) is str and (path := self._path(node)) and len(path) == 1:
+            self._note(path[0], member)
+            return _read(path)
+        return self._compile(node)
+
+    def _binary(self, left_node: Node, symbol: str, right_node: Node) -> Closure:
+        left, general = self._compile(left_node), OPERATORS[symbol]
+        if symbol == "in":
+            return closures.binary(general, left, self._container(right_node, _literal(left_node)))
+        fixed = _literal(right_node)
+        if symbol not in COMPARISONS or type(fixed) not in (int, float, str):
+            return closures.binary(general, left, self._compile(right_node))
+        direct, alike = COMPARISONS[symbol], {str} if type(fixed) is str else closures.NUMBERS
+
+        def compare(scope: Scope) -> Any:
+            value = left(scope)
+            return direct(value, fixed) if type(value) in alike else general(value, fixed)
+
+        return compare
+
+    def _call(self, name: str, arguments: list[Node]) -> Closure:
+        if name == "has":
+            if len(arguments) != 1 or arguments[0].data != "select":
+                raise CompileError('has() takes one field, as in has(data.name); for other keys write "a-b" in data')
+            container, member = arguments[0].children[0], arguments[0].children[1].strip("`")
+            return closures.binary(_has, self._container(container, member), closures.constant(member))
+        if name not in FUNCTIONS:
+            if name in METHODS or name in _MACROS:
+                raise CompileError(f"{name} is a method: write VALUE.{name}(...)")
+            if f"math.{name}" in FUNCTIONS:
+                raise CompileError(f"unknown function '{name}': did you mean 'math.{name}'?")
+            raise unknown("function", name, [*FUNCTIONS, "has"])
+        call = FUNCTIONS[name].call(name, self._each(arguments))
+        _check_last_argument(name, arguments[1:])
+        if name in ("timestamp", "duration") and _literal(arguments[0]) is not ABSENT:
+            try:
+                return closures.constant(closures.metered(call)({}))
+            except EvaluationError as error:
+                raise CompileError(str(error)) from None
+        return call
+
+    def _method(self, receiver: Node, name: str, arguments: list[Node]) -> Closure:
+        if (space := _dotted(receiver)) in ("math", "strings") and not self._is_variable(space):
+            return self._call(f"{space}.{name}", arguments)
+        if space in _LEFT_OUT_LIBRARIES and not self._is_variable(space):
+            raise CompileError(_LEFT_OUT.get(space) or f"{space}.{name}() is not supported")
+        if name in _MACROS:
+            return self._macro(receiver, name, arguments)
+        if name not in METHODS:
+            raise unknown("method", name, [*METHODS, *_MACROS])
+        call = METHODS[name].call(name, self._each([receiver, *arguments]), receiver=True)
+        _check_last_argument(name, arguments)
+        return call
+
+    def _macro(self, receiver: Node, name: str, arguments: list[Node]) -> Closure:
+        if len(arguments) not in _MACROS[name] or arguments[0].data != "name" or _literal(arguments[0]) is not ABSENT:
+            raise CompileError(f"{name}() takes one variable and an expression, as in items.{name}(x, x > 1)")
+        source, variable = self._compile(receiver), str(arguments[0].children[0])
+        self._loop_variables.append(variable)
+        bodies = self._each(arguments[1:])
+        self._loop_variables.pop()
+        # Only what is read is copied, since a scope may compute its values on demand.
+        outer = [*self.reads, *self._loop_variables]
+        cost = sum(map(weight, arguments))
+
+        def rounds(scope: Scope) -> Iterator[Scope]:
+            items = source(scope)
+            if type(items) is not list and not isinstance(items, Mapping):
+                raise closures.mismatch(f"{name}()", items)
+            inner = {known: scope[known] for known in outer if known in scope}
+            for inner[variable] in items:
+                spend(cost)
+                yield inner
+
+        return _comprehension(name, variable, rounds, bodies)
+
+
+def _comprehension(
+    name: str, variable: str, rounds: Callable[[Scope], Iterator[Scope]], bodies: Sequence[Closure]
+) -> Closure:
+    test, label = bodies[0], f"{name}()"
+    if name == "exists_one":
+        return lambda scope: sum(truth(label, test(inner)) for inner in rounds(scope)) == 1
+    if name == "map" and len(bodies) == 1:
+        return lambda scope: [test(inner) for inner in rounds(scope)]
+    if name in ("map", "filter"):
+        keep = bodies[1] if name == "map" else closures.variable(variable)
+        return lambda scope: [keep(inner) for inner in rounds(scope) if truth(label, test(inner))]
+    decisive = name == "exists"
+
+    def quantify(scope: Scope) -> bool:
+        failure = None
+        for inner in rounds(scope):
+            try:
+                if truth(label, test(inner)) is decisive:
+                    return decisive
+            except EvaluationError as error:
+                failure = failure or str(error)
+        if failure:
+            raise EvaluationError(failure)
+        return not decisive
+
+    return quantify
+
+
+def _logic(decisive: bool, operands: Sequence[Closure]) -> Closure:
+    """An operand that decides the result wins over one that fails, in whichever order they stand."""
+    symbol, neutral = "||" if decisive else "&&", not decisive
+
+    def run(scope: Scope) -> bool:
+        failure = None
+        for operand in operands:
+            try:
+                value = operand(scope)
+                if value is not neutral:
+                    return truth(symbol, value)
+            except EvaluationError as error:
+                failure = failure or str(error)
+        if failure:
+            raise EvaluationError(failure)
+        return neutral
+
+    return run
+
+
+def _read(path: tuple[str, ...]) -> Closure:
+    def read(scope: Scope) -> Any:
+        value: Any = scope
+        try:
+            for member in path:
+                value = value[member]
+        except KeyError:
+            raise EvaluationError(f"{_path_to(member, path)} is missing") from None
+        except TypeError:
+            raise EvaluationError(
+                f"{_path_to(member, path)} is missing: a value of type {kind_of(value)} has no fields"
+            ) from None
+        return value
+
+    return read
+
+
+def _path_to(member: str, path: tuple[str, ...]) -> str:
+    return ".".join(path[: path.index(member) + 1] if path.count(member) == 1 else path)
+
+
+def _has(container: Any, member: str) -> bool:
+    if type(container) is dict or isinstance(container, Mapping):
+        return member in container
+    raise closures.mismatch("has()", container)
+
+
+def _build_map(keys_and_values: list[Any]) -> dict[Any, Any]:
+    entries = {}
+    for key, value in zip(keys_and_values[::2], keys_and_values[1::2], strict=True):
+        if type(key) not in (str, int, bool) and not (type(key) is float and key.is_integer()):
+            raise EvaluationError(f"a map's key cannot be of type {kind_of(key)}")
+        if key in entries:
+            raise EvaluationError(f"a map has the key {str(key)[:80]} twice")
+        entries[int(key) if type(key) is float else key] = value
+    return entries
+
+
+def _check_last_argument(name: str, arguments: list[Node]) -> None:
+    """Find a wrong pattern or time zone now, if it is written out."""
+    if not arguments or type(text := _literal(arguments[-1])) is not str:
+        return
+    if name == "matches":
+        compile_pattern(text)
+    elif name.startswith("get"):
+        try:
+            time_zone(text)
+        except ValueError as error:
+            raise CompileError(str(error)) from None
+
+
+def _dotted(node: Node) -> str:
+    if node.data == "select":
+        return f"{_dotted(node.children[0])}.{node.children[1]}"
+    return str(node.children[0]) if node.data == "name" else ""
+
+
+def _literal(node: Node) -> Any:
+    """The value that a node spells out, or ABSENT."""
+    if node.data == "name":
+        return _KEYWORDS.get(node.children[0], ABSENT)
+    if node.data == "negative" and type(number := _literal(node.children[1])) in closures.NUMBERS:
+        return -number
+    if node.data != "literal":
+        return ABSENT
+    token = node.children[0]
+    return _number(token.lower().removesuffix("u")) if token.type == "NUMBER" else _string(str(token))
+
+
+def _number(text: str) -> int | float:
+    number = int(text, 16) if text.startswith("0x") else as_number(text)
+    if number is None or abs(number) >= (INTEGER_BOUND if type(number) is int else math.inf):
+        raise CompileError(f"the number {text[:50]} is too large")
+    return number
+
+
+def _string(token: str) -> str | bytes:
+    quoted = token.lstrip("bBrR")
+    prefix = token[: -len(quoted)].lower()
+    body = quoted[3:-3] if quoted.startswith(quoted[0] * 3) else quoted[1:-1]
+    if "b" in prefix:
+        return body.encode(errors="replace") if "r" in prefix else unescape(body, as_bytes=True).encode("latin-1")
+    return body if "r" in prefix else unescape(body)

@@ -1,0 +1,1 @@
+"""What the expression languages share."""

@@ -1,0 +1,1 @@
+"""jq, Lua and risky regular expressions, which run in child processes."""

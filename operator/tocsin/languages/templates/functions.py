@@ -1,0 +1,127 @@
+"""Which functions a template may call, and what they may cost. gotpl counts calls, but not what one call builds."""
+
+import copy
+import functools
+from collections.abc import Callable
+from contextvars import ContextVar
+from datetime import datetime
+from typing import Any
+
+from gotpl.funcs.sprig import text_func_map
+from gotpl.runtime.results import unwrap_function_result
+from gotpl.runtime.sync_vm import _builtin_functions
+from gotpl.runtime.values import INVALID, UNTYPED_NIL
+
+from tocsin.languages.templates.builtins import REPLACEMENTS, GoTime
+
+Function = Callable[..., Any]
+
+# In characters read or built by the functions of one rendering.
+MAX_WORK = 32 * 1024 * 1024
+_ITEM_WORK = 32
+_REGEX_WORK = 100  # A character; gotpl's linear-time matcher is written in Python.
+
+_KEY_MAKERS = (
+    "bcrypt", "htpasswd", "derivePassword", "buildCustomCert", "genPrivateKey", "genCA", "genCAWithKey",
+    "genSelfSignedCert", "genSelfSignedCertWithKey", "genSignedCert", "genSignedCertWithKey",
+)  # fmt: skip
+REFUSED = {
+    **dict.fromkeys(("env", "expandenv"), "templates cannot read the environment"),
+    "getHostByName": "templates cannot use the network",
+    "call": "an event holds no functions",
+    **dict.fromkeys(_KEY_MAKERS, "making keys and password hashes takes too long to do for an event"),
+}
+MUTATORS = frozenset({"set", "unset", "merge", "mergeOverwrite", "mustMerge", "mustMergeOverwrite"})
+# These give back an argument, or a part of one, so they build nothing.
+_SELECTORS = frozenset(
+    {"index", "get", "hasKey", "dig", "first", "last", "default", "coalesce", "ternary", "len", "not"}
+)
+
+
+class Meter:
+    def __init__(self) -> None:
+        self._left = MAX_WORK
+
+    def charge(self, work: int) -> None:
+        self._left -= max(work, 0)
+        if self._left < 0:
+            raise ValueError(f"the template handles more than {MAX_WORK // 2**20} MiB of data")
+
+    def charge_for(self, value: object) -> None:
+        """Shared parts count each time, as they would when printed. That also ends a cycle."""
+        pending = [value]
+        while pending:
+            item = pending.pop()
+            if isinstance(item, str):
+                self.charge(len(item))
+            elif isinstance(item, dict | list | tuple):
+                self.charge(len(item) * _ITEM_WORK)
+                pending += item.values() if isinstance(item, dict) else item
+
+
+METER: ContextVar[Meter | None] = ContextVar("template_meter", default=None)
+
+
+def _steps(start: int, stop: int, step: int) -> int:
+    return abs((stop - start) // (step or 1)) * _ITEM_WORK
+
+
+def _sequence(*bounds: int) -> int:
+    return (
+        _steps(bounds[0] if len(bounds) > 1 else 1, bounds[-1], bounds[1] if len(bounds) == 3 else 1) if bounds else 0
+    )
+
+
+def _regex(_pattern: str, text: str, other: object = None) -> int:
+    return (len(text) + 1) * (_REGEX_WORK + (len(other) if isinstance(other, str) else 0))
+
+
+_ALL: dict[str, Function] = {**_builtin_functions("go"), **text_func_map(), **REPLACEMENTS}
+# For functions that can do far more than their arguments' size suggests: the work, charged before it is done.
+_ESTIMATES: dict[str, Callable[..., int]] = {
+    "repeat": lambda count, text: count * len(text),
+    "replace": lambda old, new, text: text.count(old) * len(new),
+    "join": lambda separator, items: len(separator) * (len(items) if isinstance(items, list) else 0),
+    "wrapWith": lambda width, separator, text: len(separator) * (len(text) // max(width, 1) + text.count(" ")),
+    "until": lambda count: _steps(0, count, 1),
+    "untilStep": _steps,
+    "seq": _sequence,
+    **dict.fromkeys(("uniq", "mustUniq"), lambda items: len(items) ** 2 * 4),
+    **dict.fromkeys(("indent", "nindent"), lambda spaces, text: spaces * (text.count("\n") + 1)),
+    **{name: lambda count: count * _REGEX_WORK for name in _ALL if name.startswith("rand") and name != "randInt"},
+    **{name: _regex for name in _ALL if name.startswith(("regex", "mustRegex")) and name != "regexQuoteMeta"},
+}
+
+
+def _metered(name: str, function: Function) -> Function:
+    estimate, builds = _ESTIMATES.get(name), name not in _SELECTORS
+    nil = UNTYPED_NIL if name in ("print", "println") else None
+
+    # gotpl checks the arguments against the signature that `wraps` keeps.
+    @functools.wraps(function)
+    def call(*given: object) -> object:
+        arguments = [nil if value is None or value is INVALID or value is UNTYPED_NIL else value for value in given]
+        meter = METER.get() or Meter()
+        if estimate is not None:
+            meter.charge(estimate(*arguments))
+        if builds:
+            meter.charge(sum(len(value) for value in arguments if isinstance(value, str | list | dict)))
+        result = unwrap_function_result(function(*arguments))
+        if builds:
+            meter.charge_for(result)
+        return GoTime.of(result) if isinstance(result, datetime) else result
+
+    return call
+
+
+def _on_copies(function: Function) -> Function:
+    return lambda *arguments: function(*copy.deepcopy(arguments))
+
+
+FUNCTIONS = {name: _metered(name, function) for name, function in _ALL.items() if name not in REFUSED}
+# For other languages, which hand over event data that must not change.
+SPRIG = {
+    name: _on_copies(FUNCTIONS[name]) if name in MUTATORS else FUNCTIONS[name]
+    for name in text_func_map()
+    if name not in REFUSED
+}

@@ -1,0 +1,1 @@
+"""Users' tests of their Sensors: NAME.test.yaml."""

@@ -1,0 +1,237 @@
+"""Loads manifests from files, folders and standard input, and checks them against each other."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from tocsin.core.errors import MissingReference, TocsinError
+from tocsin.core.interfaces import Secrets
+from tocsin.core.spec import Fault, references
+from tocsin.languages.documents import Document, Problem, read_documents
+from tocsin.resources.loading.local_secrets import STORED_KINDS, StoredValues, read_values
+from tocsin.resources.loading.validation import KINDS, check
+from tocsin.resources.messages import kind_of, nearest, suggestion
+from tocsin.resources.models.base import API_VERSION, ARGO_API_VERSION, GROUP, Resource
+from tocsin.resources.models.eventbus import EventBus
+from tocsin.resources.models.eventsource import EventSource
+from tocsin.resources.models.sensor import Sensor
+
+TEST_SUFFIXES = (".test.yaml", ".test.yml")
+_SUFFIXES = (".yaml", ".yml", ".json")
+
+
+@dataclass(slots=True)
+class Manifests:
+    buses: list[EventBus] = field(default_factory=list)
+    sources: list[EventSource] = field(default_factory=list)
+    sensors: list[Sensor] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    # The files that were read; standard input is not one.
+    files: list[Path] = field(default_factory=list)
+    # Secrets and ConfigMaps, by namespace ("" if they give none), kind and name.
+    stored: dict[tuple[str, str, str], dict[str, bytes]] = field(default_factory=dict, repr=False)
+
+    @property
+    def ok(self) -> bool:
+        return all(problem.warning for problem in self.problems)
+
+    @property
+    def secrets(self) -> Secrets:
+        """Those of all namespaces."""
+        return StoredValues({key[1:]: values for key, values in self.stored.items()})
+
+    def secrets_in(self, namespace: str) -> Secrets:
+        """One that names no namespace serves any, as it would under kubectl apply -n."""
+        return StoredValues(
+            {key[1:]: values for key, values in sorted(self.stored.items()) if key[0] in ("", namespace)}
+        )
+
+
+def load(
+    paths: Sequence[str], *, strict: bool = False, need_references: bool = False, cross_check: bool = True
+) -> Manifests:
+    """With `need_references` a missing Secret or ConfigMap is an error; without `cross_check` it is not looked for."""
+    loader = _Loader(strict)
+    for path in paths:
+        loader.read_path(path)
+    return loader.finish(need_references, cross_check)
+
+
+def read_text(path: str) -> str:
+    """A file's text, or with - that of standard input."""
+    try:
+        with open(sys.stdin.fileno() if path == "-" else path, encoding="utf-8-sig", closefd=path != "-") as file:
+            return file.read()
+    except OSError as error:
+        raise TocsinError(f"cannot be read: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise TocsinError("is not UTF-8 text: save it as UTF-8") from None
+
+
+def _manifest_files(folder: Path) -> list[Path]:
+    return [
+        path
+        for path in sorted(folder.glob("[!.]*"))
+        if path.suffix.lower() in _SUFFIXES and not path.name.endswith(TEST_SUFFIXES) and not path.is_dir()
+    ]
+
+
+class _Loader:
+    def __init__(self, strict: bool) -> None:
+        self._strict = strict
+        self._found = Manifests()
+        self._seen: set[Path] = set()
+        self._order: dict[str, int] = {}
+        # By kind, namespace and name. A resource with faults is None: it is at hand, but cannot be looked into.
+        self._resources: dict[tuple[str, str, str], tuple[Document, Resource | None]] = {}
+
+    def read_path(self, path: str) -> None:
+        self._order.setdefault(path, len(self._order))
+        if path == "-" or not Path(path).is_dir():
+            if not (path.endswith(TEST_SUFFIXES) and Path(path).exists()):
+                self._read_file(path, named=True)
+            return
+        files = _manifest_files(Path(path))
+        for file in files:
+            self._read_file(str(file), named=False)
+        inner = [folder for folder in sorted(Path(path).glob("[!.]*/")) if _manifest_files(folder)]
+        if inner:
+            message = f"folders in it, such as {inner[0].name}, are not read: name them too, as in {Path(path)}/*/"
+            self._found.problems.append(Problem(path, 0, (), message, warning=bool(files)))
+        elif not files:
+            self._found.problems.append(Problem(path, 0, (), "holds no .yaml, .yml or .json file"))
+
+    def _read_file(self, path: str, named: bool) -> None:
+        name = "<stdin>" if path == "-" else path
+        self._order.setdefault(name, len(self._order))
+        if Path(path).absolute() in self._seen:
+            return
+        self._seen.add(Path(path).absolute())
+        try:
+            text = read_text(path)
+        except TocsinError as error:
+            self._found.problems.append(Problem(name, 0, (), str(error)))
+            return
+        if path != "-":
+            self._found.files.append(Path(path))
+        for document in read_documents(text, name):
+            if document.value is None:
+                self._found.problems += document.problems
+            elif self._take(document, named):
+                self._found.problems += [replace(found, warning=not self._strict) for found in document.problems]
+
+    def _report(self, document: Document, *faults: Fault) -> None:
+        self._found.problems += map(document.locate, faults)
+
+    def _take(self, document: Document, named: bool) -> bool:
+        """False if the document is passed over."""
+        value = document.value
+        if not isinstance(value, dict) or not (value.get("kind") or value.get("apiVersion")):
+            # A folder may well hold other files, such as recorded events.
+            what = "it has no apiVersion and kind" if isinstance(value, dict) else f"it is {kind_of(value)}, not a map"
+            self._report(document, Fault((), f"is not a manifest: {what}", warning=not named))
+            return False
+        kind, version = str(value.get("kind") or ""), str(value.get("apiVersion") or "")
+        if kind.endswith("List") and isinstance(value.get("items"), list):
+            taken = [self._take(document.part("items", index), named) for index in range(len(value["items"]))]
+            return any(taken)
+        if kind in STORED_KINDS and version in ("v1", ""):
+            self._take_stored(document)
+        elif not kind:
+            self._report(document, Fault(("kind",), "is required"))
+        elif _is_meant_for_tocsin(kind, version):
+            self._take_resource(document)
+        else:
+            if kind in KINDS:
+                message = f"is not {API_VERSION}, so this {kind} is passed over"
+                self._report(document, Fault(("apiVersion",), message, warning=not self._strict))
+            return False
+        return True
+
+    def _take_stored(self, document: Document) -> None:
+        kind, namespace, name = _key_of(document)
+        if not name:
+            self._report(document, Fault(("metadata", "name"), "is required"))
+        values = self._found.stored[namespace, kind, name] = {}
+        self._report(document, *read_values(document.value, values))
+
+    def _take_resource(self, document: Document) -> None:
+        resource, faults = check(document.value, strict=self._strict)
+        self._report(document, *faults)
+        kind, namespace, name = _key_of(document)
+        key = (kind, namespace or "default", name)
+        if name and key in self._resources:
+            first = self._resources[key][0]
+            message = f"{kind} {name} is also defined at {first.file}:{first.lines[()]}, and only this last one counts"
+            self._report(document, Fault(("metadata", "name"), message, warning=not self._strict))
+        self._resources[key] = (document, resource)
+
+    def finish(self, need_references: bool, cross_check: bool) -> Manifests:
+        found = self._found
+        for document, resource in self._resources.values():
+            if isinstance(resource, EventBus):
+                found.buses.append(resource)
+            elif isinstance(resource, EventSource):
+                found.sources.append(resource)
+            elif isinstance(resource, Sensor):
+                found.sensors.append(resource)
+            if resource and cross_check:
+                self._report(document, *self._missing_values(resource, need_references))
+                self._report(document, *self._missing_resources(resource))
+        found.problems.sort(key=lambda problem: (self._order[problem.file], problem.line))
+        return found
+
+    def _missing_values(self, resource: Resource, needed: bool) -> Iterator[Fault]:
+        secrets = self._found.secrets_in(resource.identity().namespace)
+        for path, ref in references(resource):
+            try:
+                secrets.read(ref)
+            except MissingReference as error:
+                if not ref.optional:
+                    yield Fault(path, str(error), warning=not needed or isinstance(resource, EventBus))
+
+    def _missing_resources(self, resource: Resource) -> Iterator[Fault]:
+        if not isinstance(resource, EventSource | Sensor):
+            return
+        namespace, bus = resource.identity().namespace, resource.spec.bus_name
+        buses = self._named("EventBus", namespace)
+        if buses and bus not in buses:
+            message = f"EventBus {bus} is not among the manifests{suggestion(bus, buses)}"
+            yield Fault(("spec", "eventBusName"), message, warning=True)
+        if isinstance(resource, Sensor):
+            yield from _missing_events(resource, self._named("EventSource", namespace))
+
+    def _named(self, kind: str, namespace: str) -> dict[str, Resource | None]:
+        return {key[2]: resource for key, (_, resource) in self._resources.items() if key[:2] == (kind, namespace)}
+
+
+def _missing_events(sensor: Sensor, sources: dict[str, Resource | None]) -> Iterator[Fault]:
+    for index, dependency in enumerate(sensor.spec.dependencies):
+        path, name, event = ("spec", "dependencies", index), dependency.event_source_name, dependency.event_name
+        if name not in sources:
+            message = f"EventSource {name} is not among the manifests{suggestion(name, sources)}"
+            yield Fault((*path, "eventSourceName"), message, warning=True)
+        elif isinstance(source := sources[name], EventSource):
+            events = [entry[1] for entry in source.spec.entries()]
+            if event not in events:
+                message = f"EventSource {name} has no event {event}{suggestion(event, events)}"
+                yield Fault((*path, "eventName"), message, warning=True)
+            if source.spec.bus_name != sensor.spec.bus_name:
+                message = f"{name} publishes on EventBus {source.spec.bus_name}, which this Sensor does not read"
+                yield Fault((*path, "eventSourceName"), message, warning=True)
+
+
+def _is_meant_for_tocsin(kind: str, version: str) -> bool:
+    """A slip in the kind or the version must give a fault, not be passed over as another product's resource."""
+    if version.startswith(f"{GROUP}/"):
+        return True
+    if kind in KINDS:
+        return not version or "tocsin" in version.lower() or "argoproj" in version.lower()
+    return version == ARGO_API_VERSION and nearest(kind, KINDS, cutoff=0.8) is not None
+
+
+def _key_of(document: Document) -> tuple[str, str, str]:
+    metadata = document.value.get("metadata")
+    metadata = metadata if isinstance(metadata, dict) else {}
+    return str(document.value["kind"]), str(metadata.get("namespace") or ""), str(metadata.get("name") or "")

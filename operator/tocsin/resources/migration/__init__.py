@@ -1,0 +1,1 @@
+"""From Argo Events manifests to Tocsin's."""

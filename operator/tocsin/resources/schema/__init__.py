@@ -1,0 +1,1 @@
+"""The models as CRDs and as JSON Schema."""

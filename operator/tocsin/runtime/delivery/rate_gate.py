@@ -1,0 +1,46 @@
+"""A rate limit that holds in every window, across restarts too: attempts start evenly spaced."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+
+from tocsin.core.clock import Clock
+from tocsin.core.times import MILLISECOND, SECOND, Micros
+from tocsin.resources.models.trigger import RateLimit
+from tocsin.runtime.journal.changes import Ledger
+
+ENTRY_PREFIX = "@rate/"
+# Stored while an attempt is about to start: whoever recovers it must assume that it started just now.
+STARTING = 0
+# The journal is written during the end of the wait, so that it does not slow the rate.
+_LEAD = 20 * MILLISECOND
+
+
+class RateGate:
+    def __init__(self, trigger: str, limit: RateLimit, stored: Micros | None, ledger: Ledger, clock: Clock) -> None:
+        self.entry = ENTRY_PREFIX + trigger
+        self.last_start = clock() if stored == STARTING else stored
+        # A little slack, since the receiver sees each call a varying moment later.
+        self._spacing = (limit.period + 10 * MILLISECOND) // limit.requests_per_unit + 1
+        self._ledger = ledger
+        self._clock = clock
+        self._turn = asyncio.Lock()
+
+    async def enter(self, announce: Callable[[], Awaitable[None]]) -> None:
+        """Wait for a slot. `announce` journals that the attempt starts."""
+        async with self._turn:
+            # A clock that was set back must not stop the trigger for longer than one spacing.
+            slot = 0 if self.last_start is None else min(self.last_start, self._clock()) + self._spacing
+            await self._sleep_until(slot - _LEAD)
+            self.last_start = STARTING
+            self._ledger.put(self.entry, STARTING)
+            try:
+                await announce()
+                await self._sleep_until(slot)
+                await self._ledger.permit()
+            finally:
+                self.last_start = self._clock()
+                self._ledger.put(self.entry, self.last_start)
+
+    async def _sleep_until(self, moment: Micros) -> None:
+        while (wait := moment - self._clock()) > 0:
+            await asyncio.sleep(wait / SECOND)

@@ -1,0 +1,1 @@
+"""One process: what it runs, its ports and its health."""

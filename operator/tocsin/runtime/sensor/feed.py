@@ -1,0 +1,238 @@
+"""A Sensor's input: its events in stream order and, between them, proof that time has passed with none."""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable, Collection
+from contextlib import aclosing, suppress
+from dataclasses import dataclass
+
+import structlog
+
+from tocsin.bus.interface import Bounds, Bus, Message, Position, Reader, StreamUnreadable
+from tocsin.core.clock import Clock
+from tocsin.core.errors import BusUnavailable
+from tocsin.core.identity import Identity
+from tocsin.core.times import MILLISECOND, SECOND, Micros
+from tocsin.core.waiting import alongside, wait_for_event
+from tocsin.runtime.telemetry.problems import Reason
+from tocsin.runtime.telemetry.recurring import Chore
+
+log = structlog.get_logger()
+
+# An event gets its time a moment before it can be seen, and the bus's servers do not quite agree on it.
+_MARGIN = 100 * MILLISECOND
+_PROBE_EVERY = 2 * SECOND
+_SHORTEST_PROBE_GAP = 0.02
+_REOPEN_SECONDS = 0.25
+# Longer than a reader takes to find that its consumer does not answer, so an empty batch shows that it works.
+_PROOF_SECONDS = 6
+_FAILURES_THAT_ARE_TROUBLE = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Quiet:
+    """Every event that arrived up to `until` has been handed over."""
+
+    until: Micros
+    position: Position
+
+
+class Intake:
+    def __init__(
+        self,
+        bus: Bus,
+        owner: Identity,
+        subjects: Collection[str],
+        position: Position,
+        *,
+        clock: Clock,
+        arrived: Callable[[], None],
+        lost: Callable[[Reason, str], None],
+    ) -> None:
+        # How many of the Sensor's events follow those that have been read. 0 when in doubt.
+        self.behind = 0
+        self._reader_trouble = ""
+        self._probing = Chore("looking for unread events")
+        self.marking = Chore("marking the Sensor on the event stream")
+        self._bus = bus
+        self._owner = owner
+        self._subjects = subjects
+        self._cursor = position
+        self._clock = clock
+        self._arrived = arrived
+        self._lost = lost
+        self._ready: deque[list[Message] | Quiet] = deque()
+        self._room = asyncio.Event()
+        self._reader: Reader | None = None
+        self._on_bus = 0
+        # The first sequence that was jumped over since the stream's start was last looked at.
+        self._skipped = 0
+        self._wanted: Micros | None = None
+        self._probe_at = 0
+        self._rearm = asyncio.Event()
+        self._reopened = asyncio.Event()
+
+    @property
+    def trouble(self) -> str:
+        return self._reader_trouble or self._probing.trouble
+
+    @property
+    def lag(self) -> int:
+        return self._on_bus + sum(len(item) for item in self._ready if isinstance(item, list))
+
+    def take(self) -> list[Message] | Quiet | None:
+        if not self._ready:
+            return None
+        self._room.set()
+        return self._ready.popleft()
+
+    def put_back(self, item: list[Message] | Quiet) -> None:
+        self._ready.appendleft(item)
+
+    def want(self, moment: Micros) -> None:
+        """Ask for a Quiet as soon as this moment has passed."""
+        self._wanted = moment
+        if moment + _MARGIN < self._probe_at:
+            self._rearm.set()
+
+    async def run(self) -> None:
+        async with alongside(self._keep_probing(), self._keep_marked()):
+            failures = 0
+            while True:
+                try:
+                    async with aclosing(await self._open()) as self._reader:
+                        self._reopened.set()
+                        while True:
+                            await self._read(self._reader)
+                            failures, self._reader_trouble = 0, ""
+                except BusUnavailable as error:
+                    self._reader = None
+                    failures += 1
+                    if failures >= _FAILURES_THAT_ARE_TROUBLE:
+                        self._reader_trouble = f"cannot read events: {error}"
+                        if not self._bus.trouble:
+                            log.warning("cannot read events", cause=str(error))
+                    await asyncio.sleep(_REOPEN_SECONDS if failures > 1 else 0)
+
+    async def _open(self) -> Reader:
+        bounds = await self._bus.events.bounds()
+        cursor = self._cursor
+        last_read = await self._bus.events.get(cursor.seq) if cursor.seq else None
+        # A stream that lost its tail, to a power cut or a restored volume, has put newer events at old sequences.
+        if bounds.restarted_since(cursor) or (last_read and last_read.arrival > cursor.arrival):
+            self._restart()
+        # During an election the last sequence may be an old one. Going by time is right either way.
+        if self._cursor.seq and self._cursor.seq <= bounds.last:
+            return await self._bus.events.read(seq=self._cursor.seq + 1, subjects=self._subjects)
+        return await self._bus.events.read(time=self._cursor.arrival + 1, subjects=self._subjects)
+
+    def _restart(self) -> None:
+        self._lost(Reason.STREAM_RECREATED, "the event stream was made anew or lost its end, with any unread events")
+        self._cursor, self._skipped = Position(0, self._cursor.arrival), 0
+
+    async def _read(self, reader: Reader) -> None:
+        while self._ready:
+            self._room.clear()
+            await self._room.wait()
+        batch = await reader.take(_PROOF_SECONDS)
+        start = next((i for i, found in enumerate(batch) if self._cursor.precedes(found.seq, found.arrival)), None)
+        if start is None:
+            return
+        batch = batch[start:]
+        if batch[0].seq <= self._cursor.seq:
+            self._restart()
+        self._note_jump(batch[-1].seq - len(batch))
+        self._cursor = Position(batch[-1].seq, max(batch[-1].arrival, self._cursor.arrival))
+        # A reader that gives other subjects counts them too.
+        self.behind = reader.behind
+        if self.behind and not {found.subject for found in batch}.issubset(self._subjects):
+            self.behind = 0
+        self._ready.append(batch)
+        self._arrived()
+
+    def _note_jump(self, to: int) -> None:
+        if self._cursor.seq and to > self._cursor.seq and not self._skipped:
+            self._skipped = self._cursor.seq + 1
+
+    def _check_gap(self, bounds: Bounds) -> None:
+        """Jumps are normal, over other Sensors' events, unless the stream no longer holds what was jumped over."""
+        if 0 < self._skipped < bounds.first:
+            self._lost(
+                Reason.STREAM_GAP,
+                f"the bus dropped up to {bounds.first - self._skipped} events before they were read: "
+                "raise the stream's limits, or find out why the Sensor fell behind",
+            )
+        self._skipped = 0
+
+    async def _keep_probing(self) -> None:
+        while True:
+            probed_at = self._clock()
+            # The reader reports every other failure, but to it a stream that cannot be read looks idle.
+            with suppress(BusUnavailable), self._probing.attempt(StreamUnreadable):
+                await self._probe()
+            await asyncio.sleep(_SHORTEST_PROBE_GAP if not self._ready and self._reader else _REOPEN_SECONDS)
+            while True:
+                self._rearm.clear()
+                self._probe_at = probed_at + _PROBE_EVERY
+                if self._wanted is not None:
+                    self._probe_at = min(self._probe_at, self._wanted + _MARGIN + 1)
+                wait = min(self._probe_at - self._clock(), _PROBE_EVERY)
+                if wait <= 0 or not await wait_for_event(self._rearm, wait / SECOND + 0.001):
+                    break
+
+    async def _probe(self) -> None:
+        """Only the stream's own word proves that nothing is left to read: a reader's silence does not."""
+        until = self._clock() - _MARGIN
+        events = self._bus.events
+        bounds = await events.bounds()
+        if bounds.restarted_since(self._cursor):
+            self._restart()
+        if self._cursor.precedes(bounds.last, bounds.last_arrival):
+            all_found = True
+            for subject in self._subjects:
+                newest = await events.newest(subject)
+                all_found &= newest is not None
+                if newest and self._cursor.precedes(newest.seq, newest.arrival):
+                    self._check_gap(bounds)
+                    self._on_bus = await self._backlog(bounds)
+                    return
+            if not all_found:
+                await self._check_readable(bounds)
+        self._on_bus = 0
+        if bounds.last > self._cursor.seq:
+            self._note_jump(bounds.last)
+            self._cursor = Position(bounds.last, max(bounds.last_arrival, self._cursor.arrival))
+        self._check_gap(bounds)
+        if self._ready and isinstance(self._ready[-1], Quiet):
+            self._ready.pop()
+        self._ready.append(Quiet(until, self._cursor))
+        self._wanted = None
+        self._arrived()
+
+    async def _check_readable(self, bounds: Bounds) -> None:
+        """nats-server says "no message found" when it fails to read its disk too, so ask for what must be there."""
+        if not 0 < bounds.count == bounds.last - bounds.first + 1:
+            return
+        seqs, unread = [bounds.last], self._cursor.seq + 1
+        # Not the stream's oldest, which may expire at any moment.
+        if bounds.first < unread < bounds.last:
+            seqs.append(unread)
+        for seq in seqs:
+            if await self._bus.events.get(seq) is None:
+                raise StreamUnreadable("the bus holds events but cannot read them: see its log and its disk")
+
+    async def _backlog(self, bounds: Bounds) -> int:
+        with suppress(BusUnavailable):
+            if self._reader:
+                return await self._reader.backlog()
+        return min(bounds.count, max(0, bounds.last - self._cursor.seq))
+
+    async def _keep_marked(self) -> None:
+        """Whatever took the consumer may have taken the mark too."""
+        while await self._reopened.wait():
+            self._reopened.clear()
+            with self.marking.attempt():
+                await self._bus.mark(self._owner)
+                continue
+            self._reopened.set()
+            await asyncio.sleep(2)

@@ -1,0 +1,90 @@
+"""From a source entry to the bus: the entry's filter, an ID, and a short patience with the bus."""
+
+import asyncio
+import secrets
+from collections.abc import Callable
+
+import structlog
+
+from tocsin.bus.interface import Bus, StreamFull
+from tocsin.core.clock import wall_clock
+from tocsin.core.errors import BusUnavailable, EventRejected
+from tocsin.core.event import Event, Json
+from tocsin.core.times import SECOND
+from tocsin.core.waiting import poll_until
+from tocsin.runtime.telemetry.counters import EntryCounters
+from tocsin.sources.base import Source
+
+log = structlog.get_logger()
+
+# Long enough to ride out the loss of one bus server, short enough for a sender to hear "no" within 10 s.
+_PATIENCE_SECONDS = 4
+
+
+class EntryPublisher:
+    def __init__(
+        self,
+        bus: Bus,
+        names: tuple[str, str, str],
+        entry: Source,
+        counters: EntryCounters,
+        readers_placed: Callable[[], bool],
+    ) -> None:
+        self._bus = bus
+        self._source, self._event_name, self._type = names
+        self._entry = entry
+        self._counters = counters
+        self._readers_placed = readers_placed
+        self._may_publish = False
+        self._given_up = False
+
+    async def publish(self, data: Json, *, event_id: str | None = None, traceparent: str = "") -> str:
+        counters, started = self._counters, wall_clock()
+        event_id = event_id or secrets.token_hex(16)
+        if self._entry.rejection(data) is not None:
+            counters.dropped["filtered"] += 1
+            return event_id
+        event = Event(event_id, self._source, self._event_name, self._type, started, data, traceparent)
+        try:
+            is_new = await self._store(event)
+        except EventRejected as rejected:
+            counters.dropped[rejected.reason] += 1
+            log.warning("refused an event", event_name=self._event_name, cause=str(rejected))
+            raise
+        except BusUnavailable:
+            counters.send_failures += 1
+            self._given_up = True
+            raise
+        self._given_up = False
+        if is_new:
+            counters.sent += 1
+        else:
+            counters.dropped["duplicate"] += 1
+        counters.publish_time.observe((wall_clock() - started) / SECOND)
+        return event_id
+
+    async def _store(self, event: Event) -> bool:
+        if not self._may_publish:
+            # A Sensor of this process that has yet to choose where it starts would miss the event.
+            self._may_publish = await poll_until(self._readers_placed, 0 if self._given_up else _PATIENCE_SECONDS)
+            if not self._may_publish:
+                raise BusUnavailable(self._bus.trouble or "the Sensors have not started yet")
+        try:
+            return await self._bus.publish(event)
+        except BusUnavailable as error:
+            if isinstance(error, StreamFull) or (self._given_up and self._bus.trouble):
+                raise
+        await asyncio.sleep(0.05)
+        await self._store_again(event)
+        # If the bus calls it a duplicate, that is most likely of our own first try.
+        return True
+
+    async def _store_again(self, event: Event) -> None:
+        import tenacity
+
+        await tenacity.AsyncRetrying(
+            retry=tenacity.retry_if_exception_type(BusUnavailable),
+            wait=tenacity.wait_exponential(multiplier=0.1, max=0.5),
+            stop=tenacity.stop_after_delay(_PATIENCE_SECONDS),
+            reraise=True,
+        )(self._bus.publish, event)

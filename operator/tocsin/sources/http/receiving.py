@@ -1,0 +1,145 @@
+"""One request's way from the socket to the bus. It is answered 200 only once its events are stored."""
+
+import asyncio
+
+from aiohttp import HttpVersion11, web
+from aiohttp.http import HttpProcessingError
+
+from tocsin.core.errors import BusUnavailable, EventRejected, MissingReference
+from tocsin.core.times import SECOND, format_duration
+from tocsin.core.tracing import valid_traceparent
+from tocsin.net.server import KeyPair, Route, reply
+from tocsin.sources.base import SourceContext
+from tocsin.sources.http.base import HttpSource
+from tocsin.sources.http.request import (
+    Refusal,
+    Request,
+    canonical_name,
+    require_match,
+    secret_bytes,
+    too_large,
+    usable_id,
+)
+
+# The bodies that one entry holds at once.
+MAX_HELD_BYTES = 32 << 20
+
+
+class Intake:
+    def __init__(self, source: HttpSource, context: SourceContext) -> None:
+        self._source = source
+        self._context = context
+        self._listener = listener = source.listener
+        self._under_way = 0
+        self._held_bytes = 0
+        self._max_held_bytes = max(MAX_HELD_BYTES, 2 * listener.max_payload_size)
+        self.route = Route(listener.method, listener.endpoint, self._handle, context.dropped, self._key_pair())
+
+    def check_secrets(self) -> None:
+        for ref in (self._listener.auth_secret, *self._source.verifying_secrets()):
+            if ref and not ref.optional:
+                secret_bytes(self._context.secrets, ref)
+
+    def _key_pair(self) -> KeyPair | None:
+        certificate, key = self._listener.server_cert_secret, self._listener.server_key_secret
+        if certificate is None or key is None:
+            return None
+        read = self._context.secrets.read
+        return lambda: (read(certificate), read(key))
+
+    async def _handle(self, incoming: web.BaseRequest) -> web.Response:
+        request = Request(_headers(incoming), incoming.rel_url.raw_query_string, b"", self._listener.max_payload_size)
+        self._under_way += 1
+        inflated_bytes = 0
+        try:
+            self._admit(request, incoming.content_length or 0)
+            await self._read_body(incoming, request)
+            self._source.verify(request, self._context.secrets)
+            inflated_bytes = self._reserve(request.inflate())
+            return await self._store(request)
+        except Refusal as refusal:
+            self._context.dropped(refusal.reason, refusal.account)
+            response = reply(refusal.status, str(refusal))
+            if refusal.status == 408:
+                response.force_close()
+            return response
+        except MissingReference as error:
+            self._context.dropped("secret_missing", str(error))
+            return reply(503, "the request cannot be checked: try again")
+        except BusUnavailable:
+            self._context.dropped("bus_unavailable", "a sender was told to try again, since the bus is away")
+            return reply(503, "the event is not stored: try again")
+        except EventRejected as error:
+            return reply(413, str(error))  # The publisher has counted it.
+        finally:
+            self._under_way -= 1
+            self._held_bytes -= len(request.raw) + inflated_bytes
+
+    def _admit(self, request: Request, declared_size: int) -> None:
+        """The checks that need no body."""
+        listener = self._listener
+        if listener.auth_secret:
+            scheme, _, token = request.header("Authorization").partition(" ")
+            given = [token.strip()] if scheme.lower() == "bearer" else []
+            require_match(given, secret_bytes(self._context.secrets, listener.auth_secret), "the bearer token")
+        if declared_size > listener.max_payload_size:
+            raise too_large(listener.max_payload_size)
+        if self._under_way > listener.max_concurrent_requests:
+            raise Refusal(503, "busy", f"{listener.max_concurrent_requests} requests are under way: try again")
+
+    async def _read_body(self, incoming: web.BaseRequest, request: Request) -> None:
+        """Sets `request.raw`, whose length stays counted in `_held_bytes`."""
+        stream = incoming.content
+        body = bytearray()
+        try:
+            if stream.is_eof():
+                # Most bodies come with their headers, and need no timer.
+                self._hold(body, stream.read_nowait())
+            if not stream.at_eof():
+                async with asyncio.timeout(self._listener.read_timeout / SECOND):
+                    if request.header("Expect").lower() == "100-continue" and incoming.version == HttpVersion11:
+                        await incoming.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+                    while chunk := await stream.readany():
+                        self._hold(body, chunk)
+        except TimeoutError:
+            limit = format_duration(self._listener.read_timeout)
+            raise Refusal(408, "too_slow", f"the body took more than {limit} (readTimeout)") from None
+        except (OSError, HttpProcessingError, web.RequestPayloadError):
+            raise Refusal(400, "malformed", "the body was cut short") from None
+        finally:
+            request.raw = bytes(body)
+
+    def _hold(self, body: bytearray, chunk: bytes) -> None:
+        if len(body) + len(chunk) > self._listener.max_payload_size:
+            raise too_large(self._listener.max_payload_size)
+        self._reserve(len(chunk))
+        body += chunk
+
+    def _reserve(self, size: int) -> int:
+        if self._held_bytes + size > self._max_held_bytes:
+            raise Refusal(503, "busy", f"{self._max_held_bytes} bytes of requests are under way: try again")
+        self._held_bytes += size
+        return size
+
+    async def _store(self, request: Request) -> web.Response:
+        reception = await self._source.receive(request, self._context)
+        headers: dict[str, str] = {}
+        traceparent = valid_traceparent(request.header("Traceparent"))
+        for event in reception.events:
+            stored_id = await self._context.publisher.publish(
+                event.data,
+                event_id=usable_id(event.id),
+                traceparent=traceparent or valid_traceparent(event.traceparent),
+            )
+            headers.setdefault("Tocsin-Event-Id", stored_id)
+        return reply(200, reception.reply, headers)
+
+
+def _headers(incoming: web.BaseRequest) -> dict[str, list[str]]:
+    headers: dict[str, list[str]] = {}
+    for name, value in incoming.raw_headers:
+        headers.setdefault(canonical_name(name), []).append(value.decode(errors="replace").strip())
+    # Argo's events have neither.
+    headers.pop("Host", None)
+    headers.pop("Transfer-Encoding", None)
+    return headers

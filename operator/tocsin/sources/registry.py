@@ -1,0 +1,114 @@
+"""Every type of source, by its key in an EventSource. A new connector adds one row."""
+
+from collections.abc import Iterable, Iterator
+
+from pydantic import Field
+
+from tocsin.core.spec import Fault, FieldPath, Spec, Unsupported
+from tocsin.net.endpoints import path_shape
+from tocsin.sources.base import Source
+from tocsin.sources.brokers.amqp import AmqpSource
+from tocsin.sources.brokers.generic import GenericSource
+from tocsin.sources.brokers.jetstream import JetStreamSource
+from tocsin.sources.brokers.kafka import KafkaSource
+from tocsin.sources.brokers.mqtt import MqttSource
+from tocsin.sources.brokers.nats import NatsSource
+from tocsin.sources.brokers.redis import RedisSource
+from tocsin.sources.brokers.redis_stream import RedisStreamSource
+from tocsin.sources.brokers.sqs import SqsSource
+from tocsin.sources.calendar import CalendarSource
+from tocsin.sources.file import FileSource
+from tocsin.sources.generator import GeneratorSource
+from tocsin.sources.http.base import HttpSource, Listener
+from tocsin.sources.http.bitbucket import BitbucketSource
+from tocsin.sources.http.bitbucketserver import BitbucketServerSource
+from tocsin.sources.http.github import GithubSource
+from tocsin.sources.http.gitlab import GitlabSource
+from tocsin.sources.http.slack import SlackSource
+from tocsin.sources.http.stripe import StripeSource
+from tocsin.sources.http.webhook import WebhookSource
+from tocsin.sources.kubernetes.resource import ResourceSource
+
+_NOT_BUILT = "Not supported yet."
+_OWN_PORTS = {7777: "health checks and metrics", 7778: "its console"}
+
+
+class Sources(Spec):
+    """The events of an EventSource: for each type, its entries by event name."""
+
+    bitbucket: dict[str, BitbucketSource] = Field({}, description="Bitbucket Cloud's webhooks.")
+    bitbucketserver: dict[str, BitbucketServerSource] = Field({}, description="Bitbucket Server's webhooks.")
+    calendar: dict[str, CalendarSource] = Field({}, description="Ticks of an interval or a cron schedule.")
+    file: dict[str, FileSource] = Field({}, description="Changes to the files in a folder.")
+    generator: dict[str, GeneratorSource] = Field({}, description="Made-up events at a steady rate.")
+    github: dict[str, GithubSource] = Field({}, description="GitHub's webhooks.")
+    gitlab: dict[str, GitlabSource] = Field({}, description="GitLab's webhooks.")
+    resource: dict[str, ResourceSource] = Field({}, description="Changes to Kubernetes objects.")
+    slack: dict[str, SlackSource] = Field({}, description="A Slack app's events, commands and interactions.")
+    stripe: dict[str, StripeSource] = Field({}, description="Stripe's webhooks.")
+    webhook: dict[str, WebhookSource] = Field({}, description="HTTP requests, CloudEvents included.")
+    amqp: dict[str, AmqpSource] = Field({}, description="Messages from RabbitMQ, or another AMQP 0-9-1 server.")
+    generic: dict[str, GenericSource] = Field({}, description="Events that a gRPC server of yours streams.")
+    jetstream: dict[str, JetStreamSource] = Field({}, description="Messages of a NATS JetStream stream.")
+    kafka: dict[str, KafkaSource] = Field({}, description="Messages of a Kafka topic.")
+    mqtt: dict[str, MqttSource] = Field({}, description="Messages on an MQTT topic.")
+    nats: dict[str, NatsSource] = Field({}, description="Messages on a core NATS subject.")
+    redis: dict[str, RedisSource] = Field({}, description="Messages on Redis channels.")
+    redis_stream: dict[str, RedisStreamSource] = Field({}, description="Entries of Redis streams.")
+    sqs: dict[str, SqsSource] = Field({}, description="Messages of an Amazon SQS queue.")
+
+    azure_events_hub: Unsupported = Field(None, description=_NOT_BUILT)
+    azure_queue_storage: Unsupported = Field(None, description=_NOT_BUILT)
+    azure_service_bus: Unsupported = Field(None, description=_NOT_BUILT)
+    emitter: Unsupported = Field(None, description=_NOT_BUILT)
+    gerrit: Unsupported = Field(None, description=_NOT_BUILT)
+    hdfs: Unsupported = Field(None, description=_NOT_BUILT)
+    minio: Unsupported = Field(None, description=_NOT_BUILT)
+    mns: Unsupported = Field(None, description=_NOT_BUILT)
+    nsq: Unsupported = Field(None, description=_NOT_BUILT)
+    pub_sub: Unsupported = Field(None, description=_NOT_BUILT)
+    pulsar: Unsupported = Field(None, description=_NOT_BUILT)
+    sftp: Unsupported = Field(None, description=_NOT_BUILT)
+    sns: Unsupported = Field(None, description=_NOT_BUILT)
+    storage_grid: Unsupported = Field(None, description=_NOT_BUILT)
+
+    def entries(self) -> Iterator[tuple[str, str, Source]]:
+        """Each entry, after its type's key and its event's name."""
+        for name, field in Sources.model_fields.items():
+            for event_name, entry in (getattr(self, name) or {}).items():
+                yield field.alias or name, event_name, entry
+
+    def faults(self) -> Iterator[Fault]:
+        types: dict[str, str] = {}
+        for kind, name, _ in self.entries():
+            if name in types:
+                yield Fault((kind, name), f"the event name {name!r} is also used under {types[name]}: rename one")
+            types.setdefault(name, kind)
+        if not types:
+            yield Fault((), "there are no events: add one, under a type such as webhook or calendar")
+        yield from port_clashes(((kind, name), entry) for kind, name, entry in self.entries())
+
+
+def port_clashes(entries: Iterable[tuple[FieldPath, Source]]) -> Iterator[Fault]:
+    """What stops these entries, each after its path, from listening in one process."""
+    on_port: dict[int, tuple[str, Listener]] = {}
+    on_route: dict[tuple[int, str, str], str] = {}
+    for path, entry in entries:
+        if not isinstance(entry, HttpSource):
+            continue
+        name, listener, where = ".".join(map(str, path)), entry.listener, (*path, *entry.listener_path)
+        if listener.port in _OWN_PORTS:
+            yield Fault(
+                (*where, "port"), f"Tocsin uses {listener.port} for {_OWN_PORTS[listener.port]}: choose another"
+            )
+        first_name, first = on_port.setdefault(listener.port, (name, listener))
+        if (first.server_cert_secret, first.server_key_secret) != (
+            listener.server_cert_secret,
+            listener.server_key_secret,
+        ):
+            message = f"{first_name} has port {listener.port} with other TLS settings: use the same, or another port"
+            yield Fault((*where, "port"), message)
+        owner = on_route.setdefault((listener.port, listener.method, path_shape(listener.endpoint)), name)
+        if owner != name:
+            message = f"{owner} already serves {listener.method} {listener.endpoint} on port {listener.port}"
+            yield Fault((*where, "endpoint"), f"{message}: change the endpoint or the port")

@@ -1,0 +1,1 @@
+"""The `argoWorkflow` trigger."""

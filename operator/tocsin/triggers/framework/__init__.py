@@ -1,0 +1,1 @@
+"""What every trigger shares."""

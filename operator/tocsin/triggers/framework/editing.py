@@ -1,0 +1,136 @@
+"""Parameters that edit a trigger's own fields, and what they may not do."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import reduce
+from operator import getitem
+
+from pydantic import ValidationError
+
+from tocsin.clients.artifacts.locations import FileArtifact
+from tocsin.core.errors import EvaluationError
+from tocsin.core.event import Firing, Json
+from tocsin.core.spec import Fault, FieldPath, KeyRef, Spec, format_path, references, walk
+from tocsin.languages.parameters import Parameter, apply_parameters
+from tocsin.triggers.framework.base import Action
+from tocsin.triggers.framework.policy import Policy
+from tocsin.triggers.framework.urls import UrlParameter, finish_url
+from tocsin.triggers.registry import Actions
+
+_FIXED_REFERENCES = "a parameter may not choose which Secret or ConfigMap is read"
+
+
+class _Edits:
+    """A list of parameters for a document in which `urls` are the destinations of URLs."""
+
+    def __init__(self, parameters: Sequence[Parameter], urls: Sequence[str]) -> None:
+        self._items = [UrlParameter(item) if item.dest in urls else item for item in parameters]
+        self._urls = [url.split(".") for url in urls if any(item.dest == url for item in parameters)]
+
+    def apply(self, document: Json, firing: Firing) -> Json:
+        items = [item.escaped(firing) if isinstance(item, UrlParameter) else item for item in self._items]
+        edited = apply_parameters(document, items, firing) if items else document
+        for *parents, name in self._urls:
+            try:
+                holder = reduce(getitem, parents, edited)
+                url = holder[name]
+            except (KeyError, TypeError):
+                continue
+            # Only a URL that a parameter wrote can differ, and then its holder is already a copy.
+            if isinstance(url, str) and (finished := finish_url(url)) != url:
+                holder[name] = finished
+        return edited
+
+
+class TemplateEditor:
+    """Applies the trigger's parameters, then those of its type's block."""
+
+    def __init__(self, template: Actions, parameters: Sequence[Parameter]) -> None:
+        self._kind, self._action = template.kind, template.action
+        self._document = template.model_dump(mode="json", exclude_unset=True)
+        self._secrets_read = _secrets_read(walk(self._action))
+        self._outer = _Edits(parameters, [f"{self._kind}.{url}" for url in self._action.url_fields])
+        self._inner = _Edits(self._action.block_parameters(), self._action.url_fields)
+        self._has_outer = bool(parameters)
+        self.is_fixed = not parameters and not self._action.block_parameters()
+
+    @property
+    def unedited(self) -> Json:
+        return self._document
+
+    def edit(self, firing: Firing) -> tuple[Action, Json]:
+        """The block to run for this firing, and the template that holds it. Raises EvaluationError."""
+        action, document, inner = self._action, self._document, self._inner
+        if self._has_outer:
+            document = self._outer.apply(document, firing)
+            action = self._read(document[self._kind])
+            if action.block_parameters() != self._action.block_parameters():
+                inner = _Edits(action.block_parameters(), action.url_fields)
+        if action.block_parameters():
+            document = document | {self._kind: inner.apply(document[self._kind], firing)}
+            action = self._read(document[self._kind])
+        if not self.is_fixed:
+            parts = list(walk(action))
+            if _secrets_read(parts) != self._secrets_read:
+                raise EvaluationError(_FIXED_REFERENCES)
+            for path, part in parts:
+                for fault in part.faults():
+                    if not fault.warning:
+                        raise self._wrong((*path, *fault.path), fault.message)
+        for fault in action.unready():
+            raise self._wrong(fault.path, fault.message)
+        return action, document
+
+    def _read(self, block: Json) -> Action:
+        try:
+            return type(self._action).model_validate(block)
+        except ValidationError as error:
+            first = error.errors(include_input=False)[0]
+            raise self._wrong(first["loc"], first["msg"].removeprefix("Value error, ")) from None
+
+    def _wrong(self, path: FieldPath, message: str) -> EvaluationError:
+        when = "" if self.is_fixed else "with its parameters applied, "
+        return EvaluationError(f"{when}{format_path((self._kind, *path))}: {message}")
+
+
+def _secrets_read(parts: Iterable[tuple[FieldPath, Spec]]) -> list[tuple[FieldPath, Spec]]:
+    return [
+        (path, part)
+        for path, part in parts
+        if isinstance(part, KeyRef) or (isinstance(part, FileArtifact) and part.may_be_secret)
+    ]
+
+
+def trigger_faults(template: Actions, parameters: Sequence[Parameter], policy: Policy | None) -> Iterator[Fault]:
+    """What is wrong between a trigger's template, parameters and policy. Paths start at the trigger."""
+    if any(Actions.faults(template)):
+        return
+    kind, action = template.kind, template.action
+    dests: dict[FieldPath, str] = {("parameters", index, "dest"): item.dest for index, item in enumerate(parameters)}
+    for index, item in enumerate(action.block_parameters()):
+        dests["template", kind, "parameters", index, "dest"] = item.dest and f"{kind}.{item.dest}"
+    fields = {field.alias or name for name, field in type(action).model_fields.items()}
+    for path, dest in dests.items():
+        head, *rest = dest.split(".")
+        if not dest:
+            yield Fault(path, "say which field the value goes in")
+        elif any(_overlap(dest, (kind, *ref_path)) for ref_path, _ in references(action)):
+            yield Fault(path, _FIXED_REFERENCES)
+        elif head != kind:
+            yield Fault(path, f"has no effect: a trigger's parameters edit its template, from {kind}.", warning=True)
+        elif rest and rest[0] not in fields:
+            yield Fault(path, f"has no effect: {kind} has no field {rest[0]}", warning=True)
+    rewritten = any(dest.startswith(f"{kind}.parameters") for dest in dests.values())
+    for fault in action.unready():
+        # A fault of the whole block is one that any of its fields may mend.
+        if not rewritten and not any(_overlap(dest, (kind, *fault.path)) for dest in dests.values()):
+            yield Fault(("template", kind, *fault.path), fault.message)
+    for name in ("status", "k8s"):
+        if policy and getattr(policy, name) and name != action.policy_kind:
+            yield Fault(("policy", name), f"has no effect on a trigger of type {kind}", warning=True)
+    if policy and policy.k8s and template.k8s and template.k8s.operation == "delete":
+        yield Fault(("policy", "k8s"), "has no effect on a delete, which leaves no object to wait for", warning=True)
+
+
+def _overlap(dest: str, path: FieldPath) -> bool:
+    """Whether one is the other, or lies within it."""
+    return all(written == str(part) for written, part in zip(dest.split("."), path, strict=False))

@@ -1,0 +1,108 @@
+"""Applies `policy.k8s`: waits for an object to succeed or fail."""
+
+import asyncio
+import random
+from collections.abc import AsyncGenerator
+from contextlib import aclosing, suppress
+
+from tocsin.clients.kubernetes import ApiResource, Kubernetes, KubernetesError
+from tocsin.core.backoff import Backoff
+from tocsin.core.errors import EvaluationError
+from tocsin.languages.cel import compile_cel
+from tocsin.triggers.framework.policy import KubernetesPolicy, Policy
+from tocsin.triggers.kubernetes.objects import Object, failure
+
+_POLL_SECONDS = 1
+
+
+async def await_outcome(kube: Kubernetes, resource: ApiResource, live: Object, policy: Policy | None) -> None:
+    if not (policy and policy.k8s):
+        return
+    wanted, judge = policy.k8s, _Judge(policy.k8s)
+    if wanted.seconds is None:
+        if (
+            not await judge.sees_success(_polled(kube, resource, live, wanted.checks))
+            and wanted.error_on_backoff_timeout
+        ):
+            raise failure(live, f"did not get the policy's labels in {wanted.checks.attempts} checks")
+        return
+    try:
+        async with asyncio.timeout(wanted.seconds):
+            await judge.sees_success(_watched(kube, resource, live))
+    except TimeoutError:
+        raise failure(live, f"did not succeed within {wanted.seconds:g}s{judge.doubt}") from None
+
+
+class _Judge:
+    def __init__(self, policy: KubernetesPolicy) -> None:
+        self._policy = policy
+        # Why `until` could not be worked out, the last time that it was tried.
+        self.doubt = ""
+
+    async def sees_success(self, states: AsyncGenerator[Object, None]) -> bool:
+        policy = self._policy
+        async with aclosing(states):
+            async for state in states:
+                if policy.fail_when and self._holds(policy.fail_when, state):
+                    raise failure(state, f"failed: {policy.fail_when}")
+                labelled = policy.labels.items() <= state["metadata"].get("labels", {}).items()
+                if labelled and (not policy.until or self._holds(policy.until, state)):
+                    return True
+        return False
+
+    def _holds(self, expression: str, state: Object) -> bool:
+        """A status's fields appear one by one, so an expression that fails is not true yet."""
+        try:
+            result = compile_cel(expression, frozenset({"object"})).evaluate({"object": state})
+            doubt = "" if isinstance(result, bool) else "it gives neither true nor false"
+        except EvaluationError as error:
+            result, doubt = False, str(error)
+        if expression == self._policy.until:
+            self.doubt = doubt and f" (until: {doubt})"
+        return result is True
+
+
+async def _polled(
+    kube: Kubernetes, resource: ApiResource, live: Object, backoff: Backoff
+) -> AsyncGenerator[Object, None]:
+    yield live
+    for checks in range(1, backoff.attempts):
+        await asyncio.sleep(backoff.wait(checks, random.random()))
+        yield (live := await _read_again(kube, resource, live))
+
+
+async def _watched(kube: Kubernetes, resource: ApiResource, live: Object) -> AsyncGenerator[Object, None]:
+    """Every state, for ever. A watch also shows the last state of a Job that is deleted as soon as it ends."""
+    while True:
+        yield live
+        metadata = live["metadata"]
+        changes = kube.watch(
+            resource,
+            metadata.get("namespace"),
+            resource_version=metadata.get("resourceVersion", ""),
+            fields=f"metadata.name={metadata['name']}",
+        )
+        # Whatever is wrong with the watch, the lack of a right to it included, polling carries on.
+        with suppress(KubernetesError):
+            async with aclosing(changes):
+                async for change, state in changes:
+                    if change != "BOOKMARK":
+                        yield (live := state)
+                    if change == "DELETED":
+                        break
+        await asyncio.sleep(_POLL_SECONDS)
+        live = await _read_again(kube, resource, live)
+
+
+async def _read_again(kube: Kubernetes, resource: ApiResource, live: Object) -> Object:
+    metadata = live["metadata"]
+    try:
+        found = await kube.find(resource, metadata.get("namespace"), metadata["name"])
+    except KubernetesError as error:
+        # The object goes on while the API server restarts or sheds load.
+        if error.status in (0, 429) or error.status >= 500:
+            return live
+        raise
+    if found is None or found["metadata"]["uid"] != metadata.get("uid"):
+        raise failure(live, "was deleted before it succeeded")
+    return found
