@@ -24,6 +24,7 @@ class Published:
     id: str
     data: object
     traceparent: str
+    sender: str
 
 
 class Recorder:
@@ -106,8 +107,8 @@ class Recorder:
                 self.failures.append(error)
                 await asyncio.sleep(0.1)
 
-    async def publish(self, data, *, event_id=None, traceparent=""):
-        event = Published(event_id or random_tokens.token_hex(16), _as_stored(data), traceparent)
+    async def publish(self, data, *, event_id=None, traceparent="", sender=""):
+        event = Published(event_id or random_tokens.token_hex(16), _as_stored(data), traceparent, sender)
         if self.source and self.source.rejection(data):
             self.filtered.append(event)
             return event.id
@@ -122,8 +123,8 @@ class Recorder:
             raise BusUnavailable("the bus is down")
         if self.rejects(data):
             raise EventRejected("too_large", "the event is larger than the bus takes")
-        (self.duplicates if event.id in self._ids else self.events).append(event)
-        self._ids.add(event.id)
+        (self.duplicates if (sender, event.id) in self._ids else self.events).append(event)
+        self._ids.add((sender, event.id))
         return event.id
 
     def load(self):

@@ -29,7 +29,7 @@ def narrowest_wildcard(subjects: Collection[str]) -> str:
 
 def message_id(event: Event) -> str:
     """A sender's ID can hold anything, and a header cannot."""
-    text = f"{event.source}/{event.subject}/{event.id}"
+    text = f"{event.source}/{event.subject}/{event.unique_id}"
     return text if _PLAIN_ID.fullmatch(text) else hashlib.sha256(text.encode()).hexdigest()
 
 

@@ -6,6 +6,7 @@ import msgspec
 
 from tocsin.core.errors import EventRejected
 from tocsin.core.event import MAX_DEPTH, Event, Json, too_deep
+from tocsin.core.json_text import json_reader, read_json
 from tocsin.core.times import Micros, format_time, from_datetime
 
 
@@ -19,15 +20,15 @@ class _CloudEvent(msgspec.Struct, gc=False):
     data: Json = None
     data_base64: bytes | None = None
     traceparent: str = ""
+    sendersource: str = ""
 
 
 class _Identified(msgspec.Struct, gc=False):
     id: str
 
 
-_decode_id = msgspec.json.Decoder(_Identified).decode
-_decode_envelope = msgspec.json.Decoder(_CloudEvent).decode
-_decode_json = msgspec.json.Decoder().decode
+_decode_id = json_reader(_Identified)
+_decode_envelope = json_reader(_CloudEvent)
 _encode = msgspec.json.Encoder().encode
 
 
@@ -51,6 +52,8 @@ def to_cloud_event(event: Event) -> dict[str, Json]:
     }
     if event.traceparent:
         document["traceparent"] = event.traceparent
+    if event.sender:
+        document["sendersource"] = event.sender
     return document
 
 
@@ -79,7 +82,15 @@ def decode(text: bytes, arrival: Micros) -> Event:
     _check_depth(text, data)
     time = from_datetime(found.time) if found.time else arrival
     return Event(
-        found.id, found.source, found.subject, found.type, time, data, found.traceparent, found.datacontenttype
+        found.id,
+        found.source,
+        found.subject,
+        found.type,
+        time,
+        data,
+        found.traceparent,
+        found.datacontenttype,
+        found.sendersource,
     )
 
 
@@ -90,6 +101,6 @@ def id_of(text: bytes) -> str:
 
 def _json_or_text(data: bytes) -> Json:
     try:
-        return _decode_json(data)
+        return read_json(data)
     except ValueError:
         return data.decode(errors="replace")

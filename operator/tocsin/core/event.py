@@ -24,6 +24,13 @@ class Event(Struct, array_like=True, gc=False):
     data: Json
     traceparent: str = ""
     content_type: str = "application/json"
+    # The `source` of the CloudEvent that a webhook was sent. Its `id` is unique only within that.
+    sender: str = ""
+
+    @property
+    def unique_id(self) -> str:
+        """What tells a redelivery from another event of the same entry. Stored, and part of firings' IDs."""
+        return f"{self.sender}\n{self.id}" if self.sender else self.id
 
 
 class Firing(Struct, array_like=True, gc=False):

@@ -16,11 +16,11 @@ class Secrets(Protocol):
 
 
 class Publisher(Protocol):
-    async def publish(self, data: Json, *, event_id: str | None = None, traceparent: str = "") -> str:
+    async def publish(self, data: Json, *, event_id: str | None = None, traceparent: str = "", sender: str = "") -> str:
         """Store one event and return its ID. Once this returns, the sender may be told "done".
 
-        It also returns for a duplicate, and for an event that the entry's filter drops. Raises BusUnavailable
-        (try again later) or EventRejected (never try again; already counted).
+        It also returns for a duplicate (the same `event_id` and `sender`), and for an event that the entry's filter
+        drops. Raises BusUnavailable (try again later) or EventRejected (never try again; already counted).
         """
         ...
 

@@ -80,7 +80,7 @@ class Engine:
         if source is None:
             return
         source.received += 1
-        if not self._dedupe.is_new(source.seen, event.id, self.now):
+        if not self._dedupe.is_new(source.seen, event.unique_id, self.now):
             source.drop(arrival, "", event, "duplicate", "an event with this ID came within the dedupe window")
             return
         admitted = source.offer(event, arrival, message)

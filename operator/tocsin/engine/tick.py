@@ -93,7 +93,7 @@ class Tick(Struct, gc=False):
         An arrival is part of it, since an ID can come again after the dedupe window, and a time in a forgotten key.
         """
         if cause := self.cause:
-            tick = f"{cause.time}\n{self.arrival}\n{cause.source}\n{cause.subject}\n{cause.id}"
+            tick = f"{cause.time}\n{self.arrival}\n{cause.source}\n{cause.subject}\n{cause.unique_id}"
         else:
             tick = f"{self.time}\n{self.state.seen}"
         text = f"{owner}\n{ordinal}\n{len(self.key)}\n{self.key}\n{tick}"

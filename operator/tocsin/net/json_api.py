@@ -8,6 +8,7 @@ from urllib.parse import urlencode
 import msgspec
 
 from tocsin.core.event import Json
+from tocsin.core.json_text import read_json
 from tocsin.net.client import HttpClient, HttpError
 
 _CALL_SECONDS = 30
@@ -67,6 +68,6 @@ class JsonApi:
             hint = f": {_HINTS[reply.status]}" if reply.status in _HINTS else ""
             raise ApiError(f"{request} got HTTP {reply.status}{hint}", reply.status, reply.retry_after)
         try:
-            return msgspec.json.decode(reply.body or b"null"), reply.headers
+            return read_json(reply.body or b"null"), reply.headers
         except (ValueError, RecursionError):
             raise ApiError(f"{request} got a reply that is not JSON: check the base URL") from None

@@ -9,13 +9,13 @@ from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import AsyncExitStack
 from typing import Any, NamedTuple
 
-import msgspec
 from pydantic import Field
 
 from tocsin.clients.broker import cancel_all, farewell, until_one_ends
 from tocsin.core.backoff import Backoff
 from tocsin.core.errors import BusUnavailable, EventRejected
 from tocsin.core.event import Json
+from tocsin.core.json_text import read_json
 from tocsin.core.tracing import valid_traceparent
 from tocsin.sources.base import FilteredSource, SourceContext
 
@@ -47,8 +47,8 @@ class MessageSource(BrokerSource):
         if not self.json_body:
             return base64.b64encode(raw).decode()
         try:
-            return msgspec.json.decode(raw.removeprefix(codecs.BOM_UTF8))
-        except (ValueError, msgspec.DecodeError, RecursionError):
+            return read_json(raw.removeprefix(codecs.BOM_UTF8))
+        except (ValueError, RecursionError):
             raise BadMessage("its body is not JSON, and jsonBody is set") from None
 
 

@@ -85,7 +85,6 @@ def test_json_is_read_back_wherever_its_chunks_end(values, indent, chunk):
         ('[\n{"a": 1},\n{"a": 2}', 3, "cut off"),
         ('[\n{"a": 1}\n{"a": 2}]', 3, "comma is missing"),
         ('{"a": 1}\n\n{"a": NaN}\n', 3, "not valid JSON"),
-        ('{"a": 1}\n{"a": "\\ud800"}\n', 2, "not valid JSON"),
         ('{"a":' * 200 + "1" + "}" * 200, 1, "100 levels"),
         ('{"a":' * 100_000, 1, "100 levels"),
         ('{"a": "' + "x" * 20 * 2**20, 1, "8 MiB"),

@@ -3,6 +3,7 @@ import codecs
 import gzip
 import hmac
 import json
+import sys
 import zlib
 
 import pytest
@@ -17,6 +18,7 @@ from tocsin.core.event import Event
 
 MASK = ["*** Masked Auth Secret ***"]
 FORM = "application/x-www-form-urlencoded"
+BATCH = {"Content-Type": "application/cloudevents-batch+json; charset=utf-8"}
 TRACE = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
 
 
@@ -61,7 +63,8 @@ async def test_an_event_has_argos_shape(webhook, bus, port):
         pytest.param(b"", "application/json", None, id="an empty body"),
         pytest.param(b"disk full", "text/plain", "disk full", id="text"),
         pytest.param(b'{"a": NaN}', "application/json", '{"a": NaN}', id="what is nearly JSON"),
-        pytest.param(b'"\\ud800"', "application/json", '"\\ud800"', id="half a surrogate pair"),
+        pytest.param(b'{"t": "cut \\ud83d"}', "application/json", {"t": "cut \ufffd"}, id="half a surrogate pair"),
+        pytest.param(b"[1e400]", "application/json", [sys.float_info.max], id="a number out of range"),
         pytest.param(codecs.BOM_UTF8 + b'{"a": 1}', "application/json", {"a": 1}, id="a byte-order mark"),
         pytest.param(b'{"a": 1}', "text/plain", {"a": 1}, id="JSON under another type"),
         pytest.param(nested(100), "application/json", json.loads(nested(100)), id="100 levels"),
@@ -181,11 +184,47 @@ async def test_a_cloud_event_keeps_its_id_and_trace(webhook, bus, port, encode):
     assert event.data["body"] == json.loads(message.body)
 
 
-async def test_senders_on_one_entry_share_its_ids(webhook, bus, port):
+async def test_a_cloud_event_is_known_by_its_source_and_id_in_any_mode(webhook, bus, port):
     async with webhook():
         for sender in ("/shop", "/bank"):
-            assert (await send(port, headers={"Ce-Id": "1", "Ce-Source": sender})).status == 200
-    assert (bus.ids, len(bus.duplicates)) == (["1"], 1)
+            await send(port, headers={"Ce-Id": "1", "Ce-Source": sender})
+            await send(port, {"id": "1", "source": sender}, {"Content-Type": "application/cloudevents+json"})
+            await send(port, [{"id": "1", "source": sender}], BATCH)
+    assert [(event.id, event.sender) for event in bus.events] == [("1", "/shop"), ("1", "/bank")]
+    assert len(bus.duplicates) == 4
+
+
+async def test_a_batch_becomes_its_events_in_order(webhook, bus, port):
+    batch = [{"id": str(n), "source": "/shop", "data": n, "traceparent": TRACE} for n in range(250)]
+    async with webhook():
+        replies = [await send(port, body, BATCH) for body in (batch, [])]
+    assert [reply.status for reply in replies] == [200, 200]
+    assert [data["body"] for data in bus.data] == batch
+    assert (bus.ids[-1], bus.events[-1].traceparent) == ("249", TRACE)
+
+
+@pytest.mark.parametrize(
+    ("batch", "status"),
+    [({"id": "1"}, 400), ([{"id": "1"}, {}], 400), ([{"id": "1"}, 2], 400), ([{"id": "1"}] * 10_001, 413)],
+)
+async def test_a_bad_batch_is_refused_whole(webhook, bus, port, batch, status):
+    async with webhook():
+        assert (await send(port, batch, BATCH)).status == status
+    assert (bus.events, len(bus.drops)) == ([], 1)
+
+
+async def test_an_event_that_the_bus_rejects_does_not_cost_the_rest_of_its_batch(webhook, bus, port):
+    bus.rejects = lambda data: data["body"]["id"] == "0"
+    async with webhook():
+        assert (await send(port, [{"id": str(n)} for n in range(150)], BATCH)).status == 413
+    assert len(bus.events) == 149
+
+
+async def test_a_binary_cloud_event_that_is_not_text_is_kept_as_base64(webhook, bus, port):
+    sent = codecs.BOM_UTF8 + bytes(range(256))
+    async with webhook():
+        await send(port, sent, {"Ce-Id": "1", "Ce-Source": "/camera", "Content-Type": "image/png"})
+    assert (base64.b64decode(bus.data[0]["body"]), bus.data[0]["bodyEncoding"]) == (sent, "base64")
 
 
 async def test_the_deepest_body_that_is_taken_fits_the_bus(webhook, bus, port):

@@ -4,7 +4,6 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-import msgspec
 import typer
 
 from tocsin.cli import remote
@@ -12,6 +11,7 @@ from tocsin.cli.commands.replay import Output
 from tocsin.cli.printing import print_jsonl
 from tocsin.console.protocol import LARGEST_EVENT
 from tocsin.core.errors import TocsinError
+from tocsin.core.json_text import read_json
 from tocsin.core.printable import printable
 
 
@@ -75,7 +75,7 @@ def _body(data: str) -> bytes:
     if len(body) > LARGEST_EVENT:
         raise TocsinError(f"{name} is too large: an event's data may take {LARGEST_EVENT:,} bytes at most")
     try:
-        msgspec.json.decode(body)
+        read_json(body)
     except (ValueError, RecursionError) as error:
         raise TocsinError(f"""{name} is not JSON ({error}): write it like '{{"temp": 21}}'""") from None
     return body

@@ -5,8 +5,6 @@ from collections import deque
 from collections.abc import AsyncGenerator, Collection
 from contextlib import aclosing
 
-import msgspec
-
 from tocsin.bus import wire
 from tocsin.bus.interface import Message, Position, Reader
 from tocsin.console.asking import Ask, Refused
@@ -14,6 +12,7 @@ from tocsin.console.protocol import Line
 from tocsin.core.clock import wall_clock
 from tocsin.core.errors import BusUnavailable, EventRejected
 from tocsin.core.event import Event
+from tocsin.core.json_text import read_json
 from tocsin.core.note import Note
 from tocsin.core.times import Micros, format_time
 from tocsin.engine.admission.dependencies import DependencyNode, Partition
@@ -165,7 +164,7 @@ async def emit(ask: Ask) -> AsyncGenerator[list[Line]]:
     if not all(sensor.has_place for sensor in ask.process.sensors):
         raise Refused(503, "a Sensor is still starting, and would miss the event: try again")
     try:
-        data = msgspec.json.decode(ask.body)
+        data = read_json(ask.body)
     except (ValueError, RecursionError):
         raise Refused(400, "the data is not JSON") from None
     kind = ask.text("type") or known.get(pair, "webhook")

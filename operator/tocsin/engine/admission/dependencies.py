@@ -106,7 +106,17 @@ class SourceNode(Node):
 
 
 def _changed(event: Event, time: Micros, data: Json) -> Event:
-    return Event(event.id, event.source, event.subject, event.type, time, data, event.traceparent, event.content_type)
+    return Event(
+        event.id,
+        event.source,
+        event.subject,
+        event.type,
+        time,
+        data,
+        event.traceparent,
+        event.content_type,
+        event.sender,
+    )
 
 
 def _why_early(time: Micros, arrival: Micros) -> str:

@@ -9,6 +9,7 @@ import msgspec
 
 from tocsin.core.errors import TocsinError
 from tocsin.core.event import MAX_DEPTH, Json, too_deep
+from tocsin.core.json_text import read_json
 from tocsin.resources.models.sizes import MIB
 
 # The most that a managed bus takes.
@@ -82,8 +83,8 @@ class JsonRows:
         text = self._text[self._at : end]
         self._move(end)
         try:
-            # Unlike the standard decoder, this refuses what a bus would: NaN, and half a surrogate pair.
-            value = msgspec.json.decode(text)
+            # Unlike the standard decoder, this refuses what a bus would: NaN and Infinity.
+            value = read_json(text)
         except msgspec.DecodeError as error:
             raise BadRow(line, f"is not valid JSON: {str(error).removeprefix('JSON is malformed: ')}") from None
         if text.count("{") + text.count("[") > MAX_DEPTH and too_deep(value, MAX_DEPTH + 1):

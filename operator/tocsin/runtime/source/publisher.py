@@ -38,13 +38,13 @@ class EntryPublisher:
         self._may_publish = False
         self._given_up = False
 
-    async def publish(self, data: Json, *, event_id: str | None = None, traceparent: str = "") -> str:
+    async def publish(self, data: Json, *, event_id: str | None = None, traceparent: str = "", sender: str = "") -> str:
         counters, started = self._counters, wall_clock()
         event_id = event_id or secrets.token_hex(16)
         if self._entry.rejection(data) is not None:
             counters.dropped["filtered"] += 1
             return event_id
-        event = Event(event_id, self._source, self._event_name, self._type, started, data, traceparent)
+        event = Event(event_id, self._source, self._event_name, self._type, started, data, traceparent, sender=sender)
         try:
             is_new = await self._store(event)
         except EventRejected as rejected:

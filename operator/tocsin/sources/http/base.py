@@ -3,7 +3,6 @@
 import asyncio
 from abc import abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Annotated, ClassVar
 from urllib.parse import urlsplit
 
@@ -15,7 +14,7 @@ from tocsin.core.spec import Duration, Fault, FieldPath, SecretRef, Spec
 from tocsin.core.times import SECOND
 from tocsin.net.endpoints import check_endpoint
 from tocsin.sources.base import FilteredSource, SourceContext
-from tocsin.sources.http.request import Request
+from tocsin.sources.http.request import Reception, Request
 
 _METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
 
@@ -73,23 +72,6 @@ class Listener(Spec):
             yield Fault((), "give both serverCertSecret and serverKeySecret, or neither")
         if not self.read_timeout:
             yield Fault(("readTimeout",), "must be longer than 0s")
-
-
-@dataclass(slots=True)
-class Incoming:
-    """An event that a request holds."""
-
-    data: Json
-    # The sender's own ID for it, if it has one.
-    id: Json = None
-    traceparent: Json = None
-
-
-@dataclass(slots=True)
-class Reception:
-    events: list[Incoming]
-    # The body of the 200 that is sent once all of them are stored.
-    reply: str = "success"
 
 
 class HttpSource(FilteredSource):

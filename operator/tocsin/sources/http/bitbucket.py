@@ -13,9 +13,9 @@ from tocsin.core.interfaces import Secrets
 from tocsin.core.spec import Fault, SecretRef, Spec
 from tocsin.net.auth import BasicAuth
 from tocsin.sources.base import SourceContext
-from tocsin.sources.http.base import BaseUrl, Reception
+from tocsin.sources.http.base import BaseUrl
 from tocsin.sources.http.hooks import ApiAccess, Hook, SigningGitHostSource, segment
-from tocsin.sources.http.request import Request
+from tocsin.sources.http.request import Reception, Request
 
 if TYPE_CHECKING:
     from tocsin.net.client import HttpClient

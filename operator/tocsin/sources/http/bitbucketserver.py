@@ -15,9 +15,9 @@ from tocsin.core.spec import Duration, Fault, SecretRef, Spec
 from tocsin.core.times import MINUTE, SECOND
 from tocsin.net.tls import TlsConfig
 from tocsin.sources.base import SourceContext
-from tocsin.sources.http.base import BaseUrl, Reception
+from tocsin.sources.http.base import BaseUrl
 from tocsin.sources.http.hooks import ODD_REPLY, ApiAccess, Hook, SigningGitHostSource, segment
-from tocsin.sources.http.request import Refusal, Request
+from tocsin.sources.http.request import Reception, Refusal, Request
 
 if TYPE_CHECKING:
     import ssl

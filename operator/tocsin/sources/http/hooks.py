@@ -17,8 +17,8 @@ from tocsin.core.event import Json
 from tocsin.core.interfaces import Secrets
 from tocsin.core.spec import Fault, SecretRef
 from tocsin.sources.base import SourceContext
-from tocsin.sources.http.base import Incoming, ServiceSource
-from tocsin.sources.http.request import Request, hex_hmac, require_match, secret_bytes
+from tocsin.sources.http.base import ServiceSource
+from tocsin.sources.http.request import Incoming, Request, hex_hmac, require_match, secret_bytes
 
 if TYPE_CHECKING:
     import ssl

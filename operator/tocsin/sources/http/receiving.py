@@ -1,6 +1,7 @@
 """One request's way from the socket to the bus. It is answered 200 only once its events are stored."""
 
 import asyncio
+from collections.abc import Awaitable
 
 from aiohttp import HttpVersion11, web
 from aiohttp.http import HttpProcessingError
@@ -12,6 +13,7 @@ from tocsin.net.server import KeyPair, Route, reply
 from tocsin.sources.base import SourceContext
 from tocsin.sources.http.base import HttpSource
 from tocsin.sources.http.request import (
+    Incoming,
     Refusal,
     Request,
     canonical_name,
@@ -23,6 +25,7 @@ from tocsin.sources.http.request import (
 
 # The bodies that one entry holds at once.
 MAX_HELD_BYTES = 32 << 20
+_PUBLISHED_AT_ONCE = 100
 
 
 class Intake:
@@ -123,16 +126,36 @@ class Intake:
 
     async def _store(self, request: Request) -> web.Response:
         reception = await self._source.receive(request, self._context)
-        headers: dict[str, str] = {}
-        traceparent = valid_traceparent(request.header("Traceparent"))
-        for event in reception.events:
-            stored_id = await self._context.publisher.publish(
-                event.data,
-                event_id=usable_id(event.id),
-                traceparent=traceparent or valid_traceparent(event.traceparent),
-            )
-            headers.setdefault("Tocsin-Event-Id", stored_id)
-        return reply(200, reception.reply, headers)
+        events, traceparent = reception.events, valid_traceparent(request.header("Traceparent"))
+        if len(events) == 1:
+            ids = [await self._publish(events[0], traceparent)]
+        else:
+            ids = await self._publish_many(events, traceparent)
+        return reply(200, reception.reply, {"Tocsin-Event-Id": ids[0]} if ids else {})
+
+    def _publish(self, event: Incoming, traceparent: str) -> Awaitable[str]:
+        return self._context.publisher.publish(
+            event.data,
+            event_id=usable_id(event.id),
+            traceparent=traceparent or valid_traceparent(event.traceparent),
+            sender=usable_id(event.sender) or "",
+        )
+
+    async def _publish_many(self, events: list[Incoming], traceparent: str) -> list[str]:
+        """One that the bus can never take is reported only after the others are stored."""
+        ids, rejection = [], None
+        for start in range(0, len(events), _PUBLISHED_AT_ONCE):
+            sending = [self._publish(event, traceparent) for event in events[start : start + _PUBLISHED_AT_ONCE]]
+            for outcome in await asyncio.gather(*sending, return_exceptions=True):
+                if isinstance(outcome, EventRejected):
+                    rejection = outcome
+                elif isinstance(outcome, BaseException):
+                    raise outcome
+                else:
+                    ids.append(outcome)
+        if rejection:
+            raise rejection
+        return ids
 
 
 def _headers(incoming: web.BaseRequest) -> dict[str, list[str]]:

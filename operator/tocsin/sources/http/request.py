@@ -10,11 +10,10 @@ from dataclasses import dataclass
 from functools import lru_cache
 from urllib.parse import parse_qs
 
-import msgspec
-
 from tocsin.core.errors import MissingReference
 from tocsin.core.event import MAX_DEPTH, Json, too_deep
 from tocsin.core.interfaces import Secrets
+from tocsin.core.json_text import read_json
 from tocsin.core.spec import SecretRef
 
 MASK = "*** Masked Auth Secret ***"
@@ -52,6 +51,25 @@ class Refusal(Exception):
 
 
 @dataclass(slots=True)
+class Incoming:
+    """An event that a request holds."""
+
+    data: Json
+    # The sender's own ID for it, if it has one.
+    id: Json = None
+    traceparent: Json = None
+    # Who that ID is unique for, where several senders may share an entry.
+    sender: Json = None
+
+
+@dataclass(slots=True)
+class Reception:
+    events: list[Incoming]
+    # The body of the 200 that is sent once all of them are stored.
+    reply: str = "success"
+
+
+@dataclass(slots=True)
 class Request:
     # By canonical name, as in X-Github-Event.
     headers: dict[str, list[str]]
@@ -84,9 +102,13 @@ class Request:
         self.inflated = _inflate(self.raw, coding, self.max_size)
         return len(self.inflated)
 
+    @property
+    def body(self) -> bytes:
+        return self.raw if self.inflated is None else self.inflated
+
     def content(self) -> bytes:
-        """The body, inflated and with no byte-order mark."""
-        return (self.raw if self.inflated is None else self.inflated).removeprefix(codecs.BOM_UTF8)
+        """The body with no byte-order mark."""
+        return self.body.removeprefix(codecs.BOM_UTF8)
 
     def json_object(self) -> dict[str, Json]:
         return json_object(self.content())
@@ -128,7 +150,7 @@ def too_large(limit: int) -> Refusal:
 
 def _json(body: bytes) -> Json:
     try:
-        value = msgspec.json.decode(body)
+        value = read_json(body)
         # Counting brackets spares most bodies the walk.
         if body.count(b"{") + body.count(b"[") <= MAX_DEPTH or not too_deep(value):
             return value

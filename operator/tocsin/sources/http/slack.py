@@ -8,10 +8,12 @@ from tocsin.core.event import Json
 from tocsin.core.interfaces import Secrets
 from tocsin.core.spec import Fault, SecretRef
 from tocsin.sources.base import SourceContext
-from tocsin.sources.http.base import Incoming, Reception, ServiceSource
+from tocsin.sources.http.base import ServiceSource
 from tocsin.sources.http.request import (
     FORM,
     MASK,
+    Incoming,
+    Reception,
     Refusal,
     Request,
     hex_hmac,

@@ -11,9 +11,18 @@ from tocsin.core.event import Json
 from tocsin.core.interfaces import Secrets
 from tocsin.core.spec import Fault, SecretRef
 from tocsin.sources.base import SourceContext
-from tocsin.sources.http.base import BaseUrl, Incoming, Reception
+from tocsin.sources.http.base import BaseUrl
 from tocsin.sources.http.hooks import ApiAccess, Hook, HookedSource
-from tocsin.sources.http.request import Refusal, Request, hex_hmac, require_match, require_recent, secret_bytes
+from tocsin.sources.http.request import (
+    Incoming,
+    Reception,
+    Refusal,
+    Request,
+    hex_hmac,
+    require_match,
+    require_recent,
+    secret_bytes,
+)
 
 if TYPE_CHECKING:
     from tocsin.net.client import HttpClient

@@ -4,25 +4,23 @@ import base64
 import hmac
 from collections.abc import Iterator
 from typing import Literal
-from urllib.parse import unquote
 
 from pydantic import Field
 
-from tocsin.core.event import Json
 from tocsin.core.interfaces import Secrets
 from tocsin.core.spec import Fault, SecretRef, Spec
 from tocsin.sources.base import SourceContext
-from tocsin.sources.http.base import HttpSource, Incoming, Listener, Reception
+from tocsin.sources.http.base import HttpSource, Listener
+from tocsin.sources.http.cloud_events import cloud_events
 from tocsin.sources.http.request import (
-    Refusal,
+    Incoming,
+    Reception,
     Request,
     canonical_name,
     form_fields,
     require_match,
     secret_bytes,
 )
-
-_STRUCTURED_CLOUD_EVENT = "application/cloudevents+json"
 
 
 class Hmac(Spec):
@@ -70,20 +68,14 @@ class WebhookSource(HttpSource, Listener):
             self.hmac.verify(request, secrets)
 
     async def receive(self, request: Request, context: SourceContext) -> Reception:
-        body: Json
-        traceparent = None
-        if request.media_type == _STRUCTURED_CLOUD_EVENT:
-            body = request.json_object()
-            sender_id, traceparent = body.get("id"), body.get("traceparent")
-            if not sender_id or not isinstance(sender_id, str):
-                raise Refusal(400, "malformed", "a CloudEvent must have an id, as text")
-        else:
-            body = form_fields(request.query) if self.method == "GET" else request.any_body()
-            sender_id, traceparent = _id_in_headers(request), request.header("Ce-Traceparent")
+        events = cloud_events(request)
+        if events is None:
+            # Idempotency-Key may be a quoted string.
+            key = request.header("Idempotency-Key").strip('"')
+            events = [Incoming({"body": request.any_body() if self.method != "GET" else None}, key)]
         header = request.storable_headers(self.hmac.header_name if self.hmac else "")
-        return Reception([Incoming(self.with_metadata({"header": header, "body": body}), sender_id, traceparent)])
-
-
-def _id_in_headers(request: Request) -> str:
-    # CloudEvents escapes its headers as URLs do, and Idempotency-Key may be a quoted string.
-    return unquote(request.header("Ce-Id")) or request.header("Idempotency-Key").strip('"')
+        for event in events:
+            if self.method == "GET" and event.data["body"] is None:
+                event.data["body"] = form_fields(request.query)
+            event.data = self.with_metadata({"header": header, **event.data})
+        return Reception(events)

@@ -1,0 +1,60 @@
+"""Reading the JSON that other programs send. Its grammar allows two things that no event can hold, so they are mended.
+
+Half a surrogate pair, as left by cutting a text in an emoji, becomes U+FFFD. A number beyond a double's range becomes
+the largest double of its sign, which still compares as the sender meant.
+"""
+
+import json
+import re
+import sys
+from collections.abc import Callable
+from typing import NoReturn, TypeVar
+
+import msgspec
+
+from tocsin.core.event import Json
+
+T = TypeVar("T")
+
+_HALF_PAIR = re.compile("[\ud800-\udfff]")
+
+
+def json_reader(shape: type[T]) -> Callable[[bytes | str], T]:
+    """The reader raises ValueError for what is not JSON of that shape, and RecursionError for what is far too deep."""
+    decode = msgspec.json.Decoder(shape).decode
+
+    def read(text: bytes | str) -> T:
+        try:
+            return decode(text)
+        except msgspec.DecodeError as fault:
+            try:
+                mended = _mended(text)
+            except ValueError:
+                raise fault from None
+        return decode(mended)
+
+    return read
+
+
+read_json: Callable[[bytes | str], Json] = json_reader(object)
+
+
+def _mended(text: bytes | str) -> str:
+    text = text if isinstance(text, str) else text.decode()
+    value = json.loads(text, parse_float=_nearest_double, parse_int=_integer, parse_constant=_refuse)
+    return _HALF_PAIR.sub("\ufffd", json.dumps(value, ensure_ascii=False))
+
+
+def _nearest_double(number: str) -> float:
+    return max(-sys.float_info.max, min(float(number), sys.float_info.max))
+
+
+def _integer(number: str) -> int | float:
+    try:
+        return int(number)
+    except ValueError:  # Python converts 4,300 digits at most.
+        return _nearest_double(number)
+
+
+def _refuse(constant: str) -> NoReturn:
+    raise ValueError(f"{constant} is not JSON")
