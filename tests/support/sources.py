@@ -34,7 +34,7 @@ class Recorder:
     bus_down    while true, publishing raises BusUnavailable, and is counted in `refused`
     rejects     a test of the data; where true, publishing raises EventRejected
     gate        an asyncio.Event: clear it to hold publishes, which are counted in `waiting`
-    drops       (reason, sentence) pairs; `warning` is the present warning, and `saved` the checkpoint
+    drops       a (reason, sentence) pair a message; `warning` is the present warning, and `saved` the checkpoint
     failures    the exceptions that ended a run; as in the runtime, the source is then run again
     """
 
@@ -56,7 +56,7 @@ class Recorder:
             checkpoint=self,
             servers=servers or HttpServers("127.0.0.1"),
             ready=lambda: setattr(self, "is_ready", True),
-            dropped=lambda reason, sentence: self.drops.append((reason, sentence)),
+            dropped=lambda reason, sentence, count=1: self.drops.extend([(reason, sentence)] * count),
             warn=lambda message: setattr(self, "warning", message),
         )
 

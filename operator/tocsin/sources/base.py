@@ -6,7 +6,7 @@ from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, Protocol
 from zoneinfo import ZoneInfo
 
 from pydantic import Field
@@ -23,6 +23,11 @@ if TYPE_CHECKING:
     from tocsin.net.server import HttpServers
 
 
+class DropCounter(Protocol):
+    def __call__(self, reason: str, sentence: str, count: int = 1) -> None:
+        """Count messages that are passed over: a fixed word for the metric, and a sentence with no event data."""
+
+
 @dataclass(frozen=True, slots=True)
 class SourceContext:
     identity: Identity
@@ -34,8 +39,7 @@ class SourceContext:
     servers: HttpServers
     # Call once an event sent now would be received.
     ready: Callable[[], None]
-    # Count a message that is passed over: a fixed word for the metric, and a sentence with no event data.
-    dropped: Callable[[str, str], None]
+    dropped: DropCounter
     # Report trouble that does not stop the listener, such as a hook that cannot be registered. "" clears it.
     warn: Callable[[str], None]
 

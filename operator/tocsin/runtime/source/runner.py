@@ -70,8 +70,8 @@ class Entry:
             log.info("listening", **{"port": port} if (port := self.source.listen_port) else {})
         self.state, self.error = "listening", ""
 
-    def dropped(self, reason: str, sentence: str) -> None:
-        self.counters.dropped[reason] += 1
+    def dropped(self, reason: str, sentence: str, count: int = 1) -> None:
+        self.counters.dropped[reason] += count
         log.warning("passed over a message", event_name=self.name, reason=reason, cause=sentence)
 
     def warn(self, warning: str) -> None:
