@@ -11,6 +11,7 @@ from typing import Any, get_args, get_origin
 
 from pydantic.fields import FieldInfo
 
+from tocsin.core.drops import SENSOR_REASONS, SOURCE_REASONS, DropReason
 from tocsin.core.spec import Duration, Spec
 from tocsin.resources.loading.shape import alternatives, fields_of, is_model, is_unsupported
 from tocsin.resources.loading.validation import KINDS, model_of
@@ -23,6 +24,7 @@ from tocsin.triggers.registry import Actions
 
 Model = type[Spec]
 COMMON = "common.md"
+DROPS = "drop-reasons.md"
 
 _TYPES = {"string": "text", "integer": "integer", "number": "number", "boolean": "boolean", "object": "object"}
 _LEGEND = """\
@@ -109,6 +111,7 @@ class _Reference:
 
     def pages(self) -> dict[str, str]:
         pages = {"README.md": self._index(), COMMON: _page("# Shared types", *self._parts(COMMON))}
+        pages[DROPS] = _drop_reasons()
         for kind in KINDS:
             page, (plural, short) = f"{kind.lower()}.md", NAMES[kind]
             intro = (
@@ -137,6 +140,7 @@ class _Reference:
                 for name in _connectors(table)
             ]
             parts += [f"## {folder.title()}", _table(["Type", "Purpose"], rows), _unsupported(table)]
+        parts += ["## Drops", f"[Drop reasons]({DROPS}) explains the words under which dropped events are counted."]
         return _page(*parts, "## Types", f"Blocks that several pages use are in [Shared types]({COMMON}).", _LEGEND)
 
     def _parts(self, page: str) -> Iterator[str]:
@@ -187,6 +191,24 @@ def _default(value: object) -> str:
 def _status(kind: str) -> str:
     fields = resource_schema(kind)["properties"]["status"]["properties"]
     return _table(["Field", "Meaning"], [[f"`{name}`", field["description"]] for name, field in fields.items()])
+
+
+def _drop_reasons() -> str:
+    def table(reasons: tuple[DropReason, ...]) -> str:
+        rows = [[f"`{each.name}`", each.where, "yes" if each.is_fault else "no", each.meaning] for each in reasons]
+        return _table(["Reason", "Where", "Fault", "Meaning"], rows)
+
+    return _page(
+        "# Drop reasons",
+        "Every drop is counted under one of these reasons. A fault points to something wrong in an event, a manifest "
+        "or a limit. The other reasons are a filter or a rule doing its job.",
+        "## In an EventSource",
+        "These are counted in `tocsin_source_events_dropped_total`.",
+        table(SOURCE_REASONS),
+        "## In a Sensor",
+        "These are counted in `tocsin_events_dropped_total`. `tocsin why` and `replay --explain` add the details.",
+        table(SENSOR_REASONS),
+    )
 
 
 def reference_pages() -> dict[str, str]:

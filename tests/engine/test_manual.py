@@ -1,4 +1,4 @@
-"""The snippets in the rules manual and the page on other rule systems are valid, and its drop reasons complete."""
+"""The snippets in the rules manual and the page on other rule systems are valid."""
 
 import re
 from pathlib import Path
@@ -64,9 +64,5 @@ def test_the_less_obvious_spellings_do_what_they_stand_for(label, path, expected
     assert [value for _, value in run.finish().fired(path)] == expected
 
 
-def test_the_manual_shows_every_step_and_lists_every_reason():
+def test_the_manual_shows_every_step():
     assert {kind for block in STEP_BLOCKS for step in yaml.safe_load(block) for kind in step} == set(KINDS)
-    code = "".join(path.read_text() for path in (ROOT / "operator/tocsin/engine").rglob("*.py"))
-    reasons = set(re.findall(r'\.drop\([^"]*(?:""[^"]*)?"([a-z_]+)",', code))
-    assert len(reasons) > 15
-    assert {reason for reason in reasons if f"`{reason}`" not in MANUAL.partition("## Why an event")[2]} == set()

@@ -8,7 +8,8 @@ from tocsin.core.identity import Identity
 from tocsin.core.spec import Spec, all_faults
 from tocsin.core.times import SECOND, parse_time
 from tocsin.engine.engine import Engine
-from tocsin.engine.spec.model import Logic, TriggerConditions
+from tocsin.engine.spec.logic import Logic
+from tocsin.engine.spec.model import TriggerConditions
 
 START = parse_time("2026-03-02T00:00:00Z")
 
@@ -95,7 +96,7 @@ class Run:
         self.commit()
         self._logic, now = logic_of(edited) if edited else self._logic, self.engine.now
         self.engine = Engine(self._logic, self._identity, **self._options)
-        list(self.engine.restore(self.journal, now))
+        list(self.engine.restore(dict(self.journal), now))
         return self
 
     def fired(self, *paths):

@@ -1,7 +1,7 @@
 """The engine: events and the time go in, firings and changes of state come out. No I/O, and no clock.
 
-    feed ▸ dedupe.py ▸ intake.py (transform, filters, key, time) ▸ ticks.py (wait for the key's clock: schedule.py)
-         ▸ nodes.py (rules, by steps/ and matching.py; then triggers)
+    feed ▸ admission/ (dedupe, transform, filters, key, time) ▸ time/ (wait for the key's clock)
+         ▸ rules/ (each rule's join and steps, then the triggers' conditions)
 
 The ticks that happen, and their order, follow from the events and their arrivals alone. So firings and their IDs do
 not depend on batching, on budgets, on extra calls to `advance`, or on a restore between any two calls.
@@ -18,16 +18,16 @@ from tocsin.core.spec import ConfigMapRef
 from tocsin.core.times import Micros
 from tocsin.engine.admission.dedupe import Dedupe
 from tocsin.engine.graph import Graph
-from tocsin.engine.rules.steps.lookup import LookupStep
-from tocsin.engine.rules.tables import read_table
-from tocsin.engine.spec.model import Logic
+from tocsin.engine.rules.nodes import StatelessNode
+from tocsin.engine.rules.tables import Table, read_table
+from tocsin.engine.spec.logic import Logic
 from tocsin.engine.state import inspection
 from tocsin.engine.state.format import LAYOUT, NEVER, Layout
 from tocsin.engine.state.keys import Keys
 from tocsin.engine.state.restore import Restorer
 from tocsin.engine.state.store import Store
 from tocsin.engine.tick import NodeCounts
-from tocsin.engine.time.applying import Ticker
+from tocsin.engine.time.applying import Applier
 from tocsin.engine.time.schedule import Schedule
 
 __all__ = ["NEVER", "Engine", "NodeCounts"]
@@ -59,7 +59,7 @@ class Engine:
         # What started afresh at a restore.
         self.notices: list[str] = []
         self._dedupe = Dedupe(logic.limits.dedupe_window, logic.limits.dedupe_ids)
-        self._graph = Graph(logic, identity, partitions, self._dedupe, self.firings, self.notes)
+        self._graph = Graph(logic.plan, identity, partitions, self._dedupe, self.firings, self.notes)
         self._sources = self._graph.sources
         self.subjects = set(self._sources)
         for ref, text in tables.items():
@@ -88,9 +88,9 @@ class Engine:
             return
         keys_before = len(self._store.recent)
         if source.immediate:
-            self._ticker.apply_now(admitted, arrival)
+            self._applier.apply_now(admitted, arrival)
         else:
-            self._ticker.queue(admitted, arrival)
+            self._applier.queue(admitted, arrival)
         if len(self._store.recent) != keys_before:
             self._keys.enforce_limit(arrival)
             if not keys_before:
@@ -108,7 +108,7 @@ class Engine:
 
     def finish(self, until: Micros | None) -> Iterator[None]:
         """Runs on until no event waits, and to `until` plus lateness if that is later. Timers due just then fire."""
-        ends = [self.now, self.now if until is None else until + self._graph.lateness]
+        ends = [self.now, self.now if until is None else until + self._graph.plan.lateness]
         for state in self._store.all_keys():
             for index, places in (state.waiting or {}).items():
                 ends.append(max(places)[0] + self._graph.domains[index].behind(state))
@@ -145,8 +145,11 @@ class Engine:
         yield from self._dedupe.entries()
         yield from self._store.entries()
 
-    def restore(self, entries: Mapping[str, bytes], now: Micros) -> Iterator[None]:
-        """On a new engine only. Raises StoreRefused for an entry that it cannot read."""
+    def restore(self, entries: dict[str, bytes], now: Micros) -> Iterator[None]:
+        """On a new engine only. Raises StoreRefused for an entry that it cannot read.
+
+        Its entries are taken out of the dict as they are read, so that the state is never in memory twice.
+        """
         self.now = max(self.now, now)
         self._clear_state()
         restorer = Restorer(self._graph, self._store, self._schedule, self._dedupe)
@@ -156,15 +159,15 @@ class Engine:
 
     def set_table(self, ref: ConfigMapRef, text: str) -> None:
         """Raises TocsinError, keeping the old table, if the text cannot be read."""
-        steps = (node.step for node in self._graph.steps())
-        if lookups := [step for step in steps if isinstance(step, LookupStep) and step.spec.config_map == ref]:
-            table = read_table(ref, text)
-            for lookup in lookups:
-                lookup.use(table)
+        steps = (node for rule in self._graph.rules.values() for node in rule.steps if isinstance(node, StatelessNode))
+        if lookups := [node for node in steps if (spec := node.plan.spec.lookup) and spec.config_map == ref]:
+            table = Table(read_table(ref, text))
+            for node in lookups:
+                node.table = table
 
     def counts(self) -> dict[str, NodeCounts]:
-        """By the name of the node, since this engine was made."""
-        return {node.name: node.counts() for node in self._graph.nodes()}
+        """By the ID of the node, since this engine was made."""
+        return {node.id: node.counts() for node in self._graph.nodes()}
 
     @property
     def key_count(self) -> int:
@@ -195,7 +198,7 @@ class Engine:
         graph = self._graph
         self._store = Store(len(graph.domains), graph.slots, durable=self._durable)
         self._schedule = Schedule(self._store, graph.domains)
-        self._ticker = Ticker(graph, self._store, self._schedule, self._logic.limits.waiting_events)
+        self._applier = Applier(graph, self._store, self._schedule, self._logic.limits.waiting_events)
         self._keys = Keys(graph, self._store, self._schedule, self._logic.max_keys)
 
     def _begin(self, stored: Layout) -> None:
@@ -209,7 +212,7 @@ class Engine:
         heap, keys = self._schedule.heap, self._keys
         for _ in range(max(budget, 1)):
             if heap and heap[0][0] <= last_rank:
-                for state in self._ticker.run_next():
+                for state in self._applier.run_next():
                     keys.release(state)
             elif keys.due() <= self.now:
                 keys.retire_oldest()

@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from tocsin.core.errors import EvaluationError, describe
 from tocsin.core.event import Event, Json
 from tocsin.core.note import Note
 from tocsin.core.times import Micros
@@ -19,24 +20,27 @@ class NodeCounts(Struct):
 
 
 class Node:
-    """A place in the Sensor's graph. It counts what comes to it, and writes notes if history is kept."""
+    """A place in the Sensor's graph. It counts what comes to it, and writes notes if history is kept.
 
-    def __init__(self, name: str, notes: deque[Note]) -> None:
-        self.name = name
+    The busiest paths append to `notes` themselves, since a call costs more than the note does.
+    """
+
+    def __init__(self, node_id: str, notes: deque[Note]) -> None:
+        self.id = node_id
         self.notes = notes if notes.maxlen else None
         self.received = self.passed = 0
         self.dropped: dict[str, int] = {}
 
     def note(self, time: Micros, outcome: str, key: str, event: Event, detail: object = "") -> None:
         if self.notes is not None:
-            self.notes.append(Note(time, self.name, outcome, key, event, "", detail))
+            self.notes.append(Note(time, self.id, outcome, key, event, "", detail))
 
     def drop(
         self, time: Micros, key: str, event: Event | None, reason: str, detail: object, message: bytes = b""
     ) -> None:
         self.dropped[reason] = self.dropped.get(reason, 0) + 1
         if self.notes is not None:
-            self.notes.append(Note(time, self.name, "dropped", key, event, reason, detail, (), "", message))
+            self.notes.append(Note(time, self.id, "dropped", key, event, reason, detail, (), "", message))
 
     def counts(self) -> NodeCounts:
         return NodeCounts(self.received, self.passed, dict(self.dropped))
@@ -66,7 +70,8 @@ class Tick(Struct, gc=False):
     def forward(self, event: Event) -> None:
         """Pass an event on as it is."""
         self.out.append(event)
-        self.node.note(self.time, "passed", self.key, event)
+        if (notes := self.node.notes) is not None:
+            notes.append(Note(self.time, self.node.id, "passed", self.key, event))
 
     def forward_with(self, event: Event, data: Json) -> None:
         """Pass an event on with other data. It keeps its ID."""
@@ -74,18 +79,22 @@ class Tick(Struct, gc=False):
 
     def emit(self, newest: Event, data: Json, causes: tuple[str, ...] = ()) -> None:
         """Give out a new event, with the context of the step's newest input."""
-        event = self._like(newest, self.new_id(self.node.name, len(self.out)), data)
+        event = self._like(newest, self.new_id(self.node.id, len(self.out)), data)
         self.out.append(event)
         if self.node.notes is not None:
             causes = causes or ((newest.id,) if newest.id else ())
-            self.node.notes.append(Note(self.time, self.node.name, "emitted", self.key, event, "", "", causes))
+            self.node.notes.append(Note(self.time, self.node.id, "emitted", self.key, event, "", "", causes))
 
     def hold(self, event: Event, detail: object) -> None:
         """Say that an event was taken into the state, and what it waits for."""
-        self.node.note(self.time, "held", self.key, event, detail)
+        if (notes := self.node.notes) is not None:
+            notes.append(Note(self.time, self.node.id, "held", self.key, event, "", detail))
 
     def drop(self, event: Event | None, reason: str, detail: object) -> None:
         self.node.drop(self.time, self.key, event, reason, detail)
+
+    def fail(self, event: Event, error: Exception) -> None:
+        self.drop(event, "unusable" if isinstance(error, EvaluationError) else "error", describe(error))
 
     def new_id(self, owner: str, ordinal: int) -> str:
         """The same on every replay, and different for every tick. Receivers store these: never change the recipe.

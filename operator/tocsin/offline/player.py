@@ -9,6 +9,7 @@ from functools import cached_property
 
 import msgspec
 
+from tocsin.core.drops import SENSOR_FAULTS
 from tocsin.core.errors import MissingReference, TocsinError
 from tocsin.core.event import Event, Firing, Json
 from tocsin.core.interfaces import Secrets
@@ -20,12 +21,6 @@ from tocsin.resources.loading.manifests import Manifests
 from tocsin.resources.models.sensor import Sensor
 from tocsin.triggers.framework.base import TriggerContext
 from tocsin.triggers.framework.performer import Performer
-
-# Drops that point to a fault in the events or the Sensor. The others are a filter or a rule at work.
-SURPRISING_DROPS = frozenset(
-    {"error", "filter_error", "transform_error", "unusable", "unusable_key", "unusable_time"}
-    | {"late", "early", "window_full", "waiting_full", "key_evicted"}
-)
 
 
 @dataclass(frozen=True)
@@ -134,7 +129,7 @@ class _Running:
                 else:
                     self._journal[name] = msgspec.json.encode(value)
         outcomes: list[Outcome] = [
-            Noted(self.name, note) for note in engine.notes if self._explain or note.reason in SURPRISING_DROPS
+            Noted(self.name, note) for note in engine.notes if self._explain or note.reason in SENSOR_FAULTS
         ]
         engine.notes.clear()
         if engine.firings:

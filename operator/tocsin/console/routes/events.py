@@ -34,7 +34,7 @@ class Trial:
 
     def of(self, event: Event, arrival: Micros) -> Note:
         if admitted := self._node.admit(event, arrival):
-            return Note(arrival, self._node.name, "passed", admitted[1], admitted[2])
+            return Note(arrival, self._node.id, "passed", admitted[1], admitted[2])
         return self._notes.pop()
 
 

@@ -1,13 +1,13 @@
 """A Sensor as nodes and connectors, with each node's settings. The names are those of the engine's notes."""
 
 import re
-from collections.abc import AsyncGenerator, Iterator
+from collections.abc import AsyncGenerator, Iterator, Sequence
 
 from tocsin.console.asking import Ask, line_of
 from tocsin.console.protocol import Line
 from tocsin.core.event import Json
 from tocsin.core.spec import Spec
-from tocsin.engine.spec.model import Rule
+from tocsin.engine.plan import RulePlan, TriggerPlan
 from tocsin.resources.models.sensor import SensorSpec
 from tocsin.resources.models.trigger import Trigger
 from tocsin.runtime.source.runner import Entry
@@ -36,49 +36,27 @@ async def graphs(ask: Ask) -> AsyncGenerator[list[Line]]:
 
 
 def keyed_nodes(spec: SensorSpec) -> set[str]:
-    keyed = {f"dependency/{dependency.name}" for dependency in spec.dependencies if dependency.key}
-    for node, inputs in inputs_of(spec).items():
-        if keyed.intersection(inputs):
-            keyed.add(node)
-    return keyed
+    return {node.id for node in spec.plan.nodes.values() if node.keyed}
 
 
 def inputs_of(spec: SensorSpec) -> dict[str, list[str]]:
-    """The nodes that feed each node, upstream ones first. A rule's node stands for its output."""
-    inputs: dict[str, list[str]] = {}
-    named = {}
-    for dependency in spec.dependencies:
-        named[dependency.name] = node = f"dependency/{dependency.name}"
-        inputs[node] = [f"source/{dependency.event_source_name}/{dependency.event_name}"]
-    for rule in spec.rules:
-        feeding = [named[name] for name in rule.inputs()]
-        for index in range(len(rule.steps)):
-            inputs[f"rule/{rule.name}/{index}"], feeding = feeding, [f"rule/{rule.name}/{index}"]
-        named[rule.name] = f"rule/{rule.name}"
-        inputs[named[rule.name]] = feeding
-    for trigger in spec.triggers:
-        inputs[f"trigger/{trigger.template.name}"] = [
-            named[name] for name in spec.conditions_of(trigger.template).names
-        ]
-    return inputs
+    return {node.id: list(node.inputs) for node in spec.plan.nodes.values()}
 
 
-def _node(node: str, kind: str, label: str, caption: str, inputs: list[str], settings: Json) -> Line:
-    return {"id": node, "kind": kind, "label": label, "caption": caption, "inputs": inputs, "settings": settings}
+def _node(node: str, kind: str, label: str, caption: str, inputs: Sequence[str], settings: Json) -> Line:
+    return {"id": node, "kind": kind, "label": label, "caption": caption, "inputs": list(inputs), "settings": settings}
 
 
 def _sensor_nodes(spec: SensorSpec, entries: dict[str, Entry]) -> Iterator[Line]:
-    inputs = inputs_of(spec)
-    for name in dict.fromkeys(inputs[f"dependency/{dependency.name}"][0] for dependency in spec.dependencies):
-        yield _source_node(name, entries.get(name))
-    for dependency in spec.dependencies:
-        node = f"dependency/{dependency.name}"
-        caption = f"by {dependency.key}" if dependency.key else "filters" if dependency.filters else "dependency"
-        yield _node(node, "dependency", dependency.name, caption, inputs[node], _fields(dependency))
-    for rule in spec.rules:
-        yield from _rule_nodes(rule, inputs)
-    for trigger in spec.triggers:
-        yield from _trigger_nodes(trigger, inputs)
+    for source in dict.fromkeys(node.inputs[0] for node in spec.plan.dependencies):
+        yield _source_node(source, entries.get(source))
+    for node in spec.plan.dependencies:
+        caption = f"by {node.spec.key}" if node.spec.key else "filters" if node.spec.filters else "dependency"
+        yield _node(node.id, "dependency", node.spec.name, caption, node.inputs, _fields(node.spec))
+    for rule in spec.plan.rules:
+        yield from (line | {"rule": rule.spec.name} for line in _rule_nodes(rule))
+    for trigger, planned in zip(spec.triggers, spec.plan.triggers, strict=True):
+        yield from _trigger_nodes(trigger, planned)
 
 
 def _source_node(node: str, entry: Entry | None) -> Line:
@@ -86,19 +64,15 @@ def _source_node(node: str, entry: Entry | None) -> Line:
     return _node(node, "source", node.removeprefix("source/"), entry.type if entry else "source", [], settings)
 
 
-def _rule_nodes(rule: Rule, inputs: dict[str, list[str]]) -> Iterator[Line]:
+def _rule_nodes(rule: RulePlan) -> Iterator[Line]:
     """The rule's own node is drawn at its start, where its inputs meet. Its output is its last step's."""
-    node = f"rule/{rule.name}"
-    feeding = inputs[f"{node}/0" if rule.steps else node]
-    caption = rule.join.conditions if rule.join else "rule"
-    settings = {name: value for name, value in _fields(rule).items() if name != "steps"}
-    yield _node(node, "join" if rule.join else "rule", rule.name, caption, feeding, settings) | {"rule": rule.name}
-    for index, step in enumerate(rule.steps):
-        fields = _fields(step)
-        previous = f"{node}/{index - 1}" if index else node
-        yield _node(f"{node}/{index}", "step", step.kind, _gist(fields[step.kind]), [previous], fields) | {
-            "rule": rule.name
-        }
+    spec, feeding = rule.spec, (rule.steps[0] if rule.steps else rule).inputs
+    caption = spec.join.conditions if spec.join else "rule"
+    settings = {name: value for name, value in _fields(spec).items() if name != "steps"}
+    yield _node(rule.id, "join" if spec.join else "rule", spec.name, caption, feeding, settings)
+    for step in rule.steps:
+        kind, fields = step.spec.kind, _fields(step.spec)
+        yield _node(step.id, "step", kind, _gist(fields[kind]), step.inputs if step.index else [rule.id], fields)
 
 
 def _gist(fields: Json) -> str:
@@ -107,18 +81,13 @@ def _gist(fields: Json) -> str:
     return ", ".join(name if isinstance(value, dict | list) else f"{name} {value}" for name, value in fields.items())
 
 
-def _trigger_nodes(trigger: Trigger, inputs: dict[str, list[str]]) -> Iterator[Line]:
+def _trigger_nodes(trigger: Trigger, node: TriggerPlan) -> Iterator[Line]:
     name, settings = trigger.template.name, _trigger_settings(trigger)
-    yield _node(f"trigger/{name}", "trigger", name, trigger.template.kind, inputs[f"trigger/{name}"], settings)
+    yield _node(node.id, "trigger", name, trigger.template.kind, node.inputs, settings)
     if dead := trigger.dlq_trigger:
         caption = f"dead letter, {dead.template.kind}"
         yield _node(
-            f"dead-letter/{name}",
-            "dead-letter",
-            dead.template.name,
-            caption,
-            [f"trigger/{name}"],
-            _trigger_settings(dead),
+            f"dead-letter/{name}", "dead-letter", dead.template.name, caption, [node.id], _trigger_settings(dead)
         )
 
 

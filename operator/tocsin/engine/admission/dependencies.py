@@ -10,9 +10,9 @@ from tocsin.core.times import MINUTE, SECOND, Micros, format_duration, parse_tim
 from tocsin.engine.admission.dedupe import SeenIds
 from tocsin.engine.admission.filters import compile_filters
 from tocsin.engine.admission.rejection import quote
+from tocsin.engine.plan import NodeId, dependency_id
 from tocsin.engine.rules.formulas import Formula, usable_number
 from tocsin.engine.spec.model import KEY_NAMES, TIME_NAMES, Dependency
-from tocsin.engine.state.format import fingerprint
 from tocsin.engine.state.store import Slot
 from tocsin.engine.tick import Node
 from tocsin.engine.time.domain import Domain
@@ -39,10 +39,9 @@ class DependencyNode(Node):
     latest: Slot | None = None
 
     def __init__(self, spec: Dependency, partition: Partition, notes: deque[Note]) -> None:
-        super().__init__(f"dependency/{spec.name}", notes)
+        super().__init__(dependency_id(spec), notes)
         self.spec = spec
-        self.input_name = spec.name
-        self.clock_name = fingerprint(spec.name, spec.key, spec.time)
+        self.name = spec.name
         self._partition = partition if partition.count > 1 else None
         self._transform = spec.transform.compile() if spec.transform else None
         self._filter = compile_filters(spec.filters, spec.filters_logical_operator)
@@ -82,8 +81,8 @@ Admitted = tuple[DependencyNode, str, Event]
 
 
 class SourceNode(Node):
-    def __init__(self, seen: SeenIds, notes: deque[Note]) -> None:
-        super().__init__("source/{}/{}".format(*seen.subject), notes)
+    def __init__(self, node_id: NodeId, seen: SeenIds, notes: deque[Note]) -> None:
+        super().__init__(node_id, notes)
         self.seen = seen
         self.dependencies: list[DependencyNode] = []
         # Whether its events never wait for a clock.
@@ -94,7 +93,7 @@ class SourceNode(Node):
         self.passed += 1
         note = None
         if self.notes is not None:
-            self.notes.append(note := Note(arrival, self.name, "passed", "", event))
+            self.notes.append(note := Note(arrival, self.id, "passed", "", event))
         admitted = []
         for dependency in self.dependencies:
             if taken := dependency.admit(event, arrival, message):

@@ -3,31 +3,59 @@
 from collections import deque
 from typing import Any
 
-from tocsin.core.errors import EvaluationError, describe
+from tocsin.core.errors import describe
 from tocsin.core.event import Event, Firing
 from tocsin.core.identity import Identity
 from tocsin.core.note import Note
 from tocsin.core.times import Micros
+from tocsin.engine.plan import RulePlan, StepPlan, TriggerPlan
 from tocsin.engine.rules.matching import Match, Matcher
-from tocsin.engine.rules.steps.base import Step
+from tocsin.engine.rules.steps.alert import AlertStep
+from tocsin.engine.rules.steps.base import StatefulStep, StatelessStep, TimedStep
+from tocsin.engine.rules.tables import Table
 from tocsin.engine.state.format import Latest
 from tocsin.engine.state.store import KeyState, Rows, Slot, Store
 from tocsin.engine.tick import Node, Tick
 
 
-class StepNode(Node):
-    """Runs a step: fetches and stores the key's state, and turns failures into counted drops."""
+class StatelessNode(Node):
+    """Runs a step, and turns its failures into counted drops."""
 
-    def __init__(self, name: str, kind: str, step: Step[Any], max_rows: int, notes: deque[Note]) -> None:
-        super().__init__(name, notes)
-        self.kind, self.step, self.max_rows = kind, step, max_rows
-        self.slot: Slot | None = None
+    # A lookup's, from its ConfigMap.
+    table: Table | None = None
+
+    def __init__(self, plan: StepPlan, notes: deque[Note]) -> None:
+        super().__init__(plan.id, notes)
+        assert isinstance(plan.step, StatelessStep)
+        self.plan, self.step = plan, plan.step
 
     def run(self, inputs: list[Event], tick: Tick) -> list[Event]:
-        step, slot = self.step, self.slot
-        before = state = tick.state.cells[slot.index] if slot else None
-        timers = tick.cause is None and step.has_timers
-        if not inputs and not (timers and state is not None and step.due(state) <= tick.time):
+        out: list[Event] = []
+        tick.node, tick.out = self, out
+        for event in inputs:
+            try:
+                self.step.take(event, tick)
+            except Exception as error:
+                tick.fail(event, error)
+        self.received += len(inputs)
+        self.passed += len(out)
+        return out
+
+
+class StatefulNode(Node):
+    """Also fetches and stores the key's state, and runs the step's timers."""
+
+    def __init__(self, plan: StepPlan, slot: Slot, max_rows: int, notes: deque[Note]) -> None:
+        super().__init__(plan.id, notes)
+        assert isinstance(plan.step, StatefulStep)
+        self.plan, self.step, self.slot, self.max_rows = plan, plan.step, slot, max_rows
+        self.timed = plan.step if isinstance(plan.step, TimedStep) and plan.step.has_timers else None
+        self.is_alert = isinstance(plan.step, AlertStep)
+
+    def run(self, inputs: list[Event], tick: Tick) -> list[Event]:
+        step, timed = self.step, self.timed if tick.cause is None else None
+        before = state = tick.state.cells[self.slot.index]
+        if not inputs and not (timed and state is not None and timed.due(state) <= tick.time):
             return inputs
         out: list[Event] = []
         tick.node, tick.out = self, out
@@ -36,56 +64,49 @@ class StepNode(Node):
             try:
                 state = step.take(state, event, tick)
             except Exception as error:
-                tick.drop(event, "unusable" if isinstance(error, EvaluationError) else "error", describe(error))
+                tick.fail(event, error)
             if state is None and tick.rows:
                 tick.rows.keep_last(0)
-        while timers and state is not None and step.due(state) <= tick.time:
+        while timed and state is not None and timed.due(state) <= tick.time:
             try:
-                state = step.expire(state, tick)
+                state = timed.expire(state, tick)
             except Exception as error:
                 # Kept, the state would fail in the same way for ever.
                 tick.drop(None, "error", describe(error))
                 state = None
-        if slot and (state is not None or before is not None or step.has_rows):
+        if state is not None or before is not None or step.has_rows:
             self.keep(tick.store, tick.state, state)
         self.received += len(inputs)
         self.passed += len(out)
         return out
 
     def rewind(self, store: Store, owner: KeyState, time: Micros) -> None:
-        if self.slot and (state := owner.cells[self.slot.index]) is not None:
+        if (state := owner.cells[self.slot.index]) is not None:
             self.step.rewind(state, time)
             store.put(owner, self.slot, state)
             if self.step.has_rows:
                 self.rows(store, owner).rewind(time)
 
-    def keep(self, store: Store, owner: KeyState, state: object) -> None:
-        assert self.slot
+    def keep(self, store: Store, owner: KeyState, state: Any) -> None:
         store.put(owner, self.slot, state)
-        if self.step.has_alerts:
-            self.index_alert(store, owner.key, state)
-
-    def index_alert(self, store: Store, key: str, state: object) -> None:
-        assert self.slot
-        keys = store.open.setdefault(self.slot, {})
-        if state is not None and self.step.is_open(state):
-            keys[key] = None
-        else:
-            keys.pop(key, None)
+        if self.is_alert:
+            store.index_alert(self.slot, owner.key, state is not None and state.is_open)
 
     def rows(self, store: Store, owner: KeyState) -> Rows:
-        assert self.slot
         rows: Rows | None = owner.cells[self.slot.index + 1]
         if rows is None:
             rows = owner.cells[self.slot.index + 1] = Rows(store, self.slot, owner.key, self.step.new_accumulators())
         return rows
 
 
+StepNode = StatelessNode | StatefulNode
+
+
 class MatchingNode(Node):
     """A trigger, or a rule, which may have a join."""
 
-    def __init__(self, name: str, position: int, matcher: Matcher | None, notes: deque[Note]) -> None:
-        super().__init__(name, notes)
+    def __init__(self, node_id: str, position: int, matcher: Matcher | None, notes: deque[Note]) -> None:
+        super().__init__(node_id, notes)
         self.position, self.matcher = position, matcher
         # For held events.
         self.slot: Slot | None = None
@@ -119,17 +140,10 @@ class MatchingNode(Node):
 
 
 class RuleNode(MatchingNode):
-    def __init__(
-        self,
-        name: str,
-        position: int,
-        inputs: list[str],
-        matcher: Matcher | None,
-        steps: list[StepNode],
-        notes: deque[Note],
-    ) -> None:
-        super().__init__(f"rule/{name}", position, matcher, notes)
-        self.input_name, self.inputs, self.steps = name, inputs, steps
+    def __init__(self, plan: RulePlan, position: int, matcher: Matcher | None, notes: deque[Note]) -> None:
+        super().__init__(plan.id, position, matcher, notes)
+        self.plan, self.name, self.inputs = plan, plan.spec.name, plan.spec.inputs()
+        self.steps: list[StepNode] = []
         # Where its newest event is kept, if another rule reads that.
         self.latest: Slot | None = None
         # What its own expressions can find in `latest`: a name, its slot, and whether it is keyed.
@@ -155,17 +169,19 @@ class RuleNode(MatchingNode):
             events = step.run(events, tick)
         if not events:
             return
-        tick.events[self.input_name] = events
+        tick.events[self.name] = events
         self.passed += len(events)
         if self.latest:
             tick.store.put(tick.state, self.latest, Latest(events[-1].data))
-        for event in events:
-            self.note(tick.time, "passed", tick.key, event)
+        if self.notes is not None:
+            for event in events:
+                self.notes.append(Note(tick.time, self.id, "passed", tick.key, event))
 
     def rewind(self, store: Store, owner: KeyState, time: Micros) -> None:
         super().rewind(store, owner, time)
         for step in self.steps:
-            step.rewind(store, owner, time)
+            if isinstance(step, StatefulNode):
+                step.rewind(store, owner, time)
 
     def _join(self, matcher: Matcher, tick: Tick) -> list[Event]:
         events: list[Event] = []
@@ -181,11 +197,17 @@ class TriggerNode(MatchingNode):
     matcher: Matcher
 
     def __init__(
-        self, name: str, position: int, matcher: Matcher, identity: Identity, firings: list[Firing], notes: deque[Note]
+        self,
+        plan: TriggerPlan,
+        position: int,
+        matcher: Matcher,
+        identity: Identity,
+        firings: list[Firing],
+        notes: deque[Note],
     ) -> None:
-        super().__init__(f"trigger/{name}", position, matcher, notes)
-        self.trigger_name, self._firings = name, firings
-        self._owner = f"{identity.namespace}/{identity.name}/{identity.uid}/{name}"
+        super().__init__(plan.id, position, matcher, notes)
+        self.trigger_name, self._firings = plan.spec.name, firings
+        self._owner = f"{identity.namespace}/{identity.name}/{identity.uid}/{plan.spec.name}"
         self._fires_unkeyed = identity.partition == 0
 
     def run(self, tick: Tick) -> None:
@@ -198,4 +220,4 @@ class TriggerNode(MatchingNode):
             self._firings.append(firing)
             if self.notes is not None:
                 causes = tuple([event.id for event in match.values()])
-                self.notes.append(Note(tick.time, self.name, "fired", tick.key, None, "", "", causes, firing.id))
+                self.notes.append(Note(tick.time, self.id, "fired", tick.key, None, "", "", causes, firing.id))

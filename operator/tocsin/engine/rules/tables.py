@@ -1,15 +1,29 @@
-"""Reading a lookup's table from the text of a ConfigMap."""
+"""A lookup's table, and reading one from the text of a ConfigMap."""
 
 import csv
 import io
+from collections.abc import Mapping
 
 import msgspec
 
 from tocsin.core.errors import TocsinError
 from tocsin.core.event import Json, too_deep
 from tocsin.core.spec import ConfigMapRef
+from tocsin.languages.gjson import MISSING
 
 _SEPARATORS = ",;\t|"
+
+
+class Table:
+    def __init__(self, rows: Mapping[str, Json]) -> None:
+        self._rows = rows
+        self._lengths = sorted({len(key) for key in rows}, reverse=True)
+
+    def find(self, key: str, *, prefix: bool) -> Json:
+        """The row, or MISSING."""
+        if not prefix:
+            return self._rows.get(key, MISSING)
+        return next((self._rows[key[:length]] for length in self._lengths if key[:length] in self._rows), MISSING)
 
 
 def read_table(ref: ConfigMapRef, text: str) -> dict[str, Json]:

@@ -1,19 +1,18 @@
-"""The fields of a Sensor that decide which firings happen."""
+"""The fields of a Sensor's dependencies, rules, conditions and limits."""
 
 from collections.abc import Iterable, Sequence
 from typing import Annotated, Literal
 
 from pydantic import Field
 
-from tocsin.core.spec import ConfigMapRef, Duration, Fault, Spec, TimeZone
+from tocsin.core.spec import Fault, Spec, TimeZone
 from tocsin.core.times import MINUTE
 from tocsin.engine.admission.filters import Filters, LogicalOperator
 from tocsin.engine.admission.transform import Transform
 from tocsin.engine.rules.steps.base import Period
 from tocsin.engine.rules.steps.registry import StepSpec
-from tocsin.engine.spec.checks import logic_faults
 from tocsin.languages.cel import cel_text
-from tocsin.languages.conditions import Conditions, ConditionsText, all_of, compile_conditions
+from tocsin.languages.conditions import ConditionsText, compile_conditions
 from tocsin.languages.cron import CronText
 
 KEY_NAMES = ("data", "context")
@@ -98,44 +97,3 @@ class Limits(Spec):
     dedupe_ids: int = Field(1_000_000, ge=1, description="The most IDs remembered; the oldest go first.")
     window_events: int = Field(100_000, ge=1, description="The most events that one key holds in one window.")
     waiting_events: int = Field(100_000, ge=1, description="The most events that wait for one key's clock.")
-
-
-class Logic(Spec):
-    dependencies: list[Dependency] = Field(min_length=1, description="The events that the Sensor reads.")
-    rules: list[Rule] = Field([], description="Stateful steps between the dependencies and the triggers.")
-    key_ttl: Period | None = Field(
-        None,
-        alias="keyTTL",
-        description="An idle key is forgotten this long after its last event. Default: 7d, or the longest duration.",
-    )
-    max_keys: int = Field(1_000_000, ge=1, description="Past this many keys, the one seen longest ago is forgotten.")
-    lateness: Duration | None = Field(
-        None, description="How long events wait for earlier ones. Default: 5s if a dependency has time, else 0."
-    )
-    limits: Limits = Field(Limits.model_construct(), description="Bounds on dedupe memory, windows and waiting events.")
-
-    def trigger_conditions(self) -> Sequence[TriggerConditions]:
-        return ()
-
-    def conditions_of(self, trigger: TriggerConditions) -> Conditions:
-        if trigger.conditions:
-            return compile_conditions(trigger.conditions)
-        return all_of([dependency.name for dependency in self.dependencies])
-
-    def faults(self) -> Iterable[Fault]:
-        return logic_faults(self)
-
-    def reads_rule(self, trigger_name: str) -> bool:
-        rules = {rule.name for rule in self.rules}
-        return any(
-            rules.intersection(self.conditions_of(trigger).names)
-            for trigger in self.trigger_conditions()
-            if trigger.name == trigger_name
-        )
-
-    def input_names(self) -> set[str]:
-        return {dependency.name for dependency in self.dependencies} | {rule.name for rule in self.rules}
-
-    def table_refs(self) -> list[ConfigMapRef]:
-        lookups = (step.lookup for rule in self.rules for step in rule.steps if step.lookup)
-        return list(dict.fromkeys(lookup.config_map for lookup in lookups if lookup.config_map))

@@ -6,7 +6,7 @@ from tocsin.core.event import Json
 from tocsin.core.times import Micros, format_time
 from tocsin.engine.graph import Graph
 from tocsin.engine.rules.matching import describe_event
-from tocsin.engine.rules.nodes import StepNode
+from tocsin.engine.rules.nodes import StatefulNode
 from tocsin.engine.state.format import NEVER
 from tocsin.engine.state.store import KeyState, Store, waiting_name
 
@@ -20,23 +20,23 @@ def inspect_key(graph: Graph, store: Store, key: str, now: Micros) -> Json:
         return None
     cells = state.cells
     held = {
-        node.name: node.matcher.describe(cells[node.slot.index], now)
+        node.id: node.matcher.describe(cells[node.slot.index], now)
         for node in graph.holders()
         if node.matcher and node.slot and cells[node.slot.index]
     }
-    steps = [node for node in graph.steps() if node.slot and cells[node.slot.index] is not None]
+    steps = [node for node in graph.stateful_steps() if cells[node.slot.index] is not None]
     places = sorted(place for heap in (state.waiting or {}).values() for place in heap)
     return {
         "key": key,
         "lastSeen": format_time(state.seen) if state.order else None,
         "held": {name: events for name, events in held.items() if events},
         "latest": {
-            node.input_name: cells[node.latest.index].data
+            node.name: cells[node.latest.index].data
             for node in graph.inputs()
             if node.latest and cells[node.latest.index]
         },
-        "steps": {node.name: {"kind": node.kind, **_step_state(node, state)} for node in steps},
-        "alerts": [_alert(node, state) for node in steps if node.slot and key in store.open.get(node.slot, ())],
+        "steps": {node.id: {"kind": node.plan.spec.kind, **_step_state(node, state)} for node in steps},
+        "alerts": [_alert(node, state) for node in steps if key in store.open.get(node.slot, ())],
         "timers": _timers(graph, state),
         "waitingCount": len(places),
         "waiting": [
@@ -47,20 +47,19 @@ def inspect_key(graph: Graph, store: Store, key: str, now: Micros) -> Json:
 
 
 def open_alerts(graph: Graph, store: Store) -> Iterator[Json]:
-    for node in graph.steps():
-        for key in store.open.get(node.slot, ()) if node.slot else ():
+    for node in graph.stateful_steps():
+        for key in store.open.get(node.slot, ()):
             if state := store.find(key):
                 yield _alert(node, state)
 
 
-def _step_state(node: StepNode, state: KeyState) -> dict[str, Json]:
-    assert node.slot
+def _step_state(node: StatefulNode, state: KeyState) -> dict[str, Json]:
     rows = state.cells[node.slot.index + 1] if node.slot.has_rows else None
     return node.step.describe(state.cells[node.slot.index], rows)
 
 
-def _alert(node: StepNode, state: KeyState) -> Json:
-    return {"key": state.key, "node": node.name, **_step_state(node, state)}
+def _alert(node: StatefulNode, state: KeyState) -> Json:
+    return {"key": state.key, "node": node.id, **_step_state(node, state)}
 
 
 def _timers(graph: Graph, state: KeyState) -> list[Json]:

@@ -3,7 +3,8 @@
 from tocsin.core.event import Event
 from tocsin.core.times import Micros
 from tocsin.engine.graph import Graph
-from tocsin.engine.rules.nodes import StepNode
+from tocsin.engine.rules.nodes import StatefulNode
+from tocsin.engine.rules.steps.alert import SilenceAlertStep
 from tocsin.engine.state.format import NEVER, Layout
 from tocsin.engine.state.store import KeyState, Store
 from tocsin.engine.time.schedule import Schedule
@@ -20,7 +21,7 @@ class Keys:
     def due(self) -> Micros:
         """When the next key's keyTTL is past. Like any timer, it comes after the events of its instant."""
         for state in self._store.recent.values():
-            return state.seen + self._graph.key_ttl + 1
+            return state.seen + self._graph.plan.key_ttl + 1
         return NEVER
 
     def retire_oldest(self) -> None:
@@ -45,39 +46,33 @@ class Keys:
     def watch_unseen(self, before: Layout, now: Micros) -> Layout:
         """Starts to watch the keys that were not watched `before`, and gives the layout as it now is."""
         layout = Layout({slot.id: slot.node for slot in self._graph.slots})
-        for name, rule in self._graph.rules.items():
-            for node in rule.steps:
-                if node.slot is None:
-                    continue
-                wanted = node.step.unseen_keys(self._graph.domain_of(name).keyed)
-                keys = sorted(set(filter(self._graph.partition.owns, wanted)))
-                known = set(before.watched.get(node.slot.id, ()))
-                for key in keys:
-                    if key not in known:
-                        self._watch(name, node, key, now)
-                for key in known.difference(keys):
-                    self._unwatch(node, key)
-                if keys:
-                    layout.watched[node.slot.id] = keys
+        for node in self._graph.stateful_steps():
+            if not isinstance(step := node.step, SilenceAlertStep):
+                continue
+            keys = sorted(set(filter(self._graph.partition.owns, step.unseen_keys(node.plan.keyed))))
+            known = set(before.watched.get(node.slot.id, ()))
+            for key in keys:
+                if key not in known:
+                    self._watch(node, step, key, now)
+            for key in known.difference(keys):
+                self._unwatch(node, step, key)
+            if keys:
+                layout.watched[node.slot.id] = keys
         return layout
 
-    def _watch(self, rule: str, node: StepNode, key: str, now: Micros) -> None:
-        assert node.slot
+    def _watch(self, node: StatefulNode, step: SilenceAlertStep, key: str, now: Micros) -> None:
         state = self._store.find(key)
         if state is None or not state.order:
             state = self._store.see(key, now)
         if state.cells[node.slot.index] is None:
-            origin = self._graph.origins[rule][0]
-            start = now - origin.domain.behind(state)
-            blank = Event("", origin.spec.event_source_name, origin.spec.event_name, "", start, {})
-            node.keep(self._store, state, node.step.watch(blank))
+            start = now - self._graph.domain_of(node.plan).behind(state)
+            node.keep(self._store, state, step.watch(Event("", *node.plan.origins[0].subject, "", start, {})))
             self._schedule.update(state)
 
-    def _unwatch(self, node: StepNode, key: str) -> None:
+    def _unwatch(self, node: StatefulNode, step: SilenceAlertStep, key: str) -> None:
         """A key that is no longer expected, and never came, would otherwise be silent for ever."""
-        assert node.slot
         state = self._store.find(key)
-        if state and (watched := state.cells[node.slot.index]) is not None and node.step.is_unseen(watched):
+        if state and (watched := state.cells[node.slot.index]) is not None and step.is_unseen(watched):
             node.keep(self._store, state, None)
             self._schedule.update(state)
 

@@ -1,8 +1,10 @@
 """Reading stored state back, into a Sensor that may have been edited since."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import chain
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -11,7 +13,6 @@ from msgspec.json import Decoder
 from tocsin.core.errors import StoreRefused
 from tocsin.engine.admission.dedupe import Dedupe
 from tocsin.engine.graph import Graph
-from tocsin.engine.rules.nodes import StepNode
 from tocsin.engine.state.format import (
     HEAD,
     LAYOUT,
@@ -38,7 +39,6 @@ class _Reader:
     slot: Slot
     decoder: Decoder[Any]
     adapt: Callable[[Any], object]
-    step: StepNode | None = None
 
 
 class Restorer:
@@ -47,51 +47,94 @@ class Restorer:
     def __init__(self, graph: Graph, store: Store, schedule: Schedule, dedupe: Dedupe) -> None:
         self._graph, self._store, self._schedule, self._dedupe = graph, store, schedule, dedupe
         self._readers = {reader.slot.id: reader for reader in _readers(graph)}
-        self._states: list[KeyState] = []
+        self._steps = list(graph.stateful_steps())
+        self._entries: dict[str, bytes] = {}
+        self._reading = LAYOUT
         self._clock_homes: dict[str, list[int]] = {}
         self._trimmed: Counter[str] = Counter()
         self._keys_with_lost_clocks: set[str] = set()
         self._keeps = {keyed: any(d.tracked and d.keyed == keyed for d in graph.domains) for keyed in (False, True)}
         self.layout = Layout()
 
-    def run(self, entries: Mapping[str, bytes]) -> Iterator[None]:
-        name = LAYOUT
+    def run(self, entries: dict[str, bytes]) -> Iterator[None]:
+        """Leaves in `entries` only the runtime's own, whose names start with @."""
+        self._entries = entries
         try:
-            names: dict[str, list[str]] = {kind[0]: [] for kind in (LAYOUT, SEEN_IDS, HEAD, STATE, ROW, WAITING, "@")}
-            for count, name in enumerate(entries, 1):
-                names[name[0]].append(name)
-                if not count % (20 * _PIECE):
-                    yield
-            for name in sorted(names[SEEN_IDS], key=lambda name: int(name[1:])):
-                self._dedupe.restore(int(name[1:]), bytes(entries[name]))
-                yield
-            for kind, read in (
-                (LAYOUT[0], self._layout),
-                (HEAD[0], self._head),
-                (STATE, self._state),
-                (ROW, self._row),
-                (WAITING, self._waiting),
-            ):
-                for count, name in enumerate(sorted(names[kind], key=_row_number) if kind == ROW else names[kind], 1):
-                    if not (self._store.durable and read(name, bytes(entries[name]))):
-                        self._store.changes[name] = None
-                    if not count % _PIECE:
-                        yield
-                if read == self._head:
-                    yield from self._order_keys()
+            yield from self._read_all()
         except (msgspec.DecodeError, ValueError, LookupError):
             raise StoreRefused(
-                f"the Sensor's stored state is damaged or too new: its entry {name!r} cannot be read"
+                f"the Sensor's stored state is damaged or too new: its entry {self._reading!r} cannot be read"
             ) from None
-        for count, state in enumerate((self._store.unkeyed, *self._states), 1):
-            self._schedule.update(state)
+        states = sorted(dict.values(self._store.recent), key=attrgetter("order"))
+        for count, state in enumerate(chain([self._store.unkeyed], states), 1):
+            self._settle(state)
             if not count % _PIECE:
                 yield
 
+    def _read_all(self) -> Iterator[None]:
+        entries, size = self._entries, len(self._entries)
+        readers = {LAYOUT[0]: self._layout, HEAD[0]: self._head, STATE: self._state, ROW: self._row}
+        later: dict[str, dict[str, bytes]] = {SEEN_IDS: {}, WAITING: {}, "@": {}}
+        while entries:
+            for _ in range(_PIECE):
+                if entries:
+                    name, value = entries.popitem()
+                    if name[:1] in later:
+                        later[name[0]][name] = value
+                    else:
+                        self._reading = name
+                        self._read(readers[name[:1]], name, value)
+            if 4 * len(entries) < size:
+                # A dict keeps the room of what is popped from it.
+                rest, size = dict(entries), len(entries)
+                entries.clear()
+                entries.update(rest)
+                del rest
+            yield
+        entries.update(later["@"])
+        blocks = later[SEEN_IDS]
+        for self._reading in sorted(blocks, key=lambda name: (len(name), name)):
+            self._dedupe.restore(int(self._reading[1:]), bytes(blocks.pop(self._reading)))
+            yield
+        while later[WAITING]:
+            self._read(self._waiting, *later[WAITING].popitem())
+            if not len(later[WAITING]) % _PIECE:
+                yield
+
+    def _read(self, read: Callable[[str, bytes], bool], name: str, value: bytes) -> None:
+        outer, self._reading = self._reading, name
+        if not (self._store.durable and read(name, bytes(value))):
+            self._store.changes[name] = None
+        self._reading = outer
+
+    def _owner(self, key: str) -> KeyState | None:
+        """Entries come in any order, so a key's head is fetched when it is first needed."""
+        if (head := self._entries.pop(HEAD + key, None)) is not None:
+            self._read(self._head, HEAD + key, head)
+        return self._store.find(key)
+
+    def _settle(self, state: KeyState) -> None:
+        """Once everything is read. Keys come in the order in which they were last seen."""
+        store, cells = self._store, state.cells
+        if state.key:
+            store.recent.move_to_end(state.key)
+        for node in self._steps:
+            held = cells[node.slot.index]
+            if node.is_alert and held is not None:
+                store.index_alert(node.slot, state.key, held.is_open)
+            if node.slot.has_rows and (names := cells[node.slot.index + 1]) is not None:
+                cells[node.slot.index + 1] = None
+                for name in sorted(names, key=_row_number):
+                    if held is None:
+                        store.pop_item(name)
+                    else:
+                        node.rows(store, state).adopt(name, store.items[name])
+        self._schedule.update(state)
+
     def notices(self) -> list[str]:
         """What an edit has cost."""
-        present = {_owner(slot.node) for slot in self._graph.slots}
-        lost = dict.fromkeys(_owner(node) for slot, node in self.layout.slots.items() if slot not in self._readers)
+        present = {_rule_of(slot.node) for slot in self._graph.slots}
+        lost = dict.fromkeys(_rule_of(node) for slot, node in self.layout.slots.items() if slot not in self._readers)
         notices = [
             *(
                 f"{node} starts afresh: its keys, kinds of step, windows or aggregates changed"
@@ -124,7 +167,7 @@ class Restorer:
             if clock:
                 self._place_clock(state, clock)
         if key:
-            self._states.append(state)
+            store.recent[key] = state
         return True
 
     def _place_clock(self, state: KeyState, clock: Clock) -> None:
@@ -142,15 +185,9 @@ class Restorer:
                 newest = None if domain.on_arrival else clock.newest
                 state.cells[index] = Clock(domain.clock_name, clock.applied, clock.closed, newest, clock.lag)
 
-    def _order_keys(self) -> Iterator[None]:
-        self._states.sort(key=lambda state: state.order)
-        for start in range(0, len(self._states), 10 * _PIECE):
-            self._store.recent.update((state.key, state) for state in self._states[start : start + 10 * _PIECE])
-            yield
-
     def _state(self, name: str, value: bytes) -> bool:
         slot_id, _, key = name[1:].partition(":")
-        reader, owner = self._readers.get(slot_id), self._store.find(key)
+        reader, owner = self._readers.get(slot_id), self._owner(key)
         if not (reader and owner):
             return False
         stored = reader.decoder.decode(value)
@@ -158,16 +195,16 @@ class Restorer:
         if state is not stored:
             self._store.put(owner, reader.slot, state)
             self._trimmed[reader.slot.node] += 1
-        if reader.step and reader.step.step.has_alerts:
-            reader.step.index_alert(self._store, owner.key, state)
         return True
 
     def _row(self, name: str, value: bytes) -> bool:
-        reader, owner = self._readers.get(name[1:].partition(".")[0]), self._store.find(name.partition(":")[2])
-        if not (reader and reader.step and reader.slot.has_rows and owner and owner.cells[reader.slot.index]):
+        reader, owner = self._readers.get(name[1:].partition(".")[0]), self._owner(name.partition(":")[2])
+        if not (reader and reader.slot.has_rows and owner):
             return False
-        row = self._store.items[name] = _ROW.decode(value)
-        reader.step.rows(self._store, owner).adopt(name, row)
+        self._store.items[name] = _ROW.decode(value)
+        # Until `_settle` puts them in order, the cell for a key's rows holds their names.
+        names = owner.cells[reader.slot.index + 1] = owner.cells[reader.slot.index + 1] or []
+        names.append(name)
         self._store.serial = max(self._store.serial, _row_number(name))
         return True
 
@@ -181,7 +218,6 @@ class Restorer:
         if owner is None or not owner.order:
             # The edit left this dependency with no state at all, but the event is still owed its tick.
             owner = self._store.see(waiting.key, waiting.arrival)
-            self._states.append(owner)
         self._store.items[name] = waiting
         self._store.queue(owner, node.domain.index, (waiting.event.time, int(number), dependency))
         self._store.serial = max(self._store.serial, int(number))
@@ -189,9 +225,8 @@ class Restorer:
 
 
 def _readers(graph: Graph) -> Iterator[_Reader]:
-    for step in graph.steps():
-        if step.slot:
-            yield _Reader(step.slot, Decoder(step.step.state_type), step.step.adapt, step)
+    for each in graph.stateful_steps():
+        yield _Reader(each.slot, Decoder(each.step.state_type), each.step.adapt)
     for holder in graph.holders():
         if holder.slot and holder.matcher:
             yield _Reader(holder.slot, Decoder(holder.matcher.state_type), holder.matcher.adapt)
@@ -204,6 +239,6 @@ def _row_number(name: str) -> int:
     return int(name[name.index(".") + 1 : name.index(":")])
 
 
-def _owner(node: str) -> str:
+def _rule_of(node: str) -> str:
     """A step's rule, or the node itself."""
     return "/".join(node.split("/")[:2]) if node.startswith("rule/") else node

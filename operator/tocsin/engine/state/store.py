@@ -1,6 +1,6 @@
-"""The keys and their state in memory, and the record of what changed. stored.py gives the format."""
+"""The keys and their state in memory, and the record of what changed. format.py gives the format."""
 
-from collections import OrderedDict, deque
+from collections import OrderedDict, defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from heapq import heappush
@@ -55,7 +55,7 @@ class Store:
         self.recent: OrderedDict[str, KeyState] = OrderedDict()
         self.overdue: OrderedDict[str, KeyState] = OrderedDict()
         # The keys that have an alert open, for each slot that can have one.
-        self.open: dict[Slot, dict[str, None]] = {}
+        self.open: defaultdict[Slot, dict[str, None]] = defaultdict(dict)
         # Rows and waiting events, by the names of their entries.
         self.items: dict[str, Any] = {}
         # Numbers whatever must keep its order over a restore.
@@ -99,6 +99,12 @@ class Store:
         if value is None and slot.has_rows and (rows := state.cells[slot.index + 1]) is not None:
             rows.keep_last(0)
             state.cells[slot.index + 1] = None
+
+    def index_alert(self, slot: Slot, key: str, is_open: bool) -> None:
+        if is_open:
+            self.open[slot][key] = None
+        else:
+            self.open[slot].pop(key, None)
 
     def put_item(self, name: str, item: object) -> None:
         self.items[name] = item

@@ -6,6 +6,7 @@ from operator import itemgetter
 from msgspec import structs
 
 from tocsin.core.event import Event
+from tocsin.core.note import Note
 from tocsin.core.times import Micros, format_duration, format_time
 from tocsin.engine.admission.dependencies import Admitted, DependencyNode
 from tocsin.engine.graph import Graph
@@ -19,7 +20,7 @@ from tocsin.engine.time.schedule import Schedule, next_timer, timer_rank
 Parts = list[tuple[Domain, Tick]]
 
 
-class Ticker:
+class Applier:
     def __init__(self, graph: Graph, store: Store, schedule: Schedule, max_waiting: int) -> None:
         self._graph, self._store, self._schedule, self._max_waiting = graph, store, schedule, max_waiting
 
@@ -49,7 +50,7 @@ class Ticker:
                 for runner in domain.runners if known else ():
                     runner.rewind(store, state, event.time)
             domain.accept(state, event.time, arrival)
-            place = (event.time, number, node.input_name)
+            place = (event.time, number, node.name)
             store.put_item(waiting_name(place), Waiting(key, arrival, event))
             store.queue(state, domain.index, place)
             self._schedule.update(state)
@@ -83,7 +84,7 @@ class Ticker:
         if clock and clock.newest is not None and node.spec.time and event.time < clock.applied + clock.closed:
             reached = f"its time is {format_time(event.time)}, and its key has got to {format_time(clock.applied)}"
             node.drop(
-                arrival, state.key, event, "late", f"{reached} (lateness {format_duration(self._graph.lateness)})"
+                arrival, state.key, event, "late", f"{reached} (lateness {format_duration(node.domain.lateness)})"
             )
             return True
         if state.waiting and len(state.waiting.get(node.domain.index, ())) >= self._max_waiting:
@@ -123,11 +124,12 @@ class Ticker:
             parts.append((domain, tick))
         if event.time != tick.time:
             event = structs.replace(event, time=tick.time)
-        tick.events[node.input_name] = [event]
+        tick.events[node.name] = [event]
         if node.latest:
             self._store.put(tick.state, node.latest, Latest(event.data))
         node.passed += 1
-        node.note(tick.time, "passed", key, event)
+        if node.notes is not None:
+            node.notes.append(Note(tick.time, node.id, "passed", key, event))
 
     def _enter_timers(self, parts: Parts, state: KeyState, rank: int) -> None:
         # A clock that an event made jump finds its timers overdue: they come with that event.

@@ -7,7 +7,8 @@ from pydantic import Field
 
 from tocsin.core.spec import Duration, Fault, FieldPath, Spec, walk
 from tocsin.core.times import DAY, SECOND
-from tocsin.engine.spec.model import Logic, TriggerConditions
+from tocsin.engine.spec.logic import Logic
+from tocsin.engine.spec.model import TriggerConditions
 from tocsin.languages.parameters import ParameterSource
 from tocsin.resources.messages import suggestion
 from tocsin.resources.models.base import Resource, subject_faults

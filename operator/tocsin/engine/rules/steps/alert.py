@@ -1,6 +1,8 @@
 """`alert` emits an alert's changes: raised, escalated and cleared."""
 
+from abc import abstractmethod
 from collections.abc import Iterable, Sequence
+from enum import Enum, auto
 from typing import Annotated
 
 from msgspec import Raw, Struct
@@ -10,7 +12,7 @@ from tocsin.core.event import Event, Json
 from tocsin.core.spec import Duration, Fault, Spec
 from tocsin.core.times import SECOND, Micros, format_time
 from tocsin.engine.rules.formulas import Formula, FormulaText, Verdict, key_text
-from tocsin.engine.rules.steps.base import Period, Step
+from tocsin.engine.rules.steps.base import Period, TimedStep
 from tocsin.engine.state.format import NEVER, pack, unpack
 from tocsin.engine.state.store import Rows
 from tocsin.engine.tick import Tick, added
@@ -44,6 +46,15 @@ class Alert(Spec):
             yield Fault(("expect",), "needs silentFor")
 
 
+class Phase(Enum):
+    """As in Prometheus, with one more for the wait to clear."""
+
+    INACTIVE = auto()
+    PENDING = auto()
+    FIRING = auto()
+    RESOLVING = auto()
+
+
 class Episode(Struct, array_like=True, gc=False):
     """A key with no alert open and none on its way has no state, unless its silence is watched."""
 
@@ -58,25 +69,28 @@ class Episode(Struct, array_like=True, gc=False):
     # Where the key's clock was set back to before the raise: the alert's age counts from here.
     rewound: Micros | None = None
 
+    @property
+    def phase(self) -> Phase:
+        if self.raised is None:
+            return Phase.INACTIVE if self.turning is None else Phase.PENDING
+        return Phase.FIRING if self.turning is None else Phase.RESOLVING
+
+    @property
+    def is_open(self) -> bool:
+        return self.raised is not None
+
     def counted_from(self) -> Micros:
         assert self.raised is not None
         return self.raised if self.rewound is None else self.rewound
 
 
-class _AlertStep(Step[Episode]):
+class AlertStep(TimedStep[Episode]):
     state_type = Episode
-    has_alerts = True
 
     def __init__(self, spec: Alert) -> None:
         self._spec = spec
         self.durations = [spec.for_, spec.clear_for, spec.silent_for, spec.escalate_after]
         self.has_timers = any(self.durations)
-
-    def is_open(self, state: Episode) -> bool:
-        return state.raised is not None
-
-    def is_unseen(self, state: Episode) -> bool:
-        return not unpack(state.newest).id
 
     def due(self, state: Episode) -> Micros:
         if state.raised is None or state.escalated or not self._spec.escalate_after:
@@ -99,16 +113,16 @@ class _AlertStep(Step[Episode]):
 
     def describe(self, state: Episode, rows: Rows | None) -> dict[str, Json]:
         if state.raised is None:
-            facts = {"state": "watching" if state.turning is None else "pending"}
+            facts = {"state": "watching" if state.phase is Phase.INACTIVE else "pending"}
         else:
             facts = {"state": "escalated" if state.escalated else "raised", "since": format_time(state.raised)}
         if state.turning is not None:
             facts["trueSince" if state.raised is None else "clearingSince"] = format_time(state.turning)
         return {**facts, "lastEvent": format_time(state.heard), "data": unpack(state.newest).data}
 
+    @abstractmethod
     def _turns_at(self, state: Episode) -> Micros:
         """When a timer will raise the alert, or clear it."""
-        raise NotImplementedError
 
     def _turn(self, state: Episode, newest: Event, tick: Tick) -> Episode | None:
         if state.raised is not None:
@@ -128,7 +142,7 @@ def _announce(change: str, state: Episode, newest: Event, tick: Tick) -> None:
     tick.emit(newest, added(newest.data, {"alert": alert}))
 
 
-class ConditionAlertStep(_AlertStep):
+class ConditionAlertStep(AlertStep):
     def __init__(self, spec: Alert, when: str) -> None:
         super().__init__(spec)
         self._when = Formula(when)
@@ -150,7 +164,7 @@ class ConditionAlertStep(_AlertStep):
         return state
 
     def adapt(self, state: Episode) -> Episode | None:
-        return None if state.raised is None and state.turning is None else state
+        return None if state.phase is Phase.INACTIVE else state
 
     def _turning(self, state: Episode, wait: Micros, event: Event, tick: Tick) -> Episode | None:
         state.newest, state.heard = pack(event), tick.time
@@ -164,10 +178,10 @@ class ConditionAlertStep(_AlertStep):
     def _turns_at(self, state: Episode) -> Micros:
         if state.turning is None:
             return NEVER
-        return state.turning + (self._spec.for_ if state.raised is None else self._spec.clear_for)
+        return state.turning + (self._spec.for_ if state.phase is Phase.PENDING else self._spec.clear_for)
 
 
-class SilenceAlertStep(_AlertStep):
+class SilenceAlertStep(AlertStep):
     def __init__(self, spec: Alert, silence: Micros) -> None:
         super().__init__(spec)
         self._silence = silence
@@ -183,6 +197,9 @@ class SilenceAlertStep(_AlertStep):
     def unseen_keys(self, keyed: bool) -> Sequence[str]:
         return self._spec.expect if keyed else [""]
 
+    def is_unseen(self, state: Episode) -> bool:
+        return not unpack(state.newest).id
+
     def watch(self, blank: Event) -> Episode:
         return Episode(pack(blank), blank.time)
 
@@ -190,5 +207,5 @@ class SilenceAlertStep(_AlertStep):
         return state.heard + self._silence if state.raised is None else NEVER
 
 
-def alert_step(spec: Alert) -> Step[Episode]:
+def alert_step(spec: Alert) -> TimedStep[Episode]:
     return SilenceAlertStep(spec, spec.silent_for) if spec.silent_for else ConditionAlertStep(spec, spec.when or "")

@@ -11,7 +11,7 @@ from tocsin.core.event import Event, Json
 from tocsin.core.spec import Fault, Spec
 from tocsin.core.times import Micros, format_time
 from tocsin.engine.rules.formulas import NAMES, Formula, FormulaText, Number, Source, Verdict, usable_number
-from tocsin.engine.rules.steps.base import Period, Step
+from tocsin.engine.rules.steps.base import Period, TimedStep
 from tocsin.engine.state.format import NEVER, pack, unpack
 from tocsin.engine.state.store import Rows
 from tocsin.engine.tick import Tick, added
@@ -100,7 +100,7 @@ class _Move:
         return move > 0 and move >= needed * (1 - _TOLERANCE)
 
 
-class DetectStep(Step[Watched]):
+class DetectStep(TimedStep[Watched]):
     state_type = Watched
 
     def __init__(self, spec: Detect) -> None:

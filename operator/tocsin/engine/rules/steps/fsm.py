@@ -9,7 +9,7 @@ from tocsin.core.event import Event, Json
 from tocsin.core.spec import Fault, Spec
 from tocsin.core.times import Micros, format_time
 from tocsin.engine.rules.formulas import Formula, FormulaText
-from tocsin.engine.rules.steps.base import Period, Step
+from tocsin.engine.rules.steps.base import Period, TimedStep
 from tocsin.engine.state.format import NEVER, pack, unpack
 from tocsin.engine.state.store import Rows
 from tocsin.engine.tick import Tick, added
@@ -50,7 +50,7 @@ class Position(Struct, array_like=True, gc=False):
     newest: Raw
 
 
-class MachineStep(Step[Position]):
+class MachineStep(TimedStep[Position]):
     state_type = Position
 
     def __init__(self, spec: Machine) -> None:

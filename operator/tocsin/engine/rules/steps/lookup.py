@@ -1,16 +1,17 @@
 """`lookup` adds a row of a table to each event."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, JsonValue, WithJsonSchema
 
 from tocsin.core.errors import EvaluationError
-from tocsin.core.event import Event, Json
+from tocsin.core.event import Event
 from tocsin.core.spec import ConfigMapRef, Fault, Spec
 from tocsin.engine.admission.rejection import quote
 from tocsin.engine.rules.formulas import Formula, FormulaText, key_text
-from tocsin.engine.rules.steps.base import Step
+from tocsin.engine.rules.steps.base import StatelessStep
+from tocsin.engine.rules.tables import Table
 from tocsin.engine.tick import Tick, added
 from tocsin.languages.gjson import MISSING
 
@@ -41,18 +42,14 @@ class Lookup(Spec):
             yield Fault(("default",), "null counts as no default, as Kubernetes removes it: try {}", warning=True)
 
 
-class LookupStep(Step[None]):
+class LookupStep(StatelessStep):
     def __init__(self, spec: Lookup) -> None:
         self.spec = spec
         self._by = Formula(spec.by)
         self.formulas = [self._by]
-        self.use(spec.table or {})
+        self._own = Table(spec.table or {})
 
-    def use(self, table: Mapping[str, Json]) -> None:
-        self._table = table
-        self._lengths = sorted({len(key) for key in table}, reverse=True)
-
-    def take(self, state: None, event: Event, tick: Tick) -> None:
+    def take(self, event: Event, tick: Tick) -> None:
         default = self.spec.default
         try:
             key = self._by.key(event, tick.scope)
@@ -61,14 +58,9 @@ class LookupStep(Step[None]):
                 raise
             row = default
         else:
-            row = self._find(key)
+            row = (tick.node.table or self._own).find(key, prefix=self.spec.match == "prefix")
             if row is MISSING:
                 if default is None:
                     return tick.drop(event, "no_match", f"the table has no row for {quote(key)}")
                 row = default
         return tick.forward_with(event, added(event.data, {self.spec.as_: row}))
-
-    def _find(self, key: str) -> Json:
-        if self.spec.match == "exact":
-            return self._table.get(key, MISSING)
-        return next((self._table[key[:length]] for length in self._lengths if key[:length] in self._table), MISSING)

@@ -21,7 +21,7 @@ from tocsin.engine.rules.steps.where import WhereStep
 from tocsin.engine.rules.steps.window import Window, window_step
 from tocsin.engine.rules.steps.zscore import ZScore, ZScoreStep
 
-KINDS: dict[str, Callable[[Any], Step[Any]]] = {
+KINDS: dict[str, Callable[[Any], Step]] = {
     "where": WhereStep,
     "set": SetStep,
     "select": SelectStep,
@@ -63,7 +63,7 @@ class StepSpec(Spec):
     def kind(self) -> str:
         return self._kinds()[0]
 
-    def build(self) -> Step[Any]:
+    def build(self) -> Step:
         """Only for a step with no faults."""
         return KINDS[self.kind](getattr(self, self.kind))
 

@@ -9,7 +9,7 @@ from tocsin.core.event import Event, Json
 from tocsin.core.spec import Fault, Spec
 from tocsin.engine.rules.accumulators import Sliding, Total
 from tocsin.engine.rules.aggregates import Aggregates, AggregateText, add_all, parse_call
-from tocsin.engine.rules.steps.base import Period, Step, window_has_room
+from tocsin.engine.rules.steps.base import Period, StatefulStep, window_has_room
 from tocsin.engine.state.store import Rows
 from tocsin.engine.tick import Tick, added
 
@@ -35,7 +35,7 @@ class Running(Struct, array_like=True, gc=False):
     totals: list[Total]
 
 
-class RollingStep(Step[Running]):
+class RollingStep(StatefulStep[Running]):
     state_type = Running
 
     def __init__(self, spec: Rolling) -> None:

@@ -4,16 +4,16 @@ from collections.abc import Mapping
 
 from tocsin.core.event import Event, Json
 from tocsin.engine.rules.formulas import Formula
-from tocsin.engine.rules.steps.base import Step
+from tocsin.engine.rules.steps.base import StatelessStep
 from tocsin.engine.tick import Tick
 
 
-class SelectStep(Step[None]):
+class SelectStep(StatelessStep):
     def __init__(self, fields: Mapping[str, str]) -> None:
         self._fields = {name: Formula(text) for name, text in fields.items()}
         self.formulas = list(self._fields.values())
 
-    def take(self, state: None, event: Event, tick: Tick) -> None:
+    def take(self, event: Event, tick: Tick) -> None:
         tick.forward_with(event, self.fields_of(event, tick))
 
     def fields_of(self, event: Event, tick: Tick) -> dict[str, Json]:

@@ -6,5 +6,5 @@ from tocsin.engine.tick import Tick, added
 
 
 class SetStep(SelectStep):
-    def take(self, state: None, event: Event, tick: Tick) -> None:
+    def take(self, event: Event, tick: Tick) -> None:
         tick.forward_with(event, added(event.data, self.fields_of(event, tick)))

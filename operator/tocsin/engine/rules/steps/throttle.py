@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from tocsin.core.event import Event, Json
 from tocsin.core.times import Micros, format_duration, format_time
-from tocsin.engine.rules.steps.base import Step
+from tocsin.engine.rules.steps.base import StatefulStep
 from tocsin.engine.state.store import Rows
 from tocsin.engine.tick import Tick
 
@@ -13,7 +13,7 @@ class Passed(Struct, array_like=True, gc=False):
     time: Micros
 
 
-class ThrottleStep(Step[Passed]):
+class ThrottleStep(StatefulStep[Passed]):
     state_type = Passed
 
     def __init__(self, duration: Micros) -> None:

@@ -2,16 +2,16 @@
 
 from tocsin.core.event import Event
 from tocsin.engine.rules.formulas import Formula, Verdict
-from tocsin.engine.rules.steps.base import Step
+from tocsin.engine.rules.steps.base import StatelessStep
 from tocsin.engine.tick import Tick
 
 
-class WhereStep(Step[None]):
+class WhereStep(StatelessStep):
     def __init__(self, text: str) -> None:
         self._test = Formula(text)
         self.formulas = [self._test]
 
-    def take(self, state: None, event: Event, tick: Tick) -> None:
+    def take(self, event: Event, tick: Tick) -> None:
         if self._test.truth(event, tick.scope):
             tick.forward(event)
         else:

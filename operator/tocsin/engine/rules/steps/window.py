@@ -10,7 +10,7 @@ from tocsin.core.spec import Fault, Spec
 from tocsin.core.times import Micros, format_time
 from tocsin.engine.rules.accumulators import Sliding, Total
 from tocsin.engine.rules.aggregates import Aggregates, AggregateText, add_all
-from tocsin.engine.rules.steps.base import Period, Step, window_has_room
+from tocsin.engine.rules.steps.base import Period, StatefulStep, Step, TimedStep, window_has_room
 from tocsin.engine.state.store import Rows
 from tocsin.engine.tick import Tick
 
@@ -49,7 +49,7 @@ class Open(Struct, array_like=True, gc=False):
     totals: list[Total]
 
 
-class _WindowStep(Step[Open]):
+class _WindowStep(StatefulStep[Open]):
     state_type = Open
 
     def __init__(self, spec: Window, *, slides: bool) -> None:
@@ -98,9 +98,7 @@ class _WindowStep(Step[Open]):
         return self._aggregates.results(rows.accumulators if rows else state.totals)
 
 
-class TimeWindowStep(_WindowStep):
-    has_timers = True
-
+class TimeWindowStep(_WindowStep, TimedStep[Open]):
     def __init__(self, spec: Window, size: Micros) -> None:
         self._size, self._every = size, spec.every or size
         super().__init__(spec, slides=self._every < size)
@@ -152,9 +150,7 @@ class CountWindowStep(_WindowStep):
         return None if self._every == self._count else state
 
 
-class GapWindowStep(_WindowStep):
-    has_timers = True
-
+class GapWindowStep(_WindowStep, TimedStep[Open]):
     def __init__(self, spec: Window, gap: Micros) -> None:
         self._gap, self._size = gap, spec.size
         super().__init__(spec, slides=False)
@@ -170,7 +166,7 @@ class GapWindowStep(_WindowStep):
         self._summarise(state, tick, state.first, state.newest.time)
 
 
-def window_step(spec: Window) -> Step[Open]:
+def window_step(spec: Window) -> Step:
     if spec.count:
         return CountWindowStep(spec, spec.count)
     return GapWindowStep(spec, spec.gap) if spec.gap else TimeWindowStep(spec, spec.size or 0)

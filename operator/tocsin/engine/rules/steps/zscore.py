@@ -11,7 +11,7 @@ from tocsin.core.event import Event, Json
 from tocsin.core.spec import Spec
 from tocsin.engine.rules.accumulators import Moments, Sliding
 from tocsin.engine.rules.formulas import Formula, FormulaText, Number
-from tocsin.engine.rules.steps.base import Step
+from tocsin.engine.rules.steps.base import StatefulStep
 from tocsin.engine.state.store import Rows
 from tocsin.engine.tick import Tick, added
 
@@ -32,7 +32,7 @@ class Baseline(Struct, array_like=True, gc=False):
     moments: Moments | None
 
 
-class ZScoreStep(Step[Baseline]):
+class ZScoreStep(StatefulStep[Baseline]):
     state_type = Baseline
 
     def __init__(self, spec: ZScore) -> None:

@@ -1,0 +1,71 @@
+"""Every reason for which a message or an event is dropped. The names are public, as labels of the metrics."""
+
+from typing import NamedTuple
+
+
+class DropReason(NamedTuple):
+    name: str
+    where: str
+    # False where a filter or a rule is only doing its job.
+    is_fault: bool
+    meaning: str
+
+
+SOURCE_REASONS = (
+    DropReason("filtered", "Any source", False, "The entry's filter rejected it"),
+    DropReason("duplicate", "Any source", False, "The bus already has an event with its ID"),
+    DropReason("too_large", "Any source", True, "It is larger than `maxPayloadSize`, or than the bus takes"),
+    DropReason("too_deep", "Any source", True, "Its JSON is nested over 100 levels deep"),
+    DropReason("malformed", "Any source", True, "It is not what the service sends, or cannot be written as JSON"),
+    DropReason("unauthorized", "HTTP", True, "A token or signature is missing, wrong or too old"),
+    DropReason("unknown_path", "HTTP", True, "No entry on the port has its path"),
+    DropReason("wrong_method", "HTTP", True, "The entry takes another method"),
+    DropReason("too_slow", "HTTP", True, "Its body took longer than `readTimeout`"),
+    DropReason("busy", "HTTP", True, "Too many requests were under way. The sender was told to try again"),
+    DropReason("bus_unavailable", "HTTP", True, "The bus was away. The sender was told to try again"),
+    DropReason("secret_missing", "HTTP", True, "A Secret was missing. The sender was told to try again"),
+    DropReason("not_running", "HTTP", True, "The entry was not running. The sender was told to try again"),
+    DropReason("internal_error", "HTTP", True, "A fault in Tocsin: please report it"),
+    DropReason("look_up_failed", "`bitbucketserver`", True, "Its pull requests could not be looked up"),
+    DropReason("rate_limited", "`slack`", True, "Slack stopped sending for a minute"),
+    DropReason("bad_message", "Brokers, `file`", True, "It is not the JSON, Avro, protobuf or UTF-8 that was promised"),
+    DropReason("overflow", "Brokers", True, "Too many messages were waiting for the bus, and its broker keeps none"),
+    DropReason("stopped", "Brokers", True, "The source stopped before the bus took it"),
+    DropReason("deleted", "`redisStream`", True, "It was trimmed or deleted while it was pending"),
+    DropReason("gap", "Brokers, `resource`", True, "The sender no longer had it when the source came to read it"),
+    DropReason("missed", "`calendar`", True, "Its time passed while the source was down, beyond `persistence.catchup`"),
+)
+
+SENSOR_REASONS = (
+    DropReason("not_cloudevent", "Bus", True, "The message is not a CloudEvent with an ID, source and subject"),
+    DropReason("too_deep", "Bus", True, "The message's JSON is nested over 100 levels deep"),
+    DropReason("unread", "`replay`", False, "No dependency reads it"),
+    DropReason("duplicate", "Source", False, "Its source, event name and ID came within the dedupe window"),
+    DropReason("transform_error", "Dependency", True, "The transform failed on it"),
+    DropReason("filter_error", "Dependency", True, "A filter failed on it"),
+    DropReason("filtered", "Dependency, `where`", False, "A filter or test is false"),
+    DropReason("unusable_key", "Dependency", True, "`key` gave nothing usable"),
+    DropReason("unusable_time", "Dependency", True, "`time` gave nothing usable"),
+    DropReason("late", "Dependency", True, "Its key had already gone past its time"),
+    DropReason("early", "Dependency", True, "Its time is over 5 minutes ahead of its arrival"),
+    DropReason("waiting_full", "Dependency", True, "Its key had reached `limits.waitingEvents`"),
+    DropReason("key_evicted", "Dependency", True, "`maxKeys` removed its key while it waited"),
+    DropReason("unusable", "Step", True, "An expression gave nothing usable"),
+    DropReason("window_full", "Step", True, "Its key had reached `limits.windowEvents`"),
+    DropReason("no_match", "`lookup`", False, "There is no row for it, and no `default`"),
+    DropReason("sampled_out", "`sample`", False, "Its ID is not in the sample"),
+    DropReason("throttled", "`throttle`", False, "Another event passed too recently"),
+    DropReason("between_windows", "`window`", False, "`every` is longer than `size`, and it fell in the gap"),
+    DropReason("no_hit", "`detect`", False, "It was tested, and is no hit"),
+    DropReason("unchanged", "`detect`, `alert`, `fsm`", False, "It was tested, and there is nothing new to emit"),
+    DropReason("replaced", "Conditions", False, "It was held until a newer event came"),
+    DropReason("expired", "Conditions", False, "It was held until the time limit"),
+    DropReason("reset", "Conditions", False, "It was held until `conditionsReset`"),
+    DropReason("nothing_held", "Conditions", False, "It is a Y, and no X was held"),
+    DropReason("cancelled", "Conditions", False, "It is an X, and its `!Y` came in time"),
+    DropReason("matched", "`join`", False, "With `emit: expired`, its partner came"),
+    DropReason("error", "Any", True, "A fault in Tocsin: please report it"),
+)
+
+SOURCE_FAULTS = frozenset(reason.name for reason in SOURCE_REASONS if reason.is_fault)
+SENSOR_FAULTS = frozenset(reason.name for reason in SENSOR_REASONS if reason.is_fault)

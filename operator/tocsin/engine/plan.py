@@ -1,0 +1,167 @@
+"""A Sensor's logic, compiled once: its nodes, what feeds each, and which of them share a clock.
+
+The checks, the engine, the console's graph and the metrics all read this. It holds no state. It can be made from logic
+that has faults, since the checks need that: an unknown input, or a step that is wrong in itself, is left out.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NewType
+
+from tocsin.core.spec import all_faults
+from tocsin.core.times import DAY, SECOND, Micros
+from tocsin.engine.rules.steps.base import Step
+from tocsin.engine.rules.steps.registry import StepSpec
+from tocsin.engine.spec.model import Dependency, Limits, Rule, TriggerConditions
+from tocsin.engine.state.format import fingerprint
+from tocsin.languages.conditions import Conditions, all_of, compile_conditions
+
+# source/SOURCE/EVENT, dependency/NAME, rule/NAME, rule/NAME/STEP_INDEX or trigger/NAME.
+NodeId = NewType("NodeId", str)
+
+_DEFAULT_LATENESS = 5 * SECOND
+_DEFAULT_KEY_TTL = 7 * DAY
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    """Where events get their key and their place on a clock."""
+
+    name: str
+    keyed: bool
+    # Whether its events have times of their own.
+    timed: bool
+    # What an edit must leave alone for the state of its keys to stay, and for their clocks to stay.
+    shape: str
+    clock_name: str
+    subject: tuple[str, str]
+
+
+@dataclass(frozen=True, eq=False)
+class NodePlan:
+    id: NodeId
+    # The nodes that feed it. A rule's own node stands for its output, so its last step feeds it.
+    inputs: tuple[NodeId, ...]
+    origins: tuple[Origin, ...]
+
+    @property
+    def keyed(self) -> bool:
+        return any(origin.keyed for origin in self.origins)
+
+    @property
+    def timed(self) -> bool:
+        return any(origin.timed for origin in self.origins)
+
+
+@dataclass(frozen=True, eq=False)
+class DependencyPlan(NodePlan):
+    spec: Dependency
+
+
+@dataclass(frozen=True, eq=False)
+class StepPlan(NodePlan):
+    index: int
+    spec: StepSpec
+    step: Step
+
+
+@dataclass(frozen=True, eq=False)
+class RulePlan(NodePlan):
+    spec: Rule
+    steps: tuple[StepPlan, ...]
+    # Of its join.
+    conditions: Conditions | None
+
+
+@dataclass(frozen=True, eq=False)
+class TriggerPlan(NodePlan):
+    spec: TriggerConditions
+    conditions: Conditions
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    # Upstream ones first.
+    nodes: Mapping[NodeId, NodePlan]
+    # The dependencies and rules, by name.
+    named: Mapping[str, DependencyPlan | RulePlan]
+    dependencies: tuple[DependencyPlan, ...]
+    rules: tuple[RulePlan, ...]
+    triggers: tuple[TriggerPlan, ...]
+    lateness: Micros
+    key_ttl: Micros
+    limits: Limits
+
+    @cached_property
+    def clocks(self) -> list[set[Origin]]:
+        """Origins share a key's clock if a rule or conditions join them."""
+        groups: list[set[Origin]] = []
+        for members in (set(node.origins) for node in self.nodes.values() if node.origins):
+            apart = [group for group in groups if not group & members]
+            groups = [*apart, members.union(*(group for group in groups if group & members))]
+        return groups
+
+
+def compile_plan(
+    dependency_specs: Sequence[Dependency],
+    rule_specs: Sequence[Rule],
+    trigger_specs: Sequence[TriggerConditions],
+    limits: Limits,
+    lateness: Micros | None,
+    key_ttl: Micros | None,
+) -> Plan:
+    if lateness is None:
+        lateness = _DEFAULT_LATENESS if any(spec.time for spec in dependency_specs) else 0
+    dependencies = tuple(map(_dependency, dependency_specs))
+    named: dict[str, DependencyPlan | RulePlan] = {}
+    for dependency in dependencies:
+        named.setdefault(dependency.spec.name, dependency)
+    rules = []
+    for spec in rule_specs:
+        rules.append(_rule(spec, [named[name] for name in spec.inputs() if name in named]))
+        named.setdefault(spec.name, rules[-1])
+    everything = all_of([spec.name for spec in dependency_specs])
+    triggers = tuple(_trigger(spec, everything, named) for spec in trigger_specs)
+    sources = [NodePlan(dependency.inputs[0], (), ()) for dependency in dependencies]
+    nodes = [*sources, *dependencies, *(node for rule in rules for node in (*rule.steps, rule)), *triggers]
+    key_ttl = key_ttl or max(_DEFAULT_KEY_TTL, lateness, *filter(None, _durations(rules, triggers)))
+    by_id = {node.id: node for node in nodes}
+    return Plan(by_id, named, dependencies, tuple(rules), triggers, lateness, key_ttl, limits)
+
+
+def dependency_id(spec: Dependency) -> NodeId:
+    return NodeId(f"dependency/{spec.name}")
+
+
+def _dependency(spec: Dependency) -> DependencyPlan:
+    subject, clock_name = (spec.event_source_name, spec.event_name), fingerprint(spec.name, spec.key, spec.time)
+    origin = Origin(spec.name, bool(spec.key), bool(spec.time), spec.key or "", clock_name, subject)
+    return DependencyPlan(dependency_id(spec), (NodeId("source/{}/{}".format(*subject)),), (origin,), spec)
+
+
+def _rule(spec: Rule, inputs: Sequence[NodePlan]) -> RulePlan:
+    feeding, origins, steps = tuple(node.id for node in inputs), _origins(inputs), []
+    for index, step in enumerate(spec.steps):
+        if all(fault.warning for fault in all_faults(step)):
+            steps.append(StepPlan(NodeId(f"rule/{spec.name}/{index}"), feeding, origins, index, step, step.build()))
+            feeding = (steps[-1].id,)
+    conditions = compile_conditions(spec.join.conditions) if spec.join and spec.join.conditions else None
+    return RulePlan(NodeId(f"rule/{spec.name}"), feeding, origins, spec, tuple(steps), conditions)
+
+
+def _trigger(spec: TriggerConditions, default: Conditions, named: Mapping[str, NodePlan]) -> TriggerPlan:
+    conditions = compile_conditions(spec.conditions) if spec.conditions else default
+    inputs = [named[name] for name in conditions.names if name in named]
+    feeding = tuple(node.id for node in inputs)
+    return TriggerPlan(NodeId(f"trigger/{spec.name}"), feeding, _origins(inputs), spec, conditions)
+
+
+def _origins(nodes: Iterable[NodePlan]) -> tuple[Origin, ...]:
+    return tuple(dict.fromkeys(origin for node in nodes for origin in node.origins))
+
+
+def _durations(rules: Sequence[RulePlan], triggers: Sequence[TriggerPlan]) -> Iterator[Micros | None]:
+    yield from (rule.spec.join.within for rule in rules if rule.spec.join)
+    yield from (trigger.spec.conditions_within for trigger in triggers)
+    yield from (duration for rule in rules for each in rule.steps for duration in each.step.durations)
