@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(CURDIR)/.tools/bin:$(PATH)
+# The tests start hundreds of Pythons, and without cached bytecode each would compile every library again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: help demo test lint format generate tools e2e chaos bench
 

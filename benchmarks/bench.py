@@ -50,9 +50,8 @@ def failover(runs):
 
 def history(runs):
     for work in (FILTER, ALL, PAIRS, ALERT):
-        for viewed, when in ((False, "with no viewer"), (True, "with every step noted")):
-            costs = [rate_lost(work, viewed) for _ in range(runs)]
-            print(f"{work.title}, {when}: {median(costs):.1%} of the rate lost ({min(costs):.1%} to {max(costs):.1%})")
+        costs = [rate_lost(work) for _ in range(runs)]
+        print(f"{work.title}: {median(costs):.1%} of the rate lost ({min(costs):.1%} to {max(costs):.1%})")
 
 
 REPEATED = {part.__name__: part for part in (throughput, latency, footprint, failover, history, endurance.scale)}

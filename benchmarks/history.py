@@ -1,4 +1,4 @@
-"""What the console's history costs: with no viewer, and when every step is noted."""
+"""What the console's history costs."""
 
 import os
 import time
@@ -6,7 +6,7 @@ import time
 from benchmarks.rig import cpu_seconds, rig, watch
 from benchmarks.throughput import check_calls
 from tests.support.ports import port_is_open
-from tests.support.tocsin import manifest, web
+from tests.support.tocsin import manifest
 
 
 def _is_idle(sensors):
@@ -15,7 +15,7 @@ def _is_idle(sensors):
     return sum(map(cpu_seconds, sensors)) - before < 0.05
 
 
-def rate_lost(work, viewed):
+def rate_lost(work):
     """Two Sensors, with history and without, drain one backlog at once on one core, so both suffer the same noise."""
     with rig() as bench:
         specs = {"with": work.spec(bench), "without": work.spec(bench) | {"state": {"history": 0}}}
@@ -36,9 +36,6 @@ def rate_lost(work, viewed):
             return len(at_start) == len(sensors)
 
         watch(both_started, every=0.005)
-        for sensor in sensors if viewed else ():
-            # One question counts as a viewer for a minute.
-            web.get(f"http://{sensor.console}/api/graph").raise_for_status()
         wanted = [call for call in work.calls(work.events) for _ in sensors]
         watch(lambda: bench.count_calls() >= len(wanted), every=0.2)
         # A snapshot may follow the last call, and must count for both or for neither.

@@ -18,7 +18,7 @@ from tocsin.bus.sqlite.bus import EmbeddedBus
 from tocsin.core.errors import EventRejected
 from tocsin.core.event import Event
 from tocsin.core.identity import Identity
-from tocsin.core.times import DAY, parse_time
+from tocsin.core.times import parse_time
 
 OWNER = Identity("Sensor", "with.dot")
 
@@ -128,7 +128,7 @@ async def test_a_journal_is_trimmed_without_reusing_sequences(bus):
 
 
 async def test_failures_replace_by_name_and_refuse_more_than_their_cap(bus):
-    failures = bus.failures(OWNER, 10 << 20, DAY)
+    failures = bus.failures(OWNER, 10 << 20)
     await failures.ensure()
     await failures.append(b"old", "same")
     newest = await failures.append(b"new", "same")
@@ -144,7 +144,7 @@ async def test_failures_replace_by_name_and_refuse_more_than_their_cap(bus):
 
 @pytest.mark.parametrize("size", [1700, 1774, 1850])
 async def test_a_full_store_of_failures_never_drops_an_old_one(bus, size):
-    failures, kept = bus.failures(OWNER, 100_000, DAY), []
+    failures, kept = bus.failures(OWNER, 100_000), []
     await failures.ensure()
     for number in range(100):
         with suppress(StreamFull):

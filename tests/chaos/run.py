@@ -32,9 +32,10 @@ from tocsin.core.waiting import alongside
 from tocsin.engine.engine import Engine
 from tocsin.resources.models.sensor import SensorSpec
 from tocsin.runtime.delivery.failed import FailedFirings
+from tocsin.runtime.journal.entries import PLACE
 from tocsin.runtime.journal.recovery import Recovery
 from tocsin.runtime.process.listening import Address, listening
-from tocsin.runtime.sensor.leader import PLACE, Place
+from tocsin.runtime.sensor.place import Place
 
 PAIRS, RULES = Identity("Sensor", "pairs"), Identity("Sensor", "rules")
 STATE = {"snapshotEvery": {"seconds": 2, "events": 1000}}
@@ -184,7 +185,7 @@ class Chaos:
         for replica in self.replicas:
             await asyncio.to_thread(replica.process.wait, 60)
         place, _ = await self.place_of(RULES)
-        store = FailedFirings(self.bus.failures(PAIRS, 0, 0), 0)
+        store = FailedFirings(self.bus, PAIRS)
         kept = [kept.failure async for kept in store.scan()]
         unknown = {(f.firing.events["a"].id, f.firing.events["b"].id) for f in kept if f.outcome == "unknown"}
 

@@ -8,6 +8,7 @@ from contextlib import suppress
 from tests.simulation.virtual_time import clock
 from tocsin.bus import names
 from tocsin.bus.interface import Bounds, Message
+from tocsin.bus.room import Room
 from tocsin.core.errors import BusUnavailable
 from tocsin.core.waiting import wait_for_event
 
@@ -32,9 +33,13 @@ class Log:
     def keep(self, wanted):
         self.messages = [message for message in self.messages if wanted(message)]
 
+    @property
+    def size(self):
+        return sum(len(message.data) for message in self.messages)
+
     def bounds(self):
         first = self.messages[0] if self.messages else Message(self.last + 1, 0, "", b"")
-        return Bounds(len(self.messages), first.seq, first.arrival, self.last, self.last_arrival)
+        return Bounds(len(self.messages), first.seq, first.arrival, self.last, self.last_arrival, self.size)
 
 
 class Storage:
@@ -53,6 +58,7 @@ class Link:
     def __init__(self, storage, rng, rate, faults):
         self.storage, self.rng, self.rate, self.faults = storage, rng, rate, faults
         self.events = LinkedStream(self, "events")
+        self.room = Room()
         self.crashed = asyncio.Event()
         self.stalled_until = 0
 
@@ -91,7 +97,7 @@ class Link:
     def journal(self, owner):
         return LinkedStream(self, f"journal-{owner.partition}")
 
-    def failures(self, owner, max_bytes, retention):
+    def failures(self, owner, max_bytes):
         return LinkedStream(self, f"failed-{owner.partition}")
 
     async def mark(self, owner):
@@ -146,8 +152,6 @@ class LinkedStream:
 
 
 class LinkedReader:
-    behind = 0
-
     def __init__(self, link, log, seq):
         self.link, self.log, self.next = link, log, seq
 

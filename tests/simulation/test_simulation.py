@@ -16,8 +16,8 @@ from tocsin.core.errors import StoreRefused
 from tocsin.core.event import Event
 from tocsin.core.times import SECOND
 from tocsin.runtime.journal import record
-from tocsin.runtime.journal.changes import Ledger
-from tocsin.runtime.sensor.leader import SensorTerm
+from tocsin.runtime.journal.journal import Journal
+from tocsin.runtime.sensor.leader import Leader
 
 FIRST, LAST = map(int, os.environ.get("TOCSIN_SEEDS", "1-12").split("-"))
 SEEDS = range(FIRST, LAST + 1)
@@ -121,17 +121,17 @@ def test_faults_and_partitions_change_no_firing_of_random_rules(seed):
 
 
 def act_before_journalling(monkeypatch):
-    commit = SensorTerm._commit
+    commit = Leader._commit
 
     async def start_first(self, spawn, released=False):
-        self.dispatcher.start(self.dispatcher.take_unstarted(), spawn)
+        self.delivery.dispatcher.start(self.delivery.dispatcher.take_unstarted(), spawn)
         await commit(self, spawn, released)
 
     async def do_not_wait(self):
         self.touch(0)
 
-    monkeypatch.setattr(SensorTerm, "_commit", start_first)
-    monkeypatch.setattr(Ledger, "stored", do_not_wait)
+    monkeypatch.setattr(Leader, "_commit", start_first)
+    monkeypatch.setattr(Journal, "stored", do_not_wait)
 
 
 def ignore_the_fence(monkeypatch):

@@ -99,15 +99,17 @@ class World:
             await asyncio.sleep((self.outcome.horizon - clock()) / SECOND + 15)
             assert await poll_until(self.settled, 600), "the Sensor never caught up"
         for partition in range(self.spec.partitions):
-            store = FailedFirings(self.link().failures(Identity("Sensor", "s", partition=partition), 0, 0), 0)
+            store = FailedFirings(self.link(), Identity("Sensor", "s", partition=partition))
             self.outcome.kept |= {kept.failure.firing.id: kept.failure async for kept in store.scan()}
         return self.outcome
 
     def settled(self):
-        terms = [runner.term for runner in self.runners.values() if runner.term]
-        return len(terms) == self.spec.partitions and all(
-            term.engine.next_due > self.outcome.horizon and not term.intake.lag and not term.dispatcher.pending
-            for term in terms
+        leaders = [runner._leader for runner in self.runners.values() if runner.view]
+        return len(leaders) == self.spec.partitions and all(
+            leader.engine.next_due > self.outcome.horizon
+            and not leader.feed.lag
+            and not leader.delivery.dispatcher.pending
+            for leader in leaders
         )
 
     async def keep_running(self, partition, replica):
@@ -126,6 +128,7 @@ class World:
                 holder=holder,
                 stopping=stopping,
                 clock=lambda skew=skew: clock() + skew,
+                uptime=clock,
                 performer_of=lambda trigger, link=link: Receiver(trigger, link, self.outcome, self.refused_once),
             )
             async with alongside() as spawn:

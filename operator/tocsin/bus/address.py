@@ -16,3 +16,4 @@ class BusAddress(Spec):
     stream_config: dict[str, Any] = Field(
         {}, description="For a stream that must be created: settings in JetStream's own JSON, such as num_replicas."
     )
+    capacity: int = Field(0, description="The size of each server's volume in bytes, if it is known.")

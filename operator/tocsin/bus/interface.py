@@ -5,6 +5,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
+from tocsin.bus.room import Room
 from tocsin.core.errors import BusUnavailable
 from tocsin.core.event import Event
 from tocsin.core.identity import Identity
@@ -50,6 +51,7 @@ class Bounds(Struct, frozen=True):
     first_arrival: Micros
     last: int
     last_arrival: Micros
+    size: int = 0
 
     def restarted_since(self, position: Position) -> bool:
         """True if the sequences here cannot be the ones that the position was read from."""
@@ -58,11 +60,6 @@ class Bounds(Struct, frozen=True):
 
 class Reader(Protocol):
     """Messages in stream order, with none left out. After BusUnavailable it is useless: open another."""
-
-    @property
-    def behind(self) -> int:
-        """How many messages the bus had left for it after the last one delivered. 0 if the bus does not say."""
-        ...
 
     async def take(self, seconds: float) -> list[Message]:
         """Whatever has arrived, in a bounded batch, as soon as there is anything; empty once the time is up."""
@@ -102,6 +99,7 @@ class Stream(Protocol):
 class Bus(Protocol):
     # Why the bus cannot be used just now; empty if it can.
     trouble: str
+    room: Room
 
     @property
     def events(self) -> Stream: ...
@@ -123,7 +121,7 @@ class Bus(Protocol):
 
     def journal(self, owner: Identity) -> Stream: ...
 
-    def failures(self, owner: Identity, max_bytes: int, retention: Micros) -> Stream: ...
+    def failures(self, owner: Identity, max_bytes: int) -> Stream: ...
 
     async def mark(self, owner: Identity) -> None:
         """Note beside the events that this Sensor has read them, so that the note lasts as long as they do."""

@@ -10,7 +10,7 @@ from tocsin.console import ring
 from tocsin.console.asking import Ask, Refused
 from tocsin.console.protocol import CONTENT_TYPE, LARGEST_EVENT, Line
 from tocsin.console.routes import events, firings, graph, state, why
-from tocsin.core.errors import BusUnavailable, TocsinError
+from tocsin.core.errors import BusFull, BusUnavailable, TocsinError
 from tocsin.runtime.process.process import Process
 
 _ROUTES: dict[tuple[str, str], Callable[[Ask], AsyncGenerator[list[Line]]]] = {
@@ -38,8 +38,6 @@ async def answer(process: Process, request: web.Request) -> web.StreamResponse:
         # This waits for a slow caller, which holds up nothing but its own request.
         await response.write(_encode(lines) or b"\n")
 
-    for sensor in process.sensors:
-        sensor.parts.viewed_at = sensor.parts.clock()
     with suppress(ConnectionError):
         try:
             route = _ROUTES.get((request.method, request.match_info["route"]))
@@ -51,7 +49,8 @@ async def answer(process: Process, request: web.Request) -> web.StreamResponse:
         except TocsinError as error:
             if not response.prepared:
                 response.set_status(error.status if isinstance(error, Refused) else 503)
-            await send([{"problem": f"the bus is away: {error}" if isinstance(error, BusUnavailable) else str(error)}])
+            is_away = isinstance(error, BusUnavailable) and not isinstance(error, BusFull)
+            await send([{"problem": f"the bus is away: {error}" if is_away else str(error)}])
     return response
 
 

@@ -12,8 +12,8 @@ from tocsin.core.errors import BusUnavailable, TocsinError
 from tocsin.core.identity import Identity
 from tocsin.resources.messages import suggestion
 from tocsin.runtime.process.process import Process
-from tocsin.runtime.sensor.leader import SensorTerm
 from tocsin.runtime.sensor.runner import SensorRunner
+from tocsin.runtime.sensor.view import LeaderView
 from tocsin.runtime.source.runner import SourceRunner
 
 Item = TypeVar("Item")
@@ -30,11 +30,11 @@ class Refused(TocsinError):
 
 
 @dataclass(frozen=True, slots=True)
-class Leader:
+class LedSensor:
     """A Sensor, or a partition of one, that this process leads."""
 
     runner: SensorRunner
-    term: SensorTerm
+    view: LeaderView
     # Whether it is the one to tell of what all partitions have in common.
     tells_unkeyed: bool
 
@@ -79,13 +79,13 @@ class Ask:
             raise BusUnavailable(trouble)
         return self.process.bus
 
-    def leaders(self) -> list[Leader]:
-        found: list[Leader] = []
+    def leaders(self) -> list[LedSensor]:
+        found: list[LedSensor] = []
         told: set[tuple[str, str]] = set()
         for runner in self.sensors:
-            if runner.term:
+            if runner.view:
                 sensor = (runner.identity.namespace, runner.identity.name)
-                found.append(Leader(runner, runner.term, sensor not in told and KEYED_ONLY not in self.query))
+                found.append(LedSensor(runner, runner.view, sensor not in told and KEYED_ONLY not in self.query))
                 told.add(sensor)
         return found
 
@@ -96,16 +96,14 @@ class Ask:
     def absences(self) -> list[Line]:
         """Notices of the Sensors that this process does not lead. If it leads none, there is nothing to answer."""
         self.need_sensor()
-        absent = [_absence(runner) for runner in self.sensors if not runner.term]
+        absent = [_absence(runner) for runner in self.sensors if not runner.view]
         if len(absent) == len(self.sensors):
             raise Refused(503, absent[0])
         return [{"notice": text} for text in absent]
 
     async def give_way(self) -> None:
         """Between the pieces of a long task. The Sensors come first."""
-        busy = any(
-            sensor.term and sensor.term.intake.lag and _is_reading(sensor.term) for sensor in self.process.sensors
-        )
+        busy = any(sensor.view and sensor.view.lag and sensor.view.is_reading for sensor in self.process.sensors)
         await asyncio.sleep(min(time.monotonic() - self._rested_at, 0.02) * _REST if busy else 0)
         self._rested_at = time.monotonic()
 
@@ -114,10 +112,6 @@ class Ask:
             if start:
                 await self.give_way()
             yield items[start : start + size]
-
-
-def _is_reading(term: SensorTerm) -> bool:
-    return bool(term.dispatcher.room and not term.halt)
 
 
 def _absence(runner: SensorRunner) -> str:

@@ -9,12 +9,12 @@ from weakref import WeakKeyDictionary
 import msgspec
 
 from tocsin.bus import wire
-from tocsin.console.asking import Ask, Leader
+from tocsin.console.asking import Ask, LedSensor
 from tocsin.console.protocol import Line
 from tocsin.core.event import Event
 from tocsin.core.note import Note
 from tocsin.core.times import format_time
-from tocsin.runtime.sensor.leader import SensorTerm
+from tocsin.runtime.sensor.view import LeaderView
 
 _MOST_NOTES = 5000
 _MOST_BYTES = 8 << 20
@@ -48,7 +48,7 @@ class Numbering:
         return list(reversed(ring)), False
 
 
-_numberings: WeakKeyDictionary[SensorTerm, Numbering] = WeakKeyDictionary()
+_numberings: WeakKeyDictionary[LeaderView, Numbering] = WeakKeyDictionary()
 
 
 async def notes(ask: Ask) -> AsyncGenerator[list[Line]]:
@@ -57,8 +57,8 @@ async def notes(ask: Ask) -> AsyncGenerator[list[Line]]:
     node, key, flowing = ask.text("node"), ask.text("key"), ask.text("flowing")
     limit, whole = ask.number("limit", 200, _MOST_NOTES), bool(ask.text("whole"))
     for leader in ask.leaders():
-        numbering = _numberings.get(leader.term) or Numbering(leader.term.engine.notes)
-        _numberings[leader.term] = numbering
+        numbering = _numberings.get(leader.view) or Numbering(leader.view.notes)
+        _numberings[leader.view] = numbering
         fresh, missed = numbering.after(ask.text("after").split(","))
         cursor = numbering.cursor
         matching: list[Note] = []
@@ -83,7 +83,7 @@ def with_event(note: Note) -> Note:
     return msgspec.structs.replace(note, event=wire.decode(note.message, note.time)) if note.message else note
 
 
-def is_told(leader: Leader, note: Note) -> bool:
+def is_told(leader: LedSensor, note: Note) -> bool:
     return bool(leader.tells_unkeyed or note.key or note.firing)
 
 

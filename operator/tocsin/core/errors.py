@@ -28,6 +28,10 @@ class BusUnavailable(TocsinError):
     """The bus did not confirm a request. It may or may not have been carried out."""
 
 
+class BusFull(BusUnavailable):
+    """The bus as a whole has no room."""
+
+
 class EventRejected(TocsinError):
     """The bus can never take this event, so sending it again is pointless."""
 

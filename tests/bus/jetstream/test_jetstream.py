@@ -11,6 +11,7 @@ from tests.support.servers import NatsServer
 from tocsin.bus.address import BusAddress
 from tocsin.bus.jetstream.bus import JetStreamBus
 from tocsin.bus.jetstream.connection import Connection
+from tocsin.bus.room import Room
 from tocsin.core.errors import BusUnavailable
 from tocsin.core.event import Event
 
@@ -47,7 +48,7 @@ async def test_each_request_that_is_never_answered_ends_by_itself(nats_server):
     other = await nats.connect(nats_server.url)
     await other.subscribe("silent")
     await other.flush()
-    connection = await Connection.open(BusAddress(url=nats_server.url), GivenSecrets())
+    connection = await Connection.open(BusAddress(url=nats_server.url), GivenSecrets(), Room())
     patient = asyncio.create_task(connection.request("silent", seconds=600))
     for _ in range(2):
         with pytest.raises(BusUnavailable, match="did not answer"):

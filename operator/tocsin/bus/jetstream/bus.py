@@ -11,13 +11,15 @@ from tocsin.bus import names, wire
 from tocsin.bus.address import BusAddress
 from tocsin.bus.interface import DUPLICATE_WINDOW, EVENT_RETENTION, Stream, StreamMissing
 from tocsin.bus.jetstream.connection import LOST, Connection, Refusal
-from tocsin.bus.jetstream.stream import GrowingStream, JetStreamStream, ResourceStream
+from tocsin.bus.jetstream.storage import JetStreamStorage
+from tocsin.bus.jetstream.stream import CappedStream, JetStreamStream, ResourceStream
+from tocsin.bus.room import Room
 from tocsin.core.errors import BusUnavailable, EventRejected, StoreRefused
 from tocsin.core.event import Event
 from tocsin.core.identity import Identity
 from tocsin.core.interfaces import Secrets
-from tocsin.core.times import SECOND, Micros
-from tocsin.core.waiting import wait_for_event
+from tocsin.core.times import SECOND
+from tocsin.core.waiting import alongside, wait_for_event
 
 log = structlog.get_logger()
 
@@ -31,12 +33,13 @@ _HEADER_ROOM = 256
 class JetStreamBus:
     def __init__(self, address: BusAddress, secrets: Secrets) -> None:
         self.trouble = "not connected yet"
+        self.room = Room()
         self.max_payload = (1 << 20) - _HEADER_ROOM
         self.events = JetStreamStream(self._connected, address.stream, self._event_config)
         self._address = address
         self._secrets = secrets
         self._connection: Connection | None = None
-        self._replicas = 0
+        self._event_settings: dict[str, Any] = {}
 
     def _connected(self) -> Connection:
         if self._connection is None or self._connection.lost.is_set():
@@ -45,7 +48,7 @@ class JetStreamBus:
 
     async def connect(self) -> None:
         await self.close()
-        self._connection = await Connection.open(self._address, self._secrets)
+        self._connection = await Connection.open(self._address, self._secrets, self.room)
         self.max_payload = self._connection.client.max_payload - _HEADER_ROOM
 
     async def close(self) -> None:
@@ -54,6 +57,13 @@ class JetStreamBus:
             await connection.close()
 
     async def maintain(self) -> None:
+        storage = JetStreamStorage(self._connected, self._address, self._event_settings, self._own_config)
+        async with alongside(self._keep_connected()):
+            while self.trouble:
+                await asyncio.sleep(0.1)
+            await self.room.keep(storage)
+
+    async def _keep_connected(self) -> None:
         failures = 0
         while True:
             try:
@@ -104,7 +114,7 @@ class JetStreamBus:
         if update and (wanted := present | self._event_config()) != present:
             await self.events.configure("UPDATE", wanted)
             present = wanted
-        self._replicas = present["num_replicas"]
+        self._event_settings.update(present)
 
     def subject(self, source: str, event_name: str) -> str:
         return names.event_subject(self._address.stream, source, event_name)
@@ -113,38 +123,34 @@ class JetStreamBus:
         body = wire.encode(event, self.max_payload)
         subject = self.subject(event.source, event.subject)
         try:
-            reply = await self._connected().request(subject, body, names.message_id(event))
+            reply = await self._connected().store(subject, body, names.message_id(event))
         except Refusal as refusal:
             if refusal.code == _MESSAGE_TOO_LARGE:
                 raise EventRejected("too_large", "the event is larger than the stream's maxMsgSize") from None
             raise
-        if "seq" not in reply:
-            raise BusUnavailable("something other than JetStream answered")
         return not reply.get("duplicate")
 
     def _own_config(self, subject: str, **settings: object) -> dict[str, Any]:
-        if not self._replicas:
+        if not self._event_settings:
             raise BusUnavailable(self.trouble)
         return {
             "subjects": [subject],
             "storage": "file",
             "discard": "new",
             "max_age": 0,
+            "max_bytes": -1,
             "duplicate_window": SECOND * 1000,
-            "num_replicas": self._replicas,
+            "num_replicas": self._event_settings["num_replicas"],
         } | settings
 
     def journal(self, owner: Identity) -> Stream:
         name = names.stored_name("journal", owner)
         return ResourceStream(self._connected, name, lambda: self._own_config(name))
 
-    def failures(self, owner: Identity, max_bytes: int, retention: Micros) -> Stream:
+    def failures(self, owner: Identity, max_bytes: int) -> Stream:
         name = names.stored_name("failed", owner)
-        return GrowingStream(
-            self._connected,
-            name,
-            lambda: self._own_config(f"{name}.*", max_age=max(retention, SECOND) * 1000, max_msgs_per_subject=1),
-            max_bytes,
+        return CappedStream(
+            self._connected, name, lambda: self._own_config(f"{name}.*", max_msgs_per_subject=1), max_bytes
         )
 
     async def mark(self, owner: Identity) -> None:

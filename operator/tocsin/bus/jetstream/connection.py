@@ -19,7 +19,8 @@ from nats.aio.subscription import Subscription
 from tocsin.bus.address import BusAddress
 from tocsin.bus.interface import StreamFull, StreamMissing
 from tocsin.bus.jetstream.nats_client import DirectClient, Receiver
-from tocsin.core.errors import BusUnavailable, TocsinError, describe
+from tocsin.bus.room import Room
+from tocsin.core.errors import BusFull, BusUnavailable, TocsinError, describe
 from tocsin.core.interfaces import Secrets
 
 log = structlog.get_logger()
@@ -30,6 +31,8 @@ _SWEEP_SECONDS = 0.1
 LOST = "the connection to the bus was lost"
 _STREAM_NOT_FOUND = 10059
 _STORE_FAILED = 10077
+# The account's limit, and the server's.
+_OUT_OF_ROOM = (10002, 10023)
 
 _decode_reply = msgspec.json.Decoder(dict[str, Any]).decode
 
@@ -43,7 +46,8 @@ class Refusal(BusUnavailable):
 
 
 class Connection:
-    def __init__(self) -> None:
+    def __init__(self, room: Room) -> None:
+        self._room = room
         self.client = DirectClient()
         self.lost = asyncio.Event()
         self.on_loss: set[Callable[[], None]] = set()
@@ -54,14 +58,14 @@ class Connection:
         self._sweep: asyncio.TimerHandle | None = None
 
     @classmethod
-    async def open(cls, address: BusAddress, secrets: Secrets) -> "Connection":
+    async def open(cls, address: BusAddress, secrets: Secrets, room: Room) -> "Connection":
         try:
             options = _login(address, secrets) | {"tls": address.tls.context(secrets) if address.tls else None}
         except TocsinError as error:
             raise BusUnavailable(str(error)) from None
         cause = "its name does not resolve"
         for url, host in await _servers(address.url):
-            connection = cls()
+            connection = cls(room)
             try:
                 await connection._connect(url, tls_hostname=host, **options)
                 return connection
@@ -166,6 +170,20 @@ class Connection:
             raise BusUnavailable("something other than JetStream answered") from None
         if error := reply.get("error"):
             raise _refusal(error.get("err_code", 0), error.get("description", ""))
+        return reply
+
+    async def store(self, subject: str, body: bytes, message_id: str = "") -> dict[str, Any]:
+        """Publish to a stream."""
+        self._room.wrote(len(body))
+        try:
+            reply = await self.request(subject, body, message_id)
+        except Refusal as refusal:
+            if refusal.code in _OUT_OF_ROOM or "no space left" in str(refusal):
+                self._room.refused()
+                raise BusFull("the bus is full") from None
+            raise
+        if "seq" not in reply:
+            raise BusUnavailable("something other than JetStream answered")
         return reply
 
     async def api(self, operation: str, body: object = None, seconds: float = REQUEST_SECONDS) -> dict[str, Any]:

@@ -33,16 +33,11 @@ class PullReader:
         self._max_bytes = max(_BATCH_BYTES, 2 * connection.client.max_payload)
         self._messages: list[Message] = []
         self._delivered = 0
-        self._pending = b"0"
         self._pulls = 0
         self._owed = 0
         self._overdue_at = 0.0
         self._broken = ""
         self._changed = asyncio.Event()
-
-    @property
-    def behind(self) -> int:
-        return int(self._pending)
 
     async def open(self, start: dict[str, Any]) -> None:
         config = start | {
@@ -72,7 +67,7 @@ class PullReader:
             return
         # $JS.ACK[.domain.account].stream.consumer.deliveries.sequence.consumer_sequence.time.pending[.token]
         parts = reply.split(b".")
-        seq, number, time, self._pending = parts[5:9] if len(parts) == 9 else parts[7:11]
+        seq, number, time = parts[5:8] if len(parts) == 9 else parts[7:10]
         if self._broken or int(number) != self._delivered + 1:
             self._break("a delivery went missing")
             return

@@ -43,7 +43,9 @@ class JetStreamStream:
     async def bounds(self) -> Bounds:
         state = (await self.info())["state"]
         first_arrival, last_arrival = (max(0, parse_time(state[name])) for name in ("first_ts", "last_ts"))
-        return Bounds(state["messages"], state["first_seq"], first_arrival, state["last_seq"], last_arrival)
+        return Bounds(
+            state["messages"], state["first_seq"], first_arrival, state["last_seq"], last_arrival, state["bytes"]
+        )
 
     async def read(self, *, seq: int = 0, time: int = 0, subjects: Collection[str] = ()) -> Reader:
         connection = self._connection()
@@ -81,7 +83,7 @@ class JetStreamStream:
 
     async def append(self, data: bytes, name: str = "") -> int:
         subject = f"{self._name}.{name}" if name else self._name
-        return int((await self._connection().request(subject, data))["seq"])
+        return int((await self._connection().store(subject, data))["seq"])
 
     async def delete(self, seq: int) -> None:
         try:
@@ -101,22 +103,22 @@ class ResourceStream(JetStreamStream):
 
     async def ensure(self) -> None:
         present, wanted = await self.settings(), self._config()
-        changes = {name: wanted[name] for name in ("num_replicas", "max_age") if present[name] != wanted[name]}
+        changes = {
+            name: wanted[name] for name in ("num_replicas", "max_age", "max_bytes") if present[name] != wanted[name]
+        }
         if changes:
             await self.configure("UPDATE", present | changes | {"duplicate_window": wanted["duplicate_window"]})
 
 
-class GrowingStream(ResourceStream):
-    """JetStream reserves a stream's whole cap, so the cap starts small and is doubled on demand, up to its limit.
-
-    The room is checked here, not by the server: it leaves out its own overhead when it decides whether a message
-    fits, and then deletes the oldest to make it fit, even under `discard: new`.
+class CappedStream(ResourceStream):
+    """Its room is checked here. The server would reserve the whole cap, and leaves out its own overhead when it decides
+    whether a message fits, and then deletes the oldest to make it fit, even under `discard: new`.
     """
 
     def __init__(
         self, connection: Callable[[], Connection], name: str, config: Callable[[], dict[str, Any]], limit: int
     ) -> None:
-        super().__init__(connection, name, lambda: config() | {"max_bytes": min(limit, 4 << 20)})
+        super().__init__(connection, name, config)
         self._limit = limit
         self._room = 0
         self._turn = asyncio.Lock()
@@ -125,16 +127,8 @@ class GrowingStream(ResourceStream):
         async with self._turn:
             needed = len(data) + _STORAGE_OVERHEAD
             if self._room < needed:
-                await self._make_room(needed)
+                self._room = self._limit - (await self.bounds()).size
+                if self._room < needed:
+                    raise StreamFull("the stream is full")
             self._room -= needed
             return await super().append(data, name)
-
-    async def _make_room(self, needed: int) -> None:
-        info = await self.info()
-        cap, used = info["config"]["max_bytes"], info["state"]["bytes"]
-        if used + needed > self._limit:
-            raise StreamFull("the stream is full")
-        if cap < min(2 * (used + needed), self._limit):
-            cap = min(4 * (used + needed), self._limit)
-            await self.configure("UPDATE", info["config"] | {"max_bytes": cap})
-        self._room = min(cap, self._limit) - used

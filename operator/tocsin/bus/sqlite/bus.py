@@ -1,6 +1,7 @@
 """The bus in a SQLite file, for `tocsin run`. Several processes on one machine may share it."""
 
 import asyncio
+import itertools
 import sqlite3
 from collections.abc import Collection
 from pathlib import Path
@@ -16,16 +17,20 @@ from tocsin.bus.interface import (
     StreamFull,
     StreamMissing,
 )
+from tocsin.bus.room import Room
 from tocsin.bus.sqlite.file import EmbeddedFile
-from tocsin.core.clock import wall_clock
-from tocsin.core.errors import BusUnavailable
+from tocsin.bus.sqlite.storage import DiskStorage
+from tocsin.core.clock import BELIEVED_AFTER, SMALLEST_STEP, machine_clock, uptime, wall_clock
+from tocsin.core.errors import BusFull, BusUnavailable
 from tocsin.core.event import Event
 from tocsin.core.identity import Identity
 from tocsin.core.times import Micros
-from tocsin.core.waiting import wait_for_event
+from tocsin.core.waiting import alongside, wait_for_event
 
 _EVENTS = "default"
-_EVENT_BYTES = 4 << 30
+_EXPIRE_SECONDS = 10
+# Until a process has run this long, it does not trust its clock to say how long the file lay unused.
+_SETTLED_AFTER = 2 * BELIEVED_AFTER
 _BATCH = 1000
 _BATCH_BYTES = 4 << 20
 # Another process's writes wake nobody here.
@@ -34,12 +39,11 @@ _SELECT = "SELECT seq, arrival, subject, data FROM messages WHERE stream = ?"
 
 
 class EmbeddedStream:
-    def __init__(self, file: EmbeddedFile, name: str, max_bytes: int = 0, retention: Micros = 0) -> None:
+    def __init__(self, file: EmbeddedFile, name: str, max_bytes: int = 0) -> None:
         self.file = file
         self.readers: set[asyncio.Event] = set()
         self._name = name
         self._max_bytes = max_bytes
-        self._retention = retention
 
     def row(self, database: sqlite3.Connection, columns: str = "id") -> tuple[int, ...]:
         found = database.execute(f"SELECT {columns} FROM streams WHERE name = ?", (self._name,)).fetchone()
@@ -53,11 +57,11 @@ class EmbeddedStream:
 
     async def bounds(self) -> Bounds:
         with self.file.reading() as database:
-            stream, count, last, last_arrival = self.row(database, "id, count, last_seq, last_arrival")
+            stream, count, last, last_arrival, size = self.row(database, "id, count, last_seq, last_arrival, bytes")
             first = database.execute(
                 "SELECT seq, arrival FROM messages WHERE stream = ? ORDER BY seq LIMIT 1", (stream,)
             ).fetchone() or (last + 1, 0)
-        return Bounds(count, first[0], first[1], last, last_arrival)
+        return Bounds(count, first[0], first[1], last, last_arrival, size)
 
     async def read(self, *, seq: int = 0, time: Micros = 0, subjects: Collection[str] = ()) -> Reader:
         with self.file.reading() as database:
@@ -82,7 +86,10 @@ class EmbeddedStream:
         stream, last, last_arrival, size = self.row(database, "id, last_seq, last_arrival, bytes")
         if self._max_bytes and size + len(data) > self._max_bytes:
             raise StreamFull("the stream is full")
-        arrival = max(wall_clock(), last_arrival)
+        # Arrivals keep their order across a small correction, but do not wait for a clock that was far ahead.
+        now = wall_clock()
+        arrival = last_arrival if now < last_arrival < now + SMALLEST_STEP else now
+        self.file.room.wrote(len(data))
         database.execute("INSERT INTO messages VALUES (?, ?, ?, ?, ?)", (stream, last + 1, arrival, subject, data))
         for changed in self.readers:
             changed.set()
@@ -106,24 +113,19 @@ class EmbeddedStream:
     async def trim(self, before: int) -> None:
         self._remove("seq < ?", before)
 
-    async def expire(self, keep_bytes: int = 0) -> None:
-        """Drop what is too old and, with `keep_bytes`, the oldest beyond that size, a batch at a time."""
+    async def expire(self, before: Micros, keep_bytes: int) -> None:
+        """Drop what is too old, and the oldest beyond that size, a batch at a time."""
         while (bounds := await self.bounds()).count:
-            with self.file.reading() as database:
-                (size,) = self.row(database, "bytes")
-            cutoff = wall_clock() - self._retention
-            if keep_bytes and size > keep_bytes:
+            if bounds.size > keep_bytes:
                 await self.trim(bounds.first + max(1, min(_BATCH, bounds.count // 100)))
-            elif bounds.first_arrival < cutoff:
-                self._remove(f"seq < {bounds.first + _BATCH} AND arrival < ?", cutoff)
+            elif bounds.first_arrival < before:
+                self._remove(f"seq < {bounds.first + _BATCH} AND arrival < ?", before)
             else:
                 return
             await asyncio.sleep(0)
 
 
 class EmbeddedReader:
-    behind = 0
-
     def __init__(self, stream: EmbeddedStream, after: int, subjects: Collection[str]) -> None:
         self._stream = stream
         self._after = after
@@ -177,27 +179,37 @@ class EmbeddedBus:
 
     def __init__(self, folder: Path) -> None:
         self.trouble = "not opened yet"
-        self._file = EmbeddedFile(folder)
-        self.events = EmbeddedStream(self._file, _EVENTS, retention=EVENT_RETENTION)
-        self._failures: dict[str, EmbeddedStream] = {}
+        self.room = Room()
+        self._file = EmbeddedFile(folder, self.room)
+        self._storage = DiskStorage(self._file)
+        self.events = EmbeddedStream(self._file, _EVENTS)
+        with self._file.reading() as database:
+            (last_written,) = database.execute("SELECT max(last_arrival) FROM streams").fetchone()
+        self._opened_at = uptime()
+        self._lay_unused = max(0, wall_clock() - last_written) if last_written else 0
 
     async def maintain(self) -> None:
-        while True:
-            try:
-                await self.events.ensure()
-                self.trouble = ""
-                await self._expire()
-            except BusUnavailable as error:
-                self.trouble = str(error)
-            await asyncio.sleep(1 if self.trouble else 10)
+        async with alongside(self.room.keep(self._storage)):
+            for turn in itertools.count():
+                self._file.check_in_place()
+                try:
+                    await self.events.ensure()
+                    self.trouble = ""
+                    if not turn % _EXPIRE_SECONDS or (await self.events.bounds()).size > self._storage.event_cap:
+                        await self._expire()
+                except BusFull:
+                    self.trouble = ""
+                except BusUnavailable as error:
+                    self.trouble = str(error)
+                await asyncio.sleep(1)
 
     async def _expire(self) -> None:
-        await self.events.expire(_EVENT_BYTES)
-        for stream in list(self._failures.values()):
-            await stream.ensure()
-            await stream.expire()
+        now = wall_clock() - max(0, machine_clock.believed_steps)
+        if uptime() < self._opened_at + _SETTLED_AFTER:
+            now -= self._lay_unused
+        await self.events.expire(now - EVENT_RETENTION, self._storage.event_cap)
         with self._file.writing() as database:
-            database.execute("DELETE FROM recent_ids WHERE arrival < ?", (wall_clock() - DUPLICATE_WINDOW,))
+            database.execute("DELETE FROM recent_ids WHERE arrival < ?", (now - DUPLICATE_WINDOW,))
 
     async def close(self) -> None:
         self._file.close()
@@ -221,10 +233,8 @@ class EmbeddedBus:
     def journal(self, owner: Identity) -> Stream:
         return EmbeddedStream(self._file, names.stored_name("journal", owner))
 
-    def failures(self, owner: Identity, max_bytes: int, retention: Micros) -> Stream:
-        name = names.stored_name("failed", owner)
-        self._failures[name] = EmbeddedStream(self._file, name, max_bytes, retention)
-        return self._failures[name]
+    def failures(self, owner: Identity, max_bytes: int) -> Stream:
+        return EmbeddedStream(self._file, names.stored_name("failed", owner), max_bytes)
 
     async def mark(self, owner: Identity) -> None:
         with self._file.writing() as database:

@@ -1,11 +1,15 @@
 """The embedded bus's SQLite file: its format, and opening it safely."""
 
+import fcntl
+import os
 import sqlite3
+import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from tocsin.core.errors import BusUnavailable, StoreRefused
+from tocsin.bus.room import Room
+from tocsin.core.errors import BusFull, BusUnavailable, StoreRefused
 
 FILE_NAME = "bus.sqlite"
 FORMAT_VERSION = 1
@@ -32,26 +36,51 @@ _SCHEMA = (
 
 
 class EmbeddedFile:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, room: Room) -> None:
         self.path = folder / FILE_NAME
+        self.room = room
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            if self.path.exists():
-                self._examine()
+            if not self.path.exists():
+                self._create()
+            self._examine()
             self._database = sqlite3.connect(self.path, isolation_level=None, timeout=2)
+            self._inode = self.path.stat().st_ino
         except (OSError, sqlite3.OperationalError) as error:
             raise StoreRefused(f"cannot open {self.path}: {error}") from None
         with self.reading() as database:
             database.execute("PRAGMA journal_mode = WAL")
             # Survives any crash of the process. Like nats-server, it does not sync each write to the disk.
             database.execute("PRAGMA synchronous = NORMAL")
-        with self.writing() as database:
-            if not database.execute("PRAGMA user_version").fetchone()[0]:
-                for statement in _SCHEMA:
-                    database.execute(statement)
+
+    def _create(self) -> None:
+        """Whole or not at all, so that an empty file can only be a damaged one."""
+        with tempfile.TemporaryDirectory(dir=self.path.parent) as scratch:
+            made = Path(scratch, FILE_NAME)
+            with closing(sqlite3.connect(made, isolation_level=None)) as database:
+                database.executescript(";".join(("PRAGMA auto_vacuum = INCREMENTAL", "BEGIN", *_SCHEMA, "COMMIT")))
+                database.execute("PRAGMA journal_mode = WAL")
+            folder = os.open(self.path.parent, os.O_RDONLY)
+            try:
+                # Another process may be making it too.
+                fcntl.flock(folder, fcntl.LOCK_EX)
+                if not self.path.exists():
+                    made.rename(self.path)
+            finally:
+                os.close(folder)
+
+    def check_in_place(self) -> None:
+        """SQLite goes on writing to a file that has been deleted."""
+        with suppress(OSError):
+            found = self.path.stat()
+            if found.st_ino == self._inode and found.st_size:
+                return
+        raise StoreRefused(f"{self.path} was deleted or replaced while in use, and what it held is lost")
 
     def _examine(self) -> None:
         """Through a connection that cannot write, so that a file that is refused stays as it is."""
+        if not self.path.stat().st_size:
+            raise self._damaged("it is empty")
         database = sqlite3.connect(f"{self.path.absolute().as_uri()}?mode=ro", uri=True)
         try:
             application, version, tables, check = (
@@ -75,6 +104,8 @@ class EmbeddedFile:
             raise StoreRefused(
                 f"{self.path} has format version {version}, and this one reads {FORMAT_VERSION}: upgrade Tocsin"
             )
+        if not tables:
+            raise self._damaged("it holds no tables")
         if check != "ok":
             raise self._damaged(check.splitlines()[-1])
 
@@ -86,12 +117,20 @@ class EmbeddedFile:
         try:
             yield self._database
         except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode == sqlite3.SQLITE_FULL:
+                self.room.refused()
+                raise BusFull("the disk is full") from None
             raise BusUnavailable(f"cannot use {self.path}: {error}") from None
         except sqlite3.DatabaseError as error:
             raise self._damaged(str(error)) from None
 
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
+        try:
+            self.check_in_place()
+        except StoreRefused as refusal:
+            # The bus's own look at the file ends the process, and this caller hears what it hears of any outage.
+            raise BusUnavailable(str(refusal)) from None
         with self.reading() as database, database:
             database.execute("BEGIN IMMEDIATE")
             yield database

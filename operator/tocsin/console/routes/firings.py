@@ -5,31 +5,16 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from itertools import islice
 
-import msgspec
-
-from tocsin.console.asking import Ask, Leader, Refused, line_of
+from tocsin.console.asking import Ask, LedSensor, Refused, line_of
 from tocsin.console.protocol import Line
 from tocsin.console.ring import describe_note
-from tocsin.core.event import Firing
 from tocsin.core.note import Note
 from tocsin.core.times import format_time
-from tocsin.runtime.delivery.attempts import Pending
 from tocsin.runtime.delivery.failed import FailedFirings, Failure
 from tocsin.runtime.sensor.runner import SensorRunner
 
 _MOST_RECENT = 1000
 _ENDS = ("succeeded", "kept")
-
-_decode_entry = msgspec.json.Decoder(tuple[int, Firing]).decode
-
-
-def firing_of(pending: Pending) -> Firing:
-    return _decode_entry(pending.entry)[1]
-
-
-def fired_note(firing: Firing) -> Note:
-    causes = tuple(event.id for event in firing.events.values())
-    return Note(firing.time, f"trigger/{firing.trigger}", "fired", firing.key, None, "", "", causes, firing.id)
 
 
 async def recent(ask: Ask) -> AsyncGenerator[list[Line]]:
@@ -38,19 +23,19 @@ async def recent(ask: Ask) -> AsyncGenerator[list[Line]]:
     limit, key = ask.number("limit", 100, _MOST_RECENT), ask.text("key")
     for leader in ask.leaders():
         by_firing: dict[str, list[Note]] = {}
-        for note in leader.term.courier.recent:
+        for note in leader.view.firing_notes:
             if key in ("", note.key):
                 by_firing.setdefault(note.firing, []).append(note)
         shown = dict(islice(reversed(by_firing.items()), limit))
-        for pending in islice(leader.term.dispatcher.pending.values(), limit):
+        for pending in islice(leader.view.pending.values(), limit):
             if key in ("", pending.key) and pending.id not in shown:
-                shown[pending.id] = by_firing.get(pending.id) or [fired_note(firing_of(pending))]
+                shown[pending.id] = by_firing.get(pending.id) or pending.notes(pending.firing())
         yield [_recent_line(leader, notes) for notes in shown.values()]
 
 
-def _recent_line(leader: Leader, notes: list[Note]) -> Line:
+def _recent_line(leader: LedSensor, notes: list[Note]) -> Line:
     first, last = notes[0], notes[-1]
-    if first.firing in leader.term.dispatcher.pending and last.outcome not in _ENDS:
+    if first.firing in leader.view.pending and last.outcome not in _ENDS:
         state = "retrying" if last.outcome == "failed" else "pending"
     else:
         state = "dead letter" if last.node.startswith("dead-letter/") else last.outcome
@@ -66,10 +51,7 @@ def _recent_line(leader: Leader, notes: list[Note]) -> Line:
 
 async def kept_by(ask: Ask, runner: SensorRunner) -> AsyncGenerator[Failure]:
     """They are on the bus, so a standby can read them too."""
-    bus, state = ask.need_bus(), runner.spec.state
-    store = FailedFirings(
-        bus.failures(runner.identity, state.max_failed_bytes, state.failed_retention), bus.max_payload
-    )
+    store = FailedFirings(ask.need_bus(), runner.identity)
     async with aclosing(store.scan()) as scan:
         count = 0
         async for kept in scan:
@@ -124,7 +106,7 @@ async def _settle(ask: Ask, retry: bool) -> AsyncGenerator[list[Line]]:
     yield ask.absences()
     for leader in ask.leaders():
         # Were it to end with the request, a firing could be left both pending and kept.
-        work = asyncio.ensure_future(leader.term.settle_failed(retry=retry, firing_id=firing_id, trigger=trigger))
+        work = asyncio.ensure_future(leader.runner.settle_failed(retry=retry, firing_id=firing_id, trigger=trigger))
         _settling.add(work)
         work.add_done_callback(_settling.discard)
         while not (await asyncio.wait([work], timeout=2))[0]:

@@ -3,7 +3,7 @@
 from collections.abc import AsyncGenerator
 
 from tocsin import __version__
-from tocsin.console.asking import Ask, Leader, Refused, line_of
+from tocsin.console.asking import Ask, LedSensor, Refused, line_of
 from tocsin.console.protocol import Line
 from tocsin.console.routes.graph import keyed_nodes
 from tocsin.core.clock import wall_clock
@@ -28,15 +28,15 @@ async def overview(ask: Ask) -> AsyncGenerator[list[Line]]:
     yield lines
 
 
-def _counts(leader: Leader) -> dict[str, object]:
+def _counts(leader: LedSensor) -> dict[str, object]:
     """By node. Those of several partitions may be added up."""
-    counts = leader.term.engine.counts()
+    counts = leader.view.counts()
     if not leader.tells_unkeyed:
         keyed = keyed_nodes(leader.runner.spec)
         counts = {node: _own_share(node, each) for node, each in counts.items() if node in keyed}
     found: dict[str, object] = {**counts}
     for name, target in leader.runner.parts.targets.items():
-        pending = leader.term.dispatcher.pending_of(name)
+        pending = leader.view.pending_of(name)
         found[f"action/{name}"] = {"pending": pending, **_delivery(target.counters)}
         if target.dead_letter:
             found[f"dead-letter/{name}"] = _delivery(target.dead_letter.counters)
@@ -59,20 +59,20 @@ async def keys(ask: Ask) -> AsyncGenerator[list[Line]]:
     yield ask.absences()
     limit = ask.number("limit", 100, _MOST_KEYS)
     for leader in ask.leaders():
-        engine = leader.term.engine
+        view = leader.view
         alerts = [
             {name: alert.get(name) for name in ("key", "node", "state", "since")}
-            for alert in engine.open_alerts(limit)
+            for alert in view.open_alerts(limit)
             if alert["key"] or leader.tells_unkeyed
         ]
-        yield [leader.line(keys=engine.keys(ask.text("prefix"), limit), alerts=alerts)]
+        yield [leader.line(keys=view.keys(ask.text("prefix"), limit), alerts=alerts)]
 
 
 async def state(ask: Ask) -> AsyncGenerator[list[Line]]:
     """A line for the `key`, or else for each source entry, for the unkeyed state, and for up to `limit` keys."""
     if "key" in ask.query:
         yield ask.absences()
-        inspected = ((leader, leader.term.engine.inspect(ask.text("key"))) for leader in ask.leaders())
+        inspected = ((leader, leader.view.inspect(ask.text("key"))) for leader in ask.leaders())
         yield [leader.line(**found) for leader, found in inspected if found and (found["key"] or leader.tells_unkeyed)]
         return
     try:
@@ -96,13 +96,13 @@ def _entry_state(source: SourceRunner, entry: Entry) -> Line:
     return line_of(source.identity, entry=f"source/{source.identity.name}/{entry.name}", type=entry.type, state=facts)
 
 
-async def _sensor_state(ask: Ask, leader: Leader) -> AsyncGenerator[list[Line]]:
-    engine, status, limit = leader.term.engine, leader.runner.status(), ask.number("limit", 20, _MOST_KEYS)
+async def _sensor_state(ask: Ask, leader: LedSensor) -> AsyncGenerator[list[Line]]:
+    view, status, limit = leader.view, leader.runner.status(), ask.number("limit", 20, _MOST_KEYS)
     totals = {name: getattr(status, name) for name in ("keys", "timers", "lag", "pending", "failed")}
     yield [leader.line(totals=totals)]
-    alerting = [alert["key"] for alert in engine.open_alerts(limit) if alert["key"]]
-    chosen = list(dict.fromkeys(alerting + engine.keys("", limit)))[:limit]
+    alerting = [alert["key"] for alert in view.open_alerts(limit) if alert["key"]]
+    chosen = list(dict.fromkeys(alerting + view.keys("", limit)))[:limit]
     async for part in ask.slices(["", *chosen] if leader.tells_unkeyed else chosen, 50):
-        yield [leader.line(**found) for key in part if (found := engine.inspect(key))]
+        yield [leader.line(**found) for key in part if (found := view.inspect(key))]
     if len(chosen) < status.keys:
         yield [{"notice": f"showing {len(chosen):,} of {status.keys:,} keys, open alerts first: use --key or --limit"}]

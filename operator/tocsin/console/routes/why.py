@@ -8,11 +8,11 @@ import msgspec
 
 from tocsin.bus import wire
 from tocsin.bus.interface import Message
-from tocsin.console.asking import Ask, Leader, Refused
+from tocsin.console.asking import Ask, LedSensor, Refused
 from tocsin.console.protocol import Line
 from tocsin.console.ring import describe_note, is_told, with_event
 from tocsin.console.routes import events
-from tocsin.console.routes.firings import fired_note, firing_of, kept_by
+from tocsin.console.routes.firings import kept_by
 from tocsin.console.routes.graph import inputs_of
 from tocsin.console.tracing import Trace, origins, summaries
 from tocsin.core.errors import BusUnavailable
@@ -21,6 +21,7 @@ from tocsin.core.note import Note
 from tocsin.core.times import format_time
 from tocsin.engine.admission.dependencies import Partition
 from tocsin.resources.messages import suggestion
+from tocsin.runtime.telemetry.history import fired_note
 
 _MOST_STEPS = 500
 _INFERRED = "its steps have left the history, so this is pieced together from the bus and the Sensor as it is now"
@@ -55,15 +56,15 @@ async def why(ask: Ask) -> AsyncGenerator[list[Line]]:
 
 
 class _Inquiry:
-    def __init__(self, ask: Ask, leader: Leader) -> None:
-        self._ask, self._leader, self._term, self._spec = ask, leader, leader.term, leader.runner.spec
+    def __init__(self, ask: Ask, leader: LedSensor) -> None:
+        self._ask, self._leader, self._view, self._spec = ask, leader, leader.view, leader.runner.spec
 
     @cached_property
     def _ring(self) -> list[Note]:
-        return list(self._term.engine.notes)
+        return list(self._view.notes)
 
     def reads(self, event: Event) -> bool:
-        return (event.source, event.subject) in self._term.engine.subjects
+        return (event.source, event.subject) in self._view.subjects
 
     async def of_id(self, wanted: str) -> list[Note]:
         ids = {wanted}
@@ -72,7 +73,7 @@ class _Inquiry:
         notes = await self._trace(ids)
         # With only a firing's attempts left here, the recent firings tell more.
         only_attempts = all(note.firing and note.outcome != "fired" for note in notes)
-        return [] if only_attempts and any(note.firing == wanted for note in self._term.courier.recent) else notes
+        return [] if only_attempts and any(note.firing == wanted for note in self._view.firing_notes) else notes
 
     async def of_key(self, key: str) -> list[Note]:
         limit = self._ask.number("limit", 5, 100)
@@ -119,16 +120,16 @@ class _Inquiry:
         return [{"notice": _INFERRED}, *lines] if lines else []
 
     def _why_unread(self, event: Event, message: Message) -> str:
-        term, name = self._term, f"{event.source}/{event.subject}"
+        view, name = self._view, f"{event.source}/{event.subject}"
         if not self.reads(event):
-            return f"no dependency takes {name}{suggestion(name, map('/'.join, term.engine.subjects))}"
-        if message.arrival < term.journalled.started:
-            return f"it arrived before the Sensor's start, at {format_time(term.journalled.started)}"
-        if not term.journalled.position.precedes(message.seq, message.arrival):
+            return f"no dependency takes {name}{suggestion(name, map('/'.join, view.subjects))}"
+        if message.arrival < view.place.started:
+            return f"it arrived before the Sensor's start, at {format_time(view.place.started)}"
+        if not view.place.position.precedes(message.seq, message.arrival):
             return ""
-        if term.halt:
-            return f"it waits on the bus, since errorOnFailedRound halted the Sensor at firing {term.halt.firing}"
-        if not term.dispatcher.room:
+        if view.halt:
+            return f"it waits on the bus, since errorOnFailedRound halted the Sensor at firing {view.halt.firing}"
+        if not view.is_reading:
             return "it waits on the bus, since too many firings are pending"
         return "it waits on the bus: the Sensor has not read that far yet"
 
@@ -142,7 +143,7 @@ class _Inquiry:
         notes = [Note(arrival, f"source/{event.source}/{event.subject}", "passed", "", event)]
         notes += [note for note in tried if partition.owns(note.key)]
         for key in dict.fromkeys(note.key for note in notes[1:] if note.outcome == "passed"):
-            state = self._term.engine.inspect(key) or {"held": {}, "waiting": []}
+            state = self._view.inspect(key) or {"held": {}, "waiting": []}
             for node, held in state["held"].items():
                 if any(each["id"] == event.id for each in held.values()):
                     notes.append(Note(arrival, node, "held", key, event, "", "waiting for the rest of its conditions"))
@@ -160,15 +161,12 @@ class _Inquiry:
             return wanted in ids and all(note.firing != firing.id for note in notes)
 
         trace = Trace([wanted], ())
-        trace.take(self._term.courier.recent)
+        trace.take(self._view.firing_notes)
         notes, needle = trace.notes, msgspec.json.encode(wanted)
-        async for part in self._ask.slices(list(self._term.dispatcher.pending.values())):
+        async for part in self._ask.slices(list(self._view.pending.values())):
             for pending in part:
-                if needle in pending.entry and is_new_match(firing := firing_of(pending)):
-                    notes.append(fired := fired_note(firing))
-                    if pending.progress and (past := pending.progress.action).failures:
-                        detail = f"attempt {past.failures}: {past.error}"
-                        notes.append(msgspec.structs.replace(fired, outcome="failed", detail=detail, causes=()))
+                if needle in pending.entry and is_new_match(firing := pending.firing()):
+                    notes += pending.notes(firing)
         async with aclosing(kept_by(self._ask, self._leader.runner)) as failures:
             async for failure in failures:
                 if is_new_match(failure.firing):

@@ -30,6 +30,7 @@ def address_of(bus: JetStream, names: BusNames) -> BusAddress:
             "accessSecret": {"name": names.client_secret, "key": "client-auth"},
             "tls": {"caCertSecret": {"name": names.client_secret, "key": "ca.crt"}},
             "streamConfig": _STREAM_DEFAULTS | bus.stream_settings(),
+            "capacity": bus.persistence.volume_size if bus.persistence else 0,
         }
     )
 
@@ -61,7 +62,8 @@ def desired(bus: JetStream, owner: Owner, credentials: Credentials, settings: Se
 
 
 def server_config(bus: JetStream, names: BusNames) -> str:
-    # Each stream's cap is reserved against max_file_store, and many Sensors' caps add up to far more than they use.
+    # Clients keep within the volume themselves. At this limit a cluster's leaders step down, and lowering it below
+    # the streams' caps keeps them from loading.
     store = max(1024 * GIB, 2 * bus.persistence.volume_size if bus.persistence else 0)
     keys = f'cert_file: "{CONFIG_FOLDER}/tls.crt", key_file: "{CONFIG_FOLDER}/tls.key", timeout: 10'
     config = f"""\

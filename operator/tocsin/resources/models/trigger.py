@@ -79,6 +79,10 @@ class Trigger(Spec):
         "Both need atLeastOnce: true.",
     )
 
+    @property
+    def attempts(self) -> int:
+        return self.retry_strategy.attempts if self.retry_strategy else 1
+
     def faults(self) -> Iterator[Fault]:
         yield from trigger_faults(self.template, self.parameters, self.policy)
         if (dead := self.dlq_trigger) is None:

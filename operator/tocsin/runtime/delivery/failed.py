@@ -3,13 +3,17 @@
 import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
+from typing import TypeVar
 
 import msgspec
 
-from tocsin.bus.interface import Stream, StreamMissing
-from tocsin.core.errors import BusUnavailable, StoreRefused
+from tocsin.bus.interface import Bus, Message, StreamMissing
+from tocsin.core.errors import BusFull, BusUnavailable, StoreRefused
 from tocsin.core.event import Firing
+from tocsin.core.identity import Identity
 from tocsin.core.times import Micros
+
+Decoded = TypeVar("Decoded")
 
 FORMAT_VERSION = 1
 _ENVELOPE_ROOM = 1024
@@ -38,25 +42,38 @@ class _Part(msgspec.Struct):
 class Kept(msgspec.Struct):
     failure: Failure
     seqs: list[int]
+    size: int
+    stored_at: Micros
 
 
 class FailedFirings:
-    def __init__(self, stream: Stream, max_payload: int) -> None:
+    def __init__(self, bus: Bus, owner: Identity, max_bytes: int = 0) -> None:
         self.count = 0
-        self._stream = stream
-        self._max_payload = max_payload
+        self._bus = bus
+        self._stream = bus.failures(owner, max_bytes)
+        # The sequences of the pieces that follow a large firing's first. None until they have been looked for.
+        self._further_pieces: set[int] | None = None
         self._exists = False
-        self._creating = asyncio.Lock()
+        self._turn = asyncio.Lock()
 
     async def keep(self, failure: Failure) -> None:
         """Storing one again replaces it."""
+        if self._bus.room.is_full:
+            raise BusFull("the bus is full")
         try:
-            async with self._creating:
+            async with self._turn:
                 if not self._exists:
                     await self._stream.ensure()
                     self._exists = True
-            for name, data in self._messages(failure):
-                await self._stream.append(data, name)
+            messages = self._messages(failure)
+            # One at a time, so that expiry, which cuts the stream's start, never cuts through a firing.
+            async with self._turn:
+                try:
+                    for name, data in messages:
+                        await self._stream.append(data, name)
+                finally:
+                    if len(messages) > 1:
+                        self._further_pieces = None
         except BusUnavailable:
             self._exists = False
             raise
@@ -64,9 +81,9 @@ class FailedFirings:
 
     def _messages(self, failure: Failure) -> list[tuple[str, bytes]]:
         whole, name = msgspec.json.encode(failure), failure.firing.id
-        if len(whole) <= self._max_payload:
+        if len(whole) <= self._bus.max_payload:
             return [(name, whole)]
-        size = (self._max_payload - _ENVELOPE_ROOM) * 3 // 4
+        size = (self._bus.max_payload - _ENVELOPE_ROOM) * 3 // 4
         pieces = [whole[start : start + size] for start in range(0, len(whole), size)]
         return [
             (f"{name}-{index}", msgspec.json.encode(_Part(FORMAT_VERSION, name, index, len(pieces), piece)))
@@ -75,48 +92,97 @@ class FailedFirings:
 
     async def recount(self) -> None:
         try:
-            self.count = (await self._stream.bounds()).count
-        except StreamMissing:
-            self.count = 0
-
-    async def scan(self) -> AsyncGenerator[Kept]:
-        """Oldest first, up to the newest that there is now."""
-        try:
             bounds = await self._stream.bounds()
         except StreamMissing:
+            self.count = 0
             return
+        if self._further_pieces is None:
+            self._further_pieces = found = set()
+            try:
+                async with aclosing(self._stored(bounds.last)) as messages:
+                    found.update([message.seq async for message in messages if _read_part(message).part])
+            except BusUnavailable:
+                self._further_pieces = None
+                raise
+        self.count = bounds.count - sum(seq >= bounds.first for seq in self._further_pieces or ())
+
+    async def newest(self) -> int:
+        try:
+            return (await self._stream.bounds()).last
+        except StreamMissing:
+            return 0
+
+    async def scan(self, last: int | None = None) -> AsyncGenerator[Kept]:
+        """Oldest first, up to the sequence `last`, or else to the newest that there is now."""
         unfinished: dict[str, dict[int, tuple[int, bytes]]] = {}
-        seen = 0
+        async with aclosing(self._stored(await self.newest() if last is None else last)) as messages:
+            async for message in messages:
+                if kept := _assemble(message, unfinished):
+                    yield kept
+
+    async def _stored(self, last: int) -> AsyncGenerator[Message]:
+        if not last or not (left := (await self._stream.bounds()).count):
+            return
         async with aclosing(await self._stream.read()) as reader:
-            while seen < bounds.count:
+            while left > 0:
                 batch = await reader.take(0.5)
                 if not batch and not await reader.backlog():
                     return
+                left -= len(batch)
                 for message in batch:
-                    if message.seq > bounds.last:
+                    if message.seq > last:
                         return
-                    seen += 1
-                    if kept := _assemble(message.seq, message.data, unfinished):
-                        yield kept
+                    yield message
 
-    async def remove(self, kept: Kept) -> None:
+    async def remove(self, seqs: list[int]) -> None:
         with suppress(StreamMissing):
-            for seq in kept.seqs:
-                await self._stream.delete(seq)
+            await asyncio.gather(*map(self._stream.delete, seqs))
+        if self._further_pieces:
+            self._further_pieces.difference_update(seqs)
+
+    async def expire(self, before: Micros) -> int:
+        """Returns how many were deleted. The bus is not left to do it, since it would go by a wrong clock too."""
+        try:
+            bounds = await self._stream.bounds()
+        except StreamMissing:
+            return 0
+        if not bounds.count:
+            return 0
+        if not self._exists:
+            await self._stream.ensure()
+            self._exists = True
+        expired = last = 0
+        async with aclosing(self.scan(bounds.last if bounds.first_arrival < before else 0)) as scan:
+            async for kept in scan:
+                if max(kept.stored_at, kept.failure.time) >= before:
+                    break
+                expired, last = expired + 1, kept.seqs[-1]
+        if expired:
+            await self._stream.trim(last + 1)
+        return expired
 
 
-def _assemble(seq: int, data: bytes, unfinished: dict[str, dict[int, tuple[int, bytes]]]) -> Kept | None:
+def _read_part(message: Message) -> _Part:
+    part = _decode(message.data, _Part, message.seq)
+    if part.v > FORMAT_VERSION:
+        raise StoreRefused(f"a failed firing has format version {part.v}, which is newer than this Tocsin")
+    return part
+
+
+def _decode(data: bytes, kind: type[Decoded], seq: int) -> Decoded:
     try:
-        part = msgspec.json.decode(data, type=_Part)
-        if part.v > FORMAT_VERSION:
-            raise StoreRefused(f"a failed firing has format version {part.v}, which is newer than this Tocsin")
-        if not part.parts:
-            return Kept(msgspec.json.decode(data, type=Failure), [seq])
-        found = unfinished.setdefault(part.id, {})
-        found[part.part] = (seq, part.piece)
-        if len(found) < part.parts:
-            return None
-        seqs, pieces = zip(*(found[index] for index in sorted(unfinished.pop(part.id))), strict=True)
-        return Kept(msgspec.json.decode(b"".join(pieces), type=Failure), list(seqs))
+        return msgspec.json.decode(data, type=kind)
     except ValueError:
         raise StoreRefused(f"the stored failed firing {seq} is damaged") from None
+
+
+def _assemble(message: Message, unfinished: dict[str, dict[int, tuple[int, bytes]]]) -> Kept | None:
+    part, seqs, whole = _read_part(message), [message.seq], message.data
+    if part.parts:
+        found = unfinished.setdefault(part.id, {})
+        found[part.part] = (message.seq, part.piece)
+        if len(found) < part.parts:
+            return None
+        pieces = [found[index] for index in sorted(unfinished.pop(part.id))]
+        seqs, whole = [seq for seq, _ in pieces], b"".join(piece for _, piece in pieces)
+    return Kept(_decode(whole, Failure, message.seq), seqs, len(whole), message.arrival)

@@ -6,9 +6,9 @@ from collections.abc import Awaitable, Callable
 from tocsin.core.clock import Clock
 from tocsin.core.times import MILLISECOND, SECOND, Micros
 from tocsin.resources.models.trigger import RateLimit
-from tocsin.runtime.journal.changes import Ledger
+from tocsin.runtime.journal.entries import RATE
+from tocsin.runtime.journal.journal import Journal
 
-ENTRY_PREFIX = "@rate/"
 # Stored while an attempt is about to start: whoever recovers it must assume that it started just now.
 STARTING = 0
 # The journal is written during the end of the wait, so that it does not slow the rate.
@@ -16,12 +16,12 @@ _LEAD = 20 * MILLISECOND
 
 
 class RateGate:
-    def __init__(self, trigger: str, limit: RateLimit, stored: Micros | None, ledger: Ledger, clock: Clock) -> None:
-        self.entry = ENTRY_PREFIX + trigger
+    def __init__(self, trigger: str, limit: RateLimit, stored: Micros | None, journal: Journal, clock: Clock) -> None:
+        self.entry = RATE + trigger
         self.last_start = clock() if stored == STARTING else stored
         # A little slack, since the receiver sees each call a varying moment later.
         self._spacing = (limit.period + 10 * MILLISECOND) // limit.requests_per_unit + 1
-        self._ledger = ledger
+        self._journal = journal
         self._clock = clock
         self._turn = asyncio.Lock()
 
@@ -32,14 +32,14 @@ class RateGate:
             slot = 0 if self.last_start is None else min(self.last_start, self._clock()) + self._spacing
             await self._sleep_until(slot - _LEAD)
             self.last_start = STARTING
-            self._ledger.put(self.entry, STARTING)
+            self._journal.put(self.entry, STARTING)
             try:
                 await announce()
                 await self._sleep_until(slot)
-                await self._ledger.permit()
+                await self._journal.permit()
             finally:
                 self.last_start = self._clock()
-                self._ledger.put(self.entry, self.last_start)
+                self._journal.put(self.entry, self.last_start)
 
     async def _sleep_until(self, moment: Micros) -> None:
         while (wait := moment - self._clock()) > 0:

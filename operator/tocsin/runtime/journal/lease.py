@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 
 import structlog
 
@@ -12,7 +12,7 @@ from tocsin.core.identity import Identity
 from tocsin.core.status import Problem
 from tocsin.core.waiting import wait_for_event
 from tocsin.runtime.journal.recovery import Recovery
-from tocsin.runtime.journal.writer import LEASE_SECONDS, Deposed, Writer
+from tocsin.runtime.journal.writer import LEASE_SECONDS, Deposed, GaveUp, Writer
 from tocsin.runtime.telemetry.problems import Reason
 
 log = structlog.get_logger()
@@ -24,13 +24,14 @@ Lead = Callable[[Writer, Recovery], Awaitable[None]]
 
 
 class Lease:
-    def __init__(self, bus: Bus, owner: Identity, holder: str, stopping: asyncio.Event) -> None:
+    def __init__(self, bus: Bus, owner: Identity, holder: str, stopping: asyncio.Event, partitions: int = 1) -> None:
         self.writer: Writer | None = None
         # What a standby knows, once it has read to the journal's end.
         self.followed: Recovery | None = None
         self._bus = bus
         self._stream = bus.journal(owner)
         self._generation = owner.generation
+        self._partitions = partitions
         self._holder = holder
         self._stopping = stopping
         self._trouble = ""
@@ -50,6 +51,8 @@ class Lease:
         trouble = self._bus.trouble or self._trouble
         if self.writer and not self.writer.may_act():
             trouble = trouble or self.writer.trouble
+        if self._bus.room.is_full and not self._bus.trouble and (trouble or not (self.writer or self.followed)):
+            return Reason.BUS_FULL.problem(self._bus.room.describe())
         if trouble:
             return Reason.BUS_UNREACHABLE.problem(trouble)
         if self.followed and self._superseded(self.followed):
@@ -73,15 +76,21 @@ class Lease:
 
     async def _claim_and_lead(self, recovered: Recovery, lead: Lead) -> None:
         recovered.check_whole()
-        writer = Writer(self._stream, recovered, self._holder, self._generation, self._bus.max_payload, self.pulse)
+        writer = Writer(
+            self._stream, recovered, self._holder, self._generation, self._partitions, self._bus.max_payload, self.pulse
+        )
         try:
+            if self._bus.room.is_full:
+                # The last leader may have ended between a snapshot and its trim, which needs no room.
+                with suppress(BusUnavailable):
+                    await self._stream.trim(writer.base if recovered.last_counted else 0)
             await writer.write(b"{}")
             self.writer = writer
             log.info("leading")
             await lead(writer, recovered)
         except Deposed as why:
             # Two live processes with one name must not take the lease from each other for ever.
-            self._displaced = True
+            self._displaced = not isinstance(why, GaveUp)
             log.info("standing by", cause=str(why))
         finally:
             self.writer = None

@@ -26,6 +26,8 @@ class Header(msgspec.Struct, gc=False):
     part: int = 0
     parts: int = 1
     released: bool = False
+    # How many partitions the Sensor has. The first release left it out.
+    partitions: int = 0
     crc: int = 0
     v: int = FORMAT_VERSION
 

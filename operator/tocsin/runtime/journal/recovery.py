@@ -13,8 +13,6 @@ class Recovery:
         self.last_read = last_read
         self.entries: dict[str, bytes] = {}
         self.last_counted: record.Header | None = None
-        # Records read since the base last moved, which a recovery has to go through.
-        self.tail = 0
         self._first_read = 0
         self._parts: list[bytes] = []
 
@@ -29,7 +27,6 @@ class Recovery:
         header, body = record.decode(message)
         if not header.counts_at(message.seq):
             return False
-        self.tail = self.tail + 1 if self.last_counted and self.last_counted.base == header.base else 0
         self.last_counted = header
         if header.part == 0:
             self._parts.clear()

@@ -1,48 +1,47 @@
 """A leader's regular look at its journal: to trim it, and to learn the bus's time."""
 
 import asyncio
-from collections.abc import Callable
 
-from tocsin.core.times import SECOND, Micros
 from tocsin.core.waiting import wait_for_event
+from tocsin.runtime.journal.bus_clock import BusClock
+from tocsin.runtime.journal.snapshots import Snapshots
 from tocsin.runtime.journal.writer import Writer
-from tocsin.runtime.telemetry.recurring import Chore
+from tocsin.runtime.telemetry.recurring import Recurring
 
 _EVERY_SECONDS = 10
 
 
-class Upkeep:
-    def __init__(self, writer: Writer, write_state_again: Callable[[], None]) -> None:
-        self.chore = Chore("trimming the journal")
+class Trimming:
+    def __init__(self, writer: Writer, snapshots: Snapshots, clock: BusClock | None) -> None:
+        self.work = Recurring("trimming the journal")
         self.soon = asyncio.Event()
-        self.knows_time = asyncio.Event()
         self._writer = writer
-        self._write_state_again = write_state_again
-        self._loop = asyncio.get_running_loop()
-        self._bus_time_at_zero = 0
-
-    def bus_time(self) -> Micros:
-        """Never ahead of the clock that times events. This machine's may be, and would then expire them unseen."""
-        return self._bus_time_at_zero + int(self._loop.time() * SECOND)
+        self._snapshots = snapshots
+        self._clock = clock
 
     async def run(self) -> None:
         while True:
             self.soon.clear()
-            with self.chore.attempt():
+            seconds = 0.5
+            with self.work.attempt():
                 await self._look()
-            await wait_for_event(self.soon, _EVERY_SECONDS if self.knows_time.is_set() else 0.2)
+                seconds = _EVERY_SECONDS
+            await wait_for_event(self.soon, seconds)
 
     async def _look(self) -> None:
-        writer = self._writer
+        writer, loop = self._writer, asyncio.get_running_loop()
+        base, sent_at = writer.base, writer.renewed_at
         bounds = await writer.stream.bounds()
-        if bounds.count:
-            stored_by = writer.confirmed_at if bounds.last == writer.last_counted else self._loop.time()
-            self._bus_time_at_zero = bounds.last_arrival - int(stored_by * SECOND)
-            self.knows_time.set()
+        if bounds.count and self._clock:
+            stored_by = writer.confirmed_at if bounds.last == writer.last_counted else loop.time()
+            self._clock.observe(bounds.last_arrival, loop.time() - stored_by, loop.time() - sent_at)
         if bounds.first < writer.base:
             await writer.stream.trim(writer.base)
-        elif bounds.first > writer.base:
+            return
+        if bounds.first > writer.base:
             # Someone purged records that a recovery would need.
-            self._write_state_again()
+            self._snapshots.ask()
+        elif base == writer.base:
+            self._snapshots.measured(bounds.size)
         # The bus may have been given more replicas.
         await writer.stream.ensure()

@@ -9,17 +9,24 @@ import secrets
 from collections.abc import Callable
 
 from tocsin.bus.interface import Stream, StreamMissing
-from tocsin.core.errors import BusUnavailable
+from tocsin.bus.room import REFUSED_SECONDS
+from tocsin.core.errors import BusFull, BusUnavailable
 from tocsin.runtime.journal import record
 from tocsin.runtime.journal.recovery import Recovery
 
 LEASE_SECONDS = 5.0
 _HEADER_ROOM = 1024
 _LARGEST_PART = 1 << 20
+# On a full bus, a record up to this size waits for the spare room.
+_SMALL_RECORD = 128 << 10
 
 
 class Deposed(Exception):
     """Another writer's record counted, or the journal is gone. This one must stop, and stand by."""
+
+
+class GaveUp(Deposed):
+    """A record was abandoned. Nobody has taken over, so this writer may claim again at once."""
 
 
 class Writer:
@@ -29,6 +36,7 @@ class Writer:
         recovered: Recovery,
         holder: str,
         generation: int,
+        partitions: int,
         max_payload: int,
         pulse: Callable[[], None],
     ) -> None:
@@ -37,10 +45,11 @@ class Writer:
         self.base = recovered.last_counted.base if recovered.last_counted else self.last_read + 1
         # Our last counted record, and when it was sent and confirmed, on the loop's clock.
         self.last_counted = 0
-        self.renewed_at = self.confirmed_at = float("-inf")
+        self.renewed_at = self.confirmed_at = asyncio.get_running_loop().time() - LEASE_SECONDS
         self.trouble = ""
         self._holder = holder
         self._generation = generation
+        self._partitions = partitions
         self._part_size = min(max_payload, _LARGEST_PART) - _HEADER_ROOM
         self._pulse = pulse
         self._name = secrets.token_hex(8)
@@ -62,17 +71,18 @@ class Writer:
                 holder=self._holder,
                 generation=self._generation,
                 base=base if base and is_last else self.base,
+                partitions=self._partitions,
                 part=index,
                 parts=len(parts),
                 released=released and is_last,
             )
-            await self._append(header, part)
+            await self._append(header, part, is_small=len(body) <= _SMALL_RECORD)
             self.base = header.base
 
-    async def _append(self, header: record.Header, body: bytes) -> None:
+    async def _append(self, header: record.Header, body: bytes, is_small: bool) -> None:
         loop = asyncio.get_running_loop()
         sent_at: dict[int, float] = {}
-        failures = 0
+        failures, started = 0, loop.time()
         while True:
             header.after = self.last_read
             sent_at.setdefault(header.after, loop.time())
@@ -80,6 +90,8 @@ class Writer:
             try:
                 stored_at = await self.stream.append(record.encode(header, body))
             except BusUnavailable as error:
+                if isinstance(error, BusFull) and not is_small and loop.time() > started + REFUSED_SECONDS:
+                    raise GaveUp("the bus is full, so its events will be read again in small steps") from None
                 stored_at, self.trouble = None, str(error)
                 failures += 1
                 await asyncio.sleep(min(0.05 * failures, 0.5))

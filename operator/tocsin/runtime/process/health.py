@@ -26,7 +26,7 @@ def health_app(process: Process) -> web.Application:
         from tocsin.runtime.telemetry.metrics import render
 
         content_type = "text/plain; version=0.0.4; charset=utf-8"
-        return web.Response(body=render(process.runners), headers={"Content-Type": content_type})
+        return web.Response(body=render(process.runners, process.bus.room), headers={"Content-Type": content_type})
 
     app = web.Application()
     app.add_routes([web.get(f"/{route.__name__}", route) for route in (healthz, readyz, status, metrics)])

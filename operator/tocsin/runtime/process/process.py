@@ -19,6 +19,7 @@ from tocsin.resources.models.sensor import Sensor
 from tocsin.runtime.sensor.leader import STOP_SECONDS
 from tocsin.runtime.sensor.runner import SensorRunner
 from tocsin.runtime.source.runner import SourceRunner
+from tocsin.runtime.telemetry.clock_steps import ClockSteps
 from tocsin.runtime.telemetry.problems import Reason
 
 log = structlog.get_logger()
@@ -35,6 +36,7 @@ class Process:
         self.stopping = asyncio.Event()
         self._servers = HttpServers(webhook_host)
         self._refusal = ""
+        self._clock_steps = ClockSteps()
 
     @property
     def runners(self) -> list[SourceRunner | SensorRunner]:
@@ -61,6 +63,11 @@ class Process:
 
     def status(self) -> ProcessStatus:
         resources = [runner.status() for runner in self.runners]
+        warnings, room = self._clock_steps.warnings(), self.bus.room
+        if room.is_full or room.is_filling:
+            warnings.append((Reason.BUS_FULL if room.is_full else Reason.BUS_FILLING).problem(room.describe()))
+        for resource in resources:
+            resource.warnings += [warning for warning in warnings if warning != resource.problem]
         for resource in resources if self._refusal else ():
             resource.ready, resource.problem = False, Reason.STORE_REFUSED.problem(self._refusal)
         serving = bool(resources) and all(runner.serving for runner in self.runners)
@@ -69,7 +76,7 @@ class Process:
     async def run(self) -> None:
         """Until `stopping` is set. Raises StoreRefused."""
         try:
-            async with alongside(self.bus.maintain()) as spawn:
+            async with alongside(self.bus.maintain(), self._clock_steps.watch()) as spawn:
                 # Saves each runner a failed first try, and its wait.
                 await poll_until(lambda: not self.bus.trouble, 1)
                 running = [spawn(runner.run()) for runner in self.runners]
@@ -82,7 +89,7 @@ class Process:
 
     async def _wait_for_end(self, running: list[asyncio.Task[None]]) -> None:
         def nothing_to_wait_for() -> bool:
-            acting = any(sensor.term and sensor.term.courier.acting for sensor in self.sensors)
+            acting = any(sensor.view and sensor.view.is_acting for sensor in self.sensors)
             return all(task.done() for task in running) or (bool(self.bus.trouble) and not acting)
 
         await poll_until(nothing_to_wait_for, STOP_SECONDS + _LAST_WRITE_SECONDS)

@@ -15,7 +15,7 @@ from tocsin.core.identity import Identity
 from tocsin.core.times import MILLISECOND, SECOND, Micros
 from tocsin.core.waiting import alongside, wait_for_event
 from tocsin.runtime.telemetry.problems import Reason
-from tocsin.runtime.telemetry.recurring import Chore
+from tocsin.runtime.telemetry.recurring import Recurring
 
 log = structlog.get_logger()
 
@@ -37,7 +37,7 @@ class Quiet:
     position: Position
 
 
-class Intake:
+class Feed:
     def __init__(
         self,
         bus: Bus,
@@ -49,11 +49,9 @@ class Intake:
         arrived: Callable[[], None],
         lost: Callable[[Reason, str], None],
     ) -> None:
-        # How many of the Sensor's events follow those that have been read. 0 when in doubt.
-        self.behind = 0
         self._reader_trouble = ""
-        self._probing = Chore("looking for unread events")
-        self.marking = Chore("marking the Sensor on the event stream")
+        self._probing = Recurring("looking for unread events")
+        self.marking = Recurring("marking the Sensor on the event stream")
         self._bus = bus
         self._owner = owner
         self._subjects = subjects
@@ -143,10 +141,6 @@ class Intake:
             self._restart()
         self._note_jump(batch[-1].seq - len(batch))
         self._cursor = Position(batch[-1].seq, max(batch[-1].arrival, self._cursor.arrival))
-        # A reader that gives other subjects counts them too.
-        self.behind = reader.behind
-        if self.behind and not {found.subject for found in batch}.issubset(self._subjects):
-            self.behind = 0
         self._ready.append(batch)
         self._arrived()
 
@@ -225,7 +219,8 @@ class Intake:
         with suppress(BusUnavailable):
             if self._reader:
                 return await self._reader.backlog()
-        return min(bounds.count, max(0, bounds.last - self._cursor.seq))
+        # A new Sensor knows only the time from which it reads, and most of the stream may be older.
+        return min(bounds.count, max(0, bounds.last - self._cursor.seq)) if self._cursor.seq else 0
 
     async def _keep_marked(self) -> None:
         """Whatever took the consumer may have taken the mark too."""

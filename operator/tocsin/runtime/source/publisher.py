@@ -8,7 +8,7 @@ import structlog
 
 from tocsin.bus.interface import Bus, StreamFull
 from tocsin.core.clock import wall_clock
-from tocsin.core.errors import BusUnavailable, EventRejected
+from tocsin.core.errors import BusFull, BusUnavailable, EventRejected
 from tocsin.core.event import Event, Json
 from tocsin.core.times import SECOND
 from tocsin.core.waiting import poll_until
@@ -64,6 +64,8 @@ class EntryPublisher:
         return event_id
 
     async def _store(self, event: Event) -> bool:
+        if self._bus.room.is_full:
+            raise BusFull("the bus is full")
         if not self._may_publish:
             # A Sensor of this process that has yet to choose where it starts would miss the event.
             self._may_publish = await poll_until(self._readers_placed, 0 if self._given_up else _PATIENCE_SECONDS)
@@ -72,7 +74,7 @@ class EntryPublisher:
         try:
             return await self._bus.publish(event)
         except BusUnavailable as error:
-            if isinstance(error, StreamFull) or (self._given_up and self._bus.trouble):
+            if isinstance(error, StreamFull | BusFull) or (self._given_up and self._bus.trouble):
                 raise
         await asyncio.sleep(0.05)
         await self._store_again(event)

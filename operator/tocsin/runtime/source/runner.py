@@ -16,9 +16,11 @@ from tocsin.core.interfaces import Secrets
 from tocsin.core.status import EntryStatus, Problem, ResourceStatus
 from tocsin.core.waiting import alongside
 from tocsin.net.server import HttpServers
-from tocsin.runtime.journal.changes import Ledger
+from tocsin.runtime.journal.entries import CHECKPOINT
+from tocsin.runtime.journal.journal import Journal
 from tocsin.runtime.journal.lease import Lease
 from tocsin.runtime.journal.recovery import Recovery
+from tocsin.runtime.journal.snapshots import Snapshots
 from tocsin.runtime.journal.writer import Writer
 from tocsin.runtime.source.publisher import EntryPublisher
 from tocsin.runtime.telemetry.counters import EntryCounters
@@ -28,7 +30,6 @@ from tocsin.sources.registry import Sources
 
 log = structlog.get_logger()
 
-_CHECKPOINT_PREFIX = "@checkpoint/"
 _SNAPSHOT_SECONDS = 300
 _SNAPSHOT_SAVES = 10_000
 _STOP_SECONDS = 20
@@ -40,18 +41,18 @@ _STEADY_SECONDS = 10
 class JournalCheckpoint:
     entry: str
     value: Json = None
-    ledger: Ledger | None = None
+    journal: Journal | None = None
 
     def load(self) -> Json:
         return self.value
 
     async def save(self, value: Json) -> None:
-        if self.ledger is None:
+        if self.journal is None:
             raise BusUnavailable("this replica does not hold the lease")
         self.value = value
-        self.ledger.put(self.entry, value)
-        self.ledger.events_since_snapshot += 1
-        await self.ledger.stored()
+        self.journal.put(self.entry, value)
+        self.journal.snapshots.events_since += 1
+        await self.journal.stored()
 
 
 @dataclass(slots=True)
@@ -95,8 +96,7 @@ class SourceRunner:
     ) -> None:
         self.identity = identity
         self.entries = [
-            Entry(kind, name, source, JournalCheckpoint(_CHECKPOINT_PREFIX + name))
-            for kind, name, source in spec.entries()
+            Entry(kind, name, source, JournalCheckpoint(CHECKPOINT + name)) for kind, name, source in spec.entries()
         ]
         self._single = [entry for entry in self.entries if entry.source.singly]
         self.lease = Lease(bus, identity, holder, stopping) if self._single else None
@@ -116,28 +116,28 @@ class SourceRunner:
 
     async def _lead(self, writer: Writer, recovered: Recovery) -> None:
         checkpoints = [entry.checkpoint for entry in self._single]
-        ledger = Ledger(
-            writer,
+        snapshots = Snapshots(
             lambda: ((checkpoint.entry, checkpoint.value) for checkpoint in checkpoints),
-            snapshot_seconds=_SNAPSHOT_SECONDS,
-            snapshot_events=_SNAPSHOT_SAVES,
-            tail=recovered.tail,
+            self._bus.room,
+            seconds=_SNAPSHOT_SECONDS,
+            events=_SNAPSHOT_SAVES,
         )
+        journal = Journal(writer, snapshots)
         for checkpoint in checkpoints:
             checkpoint.value = msgspec.json.decode(recovered.entries.pop(checkpoint.entry, b"null"))
-            checkpoint.ledger = ledger
+            checkpoint.journal = journal
         for of_removed_entry in recovered.entries:
-            ledger.put(of_removed_entry, None)
+            journal.put(of_removed_entry, None)
         try:
-            async with alongside(ledger.upkeep.run()) as spawn:
+            async with alongside(journal.trimming.run()) as spawn:
                 stopped = spawn(self._stop_when_told([spawn(self._keep_alive(entry)) for entry in self._single]))
-                stopped.add_done_callback(lambda _: ledger.wake.set())
+                stopped.add_done_callback(lambda _: journal.wake.set())
                 while not stopped.done():
-                    await (ledger.commit() if ledger.due else ledger.wait())
-                await ledger.commit(released=True)
+                    await (journal.commit() if journal.due else journal.wait())
+                await journal.commit(released=True)
         finally:
             for entry in self._single:
-                entry.state, entry.error, entry.checkpoint.ledger = "standby", "", None
+                entry.state, entry.error, entry.checkpoint.journal = "standby", "", None
 
     async def _stop_when_told(self, listeners: list[asyncio.Task[None]]) -> None:
         """The journal is still written meanwhile, since a listener may save its checkpoint as it stops."""
@@ -188,6 +188,9 @@ class SourceRunner:
             return self.lease.problem
         return Reason.BUS_UNREACHABLE.problem(self._bus.trouble) if self._bus.trouble else None
 
+    def _room_problem(self) -> Problem | None:
+        return Reason.BUS_FULL.problem(self._bus.room.describe()) if self._bus.room.is_full else None
+
     def _entry_problem(self) -> Problem | None:
         if failing := [f"{entry.name}: {entry.error}" for entry in self.entries if entry.state == "failing"]:
             return Reason.LISTENER_FAILING.problem("; ".join(failing))
@@ -200,7 +203,8 @@ class SourceRunner:
     @property
     def serving(self) -> bool:
         """An unready pod leaves its Service, so one entry's failure must not cut off a webhook beside it."""
-        if self._bus_problem():
+        # On a full bus it stays, to tell senders why it refuses them.
+        if (problem := self._bus_problem()) and problem.reason != Reason.BUS_FULL:
             return False
         ports_open = any(entry.source.listen_port and entry.state == "listening" for entry in self.entries)
         problem = self._entry_problem()
@@ -211,7 +215,7 @@ class SourceRunner:
         return bool(self.lease and self.lease.stuck)
 
     def status(self) -> ResourceStatus:
-        identity, problem = self.identity, self._bus_problem() or self._entry_problem()
+        identity, problem = self.identity, self._bus_problem() or self._room_problem() or self._entry_problem()
         return ResourceStatus(
             identity.kind,
             identity.namespace,

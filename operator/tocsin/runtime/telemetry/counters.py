@@ -29,6 +29,15 @@ class TriggerCounters:
 
 
 @dataclass(slots=True)
+class SensorCounters:
+    received: int = 0
+    # Messages that never reached the engine, by reason.
+    passed_over: Counter[str] = field(default_factory=Counter)
+    # Kept firings that are kept no longer: retried, dropped or expired.
+    settled: Counter[str] = field(default_factory=Counter)
+
+
+@dataclass(slots=True)
 class EntryCounters:
     sent: int = 0
     send_failures: int = 0

@@ -1,7 +1,8 @@
-"""What the bus has lost, said in the log, the metrics and the status."""
+"""What the bus has lost, said in the log, the metrics and the status. It is journalled, so it outlives the pod."""
 
 from collections import Counter
 
+import msgspec
 import structlog
 
 from tocsin.core.clock import Clock
@@ -13,21 +14,36 @@ log = structlog.get_logger()
 
 _SHOWN_FOR = DAY
 
+# By reason, the newest loss's time and message.
+Recent = dict[str, tuple[Micros, str]]
+
 
 class Losses:
     def __init__(self, clock: Clock) -> None:
         self.counts: Counter[Reason] = Counter()
         self._clock = clock
-        self._newest: dict[Reason, tuple[Micros, str]] = {}
+        self._newest: Recent = {}
+        self._is_saved = True
 
     def report(self, reason: Reason, message: str) -> None:
         log.error(message, reason=reason.value)
         self.counts[reason] += 1
-        self._newest[reason] = (self._clock(), message)
+        self._newest[reason.value], self._is_saved = (self._clock(), message), False
+
+    def restore(self, entry: bytes | None) -> None:
+        for reason, loss in msgspec.json.decode(entry or b"{}", type=Recent).items():
+            self._newest[reason] = max(loss, self._newest.get(reason, loss))
+        self._is_saved = False
+
+    def recent(self) -> Recent:
+        return {reason: loss for reason, loss in self._newest.items() if self._clock() < loss[0] + _SHOWN_FOR}
+
+    def take_unsaved(self) -> Recent | None:
+        was_saved, self._is_saved = self._is_saved, True
+        return None if was_saved else self.recent()
 
     def warnings(self) -> list[Problem]:
         return [
-            reason.problem(f"at {format_time(time)[:19]}Z {message}")
-            for reason, (time, message) in self._newest.items()
-            if self._clock() < time + _SHOWN_FOR
+            Problem(reason, f"at {format_time(time)[:19]}Z {message}")
+            for reason, (time, message) in self.recent().items()
         ]

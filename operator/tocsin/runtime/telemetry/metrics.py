@@ -14,7 +14,8 @@ from prometheus_client.core import (
 from prometheus_client.registry import Collector
 
 from tocsin import __version__
-from tocsin.runtime.delivery.attempts import Target
+from tocsin.bus.room import Room
+from tocsin.runtime.delivery.pending import Target
 from tocsin.runtime.sensor.runner import SensorRunner
 from tocsin.runtime.source.runner import SourceRunner
 from tocsin.runtime.telemetry.counters import BUCKET_SECONDS, Timings
@@ -32,6 +33,8 @@ METRICS: dict[str, tuple[str, tuple[str, ...], str]] = {
     "build_info": ("gauge", ("version",), "Always 1."),
     "ready": ("gauge", _RESOURCE, "1 if the resource works in this process, as leader or standby."),
     "bus_connected": ("gauge", _RESOURCE, "1 if the bus answers."),
+    "bus_full": ("gauge", _RESOURCE, "1 while the bus has no room, and sources refuse events."),
+    "bus_used_ratio": ("gauge", _RESOURCE, "The share of the bus's room in use, or 0 while its limit is far off."),
     "leader": ("gauge", _RESOURCE, "1 if this process holds the resource's lease."),
     "event_service_running_total": ("gauge", _SOURCE, "Entries that are listening."),
     "events_sent_total": ("counter", _ENTRY, "Events stored on the bus."),
@@ -48,6 +51,11 @@ METRICS: dict[str, tuple[str, tuple[str, ...], str]] = {
     "timers": ("gauge", _SENSOR, "Timers that are pending."),
     "bus_losses_total": ("counter", (*_SENSOR, "reason"), "Times that the bus lost unread events, or the journal."),
     "failed_firings": ("gauge", _SENSOR, "Firings that failed for good and are kept."),
+    "failed_firings_settled_total": (
+        "counter",
+        (*_SENSOR, "how"),
+        "Kept firings that were retried, dropped or expired.",
+    ),
     "firings_total": ("counter", _TRIGGER, "Firings decided."),
     "firings_kept_total": ("counter", _TRIGGER, "Firings that failed for good."),
     "pending_firings": ("gauge", _TRIGGER, "Firings that are decided and have not ended."),
@@ -79,10 +87,12 @@ def _of_source(runner: SourceRunner) -> Iterator[_Sample]:
 
 def _of_sensor(runner: SensorRunner) -> Iterator[_Sample]:
     sensor, parts = (runner.identity.namespace, runner.identity.name), runner.parts
-    yield "events_received_total", sensor, parts.received
+    yield "events_received_total", sensor, parts.counters.received
+    for how in ("retried", "dropped", "expired"):
+        yield "failed_firings_settled_total", (*sensor, how), parts.counters.settled[how]
     for loss in _LOSSES:
         yield "bus_losses_total", (*sensor, loss.value), parts.losses.counts[loss]
-    for reason, count in parts.passed_over.items():
+    for reason, count in parts.counters.passed_over.items():
         yield "events_dropped_total", (*sensor, "bus", reason), count
     # Several triggers may have dead letters of one name, and a series may be given only once.
     targets: dict[str, list[Target]] = {}
@@ -91,15 +101,15 @@ def _of_sensor(runner: SensorRunner) -> Iterator[_Sample]:
             targets.setdefault(each.trigger.template.name, []).append(each)
     for name, alike in targets.items():
         yield from _of_trigger((*sensor, name), alike)
-    if term := runner.term:
-        yield "sensor_lag_events", sensor, term.intake.lag
-        yield "keys", sensor, term.engine.key_count
-        yield "keys_evicted_total", sensor, term.engine.evicted
-        yield "timers", sensor, term.engine.timer_count
-        yield "failed_firings", sensor, term.failed.count
+    if view := runner.view:
+        yield "sensor_lag_events", sensor, view.lag
+        yield "keys", sensor, view.key_count
+        yield "keys_evicted_total", sensor, view.evicted
+        yield "timers", sensor, view.timer_count
+        yield "failed_firings", sensor, view.failed_count
         for name in parts.targets:
-            yield "pending_firings", (*sensor, name), term.dispatcher.pending_of(name)
-        for node, counts in term.engine.counts().items():
+            yield "pending_firings", (*sensor, name), view.pending_of(name)
+        for node, counts in view.counts().items():
             for reason, count in counts.dropped.items():
                 yield "events_dropped_total", (*sensor, node, reason), count
 
@@ -145,16 +155,20 @@ def _family(name: str, samples: list[tuple[tuple[str, ...], float | Timings]]) -
 
 
 class _Runners(Collector):
-    def __init__(self, runners: Sequence[SourceRunner | SensorRunner]) -> None:
+    def __init__(self, runners: Sequence[SourceRunner | SensorRunner], room: Room) -> None:
         self._runners = runners
+        self._room = room
 
     def _samples(self) -> Iterator[_Sample]:
         yield "build_info", (__version__,), 1
+        usage = self._room.usage
         for runner in self._runners:
             status = runner.status()
             resource = (status.namespace, status.kind, status.name)
             yield "ready", resource, status.ready
             yield "bus_connected", resource, status.connected
+            yield "bus_full", resource, self._room.is_full
+            yield "bus_used_ratio", resource, usage.used / usage.limit if usage.limit else 0
             if runner.lease:
                 yield "leader", resource, status.leader
             yield from _of_sensor(runner) if isinstance(runner, SensorRunner) else _of_source(runner)
@@ -166,8 +180,8 @@ class _Runners(Collector):
         return itertools.starmap(_family, by_name.items())
 
 
-def render(runners: Sequence[SourceRunner | SensorRunner]) -> bytes:
+def render(runners: Sequence[SourceRunner | SensorRunner], room: Room) -> bytes:
     registry = CollectorRegistry()
     ProcessCollector(registry=registry)
-    registry.register(_Runners(runners))
+    registry.register(_Runners(runners, room))
     return generate_latest(registry)

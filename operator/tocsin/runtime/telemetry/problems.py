@@ -8,6 +8,7 @@ from tocsin.core.status import Problem
 class Reason(StrEnum):
     # Not ready.
     BUS_UNREACHABLE = "BusUnreachable"
+    BUS_FULL = "BusFull"
     RECOVERING = "Recovering"
     SUPERSEDED = "Superseded"
     STORE_REFUSED = "StoreRefused"
@@ -16,6 +17,8 @@ class Reason(StrEnum):
     LISTENER_FAILING = "ListenerFailing"
     # Warnings.
     LISTENER_WARNING = "ListenerWarning"
+    BUS_FILLING = "BusFilling"
+    CLOCK_STEPPED = "ClockStepped"
     STREAM_GAP = "StreamGap"
     STREAM_RECREATED = "StreamRecreated"
     JOURNAL_LOST = "JournalLost"

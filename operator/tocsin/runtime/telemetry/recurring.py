@@ -12,7 +12,7 @@ log = structlog.get_logger()
 _FAILURES_THAT_ARE_TROUBLE = 3
 
 
-class Chore:
+class Recurring:
     def __init__(self, what: str) -> None:
         self.trouble = ""
         self._what = what

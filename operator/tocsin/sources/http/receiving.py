@@ -6,7 +6,7 @@ from collections.abc import Awaitable
 from aiohttp import HttpVersion11, web
 from aiohttp.http import HttpProcessingError
 
-from tocsin.core.errors import BusUnavailable, EventRejected, MissingReference
+from tocsin.core.errors import BusFull, BusUnavailable, EventRejected, MissingReference
 from tocsin.core.times import SECOND, format_duration
 from tocsin.core.tracing import valid_traceparent
 from tocsin.net.server import KeyPair, Route, reply
@@ -69,6 +69,9 @@ class Intake:
         except MissingReference as error:
             self._context.dropped("secret_missing", str(error))
             return reply(503, "the request cannot be checked: try again")
+        except BusFull:
+            self._context.dropped("bus_full", "a sender was told to try again, since the bus is full")
+            return reply(503, "the event is not stored, since the bus is full: try again")
         except BusUnavailable:
             self._context.dropped("bus_unavailable", "a sender was told to try again, since the bus is away")
             return reply(503, "the event is not stored: try again")

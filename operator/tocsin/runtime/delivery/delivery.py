@@ -1,0 +1,38 @@
+"""All that happens to a Sensor's firings once the engine has decided them, put together for one leader."""
+
+from collections.abc import Mapping
+
+from tocsin.runtime.delivery.attempts import Attempter
+from tocsin.runtime.delivery.dispatcher import Dispatcher
+from tocsin.runtime.delivery.failed import FailedFirings
+from tocsin.runtime.delivery.halting import Halting
+from tocsin.runtime.delivery.settling import Settling
+from tocsin.runtime.journal.entries import HALT
+from tocsin.runtime.journal.journal import Journal
+from tocsin.runtime.journal.snapshots import Entries
+from tocsin.runtime.sensor.parts import SensorParts
+from tocsin.runtime.telemetry.history import History
+
+
+class Delivery:
+    def __init__(self, parts: SensorParts, journal: Journal, history: History) -> None:
+        spec, bus = parts.spec, parts.bus
+        self.failed = FailedFirings(bus, parts.identity, spec.state.max_failed_bytes)
+        self.halting = Halting(journal, parts.identity.generation, spec.error_on_failed_round)
+        self.attempter = Attempter(journal, self.failed, self.halting, history, parts.clock)
+        self.dispatcher = Dispatcher(spec, parts.targets, journal, self.attempter, bus.room, parts.clock)
+        self.settling = Settling(journal, self.failed, self.dispatcher, self.halting, parts.counters)
+
+    @property
+    def takes_firings(self) -> bool:
+        return bool(self.dispatcher.room) and not self.halting.halt
+
+    def restore(self, entries: Mapping[str, bytes]) -> None:
+        for part in (self.dispatcher, self.halting, self.settling):
+            part.restore(entries)
+
+    def entries(self) -> Entries:
+        if self.halting.halt:
+            yield HALT, self.halting.halt
+        yield from self.settling.entries()
+        yield from self.dispatcher.entries()

@@ -1,0 +1,78 @@
+"""A firing that has not ended, and the trigger that it is for."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import msgspec
+
+from tocsin.core.event import Firing
+from tocsin.core.note import Note
+from tocsin.core.times import Micros
+from tocsin.resources.models.trigger import Trigger
+from tocsin.runtime.telemetry.counters import TriggerCounters
+from tocsin.runtime.telemetry.history import fired_note
+
+decode_entry = msgspec.json.Decoder(tuple[int, Firing]).decode
+
+
+class Performs(Protocol):
+    async def perform(self, firing: Firing) -> object: ...
+
+    async def close(self) -> None: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    """A trigger as it now stands, ready to be run."""
+
+    trigger: Trigger
+    performer: Performs
+    counters: TriggerCounters
+    dead_letter: "Target | None" = None
+
+
+class Attempts(msgspec.Struct, omit_defaults=True):
+    failures: int = 0
+    error: str = ""
+    not_before: Micros = 0
+    failed_at: Micros = 0
+
+
+class Progress(msgspec.Struct, omit_defaults=True):
+    """Journalled once a firing's delivery has a past."""
+
+    action: Attempts = msgspec.field(default_factory=Attempts)
+    dead_letter: Attempts | None = None
+    # An attempt that must never be repeated may have started.
+    under_way: bool = False
+
+
+class Pending(msgspec.Struct, gc=False):
+    """A journalled firing. It stays encoded while it waits, which takes a fraction of the memory."""
+
+    id: str
+    trigger: str
+    key: str
+    entry: bytes
+    progress: Progress | None = None
+    # This leader has begun on it, so any wait that it was restored with has been served.
+    begun: bool = False
+
+    def firing(self) -> Firing:
+        return decode_entry(self.entry)[1]
+
+    def past(self) -> Progress:
+        self.progress = self.progress or Progress()
+        return self.progress
+
+    def notes(self, firing: Firing) -> list[Note]:
+        """What its journal entries tell of its steps so far."""
+        notes = [fired_note(firing)]
+        if progress := self.progress:
+            for kind, past in (("trigger", progress.action), ("dead-letter", progress.dead_letter)):
+                if past and past.failures:
+                    time, detail = past.failed_at or firing.time, f"attempt {past.failures}: {past.error}"
+                    notes.append(
+                        Note(time, f"{kind}/{self.trigger}", "failed", self.key, None, "", detail, (), self.id)
+                    )
+        return notes

@@ -1,0 +1,22 @@
+"""The names of the runtime's own entries in a journal. They are a released format, and each starts with OWN.
+
+The others are the engine's: see engine/state/format.py.
+"""
+
+OWN = "@"
+# How far a Sensor has got: sensor/place.py.
+PLACE = "@place"
+# [order, firing], by the firing's ID. A snapshot does not keep the order by itself.
+FIRING = "@firing/"
+# A firing's attempts so far, by its ID: delivery/pending.py.
+PROGRESS = "@attempts/"
+# When a trigger's last attempt started, by the trigger's name: delivery/rate_gate.py.
+RATE = "@rate/"
+# The failure at which errorOnFailedRound stopped the Sensor: delivery/halting.py.
+HALT = "@halt"
+# The sequences of kept firings that are pending again, and have yet to be deleted: delivery/settling.py.
+RETRIED = "@retried"
+# Recent losses, so that the next leader reports them too: telemetry/losses.py.
+LOSSES = "@losses"
+# A source entry's place in its sender's history, by the entry's name.
+CHECKPOINT = "@checkpoint/"

@@ -1,0 +1,79 @@
+"""A leader's changes on their way into its journal: batched, with heartbeats and snapshots among them."""
+
+import asyncio
+from collections.abc import Mapping
+
+import msgspec
+
+from tocsin.core.waiting import wait_for_event
+from tocsin.runtime.journal.bus_clock import BusClock
+from tocsin.runtime.journal.snapshots import Snapshots
+from tocsin.runtime.journal.trimming import Trimming
+from tocsin.runtime.journal.writer import Writer
+
+_HEARTBEAT_SECONDS = 1.0
+# How long a change that nothing waits for may stay unwritten.
+_FLUSH_SECONDS = 0.05
+
+_encode = msgspec.json.Encoder().encode
+
+
+class Journal:
+    """One task calls `commit` whenever one is `due`. Any task may `put`, and wait until that is `stored`."""
+
+    def __init__(self, writer: Writer, snapshots: Snapshots, clock: BusClock | None = None) -> None:
+        self.wake = asyncio.Event()
+        self.snapshots = snapshots
+        self.trimming = Trimming(writer, snapshots, clock)
+        self._writer = writer
+        self._loop = asyncio.get_running_loop()
+        self._changes: dict[str, object] = {}
+        self._write_by = self._loop.time() + _HEARTBEAT_SECONDS
+        self._next_commit = asyncio.Event()
+        self._renewed = asyncio.Event()
+
+    def put(self, name: str, value: object) -> None:
+        """None deletes. The value is encoded when it is committed, so it must not be half-changed across an await."""
+        self._changes[name] = value
+        self.touch()
+
+    def touch(self, within: float = _FLUSH_SECONDS) -> None:
+        """Have a commit made soon."""
+        if (deadline := self._loop.time() + within) < self._write_by:
+            self._write_by = deadline
+            self.wake.set()
+
+    async def stored(self) -> None:
+        """Wait until everything put so far is in the journal."""
+        self.touch(0)
+        await self._next_commit.wait()
+
+    async def permit(self) -> None:
+        """Wait until the lease is fresh enough to start an action."""
+        while not self._writer.may_act():
+            await self._renewed.wait()
+
+    @property
+    def due(self) -> bool:
+        return self.snapshots.under_way or self._loop.time() >= self._write_by - 0.001
+
+    async def wait(self) -> None:
+        """Until someone sets `wake`, or a commit is due."""
+        if not self.due:
+            await wait_for_event(self.wake, self._write_by - self._loop.time())
+        self.wake.clear()
+
+    async def commit(self, more: Mapping[str, object] | None = None, *, released: bool = False) -> None:
+        changes, self._changes = self._changes, {}
+        committed, self._next_commit = self._next_commit, asyncio.Event()
+        self._write_by = self._loop.time() + _HEARTBEAT_SECONDS
+        changes.update(more or {})
+        base = 0 if released else self.snapshots.add_slice(changes, self._writer.last_read + 1)
+        body = _encode(changes)
+        await self._writer.write(body, base=base, released=released)
+        self.snapshots.wrote(body)
+        committed.set()
+        self._renewed.set()
+        self._renewed.clear()
+        if base:
+            self.trimming.soon.set()

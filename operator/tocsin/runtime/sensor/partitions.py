@@ -1,0 +1,57 @@
+"""Refusing state that was stored with another number of partitions, whose keys would be looked for in the wrong one."""
+
+from contextlib import aclosing
+from dataclasses import replace
+
+from tocsin.bus.interface import Bus, Stream, StreamMissing
+from tocsin.core.errors import StoreRefused
+from tocsin.core.identity import LOCAL_UID, Identity
+from tocsin.engine.admission.dependencies import Partition
+from tocsin.engine.state.format import HEAD
+from tocsin.runtime.journal import record
+from tocsin.runtime.journal.recovery import Recovery
+
+
+async def check_partitions(bus: Bus, identity: Identity, count: int) -> None:
+    """Before anything is written. In a cluster the API server refuses such an edit."""
+    if identity.uid != LOCAL_UID:
+        return
+
+    def journal(partition: int) -> Stream:
+        return bus.journal(replace(identity, partition=partition))
+
+    for partition in {0, identity.partition}:
+        header = await _last_header(journal(partition))
+        if header is None or header.partitions == count:
+            continue
+        # The first release did not store the count, so it has to be told from the journals themselves.
+        if header.partitions:
+            stored = str(header.partitions)
+        elif await _last_header(journal(count)):
+            stored = f"more than {count}"
+        elif count > 1 and await _holds_keys_of_others(journal(partition), Partition(partition, count)):
+            stored = f"fewer than {count}"
+        else:
+            continue
+        raise StoreRefused(
+            f"Sensor {identity.name} has partitions: {count}, but its state was stored with {stored}: "
+            "put the number back, or give the Sensor another name to start afresh"
+        )
+
+
+async def _last_header(journal: Stream) -> record.Header | None:
+    try:
+        bounds = await journal.bounds()
+    except StreamMissing:
+        return None
+    message = await journal.get(bounds.last) if bounds.count else None
+    return record.decode(message)[0] if message else None
+
+
+async def _holds_keys_of_others(journal: Stream, partition: Partition) -> bool:
+    recovery, last = Recovery(), (await journal.bounds()).last
+    async with aclosing(await journal.read()) as reader:
+        while recovery.last_read < last:
+            for message in await reader.take(1):
+                recovery.read(message)
+    return any(name.startswith(HEAD) and not partition.owns(name.removeprefix(HEAD)) for name in recovery.entries)

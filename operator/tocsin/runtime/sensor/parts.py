@@ -1,0 +1,26 @@
+"""What a running Sensor has whether or not this process leads it."""
+
+import asyncio
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from tocsin.bus.interface import Bus
+from tocsin.core.clock import Clock
+from tocsin.core.identity import Identity
+from tocsin.resources.models.sensor import SensorSpec
+from tocsin.runtime.delivery.pending import Target
+from tocsin.runtime.telemetry.counters import SensorCounters
+from tocsin.runtime.telemetry.losses import Losses
+
+
+@dataclass(frozen=True, slots=True)
+class SensorParts:
+    spec: SensorSpec
+    identity: Identity
+    bus: Bus
+    targets: Mapping[str, Target]
+    clock: Clock
+    uptime: Clock
+    losses: Losses
+    counters: SensorCounters
+    stopping: asyncio.Event

@@ -1,0 +1,36 @@
+"""What a leading Sensor has to say in its status."""
+
+from collections.abc import Iterator
+
+from tocsin.core.status import Problem
+from tocsin.runtime.sensor.leader import Leader
+from tocsin.runtime.sensor.parts import SensorParts
+from tocsin.runtime.telemetry.clock_steps import describe_step
+from tocsin.runtime.telemetry.problems import Reason
+
+
+def problem_of(leader: Leader) -> Problem | None:
+    if halt := leader.delivery.halting.halt:
+        return Reason.FAILED_ROUND.problem(
+            f"halted by errorOnFailedRound: firing {halt.firing} of trigger {halt.trigger} failed for good. "
+            "Retry or drop it with tocsin failed"
+        )
+    return Reason.BUS_UNREACHABLE.problem(leader.feed.trouble) if leader.feed.trouble else None
+
+
+def warnings_of(leader: Leader, parts: SensorParts) -> Iterator[Problem]:
+    dispatcher = leader.delivery.dispatcher
+    if dispatcher.room * 10 < parts.spec.state.max_pending_firings and leader.feed.lag:
+        slowest = max(parts.targets, key=dispatcher.pending_of)
+        yield Reason.BACKPRESSURE.problem(f"events wait on the bus until trigger {slowest} catches up")
+    if trouble := leader.delivery.attempter.keeping.trouble:
+        yield Reason.FAILED_STORE_FULL.problem(trouble)
+    for work in (leader.journal.trimming.work, leader.feed.marking):
+        if work.trouble:
+            yield Reason.UPKEEP_FAILING.problem(work.trouble)
+    if leader.engine.evicted:
+        yield Reason.KEYS_EVICTED.problem("keys beyond maxKeys were forgotten, with their state")
+    if leader.clock.known.is_set() and (step := leader.clock.step):
+        yield Reason.CLOCK_STEPPED.problem(
+            f"the bus's clock is {describe_step(step)} the Sensor's, whose timers run on"
+        )

@@ -1,0 +1,73 @@
+"""A leading Sensor as the console, the metrics and the status see it. Nothing here changes the Sensor."""
+
+from collections import deque
+from collections.abc import Collection, Mapping
+
+from tocsin.core.event import Json
+from tocsin.core.note import Note
+from tocsin.engine.engine import NodeCounts
+from tocsin.runtime.delivery.halting import Halt
+from tocsin.runtime.delivery.pending import Pending
+from tocsin.runtime.sensor.leader import Leader
+from tocsin.runtime.sensor.place import Place
+
+
+class LeaderView:
+    def __init__(self, leader: Leader) -> None:
+        self._leader, self._engine, self._delivery = leader, leader.engine, leader.delivery
+        self.subjects: Collection[tuple[str, str]] = leader.engine.subjects
+        self.notes: deque[Note] = leader.history.notes
+        self.firing_notes: deque[Note] = leader.history.of_firings
+        self.pending: Mapping[str, Pending] = leader.delivery.dispatcher.pending
+
+    @property
+    def place(self) -> Place:
+        return self._leader.journalled
+
+    @property
+    def lag(self) -> int:
+        return self._leader.feed.lag
+
+    @property
+    def is_reading(self) -> bool:
+        """False while it is halted, or has too many pending firings."""
+        return self._delivery.takes_firings
+
+    @property
+    def is_acting(self) -> bool:
+        return bool(self._delivery.attempter.acting)
+
+    @property
+    def halt(self) -> Halt | None:
+        return self._delivery.halting.halt
+
+    @property
+    def failed_count(self) -> int:
+        return self._delivery.failed.count
+
+    @property
+    def key_count(self) -> int:
+        return self._engine.key_count
+
+    @property
+    def timer_count(self) -> int:
+        return self._engine.timer_count
+
+    @property
+    def evicted(self) -> int:
+        return self._engine.evicted
+
+    def pending_of(self, trigger: str) -> int:
+        return self._delivery.dispatcher.pending_of(trigger)
+
+    def counts(self) -> dict[str, NodeCounts]:
+        return self._engine.counts()
+
+    def keys(self, prefix: str, limit: int) -> list[str]:
+        return self._engine.keys(prefix, limit)
+
+    def inspect(self, key: str) -> Json:
+        return self._engine.inspect(key)
+
+    def open_alerts(self, limit: int) -> list[Json]:
+        return self._engine.open_alerts(limit)
