@@ -22,7 +22,7 @@ from tocsin.clients.artifacts.text import MAX_ARTIFACT_BYTES, read_object
 from tocsin.core.errors import TocsinError
 from tocsin.core.identity import Identity
 from tocsin.net.auth import basic_authorization
-from tocsin.triggers.framework.base import Attempt
+from tocsin.triggers.framework.base import Attempt, TriggerContext
 from tocsin.triggers.framework.pool import ClientPool
 
 
@@ -35,7 +35,7 @@ def secrets():
 async def attempt(secrets, monkeypatch):
     monkeypatch.setattr(artifacts, "FIRST_WAIT_SECONDS", 0)
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
-    attempt = Attempt(firing_of(), None, None, Identity("Sensor", "ci"), secrets, ClientPool())
+    attempt = Attempt(firing_of(), None, None, TriggerContext(Identity("Sensor", "ci"), secrets), ClientPool())
     yield attempt
     await attempt.pool.close()
 

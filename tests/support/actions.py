@@ -2,6 +2,7 @@
 
 import uuid
 from contextlib import asynccontextmanager
+from dataclasses import replace
 
 import pytest
 
@@ -31,12 +32,13 @@ def trigger_of(template, **fields):
     return Trigger.model_validate({"template": {"name": "act", **template}, **fields})
 
 
-def performer_of(template, secrets=None, namespace="default", **fields):
+def performer_of(template, secrets=None, namespace="default", result_bytes=0, warn=None, **fields):
     """`fields` are the template's siblings, such as parameters and policy."""
     trigger = trigger_of(template, **fields)
     secrets = secrets if isinstance(secrets, GivenSecrets) else GivenSecrets(secrets or {})
-    context = TriggerContext(Identity("Sensor", "ci", namespace), secrets)
-    return Performer(trigger.template, trigger.parameters, trigger.policy, context)
+    context = TriggerContext(Identity("Sensor", "ci", namespace), secrets, trigger.at_least_once is not False)
+    context = replace(context, warn=warn or context.warn)
+    return Performer(trigger.template, trigger.parameters, trigger.policy, context, result_bytes)
 
 
 @asynccontextmanager

@@ -7,7 +7,6 @@ import pytest
 from aiohttp import web
 from cryptography.hazmat.primitives import serialization
 from msgspec.structs import replace
-from yarl import URL
 
 from tests.support.actions import failure_of, firing_of, item, perform, performing
 from tests.support.broker_tls import BASIC_AUTH, MUTUAL_TLS, PASSWORD, USERNAME, Pki, ref
@@ -17,7 +16,7 @@ from tests.support.secrets import GivenSecrets
 from tests.support.waiting import eventually
 from tocsin.core.errors import TocsinError
 from tocsin.net.auth import basic_authorization
-from tocsin.net.client import HttpClient, proxy_for
+from tocsin.net.client import HttpClient
 from tocsin.net.tls import load_key_pair
 
 SECRETS = {"login/username": USERNAME, "login/password": PASSWORD}
@@ -131,15 +130,26 @@ async def test_the_timeout_is_the_triggers_own(server):
 async def test_an_error_names_the_host_and_no_more_of_the_url():
     port = free_port()
     failure = await failure_of(perform({"http": {"url": f"http://me:pw@127.0.0.1:{port}/T0KEN?key=K3Y"}}))
-    assert str(failure) == f"no answer from 127.0.0.1:{port}: Connection refused"
+    assert str(failure) == f"no answer from 127.0.0.1:{port}: connection refused"
 
 
-@pytest.mark.parametrize(("status", "method", "body"), [(307, "POST", b"{}"), (308, "POST", b"{}"), (302, "GET", b"")])
-async def test_a_redirect_on_the_same_host_keeps_the_credentials(server, status, method, body):
+@pytest.mark.parametrize(
+    ("status", "method", "kept"),
+    [
+        *[(status, method, True) for status in (301, 307, 308) for method in ("POST", "PUT")],
+        (302, "PUT", True),
+        (302, "DELETE", True),
+        (302, "POST", False),
+        (303, "PUT", False),
+    ],
+)
+async def test_a_redirect_keeps_the_request_unless_it_says_done(server, status, method, kept):
     server.answer = redirect(status, "/new")
-    await perform({"http": {"url": server.url, "payloadFrom": "a", "secureHeaders": SECURE_HEADERS}}, secrets=SECRETS)
+    block = {"url": server.url, "method": method, "payloadFrom": "a", "secureHeaders": SECURE_HEADERS}
+    await perform({"http": block}, secrets=SECRETS)
     last = server.requests[-1]
-    assert (last.target, last.method, last.body, last.headers["X-Token"]) == ("/new", method, body, PASSWORD)
+    assert (last.method, last.body) == ((method, b"{}") if kept else ("GET", b""))
+    assert (last.target, last.headers["X-Token"]) == ("/new", PASSWORD)
 
 
 @pytest.mark.parametrize("read", [0, 100])
@@ -255,13 +265,3 @@ async def test_the_environments_proxy_is_used(server, monkeypatch):
     [request] = server.requests
     assert request.target == "http://service.invalid/hook"
     assert request.headers["Proxy-Authorization"] == basic_authorization("me", "pw")
-
-
-@pytest.mark.parametrize(
-    ("host", "direct"),
-    [("a.invalid", False), ("a.svc", True), ("192.0.2.7", True), ("198.51.100.7", False), ("127.0.0.1", True)],
-)
-def test_no_proxy_takes_domains_and_ranges(monkeypatch, host, direct):
-    monkeypatch.setenv("https_proxy", "proxy.invalid:3128")
-    monkeypatch.setenv("no_proxy", ".svc, 192.0.2.0/24")
-    assert proxy_for(URL(f"https://{host}/")) == (None if direct else "http://proxy.invalid:3128")

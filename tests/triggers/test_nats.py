@@ -6,6 +6,7 @@ from tests.support.actions import failure_of, firing_of, item, perform, performi
 from tests.support.broker_servers import guarded_nats
 from tests.support.broker_tls import BASIC_AUTH, MUTUAL_TLS, PASSWORD, USERNAME
 from tests.support.brokers import JetStreamFeed, module_servers
+from tocsin.core.errors import NO_RESULT
 
 servers = module_servers()
 
@@ -62,5 +63,5 @@ async def test_a_refusal_fails_only_the_firings_for_that_subject(servers, tmp_pa
         async with performing(block, servers.pki.secrets) as performer:
             attempts = [performer.perform(firing_of({"to": subject})) for subject in ["Yes1", "No1"] * 10]
             outcomes = await asyncio.gather(*attempts, return_exceptions=True)
-    assert outcomes[::2] == [None] * 10
+    assert outcomes[::2] == [NO_RESULT] * 10
     assert all('permissions violation for publish to "no1"' in str(outcome) for outcome in outcomes[1::2])

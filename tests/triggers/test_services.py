@@ -241,3 +241,18 @@ async def test_custom_verifies_the_server(tmp_path):
         assert "UNAVAILABLE" in str(await failure_of(perform(template, secrets=stranger.secrets)))
         await perform(template, secrets=pki.secrets)
     assert len(server.calls) == 3
+
+
+async def test_each_service_has_its_result(server, function):
+    server.answer = lambda _: web.json_response({"ok": True, "channel": "C1", "ts": "5"})
+    body = {"body": {"ok": True, "channel": "C1", "ts": "5"}}
+    async with TriggerService() as service:
+        for template, wanted in (
+            (slack(server), {"channel": "C1", "ts": "5"}),
+            ({"awsLambda": function}, body),
+            ({"openWhisk": {"host": server.url, "actionName": "x", "payloadFrom": "a"}}, body),
+            (custom(service), {"body": "done"}),
+            ({"log": {}}, None),
+        ):
+            async with performing(template, SECRETS, result_bytes=100) as performer:
+                assert await performer.perform(firing_of({"n": 1})) == (wanted, False)

@@ -6,6 +6,7 @@ no custom kind, so the requests are made here.
 
 import asyncio
 import os
+import re
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, Self
 from urllib.parse import quote
+from urllib.request import getproxies_environment
 
 import aiohttp
 import msgspec
@@ -20,7 +22,9 @@ from yarl import URL
 
 from tocsin.core.errors import TocsinError, describe
 from tocsin.core.event import Json
-from tocsin.net.client import USER_AGENT, explain, proxy_for, retry_after
+from tocsin.net.client import USER_AGENT, retry_after
+from tocsin.net.transports.proxied import cause_of
+from tocsin.net.urls import origin_of, proxy_for
 
 Object = dict[str, Any]
 
@@ -31,14 +35,17 @@ _REQUEST_SECONDS = 30
 _PAGE_SIZE = 250
 # Half of aiohttp's longest line: one event of a watch, whose object may reach 3 MiB.
 _READ_BUFFER = 4 << 20
+_WARNING = re.compile(r'299 \S+ "((?:[^"\\]|\\.)*)"')
 
 
 class KubernetesError(TocsinError):
     """`status` is the HTTP status, or 0 if there was no answer; `reason` is the API's word, such as AlreadyExists."""
 
-    def __init__(self, message: str, status: int = 0, reason: str = "", retry_after: float = 0) -> None:
+    def __init__(
+        self, message: str, status: int = 0, reason: str = "", retry_after: float = 0, reply: str = ""
+    ) -> None:
         super().__init__(message)
-        self.status, self.reason, self.retry_after = status, reason, retry_after
+        self.status, self.reason, self.retry_after, self.reply = status, reason, retry_after, reply
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,10 +77,19 @@ def _segments(*parts: str) -> str:
 
 
 class Kubernetes:
-    """Uses `kubeconfig`, else KUBECONFIG, else the pod's ServiceAccount, else ~/.kube/config. Connects when used."""
+    """Uses `kubeconfig`, else KUBECONFIG, else the pod's ServiceAccount, else ~/.kube/config. Connects when used.
 
-    def __init__(self, kubeconfig: str | Path | None = None, context: str | None = None) -> None:
-        self._kubeconfig, self._context = kubeconfig, context
+    `warned` hears each of the API server's warnings, such as that of a field which it does not know and has dropped.
+    """
+
+    def __init__(
+        self,
+        kubeconfig: str | Path | None = None,
+        context: str | None = None,
+        *,
+        warned: Callable[[str], None] = lambda _: None,
+    ) -> None:
+        self._kubeconfig, self._context, self._warned = kubeconfig, context, warned
         self._session: aiohttp.ClientSession | None = None
         self._configuration: Any = None
         self._opening = asyncio.Lock()
@@ -252,9 +268,11 @@ class Kubernetes:
                 headers=headers,
                 data=None if body is None else msgspec.json.encode(body),
                 timeout=aiohttp.ClientTimeout(total=seconds, sock_connect=10),
-                proxy=configuration.proxy or proxy_for(url),
+                proxy=configuration.proxy,
                 server_hostname=configuration.tls_server_name,
             ) as reply:
+                for warning in _WARNING.findall(",".join(reply.headers.getall("Warning", ()))):
+                    self._warned(re.sub(r"\\(.)", r"\1", warning))
                 if reply.status >= 300:
                     status: Object = {}
                     with suppress(msgspec.DecodeError):
@@ -262,7 +280,7 @@ class Kubernetes:
                     raise _refusal(reply.status, status, retry_after(reply.headers))
                 yield reply
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, TimeoutError, msgspec.DecodeError) as error:
-            raise KubernetesError(f"no answer from the Kubernetes API at {url.host}: {explain(error)}") from None
+            raise KubernetesError(f"no answer from the Kubernetes API at {url.host}: {cause_of(error)}") from None
 
     async def _open(self) -> aiohttp.ClientSession:
         async with self._opening:
@@ -277,6 +295,8 @@ class Kubernetes:
                         f"no Kubernetes cluster to talk to ({describe(error)}): set KUBECONFIG to a working "
                         "kubeconfig, or run in a pod that mounts its ServiceAccount's token"
                     ) from None
+                if not self._configuration.proxy and (origin := origin_of(self._configuration.host)):
+                    self._configuration.proxy = proxy_for(origin, getproxies_environment())
                 connector = aiohttp.TCPConnector(limit=0, ssl=tls)
                 self._session = aiohttp.ClientSession(connector=connector, read_bufsize=_READ_BUFFER)
             return self._session
@@ -303,5 +323,5 @@ async def _find_cluster(kubeconfig: str | Path | None, context: str | None) -> A
 
 
 def _refusal(code: int, status: Object, wait: float = 0) -> KubernetesError:
-    detail = str(status.get("message") or "no reason given")[:600]
-    return KubernetesError(f"Kubernetes answered {code}: {detail}", code, status.get("reason", ""), wait)
+    detail = str(status.get("message") or "no reason given")
+    return KubernetesError(f"Kubernetes answered {code}: {detail[:600]}", code, status.get("reason", ""), wait, detail)

@@ -2,6 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+# How much of a refusal's text is kept with a failure.
+REPLY_BYTES = 1024
 
 
 class TocsinError(Exception):
@@ -44,12 +48,36 @@ class StoreRefused(TocsinError):
     """Stored data is damaged, too new or wrongly set up. It is left untouched, and a person must act."""
 
 
-class ActionFailed(TocsinError):
-    """One attempt of a trigger failed. `retry_after` is the wait, in seconds, that the receiver asked for."""
+class ActionResult(NamedTuple):
+    """What an action's receiver gave back, as JSON, and whether its bulk was left out for its size."""
 
-    def __init__(self, message: str, *, retry_after: float = 0) -> None:
+    value: Any = None
+    truncated: bool = False
+
+
+NO_RESULT = ActionResult()
+
+
+class ActionFailed(TocsinError):
+    """One attempt of a trigger failed.
+
+    `retry_after` is the wait, in seconds, that the receiver asked for, and `status` its code for the refusal, or 0.
+    `reply` is the start of its own words. Those can quote a secret, so they are never part of the message.
+    """
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        retry_after: float = 0,
+        status: int = 0,
+        reply: str | bytes = "",
+        result: ActionResult = NO_RESULT,
+    ) -> None:
         super().__init__(message)
-        self.retry_after = retry_after
+        self.retry_after, self.status, self.result = retry_after, status, result
+        start = reply[:REPLY_BYTES].encode(errors="replace") if isinstance(reply, str) else reply
+        self.reply = start[:REPLY_BYTES].decode(errors="ignore")
 
 
 @contextmanager

@@ -43,6 +43,8 @@ class Firing(Struct, array_like=True, gc=False):
     time: Micros
     # By the name of the dependency or rule.
     events: dict[str, Event]
+    # How often a person has retried it as a kept failure.
+    retried: int = 0
 
 
 def too_deep(data: Json, limit: int = MAX_DEPTH) -> bool:

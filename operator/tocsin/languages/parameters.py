@@ -29,6 +29,11 @@ class ParameterSource(Spec):
     context_template: TemplateText = Field("", description="A Go template whose .Input is the event's context.")
     value: str | None = Field(None, description="The text to use when nothing else gives a value.")
     use_raw_data: bool = Field(False, description="Keep a key's JSON type, and read a template's output as JSON.")
+    url_escape: Literal["segment", "path", "none"] = Field(
+        "segment",
+        description="How an event's text is encoded in a URL. segment encodes / and % too; path keeps / and valid %XX, "
+        "and refuses . and .. segments; none pastes the text in.",
+    )
 
     def faults(self) -> Iterable[Fault]:
         yield from path_warnings(("dataKey",), self.data_key)
@@ -46,6 +51,44 @@ class Parameter(Spec):
 
     def faults(self) -> Iterable[Fault]:
         return path_warnings(("dest",), self.dest)
+
+    def read(self, firing: Firing) -> Json:
+        """Its value, or MISSING if the item is skipped."""
+        source = self.src
+        if (event := firing.events.get(source.dependency_name)) is not None:
+            if source.data_key or source.data_template:
+                return self._select(event.data, source.data_template, source.data_key)
+            if source.context_key or source.context_template:
+                context = {**event_context(event), "key": firing.key}
+                return self._select(context, source.context_template, source.context_key)
+            if source.value is None:
+                return self.found(_whole_event(event))
+        return MISSING if source.value is None else source.value
+
+    def rendered(self, template: str, subject: Json) -> Json:
+        """The value that a template gives."""
+        text = render_value(template, subject)
+        return parsed if self.src.use_raw_data and (parsed := from_json(text)) is not MISSING else text
+
+    def found(self, value: Json) -> Json:
+        """The value for what was found in an event."""
+        return value
+
+    def _select(self, subject: Json, template: str, key: str) -> Json:
+        failures = []
+        if template:
+            try:
+                return self.rendered(template, subject)
+            except EvaluationError as error:
+                failures.append(str(error))
+        if key:
+            if (value := compile_path(key)(subject)) is not MISSING:
+                return self.found(value)
+            failures.append(f"{key} is missing")
+        if self.src.value is None:
+            tried = ", and ".join(failures)
+            raise EvaluationError(f"no value for {self.dest or 'the body'} from {self.src.dependency_name}: {tried}")
+        return self.src.value
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,8 +124,8 @@ def build_payload(items: Sequence[Parameter], firing: Firing) -> Payload:
 
 def resolve_text(parameter: Parameter, firing: Firing) -> str | None:
     """None if the item is skipped."""
-    value = _resolve(parameter, firing)
-    return None if value is MISSING else _text(value)
+    value = parameter.read(firing)
+    return None if value is MISSING else value_text(value)
 
 
 def resolve_all(parameters: Sequence[Parameter], firing: Firing) -> Iterator[tuple[Parameter, Json]]:
@@ -90,7 +133,7 @@ def resolve_all(parameters: Sequence[Parameter], firing: Firing) -> Iterator[tup
     for parameter in parameters:
         if parameter.src.dependency_name not in firing.events and _is_filled(parameter.dest, parameters, firing):
             continue
-        if (value := _resolve(parameter, firing)) is not MISSING:
+        if (value := parameter.read(firing)) is not MISSING:
             yield parameter, value
 
 
@@ -112,38 +155,6 @@ def _is_filled(dest: str, parameters: Sequence[Parameter], firing: Firing) -> bo
     return any(other.dest == dest and other.src.dependency_name in firing.events for other in parameters)
 
 
-def _resolve(parameter: Parameter, firing: Firing) -> Json:
-    source = parameter.src
-    event = firing.events.get(source.dependency_name)
-    if event is None:
-        return MISSING if source.value is None else source.value
-    if source.data_key or source.data_template:
-        subject, template, key = event.data, source.data_template, source.data_key
-    elif source.context_key or source.context_template:
-        subject = {**event_context(event), "key": firing.key}
-        template, key = source.context_template, source.context_key
-    else:
-        return _whole_event(event) if source.value is None else source.value
-
-    failures = []
-    if template:
-        try:
-            text = render_value(template, subject)
-        except EvaluationError as error:
-            failures.append(str(error))
-        else:
-            return parsed if source.use_raw_data and (parsed := from_json(text)) is not MISSING else text
-    if key:
-        if (found := compile_path(key)(subject)) is not MISSING:
-            return found
-        failures.append(f"{key} is missing")
-    if source.value is None:
-        raise EvaluationError(
-            f"no value for {parameter.dest or 'the body'} from {source.dependency_name}: {', and '.join(failures)}"
-        )
-    return source.value
-
-
 def _whole_event(event: Event) -> str:
     return as_text(
         {"context": event_context(event), "data": base64.b64encode(msgspec.json.encode(event.data)).decode()}
@@ -151,23 +162,27 @@ def _whole_event(event: Event) -> str:
 
 
 def _whole_body(value: Json) -> Payload:
-    text = _text(value)
+    text = value_text(value)
     document = from_json(text) if isinstance(value, str) else value
     is_json = isinstance(document, dict | list) or not isinstance(value, str)
     return Payload(document if is_json else text, text.encode(), is_json)
 
 
-def _text(value: Json) -> str:
+def value_text(value: Json) -> str:
     return "null" if value is None else as_text(value)
 
 
 def _overwrite(parameter: Parameter, value: Json, _current: Json) -> Json:
-    return value if parameter.src.use_raw_data else _text(value)
+    return value if parameter.src.use_raw_data else value_text(value)
 
 
 def _combine(parameter: Parameter, value: Json, current: Json) -> Json:
     if current is MISSING or parameter.operation not in ("append", "prepend"):
         return _overwrite(parameter, value, current)
-    text = as_text(current) + _text(value) if parameter.operation == "append" else _text(value) + as_text(current)
+    text = (
+        as_text(current) + value_text(value)
+        if parameter.operation == "append"
+        else value_text(value) + as_text(current)
+    )
     keeps_type = parameter.src.use_raw_data and not isinstance(value, str)
     return parsed if keeps_type and (parsed := from_json(text)) is not MISSING else text

@@ -10,17 +10,18 @@ import yaml
 from pydantic import Field
 
 from tocsin.clients.grpc import GrpcError, grpc_errors, load_grpc, message_type, open_channel
-from tocsin.core.errors import ActionFailed
+from tocsin.core.errors import ActionFailed, ActionResult
 from tocsin.core.event import Firing
 from tocsin.core.spec import Fault, SecretRef
 from tocsin.languages.parameters import Parameter, apply_parameters
-from tocsin.triggers.framework.base import Attempt, PayloadAction
+from tocsin.triggers.framework.base import Attempt, PayloadAction, TriggerContext
 
 
 class CustomTrigger(PayloadAction):
     """Calls FetchResource, Execute and ApplyPolicy on a server of your own."""
 
     needs_payload = False
+    sender_fields = ("server_url", "secure", "cert_secret", "server_name_override")
 
     server_url: str = Field(min_length=1, alias="serverURL", description="The server's HOST:PORT.")
     spec: dict[str, str] = Field(description="Sent to FetchResource, as YAML.")
@@ -42,22 +43,19 @@ class CustomTrigger(PayloadAction):
     def block_parameters(self) -> list[Parameter]:
         return []
 
-    async def perform(self, attempt: Attempt) -> None:
-        ca = attempt.secrets.read(self.cert_secret) if self.secure and self.cert_secret else None
-        opener = partial(
-            open_channel, self.server_url, secure=self.secure, ca=ca, server_name=self.server_name_override
-        )
-        lease = attempt.client((self.server_url, self.secure, ca, self.server_name_override), opener)
-        async with lease as channel:
-            try:
-                await self._converse(partial(_call, channel, attempt.firing), attempt)
-            except (GrpcError, asyncio.CancelledError) as error:
-                # A channel that lost its server fails every call, without trying, until its own backoff ends.
-                if not isinstance(error, GrpcError) or error.code == "UNAVAILABLE":
-                    lease.discard()
-                raise
+    def open_sender(self, context: TriggerContext) -> Any:
+        ca = context.secrets.read(self.cert_secret) if self.secure and self.cert_secret else None
+        return open_channel(self.server_url, secure=self.secure, ca=ca, server_name=self.server_name_override)
 
-    async def _converse(self, call: Any, attempt: Attempt) -> None:
+    async def send(self, sender: Any, attempt: Attempt) -> ActionResult:
+        try:
+            return await self._converse(partial(_call, sender, attempt.firing), attempt)
+        except (GrpcError, asyncio.CancelledError) as error:
+            # A channel that lost its server fails every call, without trying, until its own backoff ends.
+            attempt.sender_broke = not isinstance(error, GrpcError) or error.code == "UNAVAILABLE"
+            raise
+
+    async def _converse(self, call: Any, attempt: Attempt) -> ActionResult:
         # On the wire, all but two of the messages are one field of bytes.
         single, execution = message_type(content=bytes), message_type(resource=bytes, payload=bytes)
         spec = yaml.safe_dump(self.spec, allow_unicode=True).encode()
@@ -70,8 +68,11 @@ class CustomTrigger(PayloadAction):
             resource = msgspec.json.encode(apply_parameters(document, self.parameters, attempt.firing))
         response = await call("Execute", execution(resource=resource, payload=attempt.body), single)
         verdict = await call("ApplyPolicy", response, message_type(success=bool, message=str))
+        result = attempt.body_result(response.content)
         if not verdict.success:
-            raise ActionFailed(f"the server's policy reports a failure: {verdict.message[:300] or 'no reason given'}")
+            message = f"the server's policy reports a failure: {verdict.message[:300] or 'no reason given'}"
+            raise ActionFailed(message, reply=response.content, result=result)
+        return result
 
 
 async def _call(channel: Any, firing: Firing, method: str, request: Any, reply_type: Any) -> Any:

@@ -14,10 +14,10 @@ from pydantic import Field
 
 from tocsin.core.errors import ActionFailed, needs_extra
 from tocsin.core.spec import Fault, SecretRef
-from tocsin.triggers.framework.base import Attempt, EditableAction
+from tocsin.triggers.framework.base import Attempt, EditableAction, TriggerContext
 
 if TYPE_CHECKING:
-    from aiosmtplib import SMTP
+    from aiosmtplib import SMTP, SMTPRecipientRefused
 
 _IMPLICIT_TLS_PORT = 465
 _MOST_CONNECTIONS = 8
@@ -78,6 +78,8 @@ class _Connections:
 class EmailTrigger(EditableAction):
     """Sends a plain-text mail to each recipient, over SMTP."""
 
+    sender_fields = ("host", "port", "username", "smtp_password")
+
     host: str = Field(min_length=1, description="The SMTP server.")
     port: int = Field(0, ge=0, le=65535, description="0 means 587. 465 is TLS; others use STARTTLS if it is offered.")
     username: str = Field("", description="The name to log in with.")
@@ -100,27 +102,30 @@ class EmailTrigger(EditableAction):
             if not _mailbox(text):
                 yield Fault(path, "must be one address, such as ops@example.com or Ops <ops@example.com>")
 
-    async def perform(self, attempt: Attempt) -> None:
+    def open_sender(self, context: TriggerContext) -> _Connections:
         self.load_client()
+        password = context.secrets.read(self.smtp_password) if self.smtp_password else None
+        return _Connections(partial(self._connect, password))
+
+    async def send(self, sender: _Connections, attempt: Attempt) -> None:
         from aiosmtplib import SMTPException, SMTPResponseException, SMTPTimeoutError
 
-        password = attempt.secrets.read(self.smtp_password) if self.smtp_password else None
-        settings = (self.host, self.port, self.username, password)
         try:
-            async with (
-                attempt.client(settings, lambda: _Connections(partial(self._connect, password))) as connections,
-                connections.one() as connection,
-            ):
+            async with sender.one() as connection:
                 refused = await self._send_each(connection, attempt.firing.id)
         # A server's own words can quote the login.
         except SMTPResponseException as error:
-            raise ActionFailed(f"the mail server answered {error.code} ({type(error).__name__})") from None
+            message = f"the mail server answered {error.code} ({type(error).__name__})"
+            raise ActionFailed(message, status=error.code) from None
         except SMTPTimeoutError:
             raise ActionFailed("timed out waiting for the mail server") from None
         except SMTPException as error:
             raise ActionFailed(f"could not talk to the mail server at {self.host}: {type(error).__name__}") from None
         if refused:
-            raise ActionFailed(f"the mail server refused {', '.join(refused)}")
+            named = ", ".join(f"to[{index}] with {error.code}" for index, error in refused.items())
+            # The mildest code stands for them all, since another attempt may still reach that recipient.
+            mildest = min(refused.values(), key=lambda error: error.code)
+            raise ActionFailed(f"the mail server refused {named}", status=mildest.code, reply=mildest.message)
 
     async def _connect(self, password: str | None) -> SMTP:
         from aiosmtplib import SMTP
@@ -137,18 +142,18 @@ class EmailTrigger(EditableAction):
             raise
         return connection
 
-    async def _send_each(self, connection: SMTP, firing_id: str) -> list[str]:
+    async def _send_each(self, connection: SMTP, firing_id: str) -> dict[int, SMTPRecipientRefused]:
         """One bad address does not keep the mail from the others."""
         from aiosmtplib import SMTPRecipientsRefused
 
-        sender, refused = _mailbox(self.sender or self.username), []
+        sender, refused = _mailbox(self.sender or self.username), {}
         for index, recipient in enumerate(map(_mailbox, self.to)):
             assert sender, "unready() checks the addresses"
             assert recipient
             try:
                 await connection.sendmail(sender[1], [recipient[1]], self._mail(sender, recipient, firing_id))
             except SMTPRecipientsRefused as error:
-                refused.append(f"to[{index}] with {error.recipients[0].code}")
+                refused[index] = error.recipients[0]
         return refused
 
     def _mail(self, sender: tuple[str, str], recipient: tuple[str, str], firing_id: str) -> bytes:

@@ -1,25 +1,39 @@
 """The `http` trigger."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterator
-from typing import Annotated, Literal
+from functools import lru_cache
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from tocsin.core.errors import ActionFailed
-from tocsin.core.spec import Fault, FieldPath
+from tocsin.core.errors import NO_RESULT, ActionFailed, ActionResult
+from tocsin.core.spec import Fault
 from tocsin.languages.parameters import Parameter, resolve_text
 from tocsin.net.auth import BasicAuth, SecureHeader
+from tocsin.net.replies import reply_data
 from tocsin.net.tls import TlsConfig
-from tocsin.triggers.framework.base import ATTEMPT_SECONDS, Attempt, PayloadAction, refusal
+from tocsin.triggers.framework.base import ATTEMPT_SECONDS, Attempt, PayloadAction, TriggerContext, refusal
 from tocsin.triggers.framework.policy import Policy
 from tocsin.triggers.framework.urls import url_faults
+
+if TYPE_CHECKING:
+    from tocsin.net.client import HttpClient
 
 _HEADER_NAME = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 # These say where a request ends, so a wrong value would let a body pass for a second request.
 _FRAMING = ("content-length", "transfer-encoding")
 _BROKEN_VALUE = "holds a line break or another control character"
+
+
+@lru_cache(maxsize=256)
+def _name_fault(name: str) -> str:
+    if not _HEADER_NAME.fullmatch(name):
+        return "is not a valid header name"
+    return "is worked out from the payload: remove it" if name.lower() in _FRAMING else ""
 
 
 def _method(value: object) -> object:
@@ -31,6 +45,7 @@ class HttpTrigger(PayloadAction):
 
     policy_kind = "status"
     url_fields = ("url",)
+    sender_fields = ("tls",)
     needs_payload = False
     takes_bare_body = True
 
@@ -48,17 +63,15 @@ class HttpTrigger(PayloadAction):
 
     def faults(self) -> Iterator[Fault]:
         yield from super().faults()
-        names: dict[FieldPath, str] = {("headers", name): name for name in self.headers}
-        names |= {("dynamicHeaders", index, "dest"): item.dest for index, item in enumerate(self.dynamic_headers)}
-        names |= {("secureHeaders", index, "name"): item.name for index, item in enumerate(self.secure_headers)}
-        for path, name in names.items():
-            if not _HEADER_NAME.fullmatch(name):
-                yield Fault(path, "is not a valid header name")
-            elif name.lower() in _FRAMING:
-                yield Fault(path, "is worked out from the payload: remove it")
         for name, value in self.headers.items():
-            if _CONTROL_CHARACTER.search(value):
-                yield Fault(("headers", name), _BROKEN_VALUE)
+            if fault := _name_fault(name) or (_CONTROL_CHARACTER.search(value) and _BROKEN_VALUE):
+                yield Fault(("headers", name), fault)
+        for index, item in enumerate(self.dynamic_headers):
+            if fault := _name_fault(item.dest):
+                yield Fault(("dynamicHeaders", index, "dest"), fault)
+        for index, header in enumerate(self.secure_headers):
+            if fault := _name_fault(header.name):
+                yield Fault(("secureHeaders", index, "name"), fault)
         if _CONTROL_CHARACTER.search(self.host):
             yield Fault(("host",), _BROKEN_VALUE)
 
@@ -68,12 +81,18 @@ class HttpTrigger(PayloadAction):
     def seconds_allowed(self, policy: Policy | None) -> float:
         return self.timeout or ATTEMPT_SECONDS
 
-    async def perform(self, attempt: Attempt) -> None:
-        headers, payload = self._headers(attempt), attempt.payload
-        async with attempt.http(self.tls) as client:
-            reply = await client.send(self.method, self.url, headers, payload.body if payload else None)
+    def open_sender(self, context: TriggerContext) -> HttpClient:
+        return context.http(self.tls)
+
+    async def send(self, sender: HttpClient, attempt: Attempt) -> ActionResult:
+        body = attempt.payload.body if attempt.payload else None
+        reply = await sender.send(self.method, self.url, self._headers(attempt), body, keep=attempt.reply_bytes)
+        result = NO_RESULT
+        if attempt.result_bytes:
+            result = ActionResult(reply_data(reply, [header.name.lower() for header in self.secure_headers]), reply.cut)
         if not attempt.allows(reply.status):
-            raise refusal("the server", reply.status, reply.retry_after)
+            raise refusal("the server", reply, result)
+        return result
 
     def _headers(self, attempt: Attempt) -> dict[str, str]:
         headers = {"Idempotency-Key": attempt.firing.id}

@@ -1,8 +1,9 @@
 """The `kafka` trigger."""
 
 import random
-from collections.abc import Iterator
-from typing import Literal
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -10,7 +11,7 @@ from tocsin.clients.kafka.avro import SchemaRegistry, load_avro
 from tocsin.clients.kafka.connection import KafkaCluster, load_kafka
 from tocsin.core.spec import Fault
 from tocsin.net.auth import SecureHeader
-from tocsin.triggers.framework.base import Attempt, PayloadAction
+from tocsin.triggers.framework.base import Attempt, PayloadAction, TriggerContext
 
 # Larger than any broker's usual limit, so that it is the topic's own that decides.
 _LARGEST_MESSAGE = 64 * 2**20
@@ -28,6 +29,8 @@ def _partition_for(key: bytes | None, partitions: list[int], available: list[int
 
 class KafkaTrigger(PayloadAction, KafkaCluster):
     """Sends one message, and waits for the broker's acknowledgement. The firing's ID goes in Idempotency-Key."""
+
+    sender_fields = ("url", "tls", "sasl", "required_acks", "compress", "flush_frequency")
 
     partitioning_key: str | None = Field(None, description="The message's key. One key always goes to one partition.")
     partition: int = Field(0, description="Has no effect, as in Argo Events: use partitioningKey.")
@@ -53,7 +56,8 @@ class KafkaTrigger(PayloadAction, KafkaCluster):
         if self.schema_registry:
             load_avro()
 
-    async def perform(self, attempt: Attempt) -> None:
+    @asynccontextmanager
+    async def open_sender(self, context: TriggerContext) -> AsyncIterator[Any]:
         from aiokafka import AIOKafkaProducer
 
         options = {
@@ -63,20 +67,18 @@ class KafkaTrigger(PayloadAction, KafkaCluster):
             "partitioner": _partition_for,
             "max_request_size": _LARGEST_MESSAGE,
         }
+        with self.explained():
+            async with self.started(AIOKafkaProducer, context.secrets, **options) as producer:
+                yield producer
+
+    async def send(self, sender: Any, attempt: Attempt) -> None:
         key = self.partitioning_key.encode() if self.partitioning_key else None
         with self.explained():
             value, headers = await self._value(attempt), self._headers(attempt)
-            lease = attempt.client(
-                (self.url, self.tls, self.sasl, *options.values()),
-                lambda: self.started(AIOKafkaProducer, attempt.secrets, **options),
-            )
-            async with lease as producer:
-                try:
-                    await producer.send_and_wait(self.topic, value, key, headers=headers)
-                except BaseException:
-                    # A producer that knows only brokers that are gone never goes back to `url`.
-                    lease.discard()
-                    raise
+            # After a failure, a producer that knows only brokers that are gone would never go back to `url`.
+            attempt.sender_broke = True
+            await sender.send_and_wait(self.topic, value, key, headers=headers)
+            attempt.sender_broke = False
 
     async def _value(self, attempt: Attempt) -> bytes:
         if not (registry := self.schema_registry):

@@ -9,7 +9,7 @@ import structlog
 from pydantic import Field
 
 from tocsin.core.times import format_time
-from tocsin.triggers.framework.base import Action, Attempt
+from tocsin.triggers.framework.base import Action, Attempt, TriggerContext
 
 log = structlog.get_logger()
 
@@ -25,21 +25,23 @@ class LogTrigger(Action):
 
     interval_seconds: int = Field(0, ge=0, description="Log at most one firing in this many seconds; count the rest.")
 
-    async def perform(self, attempt: Attempt) -> None:
+    def open_sender(self, context: TriggerContext) -> nullcontext[_Thinning]:
+        return nullcontext(_Thinning())
+
+    async def send(self, sender: _Thinning, attempt: Attempt) -> None:
         extra = {}
         if self.interval_seconds:
-            async with attempt.client((), lambda: nullcontext(_Thinning())) as thinning:
-                now = monotonic()
-                if now - thinning.last_logged < self.interval_seconds:
-                    thinning.skipped += 1
-                    return
-                extra["skipped"] = thinning.skipped
-                thinning.last_logged, thinning.skipped = now, 0
+            now = monotonic()
+            if now - sender.last_logged < self.interval_seconds:
+                sender.skipped += 1
+                return
+            extra["skipped"] = sender.skipped
+            sender.last_logged, sender.skipped = now, 0
         firing = attempt.firing
         for name, event in firing.events.items():
             log.info(
                 "trigger fired",
-                sensor=attempt.identity.name,
+                sensor=attempt.context.identity.name,
                 trigger=firing.trigger,
                 firing=firing.id,
                 key=firing.key,

@@ -1,6 +1,7 @@
 """The `nats` trigger."""
 
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager
 
 from pydantic import Field
 
@@ -8,8 +9,7 @@ from tocsin.clients.broker import until_one_ends
 from tocsin.clients.nats import Connection, NatsServer, subject_faults
 from tocsin.core.errors import TocsinError
 from tocsin.core.spec import Fault
-from tocsin.triggers.framework.base import Attempt, PayloadAction
-from tocsin.triggers.framework.pool import Lease
+from tocsin.triggers.framework.base import Attempt, PayloadAction, TriggerContext
 
 _HEADER_FRAME = len("NATS/1.0\r\n\r\n")
 
@@ -17,28 +17,29 @@ _HEADER_FRAME = len("NATS/1.0\r\n\r\n")
 class NatsTrigger(PayloadAction, NatsServer):
     """Publishes one message, and waits until the server has it. The firing's ID goes in the Nats-Msg-Id header."""
 
+    sender_fields = ("url", "auth", "tls")
+
     subject: str = Field(description="The subject to publish to.")
 
     def unready(self) -> Iterator[Fault]:
         yield from self.url_faults()
         yield from subject_faults(self.subject, wildcards=False)
 
-    async def perform(self, attempt: Attempt) -> None:
-        def lease() -> Lease[Connection]:
-            return attempt.client((self.url, self.auth, self.tls), lambda: self.connected(attempt.secrets))
-
+    @asynccontextmanager
+    async def open_sender(self, context: TriggerContext) -> AsyncIterator[Connection]:
         with self.explained():
-            # A connection that ended while it lay idle is no failure of this firing.
-            async with (idle := lease()) as connection:
-                if not connection.client.is_connected:
-                    idle.discard()
-            async with (used := lease()) as connection:
-                headers = self._headers(attempt, connection.client.max_payload)
-                try:
-                    await until_one_ends(self._send(connection, attempt.body, headers), connection.watch(self.subject))
-                except BaseException:
-                    used.discard()
-                    raise
+            async with self.connected(context.secrets) as connection:
+                yield connection
+
+    def is_connected(self, sender: Connection) -> bool:
+        return sender.client.is_connected
+
+    async def send(self, sender: Connection, attempt: Attempt) -> None:
+        with self.explained():
+            headers = self._headers(attempt, sender.client.max_payload)
+            attempt.sender_broke = True
+            await until_one_ends(self._publish(sender, attempt.body, headers), sender.watch(self.subject))
+            attempt.sender_broke = False
 
     def _headers(self, attempt: Attempt, limit: int) -> dict[str, str]:
         headers = {"Nats-Msg-Id": attempt.firing.id}
@@ -50,6 +51,6 @@ class NatsTrigger(PayloadAction, NatsServer):
             raise TocsinError(f"the message is {size} bytes, and the server takes at most {limit}")
         return headers
 
-    async def _send(self, connection: Connection, body: bytes, headers: dict[str, str]) -> None:
+    async def _publish(self, connection: Connection, body: bytes, headers: dict[str, str]) -> None:
         await connection.client.publish(self.subject, body, headers=headers)
         await connection.confirm(self.subject)

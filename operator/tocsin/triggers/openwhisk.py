@@ -1,16 +1,23 @@
 """The `openWhisk` trigger."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from pydantic import Field
 
+from tocsin.core.errors import ActionResult
 from tocsin.core.spec import Fault, SecretRef
 from tocsin.net.auth import basic_authorization
-from tocsin.triggers.framework.base import Attempt, PayloadAction, refusal
+from tocsin.triggers.framework.base import Attempt, PayloadAction, TriggerContext, refusal
 from tocsin.triggers.framework.policy import Policy
 from tocsin.triggers.framework.urls import url_faults
+
+if TYPE_CHECKING:
+    from tocsin.net.client import HttpClient
 
 # OpenWhisk holds a blocking call for 60 s, and then answers 202 while the action runs on.
 _BLOCKING_SECONDS = 75
@@ -44,14 +51,18 @@ class OpenWhiskTrigger(PayloadAction):
     def seconds_allowed(self, policy: Policy | None) -> float:
         return _BLOCKING_SECONDS
 
-    async def perform(self, attempt: Attempt) -> None:
+    def open_sender(self, context: TriggerContext) -> HttpClient:
+        return context.http()
+
+    async def send(self, sender: HttpClient, attempt: Attempt) -> ActionResult:
         path = quote(f"/api/{self.version or 'v1'}/namespaces/{self.namespace or '_'}/actions/{self.action_name}")
         headers = {"Content-Type": "application/json", "Idempotency-Key": attempt.firing.id}
         if self.auth_token:
             user, _, key = attempt.secrets.read(self.auth_token).partition(":")
             headers["Authorization"] = basic_authorization(user, key)
-        async with attempt.http() as client:
-            url = f"{self._base}{path}?blocking=true&result=true"
-            reply = await client.send("POST", url, headers, attempt.body or b"{}")
+        url = f"{self._base}{path}?blocking=true&result=true"
+        reply = await sender.send("POST", url, headers, attempt.body or b"{}", keep=attempt.reply_bytes)
+        result = attempt.body_result(reply.body, cut=reply.cut)
         if not attempt.allows(reply.status):
-            raise refusal("OpenWhisk", reply.status, reply.retry_after)
+            raise refusal("OpenWhisk", reply, result)
+        return result

@@ -1,19 +1,26 @@
 """The `slack` trigger."""
 
+from __future__ import annotations
+
 import asyncio
 import time
-from collections.abc import Iterator
-from contextlib import nullcontext
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import msgspec
 from pydantic import Field
 
-from tocsin.core.errors import ActionFailed
+from tocsin.core.errors import ActionFailed, ActionResult
 from tocsin.core.event import Json
+from tocsin.core.json_text import json_reader
 from tocsin.core.spec import Fault, SecretRef, Spec
-from tocsin.triggers.framework.base import Attempt, EditableAction, refusal
+from tocsin.triggers.framework.base import Attempt, EditableAction, TriggerContext, refusal
 from tocsin.triggers.framework.urls import url_faults
+
+if TYPE_CHECKING:
+    from tocsin.net.client import HttpClient
 
 _MOST_THREADS = 10_000
 _LONGEST_REPLY = 1 << 20
@@ -38,7 +45,11 @@ class SlackThread(Spec):
 class _Answer(msgspec.Struct):
     ok: bool
     error: str = ""
+    channel: str = ""
     ts: str = ""
+
+
+_read_answer = json_reader(_Answer)
 
 
 @dataclass(slots=True)
@@ -48,7 +59,8 @@ class _Thread:
 
 
 @dataclass(slots=True)
-class _Memory:
+class _Session:
+    client: HttpClient
     threads: dict[tuple[str, str], _Thread] = field(default_factory=dict)
     paused_until: float = 0
 
@@ -63,6 +75,7 @@ class SlackTrigger(EditableAction):
     """Posts a message with chat.postMessage."""
 
     url_fields = ("apiURL",)
+    sender_fields = ("api_url",)
 
     slack_token: SecretRef = Field(description="A bot token with the scope chat:write.")
     channel: str = Field("", description="The channel's name or ID.")
@@ -85,20 +98,25 @@ class SlackTrigger(EditableAction):
             except msgspec.DecodeError:
                 yield Fault((name,), "must be a list, as JSON text")
 
-    async def perform(self, attempt: Attempt) -> None:
+    @asynccontextmanager
+    async def open_sender(self, context: TriggerContext) -> AsyncIterator[_Session]:
+        async with context.http() as client:
+            yield _Session(client)
+
+    async def send(self, sender: _Session, attempt: Attempt) -> ActionResult:
         message = self._message()
-        async with attempt.client(("slack", self.api_url), lambda: nullcontext(_Memory())) as memory:
-            if not (self.thread and self.thread.message_aggregation_key):
-                await self._post(message, attempt, memory)
-                return
-            thread = memory.thread(message["channel"], self.thread.message_aggregation_key)
+        if self.thread and self.thread.message_aggregation_key:
+            thread = sender.thread(message["channel"], self.thread.message_aggregation_key)
             # In turn, so that two first messages do not start two threads.
             async with thread.turn:
                 if thread.first_message:
                     message["thread_ts"] = thread.first_message
                     message["reply_broadcast"] = self.thread.broadcast_message_to_channel
-                posted = await self._post(message, attempt, memory)
-                thread.first_message = thread.first_message or posted
+                posted = await self._post(message, attempt, sender)
+                thread.first_message = thread.first_message or posted.ts
+        else:
+            posted = await self._post(message, attempt, sender)
+        return ActionResult({"channel": posted.channel, "ts": posted.ts})
 
     def _message(self) -> dict[str, Json]:
         message = {
@@ -112,9 +130,9 @@ class SlackTrigger(EditableAction):
             message["icon_emoji" if self.sender.icon.startswith(":") else "icon_url"] = self.sender.icon
         return {name: value for name, value in message.items() if value}
 
-    async def _post(self, message: dict[str, Json], attempt: Attempt, memory: _Memory) -> str:
+    async def _post(self, message: dict[str, Json], attempt: Attempt, session: _Session) -> _Answer:
         # Once Slack has asked for a pause, every firing of this trigger keeps to it.
-        if (pause := memory.paused_until - time.monotonic()) > _LONGEST_PAUSE_SECONDS:
+        if (pause := session.paused_until - time.monotonic()) > _LONGEST_PAUSE_SECONDS:
             raise ActionFailed("Slack's rate limit is still in force", retry_after=pause)
         await asyncio.sleep(pause)
         headers = {
@@ -122,16 +140,16 @@ class SlackTrigger(EditableAction):
             "Content-Type": "application/json; charset=utf-8",
         }
         url = f"{self.api_url.rstrip('/')}/chat.postMessage"
-        async with attempt.http() as client:
-            reply = await client.send("POST", url, headers, msgspec.json.encode(message), read=_LONGEST_REPLY)
+        reply = await session.client.send("POST", url, headers, msgspec.json.encode(message), read=_LONGEST_REPLY)
         if reply.status == 429:
-            memory.paused_until = time.monotonic() + reply.retry_after
+            session.paused_until = time.monotonic() + reply.retry_after
         if not reply.ok:
-            raise refusal("Slack", reply.status, reply.retry_after)
+            raise refusal("Slack", reply)
         try:
-            answer = msgspec.json.decode(reply.body, type=_Answer)
+            answer = _read_answer(reply.body)
         except msgspec.DecodeError:
-            raise ActionFailed("the reply is not one of Slack's Web API") from None
+            raise ActionFailed("the reply is not one of Slack's Web API", reply=reply.body) from None
         if not answer.ok:
-            raise ActionFailed(f"Slack refused the message: {answer.error[:100]}", retry_after=reply.retry_after)
-        return answer.ts
+            refused = f"Slack refused the message: {answer.error[:100]}"
+            raise ActionFailed(refused, retry_after=reply.retry_after, reply=reply.body)
+        return answer

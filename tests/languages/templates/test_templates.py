@@ -1,12 +1,14 @@
 import copy
+import re
 import time
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tocsin.core.errors import CompileError, EvaluationError
 from tocsin.languages.templates import compile_template, sprig_functions
+from tocsin.languages.templates.functions import FUNCTIONS
 
 DATA = {
     "n": 5,
@@ -166,3 +168,46 @@ def test_output_can_always_be_encoded():
 @given(st.integers(-(2**63), 2**63))
 def test_integers_stay_whole(number):
     assert compile_template('{{ .Input }} {{ printf "%.0f" .Input }}')(number) == f"{number} {number}"
+
+
+@pytest.mark.parametrize(
+    ("action", "output"),
+    [
+        ('($t.AddDate 0 1 -1).Format "2006-01-02"', "2026-03-02"),
+        ('($t.Add -36e11).Format "15:04 -07:00"', "09:30 +02:00"),
+        ('($t.Add (mul 90 60000000000)).UTC.Format "15:04"', "10:00"),
+        ("$t.Year }} {{ $t.Month }} {{ $t.Day }} {{ $t.Weekday }} {{ $t.YearDay", "2026 January 31 Saturday 31"),
+        ('printf "%02d %s %d %3v" $t.Month $t.Month $t.Weekday $t.Hour', "01 January 6  10"),
+        (
+            'eq $t.Weekday 6 }} {{ eq $t.Weekday.String "Saturday" }} {{ add $t.Month 1 }} {{ int $t.Month',
+            "true true 2 1",
+        ),
+        ("($t.AddDate 0 0 1).Sub $t }} {{ (($t.AddDate 0 0 1).Sub $t).Hours", "24h0m0s 24"),
+        ("$t.Before now }} {{ $t.After now }} {{ $t.Equal $t.UTC }} {{ $t.IsZero", "true false true false"),
+        ("($t.Truncate 3600000000000).Minute }} {{ ($t.Round 3600000000000).Hour", "0 11"),
+        ("$t.UTC }} {{ $t.UnixMilli", "2026-01-31 08:30:00 +0000 UTC 1769848200000"),
+        ('$t.AddDate 0 0 1 | unixEpoch }} {{ (dateModify "1h" $t).Hour', "1769934600 11"),
+    ],
+)
+def test_a_time_has_gos_methods(action, output):
+    start = '{{ $t := toDate "2006-01-02T15:04Z07:00" "2026-01-31T10:30+02:00" }}'
+    assert compile_template(f"{start}{{{{ {action} }}}}")({}) == output
+
+
+TERMS = st.sampled_from(
+    [*(f".Input.{name}" for name in (*DATA, "no", "no.no", "null.no", "list.no")), '"a"', "2", "true"]
+)
+STEADY = sorted(name for name in FUNCTIONS if not re.search(r"(?i)rand|uuid|now|ago|date|shuffle|encrypt", name))
+
+
+@settings(max_examples=400)
+@given(TERMS, st.sampled_from(STEADY), st.lists(TERMS, max_size=2), st.booleans())
+def test_a_plain_pipeline_gives_what_the_interpreter_does(first, name, others, piped):
+    def outcome(text):
+        try:
+            return compile_template(text)(DATA)
+        except EvaluationError:
+            return None
+
+    action = f"{first} | {name} {' '.join(others)}" if piped else f"{name} {first} {' '.join(others)}"
+    assert outcome(f"a{{{{ {action} }}}}") == outcome(f"a{{{{ if true }}}}{{{{ {action} }}}}{{{{ end }}}}")

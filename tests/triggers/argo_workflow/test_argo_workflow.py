@@ -72,6 +72,19 @@ def nodes(*rows):
     }
 
 
+async def test_submit_takes_a_templates_manifest_and_unquoted_parameters(argo):
+    step = {"arguments": {"parameters": [{"name": "b", "value": True}]}, "withItems": [{"parameters": [{"value": 1}]}]}
+    template = {"inputs": {"parameters": [{"name": "c", "default": 1.5, "enum": [1.5, "x"]}]}, "steps": [[step]]}
+    spec = {"arguments": {"parameters": [{"name": "a", "value": 3}]}, "templates": [template]}
+    await argo.do("submit", resource={"kind": "WorkflowTemplate", "metadata": {"name": "wf"}, "spec": spec})
+    sent = argo.workflows()["wf"]["spec"]
+    assert sent["arguments"]["parameters"] == [{"name": "a", "value": "3"}]
+    assert sent["templates"][0] == {
+        "inputs": {"parameters": [{"name": "c", "default": "1.5", "enum": ["1.5", "x"]}]},
+        "steps": [[step | {"arguments": {"parameters": [{"name": "b", "value": "true"}]}}]],
+    }
+
+
 async def test_submit_applies_parameters_then_args_once(argo):
     given = [{"name": "a", "value": "old"}, {"name": "b", "value": "old"}]
     resource = {"metadata": {"generateName": "x-"}, "spec": {"arguments": {"parameters": given}}}

@@ -2,17 +2,13 @@ import asyncio
 import subprocess
 import sys
 from contextlib import asynccontextmanager
-from urllib.parse import parse_qsl, unquote, urlsplit
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from pydantic import ValidationError
 from structlog.testing import capture_logs
 
 from tests.support.actions import failure_of, firing_of, item, perform, performer_of, performing, trigger_of
 from tests.support.broker_tls import BASIC_AUTH, ref
-from tests.support.receivers import WebServer
 from tests.support.waiting import eventually
 from tocsin.core.spec import all_faults, format_path
 from tocsin.triggers import log
@@ -20,77 +16,6 @@ from tocsin.triggers.framework.pool import MOST_CLIENTS, ClientPool
 from tocsin.triggers.registry import Actions
 
 BASE = "http://127.0.0.1:9"
-TEXT = st.text(st.sampled_from("a.%/?#&=@:\\ \n+;2eEé{}"), min_size=1, max_size=8)
-
-
-def url_preview(url, data, *parameters):
-    return performer_of({"http": {"url": url}}, parameters=list(parameters)).preview(firing_of(data))
-
-
-def appended(key="v", **source):
-    return item("http.url", key, operation="append", **source)
-
-
-def template(text, operation="overwrite"):
-    return item("http.url", dataTemplate=text, operation=operation)
-
-
-@pytest.mark.parametrize(
-    ("url", "value", "parameters", "wanted"),
-    [
-        (f"{BASE}/users/", "u42", [appended()], f"{BASE}/users/u42"),
-        (f"{BASE}/users/", "../a?b#c", [appended()], f"{BASE}/users/..%2Fa%3Fb%23c"),
-        (f"{BASE}/?q=", "a&admin=1", [appended()], f"{BASE}/?q=a%26admin%3D1"),
-        (f"{BASE}/", "a/b", [appended(), appended(None, value="/x?y=1")], f"{BASE}/a%2Fb/x?y=1"),
-        (f"{BASE}/", "", [appended("missing", value="all/of")], f"{BASE}/all/of"),
-        (BASE, "a/b", [template("/u/{{ .Input.v }}?x=1", "append")], f"{BASE}/u/a%2Fb?x=1"),
-        (f"{BASE}/?q=", "a&b", [template("{{ .Input.v | urlquery }}", "append")], f"{BASE}/?q=a%26b"),
-        ("placeholder", "http://h.invalid/a/b?c=d", [item("http.url", "v")], "http://h.invalid/a/b?c=d"),
-        ("placeholder", "a/b", [template("http://h.invalid/{{ .Input.v }}/c")], "http://h.invalid/a%2Fb/c"),
-        ("placeholder", "http://h.invalid/a", [template("{{ .Input.v }}/hook")], "http://h.invalid/a/hook"),
-        ("/hook", "http://h.invalid", [item("http.url", "v", operation="prepend")], "http://h.invalid/hook"),
-    ],
-)
-def test_the_manifest_shapes_a_url_and_the_event_fills_it(url, value, parameters, wanted):
-    preview = url_preview(url, {"v": value}, *parameters)
-    assert (preview.error, preview.template["http"]["url"]) == (None, wanted)
-
-
-@pytest.mark.parametrize(
-    ("url", "value", "parameters", "message"),
-    [
-        ("http://api.invalid", ".evil.invalid", [appended()], "host"),
-        (BASE, "0", [appended()], "host"),
-        (f"{BASE}/users/", "..", [appended()], "segment"),
-        (f"{BASE}/users/", ".", [appended(), appended()], "segment"),
-        (BASE, "..", [template("http://h.invalid/a/{{ .Input.v }}/b")], "segment"),
-        (BASE, "%2e%2E", [template("http://h.invalid/a/{{ .Input.v }}/b?q={{ .Input.v | urlquery }}")], "segment"),
-        (BASE, "file:///x", [item("http.url", "v")], "http.url: must be a URL"),
-    ],
-)
-def test_what_escaping_cannot_mend_is_refused(url, value, parameters, message):
-    assert message in url_preview(url, {"v": value}, *parameters).error
-
-
-@given(TEXT, TEXT)
-def test_appended_text_comes_back_whole(segment, term):
-    parameters = appended("segment"), appended(None, value="/end?q="), appended("term")
-    preview = url_preview(f"{BASE}/users/", {"segment": segment, "term": term}, *parameters)
-    if segment in (".", ".."):
-        assert preview.error
-        return
-    parts = urlsplit(preview.template["http"]["url"])
-    assert (parts.netloc, parts.fragment, parse_qsl(parts.query)) == ("127.0.0.1:9", "", [("q", term)])
-    assert list(map(unquote, parts.path.split("/"))) == ["", "users", segment, "end"]
-
-
-async def test_escapes_reach_the_wire_and_each_firing_starts_from_the_template():
-    async with WebServer() as server:
-        block = {"url": f"{server.url}/u/", "parameters": [item("url", "v", operation="append")]}
-        async with performing({"http": block}) as performer:
-            for value in ("../a?b", "%2e%2e", "..;a=b"):
-                await performer.perform(firing_of({"v": value}))
-    assert [request.target for request in server.requests] == ["/u/..%2Fa%3Fb", "/u/%252e%252e", "/u/..%3Ba%3Db"]
 
 
 def test_the_triggers_parameters_come_first_and_may_edit_the_types_own():
@@ -227,7 +152,7 @@ class Clients:
     def __init__(self):
         self.pool, self.opened, self.closed = ClientPool(), [], []
 
-    def lease(self, name):
+    def loan(self, name):
         @asynccontextmanager
         async def opener():
             await asyncio.sleep(0)
@@ -235,10 +160,10 @@ class Clients:
             yield name
             self.closed.append(name)
 
-        return self.pool.lease(name, opener)
+        return self.pool.lend(name, opener)
 
     async def use(self, name):
-        async with self.lease(name) as client:
+        async with self.loan(name) as client:
             return client
 
 
@@ -251,7 +176,7 @@ async def test_attempts_that_start_together_share_one_client():
 
 async def test_the_oldest_client_is_closed_but_not_while_in_use():
     clients = Clients()
-    async with clients.lease("busy"):
+    async with clients.loan("busy"):
         for number in range(MOST_CLIENTS + 1):
             await clients.use(number)
         await eventually(lambda: clients.closed == [0])

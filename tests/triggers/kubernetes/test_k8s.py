@@ -5,6 +5,7 @@ import json
 from contextlib import aclosing
 
 import pytest
+from msgspec.structs import replace
 
 from tests.support.actions import failure_of, firing_of, item, perform, performer_of, performing
 from tests.support.kube import KubeCluster
@@ -13,6 +14,7 @@ from tests.support.tocsin import Tocsin, dependencies, manifest, web, webhooks
 from tests.support.waiting import eventually, wait_until
 from tocsin.clients import kubernetes
 from tocsin.clients.kubernetes import ApiResource, Kubernetes, KubernetesError
+from tocsin.net.replies import MASK
 
 CONFIG_MAPS = ApiResource("v1", "configmaps", "ConfigMap")
 DONE = {"until": "object.status.phase == 'Done'", "failWhen": "object.status.phase == 'Broken'"}
@@ -211,6 +213,63 @@ async def test_waiting_goes_on_after_a_crash_with_the_same_object(here):
     here.cluster.patch(f"{here.geese}/g", {"status": {"phase": "Broken"}})
     failure = await failure_of(here.perform(goose(), firing, policy=DONE))
     assert str(failure) == "Goose g failed: object.status.phase == 'Broken'"
+
+
+JOB_POLICY = {"k8s": {"until": "object.status.succeeded > 0", "failWhen": "true"}}
+
+
+def job(**metadata):
+    pod = {"restartPolicy": "Never", "containers": [{"name": "c", "image": "none"}]}
+    return {"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "spec": {"template": {"spec": pod}}}
+
+
+@pytest.mark.parametrize(
+    ("metadata", "policy", "made"),
+    [({"generateName": "j-"}, JOB_POLICY, 3), ({"name": "j"}, JOB_POLICY, 3), ({"generateName": "j-"}, None, 1)],
+    ids=["a generated name", "a fixed name", "the creation is the whole action"],
+)
+async def test_each_retry_of_a_failed_job_makes_one_more(here, metadata, policy, made):
+    firing, template = firing_of(), {"k8s": {"source": {"resource": job(**metadata)}}}
+    async with performing(template, namespace=here.name, policy=policy) as performer:
+        for retried in (0, 0, 1, 1, 2, 2):
+            attempt = performer.perform(replace(firing, retried=retried))
+            await (failure_of(attempt) if policy else attempt)
+    jobs = here.cluster.get(f"/apis/batch/v1/namespaces/{here.name}/jobs")["items"]
+    assert [found["metadata"]["labels"]["tocsin.dev/firing"] for found in jobs] == [firing.id] * made
+
+
+async def test_a_failure_keeps_the_objects_condition_and_its_last_state(here):
+    conditions = [
+        {"type": "Ready", "status": "True"},
+        {"type": "Failed", "status": "True", "reason": "BackoffLimitExceeded", "message": "it honked"},
+    ]
+    template = {"k8s": {"source": {"resource": goose()}}}
+    async with performing(template, namespace=here.name, policy={"k8s": DONE}, result_bytes=10_000) as performer:
+        attempt = asyncio.create_task(performer.perform(firing_of()))
+        await eventually(here.all)
+        here.cluster.patch(f"{here.geese}/g", {"status": {"phase": "Broken", "conditions": conditions}})
+        failure = await failure_of(attempt)
+    assert (failure.reply, "honked" in str(failure)) == ("Failed=True: BackoffLimitExceeded: it honked", False)
+    assert failure.result.value["object"]["status"]["phase"] == "Broken"
+
+
+async def test_a_secrets_contents_are_masked_in_the_result_and_a_refusal_has_its_status(here):
+    metadata = {"name": "s", "annotations": {"copy": "hush"}}
+    secret = {"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": {"key": "hush"}}
+    async with performing(
+        {"k8s": {"source": {"resource": secret}}}, namespace=here.name, result_bytes=9999
+    ) as performer:
+        made = (await performer.perform(firing_of())).value["object"]
+        failure = await failure_of(performer.perform(firing_of()))
+    assert (made["data"], made["metadata"]["annotations"]["copy"]) == ({"key": MASK}, MASK)
+    assert (failure.status, failure.reply) == (409, 'secrets "s" already exists')
+
+
+async def test_a_field_that_the_api_server_drops_is_reported(here):
+    resource, warnings = job(name="j"), []
+    resource["spec"]["backofLimit"] = 1
+    await perform({"k8s": {"source": {"resource": resource}}}, namespace=here.name, warn=warnings.append)
+    assert warnings == ['Kubernetes warns: unknown field "spec.backofLimit"']
 
 
 async def test_deletion_and_a_timeout_are_failures(here):

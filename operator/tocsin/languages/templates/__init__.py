@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from functools import lru_cache
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from tocsin.core.errors import EvaluationError
 from tocsin.core.event import Json
 from tocsin.languages.evaluation.syntax import compiled_by
+
+if TYPE_CHECKING:
+    from tocsin.languages.templates.provenance import Piece
 
 NO_VALUE = "<no value>"
 
@@ -21,7 +24,25 @@ def compile_template(text: str) -> Callable[[Json], str]:
 
 def render_value(text: str, subject: Json) -> str:
     """Render a template that has to give something."""
-    output = compile_template(text)(subject)
+    return _something(compile_template(text)(subject))
+
+
+def render_pieces(text: str, subject: Json) -> list["Piece"]:
+    """As `render_value`, in pieces that say who wrote them."""
+    pieces = _compile_pieces(text)(subject)
+    if len(pieces) < 2:
+        _something(pieces[0].text if pieces else "")
+    return pieces
+
+
+@lru_cache(maxsize=4096)
+def _compile_pieces(text: str) -> Callable[[Json], list["Piece"]]:
+    from tocsin.languages.templates.provenance import compile_pieces
+
+    return compile_pieces(text)
+
+
+def _something(output: str) -> str:
     if not output or output == NO_VALUE:
         raise EvaluationError(f"the template gave {output or 'empty text'}")
     return output

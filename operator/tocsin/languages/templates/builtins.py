@@ -3,46 +3,16 @@
 import operator
 import re
 from collections.abc import Callable
-from datetime import UTC, datetime
-from typing import Any, Self
+from typing import Any
 
-from gotpl.funcs.sprig import dates, numeric, reflect
-from gotpl.runtime.gofmt import sprintf
-
-from tocsin.core.times import MILLISECOND, SECOND, from_datetime
+from tocsin.languages.templates.internals import kind_is, round_number, sprintf, type_is
 
 _WIDEST_FIELD = 10_000
 _DIRECTIVE = re.compile(r"%(?P<flags>[-+# 0]*)(?P<shape>[\d.*\[\]]*)(?P<verb>.)", re.DOTALL)
 
 
-class GoTime(datetime):
-    """What `now` and `toDate` give: a time with the commonest of Go's methods."""
-
-    @classmethod
-    def of(cls, moment: datetime) -> Self:
-        return cls.combine(moment.date(), moment.timetz())
-
-    def __str__(self) -> str:
-        return self.Format("2006-01-02 15:04:05.999999999 -0700 MST")
-
-    def Format(self, layout: str) -> str:  # noqa: N802
-        return dates.date_in_zone(layout, self, "UTC" if self.tzinfo is UTC else "Local")
-
-    def UTC(self) -> Self:  # noqa: N802
-        return self.of(self.astimezone(UTC))
-
-    def Unix(self) -> int:  # noqa: N802
-        return from_datetime(self) // SECOND
-
-    def UnixMilli(self) -> int:  # noqa: N802
-        return from_datetime(self) // MILLISECOND
-
-    def UnixNano(self) -> int:  # noqa: N802
-        return from_datetime(self) * 1000
-
-
 def _is_number(value: object) -> bool:
-    return type(value) in (int, float)
+    return isinstance(value, int | float) and not isinstance(value, bool)
 
 
 def _same(left: object, right: object) -> bool:
@@ -52,7 +22,8 @@ def _same(left: object, right: object) -> bool:
 def _equal(left: object, right: object) -> bool:
     if left is None or right is None:
         return left is right
-    if not (_is_number(left) and _is_number(right)) and type(left) is not type(right):
+    alike = (_is_number(left) and _is_number(right)) or (isinstance(left, str) and isinstance(right, str))
+    if not alike and type(left) is not type(right):
         raise TypeError("incompatible types for comparison")
     if isinstance(left, dict | list):
         raise TypeError("objects and arrays cannot be compared: use deepEqual")
@@ -122,7 +93,7 @@ def _without(items: list[object], *unwanted: object) -> list[object]:
 
 
 def _round(value: object, places: int, threshold: int | float = 0.5) -> float:
-    return numeric.round_number(value, places, float(threshold))
+    return round_number(value, places, float(threshold))
 
 
 REPLACEMENTS: dict[str, Callable[..., Any]] = {
@@ -133,8 +104,8 @@ REPLACEMENTS: dict[str, Callable[..., Any]] = {
     "gt": _ordering(operator.gt),
     "ge": _ordering(operator.ge),
     "printf": _printf,
-    "kindIs": _accepting_integers(reflect.kind_is),
-    "typeIs": _accepting_integers(reflect.type_is),
+    "kindIs": _accepting_integers(kind_is),
+    "typeIs": _accepting_integers(type_is),
     "hasKey": lambda members, key: key in _object(members),
     "get": lambda members, key: _object(members).get(key, ""),
     "has": _has,

@@ -7,18 +7,19 @@ from contextvars import ContextVar
 from datetime import datetime
 from typing import Any
 
+from gotpl import FunctionResult
 from gotpl.funcs.sprig import text_func_map
-from gotpl.runtime.results import unwrap_function_result
-from gotpl.runtime.sync_vm import _builtin_functions
-from gotpl.runtime.values import INVALID, UNTYPED_NIL
 
-from tocsin.languages.templates.builtins import REPLACEMENTS, GoTime
+from tocsin.languages.templates.builtins import REPLACEMENTS
+from tocsin.languages.templates.internals import INVALID, UNTYPED_NIL, go_functions
+from tocsin.languages.templates.times import Time
 
 Function = Callable[..., Any]
 
 # In characters read or built by the functions of one rendering.
 MAX_WORK = 32 * 1024 * 1024
 _ITEM_WORK = 32
+_SIZED = (str, list, dict)
 _REGEX_WORK = 100  # A character; gotpl's linear-time matcher is written in Python.
 
 _KEY_MAKERS = (
@@ -43,7 +44,7 @@ class Meter:
         self._left = MAX_WORK
 
     def charge(self, work: int) -> None:
-        self._left -= max(work, 0)
+        self._left -= work if work > 0 else 0
         if self._left < 0:
             raise ValueError(f"the template handles more than {MAX_WORK // 2**20} MiB of data")
 
@@ -76,7 +77,7 @@ def _regex(_pattern: str, text: str, other: object = None) -> int:
     return (len(text) + 1) * (_REGEX_WORK + (len(other) if isinstance(other, str) else 0))
 
 
-_ALL: dict[str, Function] = {**_builtin_functions("go"), **text_func_map(), **REPLACEMENTS}
+_ALL: dict[str, Function] = {**go_functions(), **text_func_map(), **REPLACEMENTS}
 # For functions that can do far more than their arguments' size suggests: the work, charged before it is done.
 _ESTIMATES: dict[str, Callable[..., int]] = {
     "repeat": lambda count, text: count * len(text),
@@ -105,11 +106,18 @@ def _metered(name: str, function: Function) -> Function:
         if estimate is not None:
             meter.charge(estimate(*arguments))
         if builds:
-            meter.charge(sum(len(value) for value in arguments if isinstance(value, str | list | dict)))
-        result = unwrap_function_result(function(*arguments))
+            meter.charge(sum([len(value) for value in arguments if isinstance(value, _SIZED)]))
+        result = function(*arguments)
+        if type(result) is str:
+            meter.charge(len(result) if builds else 0)
+            return result
+        if isinstance(result, FunctionResult):
+            if result.error:
+                raise result.error
+            result = result.value
         if builds:
             meter.charge_for(result)
-        return GoTime.of(result) if isinstance(result, datetime) else result
+        return Time.of(result) if isinstance(result, datetime) else result
 
     return call
 

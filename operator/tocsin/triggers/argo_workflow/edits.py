@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 import msgspec
 
+from tocsin.languages.gjson import as_text
 from tocsin.triggers.argo_workflow.args import WorkflowArgs
 from tocsin.triggers.kubernetes.objects import Object, failure
 
@@ -15,6 +16,7 @@ PREFIX = "workflows.argoproj.io/"
 
 Nodes = dict[str, Object]
 
+_TEXT_FIELDS = {"value", "default", "enum", "description"}
 _FAILED = ("Failed", "Error")
 # Nodes that only hold others.
 _HOLDERS = ("DAG", "Steps", "StepGroup", "TaskGroup", "Retry")
@@ -81,6 +83,27 @@ def apply_args(workflow: Object, args: WorkflowArgs) -> None:
         for target in filter(None, [workflow.get("status", {}).get("storedWorkflowTemplateSpec")]):
             _set_parameters(target, args.parameters)
         _set_parameters(spec, args.parameters)
+
+
+def quote_parameters(part: object) -> None:
+    """The argo command reads a number or a boolean as text wherever a parameter has one. The API server does not."""
+    if isinstance(part, list):
+        for item in part:
+            quote_parameters(item)
+    elif isinstance(part, dict):
+        parameters = part.get("parameters")
+        for parameter in parameters if isinstance(parameters, list) else ():
+            for holder in (parameter, parameter.get("valueFrom")) if isinstance(parameter, dict) else ():
+                if isinstance(holder, dict):
+                    holder.update({key: _quoted(holder[key]) for key in _TEXT_FIELDS & holder.keys()})
+        # These hold the user's own data, in which `parameters` may mean anything.
+        quote_parameters([value for key, value in part.items() if key not in ("withItems", "plugin")])
+
+
+def _quoted(value: object) -> object:
+    if isinstance(value, list):
+        return [_quoted(item) for item in value]
+    return as_text(value) if isinstance(value, int | float) else value
 
 
 def suspend(workflow: Object) -> None:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Literal
 from pydantic import Field
 
 from tocsin.core.clock import wall_clock
-from tocsin.core.errors import CompileError, EvaluationError
+from tocsin.core.errors import ActionResult, CompileError, EvaluationError
 from tocsin.core.event import Firing, Json
 from tocsin.core.interfaces import Secrets
 from tocsin.core.spec import Fault
@@ -21,10 +21,10 @@ from tocsin.triggers.framework.base import Attempt
 from tocsin.triggers.kubernetes.objects import (
     Object,
     ObjectAction,
-    cluster,
     create_once,
     placed,
     require_name,
+    run_id,
     until_no_conflict,
     with_metadata,
 )
@@ -60,9 +60,13 @@ class ArgoWorkflowTrigger(ObjectAction):
             if built["kind"].lower() not in map(str.lower, _TEMPLATES):
                 raise EvaluationError(f"submit-from needs one of the kinds {', '.join(_TEMPLATES)}")
         elif self.operation == "submit":
-            if built["kind"] != "Workflow":
-                raise EvaluationError("submit needs the kind Workflow: for a template, use submit-from")
-            built = deepcopy(built)
+            # `argo submit` reads a template's spec as a Workflow's. A CronWorkflow's has another shape.
+            if built["kind"] not in ("Workflow", "WorkflowTemplate", "ClusterWorkflowTemplate"):
+                raise EvaluationError(
+                    f"submit cannot start a {built['kind'][:60]}: for a CronWorkflow, use submit-from"
+                )
+            built = deepcopy(built) | {"kind": "Workflow"}
+            edits.quote_parameters(built.get("spec"))
             edits.apply_args(built, self._args())
         return require_name(built, may_generate=self.operation == "submit")
 
@@ -70,20 +74,19 @@ class ArgoWorkflowTrigger(ObjectAction):
         found = self.source.at_hand(secrets)
         return None if found is None else self.build(found, firing)
 
-    async def perform(self, attempt: Attempt) -> None:
+    async def send(self, kube: Kubernetes, attempt: Attempt) -> ActionResult:
         from tocsin.triggers.kubernetes.outcome import await_outcome
 
         built = self.build(await self.source.fetch(attempt), attempt.firing)
-        async with cluster(attempt) as kube:
-            workflows = await kube.resource_for(edits.API_VERSION, "Workflow")
-            built = placed(built, workflows, attempt)
-            if self.operation == "submit":
-                live = await create_once(kube, workflows, built, attempt)
-            elif self.operation in ("submit-from", "resubmit"):
-                live = await create_once(kube, workflows, await self._derived(kube, workflows, built), attempt)
-            else:
-                live = await until_no_conflict(partial(self._change, kube, workflows, built, attempt.firing))
-            await await_outcome(kube, workflows, live, attempt.policy)
+        workflows = await kube.resource_for(edits.API_VERSION, "Workflow")
+        built = placed(built, workflows, attempt)
+        if self.operation == "submit":
+            live = await create_once(kube, workflows, built, attempt)
+        elif self.operation in ("submit-from", "resubmit"):
+            live = await create_once(kube, workflows, await self._derived(kube, workflows, built), attempt)
+        else:
+            live = await until_no_conflict(partial(self._change, kube, workflows, built, attempt))
+        return await await_outcome(kube, workflows, live, attempt.policy)
 
     def _args(self) -> WorkflowArgs:
         return parse_args(self.operation, self.args)
@@ -98,12 +101,14 @@ class ArgoWorkflowTrigger(ObjectAction):
         edits.apply_args(workflow, self._args())
         return with_metadata(workflow, namespace=namespace)
 
-    async def _change(self, kube: Kubernetes, workflows: ApiResource, named: Object, firing: Firing) -> Object:
+    async def _change(self, kube: Kubernetes, workflows: ApiResource, named: Object, attempt: Attempt) -> Object:
         workflow = await kube.get(workflows, named["metadata"]["namespace"], named["metadata"]["name"])
         annotations = workflow["metadata"].setdefault("annotations", {})
-        if annotations.get(CHANGED_BY) == firing.id:
+        # Only a retry is worth doing again when its Workflow has failed again.
+        change = run_id(attempt) if self.operation == "retry" else attempt.firing.id
+        if annotations.get(CHANGED_BY) == change:
             return workflow
-        annotations[CHANGED_BY] = firing.id
+        annotations[CHANGED_BY] = change
         match self.operation:
             case "retry":
                 await _delete_pods(kube, workflow, edits.retry(workflow, self._args(), _now()))

@@ -3,32 +3,51 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
+import structlog
 from pydantic import Field
 
-from tocsin.core.errors import ActionFailed
+from tocsin.core.errors import NO_RESULT, REPLY_BYTES, ActionFailed, ActionResult
 from tocsin.core.event import Firing, Json
 from tocsin.core.identity import Identity
 from tocsin.core.interfaces import Secrets
 from tocsin.core.spec import Fault, Spec, references
 from tocsin.languages.parameters import Parameter, Payload
+from tocsin.net.replies import read_body
 from tocsin.net.tls import TlsConfig
 from tocsin.triggers.framework.policy import Policy
-from tocsin.triggers.framework.pool import Client, ClientPool, Lease, Opener
+from tocsin.triggers.framework.pool import Client, ClientPool, Loan, Opener
 
 if TYPE_CHECKING:
-    from tocsin.net.client import HttpClient
+    from tocsin.net.client import HttpClient, Reply
 
 ATTEMPT_SECONDS = 60
+
+log = structlog.get_logger()
 
 
 @dataclass(frozen=True, slots=True)
 class TriggerContext:
+    """What the Sensor lends to one trigger."""
+
     identity: Identity
     secrets: Secrets
+    # False under `atLeastOnce: false`, when nothing that may have arrived is sent again.
+    may_repeat: bool = True
+    # Hears what a receiver warns of while it accepts an action, each time that it does.
+    warn: Callable[[str], None] = lambda message: log.warning("an action drew a warning", warning=message)
+
+    def http(self, tls: TlsConfig | None = None) -> HttpClient:
+        from tocsin.net.client import HttpClient
+
+        if tls is None:
+            return HttpClient(may_repeat=self.may_repeat)
+        anonymous = tls.model_copy(update={"client_cert_secret": None})
+        return HttpClient(tls.context(self.secrets), anonymous.context(self.secrets), may_repeat=self.may_repeat)
 
 
 @dataclass(slots=True)
@@ -39,9 +58,21 @@ class Attempt:
     # None if the trigger has neither payload nor payloadFrom.
     payload: Payload | None
     policy: Policy | None
-    identity: Identity
-    secrets: Secrets
+    context: TriggerContext
     pool: ClientPool
+    # The most that is wanted of a reply. With 0 there is no need to build a result.
+    result_bytes: int = 0
+    # Set this if the sender is broken, to have the next attempt open another.
+    sender_broke: bool = False
+
+    @property
+    def secrets(self) -> Secrets:
+        return self.context.secrets
+
+    @property
+    def reply_bytes(self) -> int:
+        """How much of a reply's body to wait for: enough for the result, and for a failure's cause."""
+        return self.result_bytes and max(self.result_bytes, REPLY_BYTES)
 
     @property
     def body(self) -> bytes:
@@ -56,29 +87,16 @@ class Attempt:
                 newest, found = event.time, event.traceparent
         return found
 
-    def client(self, settings: tuple[Hashable | Spec, ...], opener: Opener[Client]) -> Lease[Client]:
-        """`async with attempt.client((self.url, self.tls), opener) as client`, where `opener()` is a context manager.
+    def client(self, settings: tuple[Hashable | Spec, ...], opener: Opener[Client]) -> Loan[Client]:
+        """A client besides the sender, such as a schema registry's, kept for later attempts with the same settings.
 
-        The client is kept for later attempts with the same settings. A model among them counts with the present
-        values of its Secrets, so a rotation opens a new one. Call `.discard()` on the result if the client is broken.
+        A model among them counts with the present values of its Secrets, so a rotation opens a new one.
         """
         key = tuple(self._fingerprint(part) if isinstance(part, Spec) else part for part in settings)
-        return self.pool.lease(key, opener)
+        return self.pool.lend(key, opener)
 
-    def http(self, tls: TlsConfig | None = None) -> Lease[HttpClient]:
-        def opener() -> HttpClient:
-            from tocsin.net.client import HttpClient
-
-            if tls is None:
-                return HttpClient()
-            anonymous = tls.model_copy(update={"client_cert_secret": None})
-            return HttpClient(tls.context(self.secrets), anonymous.context(self.secrets))
-
-        if tls is None:
-            return self.pool.lease("http", opener)
-        refs = (tls.ca_cert_secret, tls.client_cert_secret, tls.client_key_secret)
-        values = [ref and self.secrets.read(ref) for ref in refs]
-        return self.pool.lease(("https", tls.insecure_skip_verify, *values), opener)
+    def http(self, tls: TlsConfig | None = None) -> Loan[HttpClient]:
+        return self.client(("http", tls), lambda: self.context.http(tls))
 
     def allows(self, status: int) -> bool:
         """Whether an HTTP status is a success: one of policy.status.allow, or else 2xx."""
@@ -86,21 +104,37 @@ class Attempt:
             return status in self.policy.status.allow
         return 200 <= status < 300
 
+    def body_result(self, body: bytes, *, cut: bool = False) -> ActionResult:
+        """The result `{body}`."""
+        if cut or len(body) > self.result_bytes:
+            return ActionResult({}, truncated=True)
+        return ActionResult({"body": read_body(body)})
+
     def _fingerprint(self, spec: Spec) -> Hashable:
         return spec.model_dump_json(), *(self.secrets.read(ref) for _, ref in references(spec))
 
 
 class Action(Spec):
-    """The block of one trigger type: its fields and its behaviour."""
+    """The block of one trigger type: its fields, how it opens a sender, and how it sends one firing with that."""
 
     needs_kubernetes: ClassVar[bool] = False
     # The part of `policy` that applies to it: "status", "k8s" or "".
     policy_kind: ClassVar[str] = ""
-    # Destinations, within the block, of URLs. An event's text that is appended to one is escaped.
+    # Destinations, within the block, of URLs. An event's text that is written into one is escaped.
     url_fields: ClassVar[tuple[str, ...]] = ()
+    # The attributes that `open_sender` reads. If a parameter changes one, or a Secret in one is rotated, another opens.
+    sender_fields: ClassVar[tuple[str, ...]] = ()
+
+    def open_sender(self, context: TriggerContext) -> AbstractAsyncContextManager[Any]:
+        """Entering connects, at the first firing, and leaving closes. What it gives is shared by all attempts."""
+        return nullcontext()
+
+    def is_connected(self, sender: Any) -> bool:
+        """False if the sender is known to have ended while it lay idle, which is no failure of the next firing."""
+        return True
 
     @abstractmethod
-    async def perform(self, attempt: Attempt) -> None:
+    async def send(self, sender: Any, attempt: Attempt) -> ActionResult | None:
         """Act once; `self` has its parameters applied. Return on success. A TocsinError's message is shown to users."""
 
     def load_client(self) -> None:
@@ -152,5 +186,6 @@ class PayloadAction(EditableAction):
                 yield Fault(("payload", index, "dest"), "must not be empty: to send an event whole, use payloadFrom")
 
 
-def refusal(receiver: str, status: int, retry_after: float = 0) -> ActionFailed:
-    return ActionFailed(f"{receiver} answered HTTP {status}", retry_after=retry_after)
+def refusal(receiver: str, reply: Reply, result: ActionResult = NO_RESULT) -> ActionFailed:
+    message = f"{receiver} answered HTTP {reply.status}"
+    return ActionFailed(message, retry_after=reply.retry_after, status=reply.status, reply=reply.body, result=result)

@@ -10,6 +10,7 @@ from tocsin.clients.artifacts.locations import FileArtifact
 from tocsin.core.errors import EvaluationError
 from tocsin.core.event import Firing, Json
 from tocsin.core.spec import Fault, FieldPath, KeyRef, Spec, format_path, references, walk
+from tocsin.languages.gjson import MISSING
 from tocsin.languages.parameters import Parameter, apply_parameters
 from tocsin.triggers.framework.base import Action
 from tocsin.triggers.framework.policy import Policy
@@ -23,12 +24,12 @@ class _Edits:
     """A list of parameters for a document in which `urls` are the destinations of URLs."""
 
     def __init__(self, parameters: Sequence[Parameter], urls: Sequence[str]) -> None:
-        self._items = [UrlParameter(item) if item.dest in urls else item for item in parameters]
+        self.parameters = parameters
+        self._items = [UrlParameter.of(item) if item.dest in urls else item for item in parameters]
         self._urls = [url.split(".") for url in urls if any(item.dest == url for item in parameters)]
 
     def apply(self, document: Json, firing: Firing) -> Json:
-        items = [item.escaped(firing) if isinstance(item, UrlParameter) else item for item in self._items]
-        edited = apply_parameters(document, items, firing) if items else document
+        edited = apply_parameters(document, self._items, firing)
         for *parents, name in self._urls:
             try:
                 holder = reduce(getitem, parents, edited)
@@ -42,50 +43,72 @@ class _Edits:
 
 
 class TemplateEditor:
-    """Applies the trigger's parameters, then those of its type's block."""
+    """Applies the trigger's parameters, then those of its type's block. Only the fields that change are read again."""
 
     def __init__(self, template: Actions, parameters: Sequence[Parameter]) -> None:
         self._kind, self._action = template.kind, template.action
-        self._document = template.model_dump(mode="json", exclude_unset=True)
-        self._secrets_read = _secrets_read(walk(self._action))
+        self.unedited = template.model_dump(mode="json", exclude_unset=True)
+        # Attribute names, by the names in a manifest.
+        self._fields = {field.alias or name: name for name, field in type(self._action).model_fields.items()}
+        self._secrets_read = {
+            key: _secrets_read(walk(getattr(self._action, self._fields[key]))) for key in self._fields
+        }
         self._outer = _Edits(parameters, [f"{self._kind}.{url}" for url in self._action.url_fields])
         self._inner = _Edits(self._action.block_parameters(), self._action.url_fields)
-        self._has_outer = bool(parameters)
-        self.is_fixed = not parameters and not self._action.block_parameters()
-
-    @property
-    def unedited(self) -> Json:
-        return self._document
+        self.is_fixed = not parameters and not self._inner.parameters
 
     def edit(self, firing: Firing) -> tuple[Action, Json]:
         """The block to run for this firing, and the template that holds it. Raises EvaluationError."""
-        action, document, inner = self._action, self._document, self._inner
-        if self._has_outer:
-            document = self._outer.apply(document, firing)
-            action = self._read(document[self._kind])
-            if action.block_parameters() != self._action.block_parameters():
+        kind, document, inner = self._kind, self.unedited, self._inner
+        action, changed = self._action.__copy__(), []
+        if self._outer.parameters:
+            before, document = document[kind], self._outer.apply(document, firing)
+            changed += self._revise(action, before, document[kind])
+            if "parameters" in changed:
                 inner = _Edits(action.block_parameters(), action.url_fields)
-        if action.block_parameters():
-            document = document | {self._kind: inner.apply(document[self._kind], firing)}
-            action = self._read(document[self._kind])
-        if not self.is_fixed:
-            parts = list(walk(action))
-            if _secrets_read(parts) != self._secrets_read:
-                raise EvaluationError(_FIXED_REFERENCES)
-            for path, part in parts:
-                for fault in part.faults():
-                    if not fault.warning:
-                        raise self._wrong((*path, *fault.path), fault.message)
-        for fault in action.unready():
-            raise self._wrong(fault.path, fault.message)
+        if inner.parameters:
+            before, document = document[kind], document | {kind: inner.apply(document[kind], firing)}
+            changed += self._revise(action, before, document[kind])
+        for key in changed:
+            value = getattr(action, self._fields[key])
+            if self._secrets_read[key] or not isinstance(value, str):
+                self._check_parts(key, list(walk(value)))
+        self._refuse((), action.faults())
+        self._refuse((), action.unready())
         return action, document
 
-    def _read(self, block: Json) -> Action:
+    def _revise(self, action: Action, before: Json, after: Json) -> list[str]:
+        """Set the fields that differ on our own copy of the action, and name them."""
         try:
-            return type(self._action).model_validate(block)
+            if not (isinstance(after, dict) and after.keys() >= before.keys()):  # The whole block was replaced.
+                vars(action).update(vars(type(action).model_validate(after)))
+                return list(self._fields)
         except ValidationError as error:
-            first = error.errors(include_input=False)[0]
-            raise self._wrong(first["loc"], first["msg"].removeprefix("Value error, ")) from None
+            raise self._invalid(error) from None
+        # What a parameter leaves alone is shared, not copied.
+        changed = [key for key, value in after.items() if value is not before.get(key, MISSING) and key in self._fields]
+        for key in changed:
+            try:
+                action.__pydantic_validator__.validate_assignment(action, self._fields[key], after[key])
+            except ValidationError as error:
+                raise self._invalid(error, key) from None
+        return changed
+
+    def _check_parts(self, key: str, parts: list[tuple[FieldPath, Spec]]) -> None:
+        if _secrets_read(parts) != self._secrets_read[key]:
+            raise EvaluationError(_FIXED_REFERENCES)
+        for path, part in parts:
+            self._refuse((key, *path), part.faults())
+
+    def _refuse(self, path: FieldPath, faults: Iterable[Fault]) -> None:
+        for fault in faults:
+            if not fault.warning:
+                raise self._wrong((*path, *fault.path), fault.message)
+
+    def _invalid(self, error: ValidationError, key: str = "") -> EvaluationError:
+        first = error.errors(include_input=False)[0]
+        path = (key, *first["loc"][1:]) if key else first["loc"]
+        return self._wrong(path, first["msg"].removeprefix("Value error, "))
 
     def _wrong(self, path: FieldPath, message: str) -> EvaluationError:
         when = "" if self.is_fixed else "with its parameters applied, "

@@ -3,15 +3,22 @@
 import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from tocsin.core.errors import ActionFailed, EvaluationError, TocsinError, describe
+import msgspec
+
+from tocsin.core.errors import NO_RESULT, ActionFailed, ActionResult, EvaluationError, TocsinError, describe
 from tocsin.core.event import Firing, Json
+from tocsin.core.spec import KeyRef, walk
 from tocsin.languages.parameters import Parameter, Payload, build_payload
 from tocsin.triggers.framework.base import Action, Attempt, PayloadAction, TriggerContext
 from tocsin.triggers.framework.editing import TemplateEditor
 from tocsin.triggers.framework.policy import Policy
-from tocsin.triggers.framework.pool import ClientPool
+from tocsin.triggers.framework.pool import ClientPool, Loan
 from tocsin.triggers.registry import Actions
+
+# What a result loses if it is too long.
+_BULK = ("body", "rows", "object")
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,38 +32,72 @@ class Preview:
 
 
 class Performer:
-    """One trigger's. It opens nothing until it is used."""
+    """One trigger's. It opens nothing until it is used, and gives results only up to `result_bytes`."""
 
     def __init__(
-        self, template: Actions, parameters: Sequence[Parameter], policy: Policy | None, context: TriggerContext
+        self,
+        template: Actions,
+        parameters: Sequence[Parameter],
+        policy: Policy | None,
+        context: TriggerContext,
+        result_bytes: int = 0,
     ) -> None:
-        self._action, self._policy, self._context = template.action, policy, context
+        action = self._action = template.action
+        self._policy, self._context, self._result_bytes = policy, context, result_bytes
         self._editor = TemplateEditor(template, parameters)
-        self._fixed = self._action if self._editor.is_fixed and not any(self._action.unready()) else None
+        self._fixed = action if self._editor.is_fixed and not any(action.unready()) else None
         self._pool = ClientPool()
+        self._settings = [getattr(action, name) for name in action.sender_fields]
+        # No parameter can change these.
+        self._sender_secrets = [part for _, part in walk(self._settings) if isinstance(part, KeyRef)]
 
     def load_client(self) -> None:
         self._action.load_client()
 
-    async def perform(self, firing: Firing) -> None:
-        """One attempt, bounded in time. Raises ActionFailed only, and may be called concurrently."""
-        context, deadline = self._context, None
+    async def perform(self, firing: Firing) -> Any:
+        """One attempt, bounded in time. Gives an ActionResult. Raises ActionFailed only, and may be called concurrently."""
+        deadline = None
         try:
             action = self._fixed or self._editor.edit(firing)[0]
             payload = _payload(action, firing)
+            attempt = Attempt(firing, payload, self._policy, self._context, self._pool, self._result_bytes)
             seconds = action.seconds_allowed(self._policy)
-            deadline = asyncio.timeout(seconds)
-            async with deadline:
-                await action.perform(
-                    Attempt(firing, payload, self._policy, context.identity, context.secrets, self._pool)
-                )
-        except ActionFailed:
+            async with (deadline := asyncio.timeout(seconds)):
+                loan = self._sender_for(action)
+                if loan.client is not None and not action.is_connected(loan.client):
+                    loan.discard()
+                    loan = self._sender_for(action)
+                async with loan as sender:
+                    try:
+                        return self._bounded(await action.send(sender, attempt))
+                    finally:
+                        if attempt.sender_broke:
+                            loan.discard()
+        except ActionFailed as failure:
+            failure.result = self._bounded(failure.result)
             raise
         except Exception as error:
             if deadline and deadline.expired():
                 raise ActionFailed(f"timed out after {seconds:g}s") from None
-            wait = getattr(error, "retry_after", 0) if isinstance(error, TocsinError) else 0
-            raise ActionFailed(describe(error), retry_after=wait) from None
+            # The errors of our own clients say what the receiver answered.
+            said = vars(error) if isinstance(error, TocsinError) else {}
+            details = {name: said[name] for name in ("retry_after", "status", "reply") if name in said}
+            raise ActionFailed(describe(error), **details) from None
+
+    def _sender_for(self, action: Action) -> Loan[Any]:
+        key: list[str] = []
+        if self._settings:
+            key += map(self._context.secrets.read, self._sender_secrets)
+            if (settings := [getattr(action, name) for name in action.sender_fields]) != self._settings:
+                key.append(repr(settings))
+        return self._pool.lend(("sender", *key), lambda: action.open_sender(self._context))
+
+    def _bounded(self, result: ActionResult | None) -> ActionResult:
+        if not self._result_bytes or result is None or result.value is None:
+            return NO_RESULT
+        if len(msgspec.json.encode(result.value)) <= self._result_bytes:
+            return result
+        return ActionResult({name: part for name, part in result.value.items() if name not in _BULK}, truncated=True)
 
     async def close(self) -> None:
         await self._pool.close()

@@ -22,29 +22,31 @@ class ClientPool:
     """Past MOST_CLIENTS the one used longest ago is closed, as soon as no attempt is using it."""
 
     def __init__(self) -> None:
-        self._leases: dict[Hashable, Lease[object]] = {}
+        self._loans: dict[Hashable, Loan[object]] = {}
         self._closing: set[asyncio.Task[None]] = set()
 
-    def lease(self, key: Hashable, opener: Opener[Client]) -> "Lease[Client]":
+    def lend(self, key: Hashable, opener: Opener[Client]) -> "Loan[Client]":
         """Enter the result at once."""
         # Putting it back keeps the dict in order of use.
-        known = self._leases.pop(key, None)
-        lease = self._leases[key] = known or Lease(self, key, opener)
-        if len(self._leases) > MOST_CLIENTS:
-            next(iter(self._leases.values())).discard()
-        return lease  # type: ignore[return-value]
+        known = self._loans.pop(key, None)
+        loan = self._loans[key] = known or Loan(self, key, opener)
+        if len(self._loans) > MOST_CLIENTS:
+            next(iter(self._loans.values())).discard()
+        return loan  # type: ignore[return-value]
 
     async def close(self) -> None:
-        for lease in list(self._leases.values()):
-            lease.discard()
+        for loan in list(self._loans.values()):
+            loan.discard()
         await asyncio.gather(*self._closing)
 
 
-class Lease(Generic[Client]):
+class Loan(Generic[Client]):
     """`async with` gives the client, which is opened for the first user and shared by all."""
 
     def __init__(self, pool: ClientPool, key: Hashable, opener: Opener[Client]) -> None:
         self._pool, self._key, self._opener = pool, key, opener
+        # None until it is open.
+        self.client: Client | None = None
         self._opening: asyncio.Task[Client] | None = None
         self._stack = AsyncExitStack()
         self._users = 0
@@ -71,12 +73,13 @@ class Lease(Generic[Client]):
         """Have the next attempt open a new client. This one closes when its last user leaves."""
         if not self._discarded:
             self._discarded = True
-            del self._pool._leases[self._key]
+            del self._pool._loans[self._key]
             if not self._users:
                 self._start_closing()
 
     async def _open(self) -> Client:
-        return await self._stack.enter_async_context(self._opener())
+        client = self.client = await self._stack.enter_async_context(self._opener())
+        return client
 
     def _start_closing(self) -> None:
         task = asyncio.create_task(self._close())

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
 
+from tocsin.core.errors import ActionResult
 from tocsin.core.event import Firing, Json
 from tocsin.core.interfaces import Secrets
 from tocsin.core.spec import Fault
@@ -15,7 +16,6 @@ from tocsin.triggers.framework.base import Attempt
 from tocsin.triggers.kubernetes.objects import (
     Object,
     ObjectAction,
-    cluster,
     create_once,
     placed,
     require_name,
@@ -55,24 +55,23 @@ class K8sTrigger(ObjectAction):
         found = None if self._edits_live_object else self.source.at_hand(secrets)
         return None if found is None else self.build(found, firing)
 
-    async def perform(self, attempt: Attempt) -> None:
+    async def send(self, kube: Kubernetes, attempt: Attempt) -> ActionResult | None:
         from tocsin.triggers.kubernetes.outcome import await_outcome
 
         fetched = await self.source.fetch(attempt)
         built = self.check(fetched) if self._edits_live_object else self.build(fetched, attempt.firing)
-        async with cluster(attempt) as kube:
-            resource = await kube.resource_for(built["apiVersion"], built["kind"])
-            built = placed(built, resource, attempt)
-            if self.operation == "delete":
-                await kube.delete(resource, built["metadata"]["namespace"], built["metadata"]["name"])
-                return
-            if self.operation == "update":
-                live = await until_no_conflict(partial(self._update, kube, resource, built, attempt.firing))
-            elif self.operation == "patch":
-                live = await until_no_conflict(partial(self._patch, kube, resource, built))
-            else:
-                live = await create_once(kube, resource, built, attempt)
-            await await_outcome(kube, resource, live, attempt.policy)
+        resource = await kube.resource_for(built["apiVersion"], built["kind"])
+        built = placed(built, resource, attempt)
+        if self.operation == "delete":
+            await kube.delete(resource, built["metadata"]["namespace"], built["metadata"]["name"])
+            return None
+        if self.operation == "update":
+            live = await until_no_conflict(partial(self._update, kube, resource, built, attempt.firing))
+        elif self.operation == "patch":
+            live = await until_no_conflict(partial(self._patch, kube, resource, built))
+        else:
+            live = await create_once(kube, resource, built, attempt)
+        return await await_outcome(kube, resource, live, attempt.policy)
 
     async def _update(self, kube: Kubernetes, resource: ApiResource, built: Object, firing: Firing) -> Object:
         where = built["metadata"]["namespace"], built["metadata"]["name"]

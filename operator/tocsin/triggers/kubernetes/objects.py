@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import re
 from collections.abc import Awaitable, Callable, Iterator
 from typing import TYPE_CHECKING, Any
@@ -11,14 +12,14 @@ from pydantic import Field
 
 from tocsin.clients.artifacts.locations import ArtifactLocation
 from tocsin.core.clock import wall_clock
-from tocsin.core.errors import ActionFailed, EvaluationError, TocsinError
+from tocsin.core.errors import ActionFailed, ActionResult, EvaluationError, TocsinError
 from tocsin.core.event import Firing
 from tocsin.core.spec import Fault
 from tocsin.core.times import MILLISECOND
 from tocsin.languages.parameters import Parameter, apply_parameters
-from tocsin.triggers.framework.base import ATTEMPT_SECONDS, Action, Attempt
+from tocsin.net.replies import MASK
+from tocsin.triggers.framework.base import ATTEMPT_SECONDS, Action, Attempt, TriggerContext
 from tocsin.triggers.framework.policy import Policy
-from tocsin.triggers.framework.pool import Lease
 
 if TYPE_CHECKING:
     from tocsin.clients.kubernetes import ApiResource, Kubernetes
@@ -26,11 +27,16 @@ if TYPE_CHECKING:
 Object = dict[str, Any]
 
 FIRING_LABEL = "tocsin.dev/firing"
+RETRY_LABEL = "tocsin.dev/retry"
 EVENTS_ANNOTATION = "tocsin.dev/events"
 
 _SUFFIX_LENGTH = 16
 _LONGEST_NAME = 63
+_LONGEST_WARNING = 300
 _CONFLICT_ATTEMPTS = 10
+# Kinds that run once and then are spent.
+_RUNS = ("Job", "Pod", "Workflow", "PipelineRun", "TaskRun")
+_FAILURE = re.compile("Fail|Error|Degraded|Stalled")
 _METADATA_TYPES = {"name": str, "generateName": str, "namespace": str, "labels": dict, "annotations": dict}
 
 
@@ -62,6 +68,11 @@ class ObjectAction(Action):
     def seconds_allowed(self, policy: Policy | None) -> float:
         return ATTEMPT_SECONDS + (policy.k8s.longest_wait if policy and policy.k8s else 0)
 
+    def open_sender(self, context: TriggerContext) -> Kubernetes:
+        from tocsin.clients.kubernetes import Kubernetes
+
+        return Kubernetes(warned=lambda text: context.warn(f"Kubernetes warns: {text[:_LONGEST_WARNING]}"))
+
     def build(self, fetched: Object, firing: Firing) -> Object:
         return self.check(apply_parameters(fetched, self.parameters, firing))
 
@@ -86,20 +97,34 @@ def require_name(built: Object, *, may_generate: bool) -> Object:
     return built
 
 
-def cluster(attempt: Attempt) -> Lease[Kubernetes]:
-    from tocsin.clients.kubernetes import Kubernetes
-
-    return attempt.client(("kubernetes",), Kubernetes)
-
-
 def with_metadata(built: Object, **fields: object) -> Object:
     return built | {"metadata": built["metadata"] | fields}
 
 
 def placed(built: Object, resource: ApiResource, attempt: Attempt) -> Object:
     """In its own namespace, else the Sensor's."""
-    namespace = built["metadata"].get("namespace") or attempt.identity.namespace
+    namespace = built["metadata"].get("namespace") or attempt.context.identity.namespace
     return with_metadata(built, namespace=namespace if resource.namespaced else "")
+
+
+def run_id(attempt: Attempt) -> str:
+    """The same for all attempts at a firing, until a person retries one whose object did not succeed."""
+    firing = attempt.firing
+    if not (firing.retried and attempt.policy and attempt.policy.k8s):
+        return firing.id
+    return hashlib.sha256(f"{firing.id}.{firing.retried}".encode()).hexdigest()[: len(firing.id)]
+
+
+async def _needs_new_name(kube: Kubernetes, resource: ApiResource, built: Object, new: str, attempt: Attempt) -> bool:
+    """Whether a fixed name is held by the run that failed. That one is left, with its logs."""
+    firing, metadata = attempt.firing, built["metadata"]
+    if run_id(attempt) == firing.id or built["kind"] not in _RUNS:
+        return False
+    holder = await kube.find(resource, metadata["namespace"], metadata["name"])
+    if holder is None:
+        return await kube.find(resource, metadata["namespace"], new) is not None
+    labels: dict[str, str] = holder["metadata"].get("labels", {})
+    return labels.get(FIRING_LABEL) == firing.id and labels.get(RETRY_LABEL) != str(firing.retried)
 
 
 async def create_once(kube: Kubernetes, resource: ApiResource, built: Object, attempt: Attempt) -> Object:
@@ -107,15 +132,17 @@ async def create_once(kube: Kubernetes, resource: ApiResource, built: Object, at
     from tocsin.clients.kubernetes import KubernetesError
 
     firing, metadata = attempt.firing, built["metadata"]
-    name = metadata.get("name") or (
-        metadata["generateName"][: _LONGEST_NAME - _SUFFIX_LENGTH] + firing.id[:_SUFFIX_LENGTH]
-    )
+    name, suffix = metadata.get("name"), run_id(attempt)[:_SUFFIX_LENGTH]
+    prefix = f"{name}-" if name else metadata["generateName"]
+    generated = prefix[: _LONGEST_NAME - _SUFFIX_LENGTH] + suffix
+    if not name or await _needs_new_name(kube, resource, built, generated, attempt):
+        name = generated
     labels = {
-        "events.argoproj.io/sensor": _label_value(attempt.identity.name),
+        "events.argoproj.io/sensor": _label_value(attempt.context.identity.name),
         "events.argoproj.io/trigger": _label_value(firing.trigger),
         "events.argoproj.io/action-timestamp": str(wall_clock() // MILLISECOND),
         FIRING_LABEL: firing.id,
-    }
+    } | ({RETRY_LABEL: str(firing.retried)} if firing.retried else {})
     events = msgspec.json.encode({dependency: event.id for dependency, event in firing.events.items()}).decode()
     stamped = with_metadata(
         built,
@@ -154,8 +181,35 @@ async def until_no_conflict(change: Callable[[], Awaitable[Object]]) -> Object:
     return await retrying(change)
 
 
+def object_result(live: Object) -> ActionResult:
+    if (live.get("apiVersion"), live.get("kind")) == ("v1", "Secret"):
+        # An annotation can hold a copy of the data, as kubectl's last-applied-configuration does.
+        live = _masked(live, "data", "stringData") | {"metadata": _masked(live["metadata"], "annotations")}
+    return ActionResult({"object": live})
+
+
 def failure(live: Object, what: str) -> ActionFailed:
-    return ActionFailed(f"{live['kind']} {live['metadata']['name']} {what}")
+    message = f"{live['kind']} {live['metadata']['name']} {what}"
+    return ActionFailed(message, reply=_complaint(live.get("status")), result=object_result(live))
+
+
+def _masked(holder: Object, *maps: str) -> Object:
+    return holder | {name: dict.fromkeys(holder[name], MASK) for name in maps if holder.get(name)}
+
+
+def _complaint(status: object) -> str:
+    """What an object's status says is wrong: a condition of failure, else its message, else a condition not met."""
+    if not isinstance(status, dict):
+        return ""
+    given = status.get("conditions")
+    conditions = [one for one in given if isinstance(one, dict)] if isinstance(given, list) else []
+    failed = [one for one in conditions if one.get("status") == "True" and _FAILURE.search(str(one.get("type")))]
+    unmet = [one for one in conditions if one.get("status") == "False" and (one.get("reason") or one.get("message"))]
+    for said in (*reversed(failed), *([status] if status.get("message") else unmet), status):
+        head = f"{said['type']}={said['status']}" if said is not status and "type" in said else said.get("phase")
+        if words := [str(word) for word in (head, said.get("reason"), said.get("message")) if word]:
+            return ": ".join(words)
+    return ""
 
 
 def _label_value(text: str) -> str:

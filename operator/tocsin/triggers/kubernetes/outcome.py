@@ -7,35 +7,35 @@ from contextlib import aclosing, suppress
 
 from tocsin.clients.kubernetes import ApiResource, Kubernetes, KubernetesError
 from tocsin.core.backoff import Backoff
-from tocsin.core.errors import EvaluationError
+from tocsin.core.errors import ActionResult, EvaluationError
 from tocsin.languages.cel import compile_cel
 from tocsin.triggers.framework.policy import KubernetesPolicy, Policy
-from tocsin.triggers.kubernetes.objects import Object, failure
+from tocsin.triggers.kubernetes.objects import Object, failure, object_result
 
 _POLL_SECONDS = 1
 
 
-async def await_outcome(kube: Kubernetes, resource: ApiResource, live: Object, policy: Policy | None) -> None:
+async def await_outcome(kube: Kubernetes, resource: ApiResource, live: Object, policy: Policy | None) -> ActionResult:
+    """The result is the object as last seen."""
     if not (policy and policy.k8s):
-        return
-    wanted, judge = policy.k8s, _Judge(policy.k8s)
+        return object_result(live)
+    wanted, judge = policy.k8s, _Judge(policy.k8s, live)
     if wanted.seconds is None:
-        if (
-            not await judge.sees_success(_polled(kube, resource, live, wanted.checks))
-            and wanted.error_on_backoff_timeout
-        ):
-            raise failure(live, f"did not get the policy's labels in {wanted.checks.attempts} checks")
-        return
+        succeeded = await judge.sees_success(_polled(kube, resource, live, wanted.checks))
+        if not succeeded and wanted.error_on_backoff_timeout:
+            raise failure(judge.last, f"did not get the policy's labels in {wanted.checks.attempts} checks")
+        return object_result(judge.last)
     try:
         async with asyncio.timeout(wanted.seconds):
             await judge.sees_success(_watched(kube, resource, live))
     except TimeoutError:
-        raise failure(live, f"did not succeed within {wanted.seconds:g}s{judge.doubt}") from None
+        raise failure(judge.last, f"did not succeed within {wanted.seconds:g}s{judge.doubt}") from None
+    return object_result(judge.last)
 
 
 class _Judge:
-    def __init__(self, policy: KubernetesPolicy) -> None:
-        self._policy = policy
+    def __init__(self, policy: KubernetesPolicy, live: Object) -> None:
+        self._policy, self.last = policy, live
         # Why `until` could not be worked out, the last time that it was tried.
         self.doubt = ""
 
@@ -43,6 +43,7 @@ class _Judge:
         policy = self._policy
         async with aclosing(states):
             async for state in states:
+                self.last = state
                 if policy.fail_when and self._holds(policy.fail_when, state):
                     raise failure(state, f"failed: {policy.fail_when}")
                 labelled = policy.labels.items() <= state["metadata"].get("labels", {}).items()

@@ -1,0 +1,242 @@
+"""Requests that need no proxy, on kept-alive connections.
+
+This is the `http` trigger's hot path, where aiohttp's client costs eight times the CPU. llhttp parses the replies.
+"""
+
+import asyncio
+import socket
+import ssl
+from functools import cache
+
+import aiohappyeyeballs
+import httptools
+from multidict import CIMultiDict
+
+from tocsin.core.errors import REPLY_BYTES
+from tocsin.net.causes import CLOSED
+from tocsin.net.transports.base import (
+    DRAIN_BYTES,
+    DRAIN_SECONDS,
+    BadExchange,
+    Reply,
+    Request,
+    StaleConnection,
+    idle_seconds,
+)
+from tocsin.net.urls import Origin
+
+_LONGEST_HEAD = 128 << 10
+_SWEEP_SECONDS = 0.5
+
+_Route = tuple[Origin, ssl.SSLContext | bool]
+
+
+class DirectTransport:
+    def __init__(self) -> None:
+        self._idle: dict[_Route, list[_Connection]] = {}
+        self._open: set[_Connection] = set()
+        self._sweep: asyncio.TimerHandle | None = None
+
+    async def exchange(self, request: Request, *, fresh: bool = False) -> Reply:
+        wire, route = _encoded(request), (request.origin, request.tls)
+        connection = (None if fresh else self._reuse(route)) or await self._connect(route)
+        # The reply to a HEAD names a length, and has no body.
+        answer = connection.send(wire, 0 if request.method == "HEAD" else request.keep)
+        try:
+            return await answer
+        finally:
+            # Once it is answered, the connection may already carry another request.
+            if answer.cancelled():
+                connection.transport.abort()
+
+    async def close(self) -> None:
+        if self._sweep:
+            self._sweep.cancel()
+        for connection in list(self._open):
+            connection.transport.abort()
+
+    def release(self, connection: "_Connection") -> None:
+        self._idle.setdefault(connection.route, []).append(connection)
+        self._sweep = self._sweep or asyncio.get_running_loop().call_later(_SWEEP_SECONDS, self._close_unused)
+
+    def forget(self, connection: "_Connection") -> None:
+        self._open.discard(connection)
+
+    def _reuse(self, route: _Route) -> "_Connection | None":
+        idle = self._idle.get(route)
+        while idle:
+            if (connection := idle.pop()).is_usable():
+                return connection
+            connection.transport.abort()
+        return None
+
+    async def _connect(self, route: _Route) -> "_Connection":
+        origin, tls = route
+        loop = asyncio.get_running_loop()
+        addresses = await loop.getaddrinfo(origin.host, origin.port, type=socket.SOCK_STREAM)
+        connected = await aiohappyeyeballs.start_connection(addresses, happy_eyeballs_delay=0.25)
+        context = None if origin.scheme == "http" else tls if isinstance(tls, ssl.SSLContext) else _verified()
+        _, connection = await loop.create_connection(
+            lambda: _Connection(self, route),
+            sock=connected,
+            ssl=context,
+            server_hostname=origin.host.rstrip(".") if context else None,
+        )
+        # A TLS connection can end with its handshake, and is then forgotten already.
+        if not connection.transport.is_closing():
+            self._open.add(connection)
+        return connection
+
+    def _close_unused(self) -> None:
+        for route, idle in list(self._idle.items()):
+            while idle and not idle[0].is_usable():
+                idle.pop(0).transport.abort()
+            if not idle:
+                del self._idle[route]
+        self._sweep = asyncio.get_running_loop().call_later(_SWEEP_SECONDS, self._close_unused) if self._idle else None
+
+
+def _encoded(request: Request) -> bytes:
+    method, origin, path, headers, body, _, _ = request
+    lines = "".join([f"{name}: {value}\r\n" for name, value in headers.items()])
+    if lines.count("\n") != len(headers) or lines.count("\r") != len(headers):
+        raise BadExchange("a header holds a line break")
+    host = "" if "\nhost:" in f"\n{lines}".lower() else f"Host: {origin.authority}\r\n"
+    length = f"Content-Length: {len(body or b'')}\r\n" if body or method != "GET" else ""
+    return f"{method} {path} HTTP/1.1\r\n{host}{lines}{length}\r\n".encode() + (body or b"")
+
+
+@cache
+def _verified() -> ssl.SSLContext:
+    return ssl.create_default_context()
+
+
+class _Connection(asyncio.Protocol):
+    """The `on_` methods are the parser's callbacks."""
+
+    transport: asyncio.Transport
+
+    def __init__(self, pool: DirectTransport, route: _Route) -> None:
+        self.route = route
+        self._pool = pool
+        self._loop = asyncio.get_running_loop()
+        self._parser = httptools.HttpResponseParser(self)
+        # Real servers send these, and they are harmless in a reply that goes no further.
+        self._parser.set_dangerous_leniencies(
+            lenient_headers=True,
+            lenient_chunked_length=True,
+            lenient_optional_cr_before_lf=True,
+            lenient_spaces_after_chunk_size=True,
+        )
+        self._answer: asyncio.Future[Reply] | None = None
+        self._headers: CIMultiDict[str] = CIMultiDict()
+        self._body = bytearray()
+        self._status = self._received = self._keep = 0
+        self._complete = self._reusable = False
+        self._drain_limit: asyncio.TimerHandle | None = None
+        # 0 until it has carried a request.
+        self._usable_until = 0.0
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self.transport = transport  # type: ignore[assignment]
+
+    def is_usable(self) -> bool:
+        return self._loop.time() < self._usable_until and not self.transport.is_closing()
+
+    def send(self, request: bytes, keep: int) -> asyncio.Future[Reply]:
+        if self.transport.is_closing():
+            raise BadExchange(CLOSED)
+        self._answer, self._keep = self._loop.create_future(), keep
+        self._status, self._received, self._complete = 0, 0, False
+        # Requests that are ready in one turn of the loop then go out together, which wakes the receiver less often.
+        self._loop.call_soon(self._write, request)
+        return self._answer
+
+    def _write(self, request: bytes) -> None:
+        if not self.transport.is_closing():
+            self.transport.write(request)
+
+    def data_received(self, data: bytes) -> None:
+        if self._answer is None:
+            self.transport.abort()
+            return
+        self._received += len(data)
+        try:
+            self._parser.feed_data(data)
+        except (httptools.HttpParserError, httptools.HttpParserUpgrade):
+            self._end(BadExchange("its answer is not HTTP"))
+            return
+        if self._complete:
+            self._finish()
+        elif not self._status:
+            if self._received > _LONGEST_HEAD:
+                self._end(BadExchange("its headers are too long"))
+        elif len(self._body) > self._keep > 0 or (not self._keep and self._received > DRAIN_BYTES):
+            self._reply()
+            self.transport.abort()
+        elif not self._keep:
+            self._drain_limit = self._drain_limit or self._loop.call_later(DRAIN_SECONDS, self.transport.abort)
+            # Only a refusal's reason is worth waiting for.
+            if self._status < 400 or len(self._body) > REPLY_BYTES:
+                self._reply()
+
+    def on_message_begin(self) -> None:
+        if self._complete:
+            raise BadExchange  # It answers what was not asked. The parser turns this into an error of its own.
+        self._headers = CIMultiDict()
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        self._headers.add(name.decode("latin-1"), value.decode(errors="replace").strip())
+
+    def on_headers_complete(self) -> None:
+        if (status := self._parser.get_status_code()) >= 200:
+            self._status = status
+
+    def on_body(self, data: bytes) -> None:
+        if len(self._body) <= (self._keep or REPLY_BYTES):
+            self._body += data
+
+    def on_message_complete(self) -> None:
+        self._complete = self._status > 0
+        self._reusable = self._parser.should_keep_alive()
+
+    def _reply(self) -> None:
+        if self._answer and not self._answer.done():
+            limit = self._keep or REPLY_BYTES
+            cut = len(self._body) > limit or not self._complete
+            self._answer.set_result(Reply(self._status, self._headers, bytes(self._body[:limit]), cut))
+
+    def _finish(self) -> None:
+        self._reply()
+        cancelled = self._answer is None or self._answer.cancelled()
+        self._answer = None
+        self._body.clear()
+        if self._drain_limit:
+            self._drain_limit.cancel()
+            self._drain_limit = None
+        # A server may answer before it has read the whole request.
+        if self._reusable and not cancelled and not self.transport.get_write_buffer_size():
+            self._usable_until = self._loop.time() + idle_seconds(self._headers)
+            self._pool.release(self)
+        else:
+            self.transport.abort()
+
+    def _end(self, error: Exception) -> None:
+        """A status that has come stands, whatever happens to the body."""
+        if self._status:
+            self._reply()
+        elif self._answer and not self._answer.done():
+            self._answer.set_exception(error)
+        self.transport.abort()
+
+    def eof_received(self) -> None:
+        # A body with no stated length ends with the connection.
+        framed = "Content-Length" in self._headers or "Transfer-Encoding" in self._headers
+        self._complete |= self._status > 0 and not framed
+
+    def connection_lost(self, error: Exception | None) -> None:
+        self._pool.forget(self)
+        if self._usable_until and not self._received:
+            self._end(StaleConnection(CLOSED))
+        else:
+            self._end(error if isinstance(error, ssl.SSLError) else BadExchange(CLOSED))
