@@ -4850,6 +4850,14 @@ spec:
                                 description: The dependency or rule whose event is read.
                                 minLength: 1
                                 type: string
+                              urlEscape:
+                                description: How an event's text is encoded in a URL. segment encodes / and % too; path keeps
+                                  / and valid %XX, and refuses . and .. segments; none pastes the text in.
+                                enum:
+                                - segment
+                                - path
+                                - none
+                                type: string
                               useRawData:
                                 description: Keep a key's JSON type, and read a template's output as JSON.
                                 type: boolean
@@ -5010,6 +5018,15 @@ spec:
                                       dependencyName:
                                         description: The dependency or rule whose event is read.
                                         minLength: 1
+                                        type: string
+                                      urlEscape:
+                                        description: How an event's text is encoded in a URL. segment encodes / and % too;
+                                          path keeps / and valid %XX, and refuses . and .. segments; none pastes the text
+                                          in.
+                                        enum:
+                                        - segment
+                                        - path
+                                        - none
                                         type: string
                                       useRawData:
                                         description: Keep a key's JSON type, and read a template's output as JSON.
@@ -5365,6 +5382,15 @@ spec:
                                         description: The dependency or rule whose event is read.
                                         minLength: 1
                                         type: string
+                                      urlEscape:
+                                        description: How an event's text is encoded in a URL. segment encodes / and % too;
+                                          path keeps / and valid %XX, and refuses . and .. segments; none pastes the text
+                                          in.
+                                        enum:
+                                        - segment
+                                        - path
+                                        - none
+                                        type: string
                                       useRawData:
                                         description: Keep a key's JSON type, and read a template's output as JSON.
                                         type: boolean
@@ -5412,6 +5438,15 @@ spec:
                                       dependencyName:
                                         description: The dependency or rule whose event is read.
                                         minLength: 1
+                                        type: string
+                                      urlEscape:
+                                        description: How an event's text is encoded in a URL. segment encodes / and % too;
+                                          path keeps / and valid %XX, and refuses . and .. segments; none pastes the text
+                                          in.
+                                        enum:
+                                        - segment
+                                        - path
+                                        - none
                                         type: string
                                       useRawData:
                                         description: Keep a key's JSON type, and read a template's output as JSON.
@@ -5554,6 +5589,15 @@ spec:
                                         description: The dependency or rule whose event is read.
                                         minLength: 1
                                         type: string
+                                      urlEscape:
+                                        description: How an event's text is encoded in a URL. segment encodes / and % too;
+                                          path keeps / and valid %XX, and refuses . and .. segments; none pastes the text
+                                          in.
+                                        enum:
+                                        - segment
+                                        - path
+                                        - none
+                                        type: string
                                       useRawData:
                                         description: Keep a key's JSON type, and read a template's output as JSON.
                                         type: boolean
@@ -5601,6 +5645,15 @@ spec:
                                       dependencyName:
                                         description: The dependency or rule whose event is read.
                                         minLength: 1
+                                        type: string
+                                      urlEscape:
+                                        description: How an event's text is encoded in a URL. segment encodes / and % too;
+                                          path keeps / and valid %XX, and refuses . and .. segments; none pastes the text
+                                          in.
+                                        enum:
+                                        - segment
+                                        - path
+                                        - none
                                         type: string
                                       useRawData:
                                         description: Keep a key's JSON type, and read a template's output as JSON.
@@ -5684,6 +5737,15 @@ spec:
                                       dependencyName:
                                         description: The dependency or rule whose event is read.
                                         minLength: 1
+                                        type: string
+                                      urlEscape:
+                                        description: How an event's text is encoded in a URL. segment encodes / and % too;
+                                          path keeps / and valid %XX, and refuses . and .. segments; none pastes the text
+                                          in.
+                                        enum:
+                                        - segment
+                                        - path
+                                        - none
                                         type: string
                                       useRawData:
                                         description: Keep a key's JSON type, and read a template's output as JSON.
@@ -5814,6 +5876,15 @@ spec:
                                         description: The dependency or rule whose event is read.
                                         minLength: 1
                                         type: string
+                                      urlEscape:
+                                        description: How an event's text is encoded in a URL. segment encodes / and % too;
+                                          path keeps / and valid %XX, and refuses . and .. segments; none pastes the text
+                                          in.
+                                        enum:
+                                        - segment
+                                        - path
+                                        - none
+                                        type: string
                                       useRawData:
                                         description: Keep a key's JSON type, and read a template's output as JSON.
                                         type: boolean
@@ -5873,6 +5944,15 @@ spec:
                                         description: The dependency or rule whose event is read.
                                         minLength: 1
                                         type: string
+                                      urlEscape:
+                                        description: How an event's text is encoded in a URL. segment encodes / and % too;
+                                          path keeps / and valid %XX, and refuses . and .. segments; none pastes the text
+                                          in.
+                                        enum:
+                                        - segment
+                                        - path
+                                        - none
+                                        type: string
                                       useRawData:
                                         description: Keep a key's JSON type, and read a template's output as JSON.
                                         type: boolean
@@ -5920,6 +6000,15 @@ spec:
                                       dependencyName:
                                         description: The dependency or rule whose event is read.
                                         minLength: 1
+                                        type: string
+                                      urlEscape:
+                                        description: How an event's text is encoded in a URL. segment encodes / and % too;
+                                          path keeps / and valid %XX, and refuses . and .. segments; none pastes the text
+                                          in.
+                                        enum:
+                                        - segment
+                                        - path
+                                        - none
                                         type: string
                                       useRawData:
                                         description: Keep a key's JSON type, and read a template's output as JSON.
@@ -6118,6 +6207,15 @@ spec:
                                       dependencyName:
                                         description: The dependency or rule whose event is read.
                                         minLength: 1
+                                        type: string
+                                      urlEscape:
+                                        description: How an event's text is encoded in a URL. segment encodes / and % too;
+                                          path keeps / and valid %XX, and refuses . and .. segments; none pastes the text
+                                          in.
+                                        enum:
+                                        - segment
+                                        - path
+                                        - none
                                         type: string
                                       useRawData:
                                         description: Keep a key's JSON type, and read a template's output as JSON.
@@ -6464,6 +6562,15 @@ spec:
                                         description: The dependency or rule whose event is read.
                                         minLength: 1
                                         type: string
+                                      urlEscape:
+                                        description: How an event's text is encoded in a URL. segment encodes / and % too;
+                                          path keeps / and valid %XX, and refuses . and .. segments; none pastes the text
+                                          in.
+                                        enum:
+                                        - segment
+                                        - path
+                                        - none
+                                        type: string
                                       useRawData:
                                         description: Keep a key's JSON type, and read a template's output as JSON.
                                         type: boolean
@@ -6517,6 +6624,15 @@ spec:
                                       dependencyName:
                                         description: The dependency or rule whose event is read.
                                         minLength: 1
+                                        type: string
+                                      urlEscape:
+                                        description: How an event's text is encoded in a URL. segment encodes / and % too;
+                                          path keeps / and valid %XX, and refuses . and .. segments; none pastes the text
+                                          in.
+                                        enum:
+                                        - segment
+                                        - path
+                                        - none
                                         type: string
                                       useRawData:
                                         description: Keep a key's JSON type, and read a template's output as JSON.
@@ -6925,6 +7041,15 @@ spec:
                                         description: The dependency or rule whose event is read.
                                         minLength: 1
                                         type: string
+                                      urlEscape:
+                                        description: How an event's text is encoded in a URL. segment encodes / and % too;
+                                          path keeps / and valid %XX, and refuses . and .. segments; none pastes the text
+                                          in.
+                                        enum:
+                                        - segment
+                                        - path
+                                        - none
+                                        type: string
                                       useRawData:
                                         description: Keep a key's JSON type, and read a template's output as JSON.
                                         type: boolean
@@ -6972,6 +7097,15 @@ spec:
                                       dependencyName:
                                         description: The dependency or rule whose event is read.
                                         minLength: 1
+                                        type: string
+                                      urlEscape:
+                                        description: How an event's text is encoded in a URL. segment encodes / and % too;
+                                          path keeps / and valid %XX, and refuses . and .. segments; none pastes the text
+                                          in.
+                                        enum:
+                                        - segment
+                                        - path
+                                        - none
                                         type: string
                                       useRawData:
                                         description: Keep a key's JSON type, and read a template's output as JSON.
@@ -7133,6 +7267,15 @@ spec:
                                         description: The dependency or rule whose event is read.
                                         minLength: 1
                                         type: string
+                                      urlEscape:
+                                        description: How an event's text is encoded in a URL. segment encodes / and % too;
+                                          path keeps / and valid %XX, and refuses . and .. segments; none pastes the text
+                                          in.
+                                        enum:
+                                        - segment
+                                        - path
+                                        - none
+                                        type: string
                                       useRawData:
                                         description: Keep a key's JSON type, and read a template's output as JSON.
                                         type: boolean
@@ -7180,6 +7323,15 @@ spec:
                                       dependencyName:
                                         description: The dependency or rule whose event is read.
                                         minLength: 1
+                                        type: string
+                                      urlEscape:
+                                        description: How an event's text is encoded in a URL. segment encodes / and % too;
+                                          path keeps / and valid %XX, and refuses . and .. segments; none pastes the text
+                                          in.
+                                        enum:
+                                        - segment
+                                        - path
+                                        - none
                                         type: string
                                       useRawData:
                                         description: Keep a key's JSON type, and read a template's output as JSON.
@@ -7263,6 +7415,15 @@ spec:
                                       dependencyName:
                                         description: The dependency or rule whose event is read.
                                         minLength: 1
+                                        type: string
+                                      urlEscape:
+                                        description: How an event's text is encoded in a URL. segment encodes / and % too;
+                                          path keeps / and valid %XX, and refuses . and .. segments; none pastes the text
+                                          in.
+                                        enum:
+                                        - segment
+                                        - path
+                                        - none
                                         type: string
                                       useRawData:
                                         description: Keep a key's JSON type, and read a template's output as JSON.

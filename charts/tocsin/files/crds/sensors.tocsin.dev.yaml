@@ -400,6 +400,10 @@ spec:
                                       contextTemplate: {description: A Go template whose .Input is the event's context., type: string}
                                       value: {type: string, description: The text to use when nothing else gives a value.}
                                       useRawData: {description: 'Keep a key''s JSON type, and read a template''s output as JSON.', type: boolean}
+                                      urlEscape:
+                                        description: How an event's text is encoded in a URL. segment encodes / and % too; path keeps / and valid %XX, and refuses . and .. segments; none pastes the text in.
+                                        type: string
+                                        enum: [segment, path, none]
                                   dest: {description: The path that it is written to., type: string}
                                   operation:
                                     description: append and prepend join text onto what is there. Ignored in a payload.
@@ -424,6 +428,10 @@ spec:
                                       contextTemplate: {description: A Go template whose .Input is the event's context., type: string}
                                       value: {type: string, description: The text to use when nothing else gives a value.}
                                       useRawData: {description: 'Keep a key''s JSON type, and read a template''s output as JSON.', type: boolean}
+                                      urlEscape:
+                                        description: How an event's text is encoded in a URL. segment encodes / and % too; path keeps / and valid %XX, and refuses . and .. segments; none pastes the text in.
+                                        type: string
+                                        enum: [segment, path, none]
                                   dest: {description: The path that it is written to., type: string}
                                   operation:
                                     description: append and prepend join text onto what is there. Ignored in a payload.
@@ -459,6 +467,10 @@ spec:
                                       contextTemplate: {description: A Go template whose .Input is the event's context., type: string}
                                       value: {type: string, description: The text to use when nothing else gives a value.}
                                       useRawData: {description: 'Keep a key''s JSON type, and read a template''s output as JSON.', type: boolean}
+                                      urlEscape:
+                                        description: How an event's text is encoded in a URL. segment encodes / and % too; path keeps / and valid %XX, and refuses . and .. segments; none pastes the text in.
+                                        type: string
+                                        enum: [segment, path, none]
                                   dest: {description: The path that it is written to., type: string}
                                   operation:
                                     description: append and prepend join text onto what is there. Ignored in a payload.
@@ -700,6 +712,10 @@ spec:
                                       contextTemplate: {description: A Go template whose .Input is the event's context., type: string}
                                       value: {type: string, description: The text to use when nothing else gives a value.}
                                       useRawData: {description: 'Keep a key''s JSON type, and read a template''s output as JSON.', type: boolean}
+                                      urlEscape:
+                                        description: How an event's text is encoded in a URL. segment encodes / and % too; path keeps / and valid %XX, and refuses . and .. segments; none pastes the text in.
+                                        type: string
+                                        enum: [segment, path, none]
                                   dest: {description: The path that it is written to., type: string}
                                   operation:
                                     description: append and prepend join text onto what is there. Ignored in a payload.
@@ -864,6 +880,10 @@ spec:
                                       contextTemplate: {description: A Go template whose .Input is the event's context., type: string}
                                       value: {type: string, description: The text to use when nothing else gives a value.}
                                       useRawData: {description: 'Keep a key''s JSON type, and read a template''s output as JSON.', type: boolean}
+                                      urlEscape:
+                                        description: How an event's text is encoded in a URL. segment encodes / and % too; path keeps / and valid %XX, and refuses . and .. segments; none pastes the text in.
+                                        type: string
+                                        enum: [segment, path, none]
                                   dest: {description: The path that it is written to., type: string}
                                   operation:
                                     description: append and prepend join text onto what is there. Ignored in a payload.
@@ -902,6 +922,10 @@ spec:
                                       contextTemplate: {description: A Go template whose .Input is the event's context., type: string}
                                       value: {type: string, description: The text to use when nothing else gives a value.}
                                       useRawData: {description: 'Keep a key''s JSON type, and read a template''s output as JSON.', type: boolean}
+                                      urlEscape:
+                                        description: How an event's text is encoded in a URL. segment encodes / and % too; path keeps / and valid %XX, and refuses . and .. segments; none pastes the text in.
+                                        type: string
+                                        enum: [segment, path, none]
                                   dest: {description: The path that it is written to., type: string}
                                   operation:
                                     description: append and prepend join text onto what is there. Ignored in a payload.
@@ -957,6 +981,10 @@ spec:
                                       contextTemplate: {description: A Go template whose .Input is the event's context., type: string}
                                       value: {type: string, description: The text to use when nothing else gives a value.}
                                       useRawData: {description: 'Keep a key''s JSON type, and read a template''s output as JSON.', type: boolean}
+                                      urlEscape:
+                                        description: How an event's text is encoded in a URL. segment encodes / and % too; path keeps / and valid %XX, and refuses . and .. segments; none pastes the text in.
+                                        type: string
+                                        enum: [segment, path, none]
                                   dest: {description: The path that it is written to., type: string}
                                   operation:
                                     description: append and prepend join text onto what is there. Ignored in a payload.
@@ -1024,6 +1052,10 @@ spec:
                                       contextTemplate: {description: A Go template whose .Input is the event's context., type: string}
                                       value: {type: string, description: The text to use when nothing else gives a value.}
                                       useRawData: {description: 'Keep a key''s JSON type, and read a template''s output as JSON.', type: boolean}
+                                      urlEscape:
+                                        description: How an event's text is encoded in a URL. segment encodes / and % too; path keeps / and valid %XX, and refuses . and .. segments; none pastes the text in.
+                                        type: string
+                                        enum: [segment, path, none]
                                   dest: {description: The path that it is written to., type: string}
                                   operation:
                                     description: append and prepend join text onto what is there. Ignored in a payload.
@@ -1048,6 +1080,10 @@ spec:
                                       contextTemplate: {description: A Go template whose .Input is the event's context., type: string}
                                       value: {type: string, description: The text to use when nothing else gives a value.}
                                       useRawData: {description: 'Keep a key''s JSON type, and read a template''s output as JSON.', type: boolean}
+                                      urlEscape:
+                                        description: How an event's text is encoded in a URL. segment encodes / and % too; path keeps / and valid %XX, and refuses . and .. segments; none pastes the text in.
+                                        type: string
+                                        enum: [segment, path, none]
                                   dest: {description: The path that it is written to., type: string}
                                   operation:
                                     description: append and prepend join text onto what is there. Ignored in a payload.
@@ -1085,6 +1121,10 @@ spec:
                                       contextTemplate: {description: A Go template whose .Input is the event's context., type: string}
                                       value: {type: string, description: The text to use when nothing else gives a value.}
                                       useRawData: {description: 'Keep a key''s JSON type, and read a template''s output as JSON.', type: boolean}
+                                      urlEscape:
+                                        description: How an event's text is encoded in a URL. segment encodes / and % too; path keeps / and valid %XX, and refuses . and .. segments; none pastes the text in.
+                                        type: string
+                                        enum: [segment, path, none]
                                   dest: {description: The path that it is written to., type: string}
                                   operation:
                                     description: append and prepend join text onto what is there. Ignored in a payload.
@@ -1109,6 +1149,10 @@ spec:
                                       contextTemplate: {description: A Go template whose .Input is the event's context., type: string}
                                       value: {type: string, description: The text to use when nothing else gives a value.}
                                       useRawData: {description: 'Keep a key''s JSON type, and read a template''s output as JSON.', type: boolean}
+                                      urlEscape:
+                                        description: How an event's text is encoded in a URL. segment encodes / and % too; path keeps / and valid %XX, and refuses . and .. segments; none pastes the text in.
+                                        type: string
+                                        enum: [segment, path, none]
                                   dest: {description: The path that it is written to., type: string}
                                   operation:
                                     description: append and prepend join text onto what is there. Ignored in a payload.
@@ -1153,6 +1197,10 @@ spec:
                                       contextTemplate: {description: A Go template whose .Input is the event's context., type: string}
                                       value: {type: string, description: The text to use when nothing else gives a value.}
                                       useRawData: {description: 'Keep a key''s JSON type, and read a template''s output as JSON.', type: boolean}
+                                      urlEscape:
+                                        description: How an event's text is encoded in a URL. segment encodes / and % too; path keeps / and valid %XX, and refuses . and .. segments; none pastes the text in.
+                                        type: string
+                                        enum: [segment, path, none]
                                   dest: {description: The path that it is written to., type: string}
                                   operation:
                                     description: append and prepend join text onto what is there. Ignored in a payload.
@@ -1177,6 +1225,10 @@ spec:
                                       contextTemplate: {description: A Go template whose .Input is the event's context., type: string}
                                       value: {type: string, description: The text to use when nothing else gives a value.}
                                       useRawData: {description: 'Keep a key''s JSON type, and read a template''s output as JSON.', type: boolean}
+                                      urlEscape:
+                                        description: How an event's text is encoded in a URL. segment encodes / and % too; path keeps / and valid %XX, and refuses . and .. segments; none pastes the text in.
+                                        type: string
+                                        enum: [segment, path, none]
                                   dest: {description: The path that it is written to., type: string}
                                   operation:
                                     description: append and prepend join text onto what is there. Ignored in a payload.
@@ -1281,6 +1333,10 @@ spec:
                                       contextTemplate: {description: A Go template whose .Input is the event's context., type: string}
                                       value: {type: string, description: The text to use when nothing else gives a value.}
                                       useRawData: {description: 'Keep a key''s JSON type, and read a template''s output as JSON.', type: boolean}
+                                      urlEscape:
+                                        description: How an event's text is encoded in a URL. segment encodes / and % too; path keeps / and valid %XX, and refuses . and .. segments; none pastes the text in.
+                                        type: string
+                                        enum: [segment, path, none]
                                   dest: {description: The path that it is written to., type: string}
                                   operation:
                                     description: append and prepend join text onto what is there. Ignored in a payload.
@@ -1305,6 +1361,10 @@ spec:
                                       contextTemplate: {description: A Go template whose .Input is the event's context., type: string}
                                       value: {type: string, description: The text to use when nothing else gives a value.}
                                       useRawData: {description: 'Keep a key''s JSON type, and read a template''s output as JSON.', type: boolean}
+                                      urlEscape:
+                                        description: How an event's text is encoded in a URL. segment encodes / and % too; path keeps / and valid %XX, and refuses . and .. segments; none pastes the text in.
+                                        type: string
+                                        enum: [segment, path, none]
                                   dest: {description: The path that it is written to., type: string}
                                   operation:
                                     description: append and prepend join text onto what is there. Ignored in a payload.
@@ -1486,6 +1546,10 @@ spec:
                                       contextTemplate: {description: A Go template whose .Input is the event's context., type: string}
                                       value: {type: string, description: The text to use when nothing else gives a value.}
                                       useRawData: {description: 'Keep a key''s JSON type, and read a template''s output as JSON.', type: boolean}
+                                      urlEscape:
+                                        description: How an event's text is encoded in a URL. segment encodes / and % too; path keeps / and valid %XX, and refuses . and .. segments; none pastes the text in.
+                                        type: string
+                                        enum: [segment, path, none]
                                   dest: {description: The path that it is written to., type: string}
                                   operation:
                                     description: append and prepend join text onto what is there. Ignored in a payload.
@@ -1510,6 +1574,10 @@ spec:
                                       contextTemplate: {description: A Go template whose .Input is the event's context., type: string}
                                       value: {type: string, description: The text to use when nothing else gives a value.}
                                       useRawData: {description: 'Keep a key''s JSON type, and read a template''s output as JSON.', type: boolean}
+                                      urlEscape:
+                                        description: How an event's text is encoded in a URL. segment encodes / and % too; path keeps / and valid %XX, and refuses . and .. segments; none pastes the text in.
+                                        type: string
+                                        enum: [segment, path, none]
                                   dest: {description: The path that it is written to., type: string}
                                   operation:
                                     description: append and prepend join text onto what is there. Ignored in a payload.
@@ -1575,6 +1643,10 @@ spec:
                               contextTemplate: {description: A Go template whose .Input is the event's context., type: string}
                               value: {type: string, description: The text to use when nothing else gives a value.}
                               useRawData: {description: 'Keep a key''s JSON type, and read a template''s output as JSON.', type: boolean}
+                              urlEscape:
+                                description: How an event's text is encoded in a URL. segment encodes / and % too; path keeps / and valid %XX, and refuses . and .. segments; none pastes the text in.
+                                type: string
+                                enum: [segment, path, none]
                           dest: {description: The path that it is written to., type: string}
                           operation:
                             description: append and prepend join text onto what is there. Ignored in a payload.

@@ -55,7 +55,7 @@ class Performer:
         self._action.load_client()
 
     async def perform(self, firing: Firing) -> Any:
-        """One attempt, bounded in time. Gives an ActionResult. Raises ActionFailed only, and may be called concurrently."""
+        """One attempt, bounded in time: an ActionResult, or else ActionFailed. It may be called concurrently."""
         deadline = None
         try:
             action = self._fixed or self._editor.edit(firing)[0]
