@@ -1,4 +1,4 @@
-"""Every released format opens whole. A sample holds the embedded file, and within it a journal and a failed firing."""
+"""Every format of the embedded file opens whole, and one that cannot be opened is left alone."""
 
 import json
 import shutil
