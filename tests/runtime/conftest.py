@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.in_process import Endpoint
 from tests.support.ports import free_port
 from tests.support.tocsin import Sink, Tocsin, dependencies, manifest, web, webhooks
 from tests.support.waiting import wait_until
@@ -71,3 +72,15 @@ def embedded_rig(tmp_path):
 @pytest.fixture
 def nats_rig(tmp_path, nats_server):
     yield from _rig(tmp_path, nats_server.url)
+
+
+@pytest.fixture(params=["embedded", "jetstream"])
+def where(request, tmp_path):
+    """For `open_bus`."""
+    return request.getfixturevalue("nats_server") if request.param == "jetstream" else tmp_path / "state"
+
+
+@pytest.fixture
+async def endpoint():
+    async with Endpoint() as serving:
+        yield serving

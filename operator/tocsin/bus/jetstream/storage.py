@@ -19,7 +19,7 @@ _NO_ROOM_TO_RESERVE = (10005, 10047)
 _WORTH_ASKING = 12 << 20
 _FAR_OFF = 256 << 20
 _ASK_AGAIN_SECONDS = 600
-_HALVINGS = 6
+_HALVINGS = 7
 
 
 class JetStreamStorage:
@@ -71,7 +71,7 @@ class JetStreamStorage:
         for _ in range(_HALVINGS):
             middle = (fits + too_much) // 2
             fits, too_much = (middle, too_much) if await self._can_reserve(middle) else (fits, middle)
-        self._limit = taken + too_much
+        self._limit = taken + (fits + too_much) // 2
 
     async def _can_reserve(self, size: int) -> bool:
         name = f"tocsin_probe_{secrets.token_hex(6)}"

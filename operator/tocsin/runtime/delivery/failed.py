@@ -104,7 +104,8 @@ class FailedFirings:
             except BusUnavailable:
                 self._further_pieces = None
                 raise
-        self.count = bounds.count - sum(seq >= bounds.first for seq in self._further_pieces or ())
+        if self._further_pieces is not None:
+            self.count = bounds.count - sum(seq >= bounds.first for seq in self._further_pieces)
 
     async def newest(self) -> int:
         try:
