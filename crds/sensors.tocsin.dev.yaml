@@ -203,7 +203,7 @@ spec:
                       type: string
                       enum: [and, or, '']
                     key: {type: string, description: 'CEL: splits everything downstream, so that each key has its own state, timers and clock.'}
-                    time: {type: string, description: 'CEL: the event''s own time, as RFC 3339 text or Unix seconds. Default: its arrival.'}
+                    time: {type: string, description: 'CEL: the event''s own time, as text such as RFC 3339, or Unix seconds. Default: its arrival.'}
               rules:
                 description: Stateful steps between the dependencies and the triggers.
                 type: array

@@ -4313,7 +4313,7 @@ spec:
                       minLength: 1
                       type: string
                     time:
-                      description: 'CEL: the event''s own time, as RFC 3339 text or Unix seconds. Default: its arrival.'
+                      description: 'CEL: the event''s own time, as text such as RFC 3339, or Unix seconds. Default: its arrival.'
                       type: string
                     transform:
                       description: Rewrites the data, before the filters.

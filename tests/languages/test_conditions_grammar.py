@@ -56,3 +56,15 @@ def test_an_arrow_needs_no_spaces_after_a_name_with_hyphens():
 def test_a_fault_is_named(text, words):
     with pytest.raises(CompileError, match=words):
         compile_conditions(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "known", "names"),
+    [
+        ("my_dep && other-dep", {"my-dep", "other_dep"}, ("my-dep", "other_dep")),
+        ("a_b || a-b", {"a_b", "a-b"}, ("a_b", "a-b")),
+        ("a_b_c", {"a-b_c", "a_b-c"}, ("a_b_c",)),
+    ],
+)
+def test_an_underscore_and_a_dash_stand_for_each_other_where_that_names_one_input(text, known, names):
+    assert compile_conditions(text, frozenset(known)).names == names

@@ -13,18 +13,28 @@ Paths = Annotated[
     list[str],
     typer.Argument(metavar="PATH...", help="Manifests: files, folders, or - for standard input.", show_default=False),
 ]
+Recursive = Annotated[
+    bool, typer.Option("--recursive", "-R", envvar="TOCSIN_RECURSIVE", help="Also read the folders within a folder.")
+]
 Strict = Annotated[
     bool, typer.Option("--strict", envvar="TOCSIN_STRICT", help="Treat unknown and duplicate fields as errors.")
 ]
 
 
 def load_or_exit(
-    paths: Sequence[str], *, strict: bool = False, need_references: bool = False, cross_check: bool = True
+    paths: Sequence[str],
+    *,
+    strict: bool = False,
+    need_references: bool = False,
+    cross_check: bool = True,
+    recursive: bool = False,
 ) -> "Manifests":
     """Print the problems, and exit with status 1 unless they are all warnings."""
     from tocsin.resources.loading.manifests import load
 
-    manifests = load(paths, strict=strict, need_references=need_references, cross_check=cross_check)
+    manifests = load(
+        paths, strict=strict, need_references=need_references, cross_check=cross_check, recursive=recursive
+    )
     for problem in manifests.problems:
         print(problem, file=sys.stderr)
     if not manifests.ok:

@@ -1,9 +1,6 @@
 """What the connectors of message brokers share: addresses, safe error messages, and bounded waits."""
 
 import asyncio
-import os
-import socket
-import ssl
 from collections.abc import Awaitable, Callable, Coroutine, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -11,6 +8,7 @@ from urllib.parse import SplitResult, urlsplit
 
 from tocsin.core.errors import TocsinError, describe
 from tocsin.core.spec import Fault
+from tocsin.net.causes import network_cause as network_cause
 
 # Seconds: for a connection or a reply; between signs of life on an idle connection; for saying goodbye.
 TIMEOUT = 10
@@ -48,31 +46,6 @@ def address_faults(url: str, *schemes: str) -> Iterator[Fault]:
 def host_and_port(*addresses: SplitResult) -> str:
     """The part of the addresses that is safe to show."""
     return ",".join(address.netloc.rpartition("@")[2] for address in addresses)
-
-
-def network_cause(error: BaseException) -> str | None:
-    """What went wrong on the network, looking beneath the errors that a client wraps around it."""
-    chain, found = [error], None
-    while len(chain) < 10 and (beneath := chain[-1].__cause__ or chain[-1].__context__):
-        chain.append(beneath)
-    # TLS errors first: a wrapper may copy their number, which is no errno.
-    for cause in sorted(chain, key=lambda one: not isinstance(one, ssl.SSLError)):
-        match cause:
-            case ssl.SSLCertVerificationError():
-                return f"its certificate is not trusted ({cause.verify_message.rstrip('.')})"
-            case ssl.SSLError():
-                return f"TLS failed ({cause.reason or type(cause).__name__})"
-            case socket.gaierror():
-                return "the host name does not resolve"
-            case TimeoutError():
-                return "no answer in time"
-            case OSError(errno=int(number)):
-                return os.strerror(number).lower()
-            case OSError() if "Connect call failed" in str(cause):
-                return "none of the host's addresses took the connection"
-            case ConnectionError() | EOFError():
-                found = "the connection was closed"
-    return found
 
 
 @contextmanager

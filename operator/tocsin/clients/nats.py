@@ -16,13 +16,13 @@ from tocsin.clients.broker import (
     explained,
     farewell,
     host_and_port,
-    network_cause,
     split_addresses,
 )
 from tocsin.core.errors import TocsinError
 from tocsin.core.interfaces import Secrets
 from tocsin.core.spec import Fault, SecretRef, Spec
 from tocsin.net.auth import BasicAuth
+from tocsin.net.causes import network_cause
 from tocsin.net.tls import TlsConfig
 
 _SCHEMES = ("nats", "tls", "ws", "wss")

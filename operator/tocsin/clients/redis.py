@@ -6,10 +6,11 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
 
-from tocsin.clients.broker import HEARTBEAT, TIMEOUT, explained, farewell, host_and_port, network_cause, split_address
+from tocsin.clients.broker import HEARTBEAT, TIMEOUT, explained, farewell, host_and_port, split_address
 from tocsin.core.errors import needs_extra
 from tocsin.core.interfaces import Secrets
 from tocsin.core.spec import SecretRef, Spec
+from tocsin.net.causes import network_cause
 from tocsin.net.tls import TlsConfig
 
 _SCHEMES = ("redis", "rediss")

@@ -72,6 +72,7 @@ class RulePlan(NodePlan):
     steps: tuple[StepPlan, ...]
     # Of its join.
     conditions: Conditions | None
+    input_names: tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,7 +120,7 @@ def compile_plan(
         named.setdefault(dependency.spec.name, dependency)
     rules = []
     for spec in rule_specs:
-        rules.append(_rule(spec, [named[name] for name in spec.inputs() if name in named]))
+        rules.append(_rule(spec, named))
         named.setdefault(spec.name, rules[-1])
     everything = all_of([spec.name for spec in dependency_specs])
     triggers = tuple(_trigger(spec, everything, named) for spec in trigger_specs)
@@ -140,18 +141,21 @@ def _dependency(spec: Dependency) -> DependencyPlan:
     return DependencyPlan(dependency_id(spec), (NodeId("source/{}/{}".format(*subject)),), (origin,), spec)
 
 
-def _rule(spec: Rule, inputs: Sequence[NodePlan]) -> RulePlan:
+def _rule(spec: Rule, named: Mapping[str, NodePlan]) -> RulePlan:
+    joins = spec.join.conditions if spec.join else ""
+    conditions = compile_conditions(joins, frozenset(named)) if joins else None
+    names = conditions.names if conditions else tuple(dict.fromkeys(spec.from_))
+    inputs = [named[name] for name in names if name in named]
     feeding, origins, steps = tuple(node.id for node in inputs), _origins(inputs), []
     for index, step in enumerate(spec.steps):
         if all(fault.warning for fault in all_faults(step)):
             steps.append(StepPlan(NodeId(f"rule/{spec.name}/{index}"), feeding, origins, index, step, step.build()))
             feeding = (steps[-1].id,)
-    conditions = compile_conditions(spec.join.conditions) if spec.join and spec.join.conditions else None
-    return RulePlan(NodeId(f"rule/{spec.name}"), feeding, origins, spec, tuple(steps), conditions)
+    return RulePlan(NodeId(f"rule/{spec.name}"), feeding, origins, spec, tuple(steps), conditions, names)
 
 
 def _trigger(spec: TriggerConditions, default: Conditions, named: Mapping[str, NodePlan]) -> TriggerPlan:
-    conditions = compile_conditions(spec.conditions) if spec.conditions else default
+    conditions = compile_conditions(spec.conditions, frozenset(named)) if spec.conditions else default
     inputs = [named[name] for name in conditions.names if name in named]
     feeding = tuple(node.id for node in inputs)
     return TriggerPlan(NodeId(f"trigger/{spec.name}"), feeding, _origins(inputs), spec, conditions)

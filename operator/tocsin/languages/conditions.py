@@ -78,8 +78,8 @@ def _plain(term: _Term) -> Conditions:
 
 
 class _Parser:
-    def __init__(self, text: str) -> None:
-        self.text = text
+    def __init__(self, text: str, known: frozenset[str]) -> None:
+        self.text, self.known = text, known
         self.tokens = ["", *reversed(_TOKEN.findall(text))]
 
     def conditions(self) -> Conditions:
@@ -124,7 +124,12 @@ class _Parser:
             return term
         if not _NAME.fullmatch(self.tokens[-1]):
             self.unexpected("a name")
-        return _name(self.tokens.pop())
+        return _name(self.meant(self.tokens.pop()))
+
+    def meant(self, name: str) -> str:
+        """Argo Events does not tell a dash from an underscore here."""
+        alike = [known for known in self.known if known.replace("-", "_") == name.replace("-", "_")]
+        return alike[0] if len(alike) == 1 else name
 
     def accept(self, token: str) -> bool:
         found = self.tokens[-1] == token
@@ -141,8 +146,9 @@ class _Parser:
 
 
 @lru_cache(maxsize=1024)
-def compile_conditions(text: str) -> Conditions:
-    return _Parser(text).conditions()
+def compile_conditions(text: str, known: frozenset[str] = frozenset()) -> Conditions:
+    """`known` are the names that it may use, as they are really spelled."""
+    return _Parser(text, known).conditions()
 
 
 def all_of(names: Sequence[str]) -> Conditions:

@@ -50,14 +50,30 @@ def test_csv_reads_the_same_however_it_is_saved(saved):
         (CLEAN + 'c,"1\n', 4, "quotes"),
         ("device,temp,Temp\na,1,2\n", 1, "2 columns named 'temp'"),
         ("device;temp\na;1,234\n", 2, "thousands or decimals"),
-        ("device;temp\na;1.234,5\n", 2, "thousands or decimals"),
-        ('device,temp\na,"1,234.5"\n', 2, "thousands or decimals"),
+        ('device,temp\na,7\na,"1,234"\n', 3, "thousands or decimals"),
+        ("device;temp\na;1.5\na;1,5\na;1,234\n", 4, "thousands or decimals"),
     ],
 )
 def test_ambiguous_csv_is_refused_at_its_line(saved, line, said):
     with pytest.raises(BadRow, match=said) as refusal:
         from_csv(saved)
     assert refusal.value.line == line
+
+
+@pytest.mark.parametrize(
+    ("separator", "cells", "numbers"),
+    [
+        (",", ["1,200.5", "-1,200,300", "1'200.5"], ["1200.5", "-1200300", "1200.5"]),
+        (";", ["1.200,5", "1 200,5", "1\xa0200"], ["1200.5", "1200.5", "1200"]),
+        (",", ["1,200", "1.200", "3.5", "1 300"], ["1200", "1.200", "3.5", "1300"]),
+        (";", ["1,200", "1.200", "1.200.300", "3,5"], ["1.200", "1200", "1200300", "3.5"]),
+        (",", ["1.200,5", "3,5"], ["1200.5", "3.5"]),
+        (",", ["1.200", "10.100.200.250", "555 123 456", "1,2", "007"], None),
+    ],
+)
+def test_a_number_is_read_where_it_or_its_column_leaves_one_meaning(separator, cells, numbers):
+    rows = from_csv(f"device{separator}temp\n" + "".join(f'a{separator}"{cell}"\n' for cell in cells))
+    assert [row["temp"] for row in rows] == (numbers or cells)
 
 
 @given(

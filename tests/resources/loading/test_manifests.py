@@ -191,3 +191,79 @@ def test_of_two_resources_with_one_name_the_last_counts(write):
     found = load([write(sensor(), sensor(replicas=2))], cross_check=False)
     assert [each.spec.replicas for each in found.sensors] == [2]
     assert "also defined at" in found.problems[0].message
+
+
+def test_recursive_reads_inner_folders_and_passes_over_other_tools_files(write, tmp_path):
+    for folder in ("a/b", ".git"):
+        (tmp_path / folder).mkdir(parents=True)
+    (tmp_path / "a/loop").symlink_to(tmp_path)
+    write(SENSOR, name="a/b/m.yaml")
+    write("[", name=".git/m.yaml")
+    write("resources: [b/m.yaml]", name="a/kustomization.yaml")
+    write("apiVersion: v2", name="Chart.yaml")
+    found = load([str(tmp_path), str(tmp_path / "a/kustomization.yaml")], cross_check=False, recursive=True)
+    assert (len(found.sensors), found.problems) == (1, [])
+    assert "add --recursive" in load([str(tmp_path)]).problems[0].message
+
+
+K8S = {"source": {"resource": {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}}}}
+
+
+def sensor_with(template=None, **fields):
+    read = {"name": "a", "eventSourceName": "src", "eventName": "a"} | fields
+    return resource(
+        "Sensor", {"dependencies": [read], "triggers": [{"template": {"name": "t", **(template or {"log": {}})}}]}, "s"
+    )
+
+
+@pytest.mark.parametrize(
+    ("document", "hint"),
+    [
+        (sensor_with({"k8s": K8S | {"resource": "pods"}}), "retired"),
+        (sensor_with({"http": {"url": "http://a", "serverURL": "http://a"}}), "now called url"),
+        (SOURCE | {"spec": SOURCE["spec"] | {"type": "webhook"}}, "retired"),
+        (SOURCE | {"spec": SOURCE["spec"] | {"hdf": {}}}, "check its spelling"),
+        (SOURCE | {"spec": SOURCE["spec"] | {"leftOver": None}}, None),
+    ],
+)
+def test_the_hint_for_an_unknown_field_is_true(write, document, hint):
+    messages = [problem.message for problem in load([write(document)], cross_check=False).problems]
+    assert [hint in message for message in messages] == ([True] if hint else [])
+
+
+HOOK = {"port": "12000", "endpoint": "/a"}
+GITHUB = {"github": {"a": {"webhook": HOOK}}}
+NATS = {"url": "nats://a", "subject": "a"}
+
+
+def filtering(path, **fields):
+    return sensor_with(filters={"data": [{"path": path, "type": "string", "value": ["x"]}]}, **fields)
+
+
+def sending(**source):
+    return sensor_with(
+        {"http": {"url": "http://a", "payload": [{"dest": "x", "src": {"dependencyName": "a", **source}}]}}
+    )
+
+
+@pytest.mark.parametrize(
+    ("source", "reader", "said"),
+    [
+        (GITHUB, filtering("header.X-Github-Event"), "has no header: did you mean headers?"),
+        (GITHUB, filtering("headers.X-GitHub-Event.0"), "spelled as in X-Github-Event"),
+        ({"webhook": {"a": HOOK}}, sending(dataKey="data.body.x"), "leave out data."),
+        ({"webhook": {"a": HOOK}}, sending(dataTemplate="{{ .Input.headers.Host }}"), "did you mean header?"),
+        ({"webhook": {"a": HOOK}}, sensor_with(key="data.device"), "has no device"),
+        ({"nats": {"a": NATS}}, filtering("body.x"), "jsonBody: true"),
+        ({"nats": {"a": NATS | {"jsonBody": True}}}, filtering("body.x"), None),
+        (GITHUB, filtering("body.X-GitHub-Event"), None),
+        (GITHUB, filtering("head*.X-Github-*"), None),
+        (GITHUB, filtering("[body.a,header].0"), None),
+        (GITHUB, filtering("header", transform={"jq": "{header: 1}"}), None),
+    ],
+)
+def test_a_path_that_its_source_can_never_match_gets_a_warning(write, source, reader, said):
+    found = load([write(resource("EventSource", source, "src"), reader)])
+    warnings = [problem.message for problem in found.problems if "never match" in problem.message]
+    assert found.ok
+    assert [said in message for message in warnings] == ([True] if said else [])

@@ -248,3 +248,50 @@ def test_an_edit_to_the_text_is_the_same_edit_to_the_value(others, value, to, st
     assert yaml.safe_load(edit.on_text(yaml.safe_dump(document, allow_unicode=True, **style))) == edit.on_value(
         document
     )
+
+
+URLS = """\
+apiVersion: argoproj.io/v1alpha1
+kind: Sensor
+metadata: {name: s}
+spec:
+  dependencies: [{name: a, eventSourceName: hooks, eventName: push}]
+  triggers:
+    - parameters:
+        - {dest: http.url, operation: append, src: {dependencyName: a, dataKey: body.repo}}
+        - {dest: http.url, operation: append, src: {dependencyName: a, value: /fixed}}
+        - {dest: http.url, operation: append, src: {dependencyName: a, dataKey: body.q, urlEscape: none}}
+      template:
+        name: t
+        http:
+          url: http://git.example/
+          payload: [{dest: url, src: {dependencyName: a, dataKey: body.repo}}]
+          parameters:
+            - dest: url
+              operation: append
+              src:
+                dataTemplate: "/{{ .Input.body.sha }}"
+                dependencyName: a  # the push
+"""
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_an_events_text_in_a_url_keeps_its_slashes_and_the_report_says_so(line_end):
+    migration = migrate(URLS.replace("\n", line_end), "f")
+    wanted = URLS.replace("argoproj.io", "tocsin.dev").replace(
+        "a, dataKey: body.repo", "a, urlEscape: path, dataKey: body.repo", 1
+    )
+    assert migration.text == f"{wanted}                urlEscape: path\n".replace("\n", line_end)
+    assert [(found.line, found.kind) for found in migration.remarks if "URL" in found.message] == [
+        (8, "changed"),
+        (19, "changed"),
+    ]
+
+
+def test_a_url_in_json_is_edited_too_and_one_behind_an_anchor_is_only_told():
+    migrated = json.loads(migrate(json.dumps(yaml.safe_load(URLS), indent=2), "f").text)
+    assert migrated["spec"]["triggers"][0]["parameters"][0]["src"]["urlEscape"] == "path"
+    shared = URLS.replace("src: {dependencyName: a, dataKey: body.repo}}]", "src: *repo}]").replace(
+        "src: {", "src: &repo {", 1
+    )
+    assert [found.kind for found in migrate(shared, "f").remarks if "URL" in found.message] == ["differs", "changed"]

@@ -4,7 +4,6 @@ import asyncio
 import itertools
 import random
 import socket
-import ssl
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -22,6 +21,7 @@ from tocsin.bus.jetstream.nats_client import DirectClient, Receiver
 from tocsin.bus.room import Room
 from tocsin.core.errors import BusFull, BusUnavailable, TocsinError, describe
 from tocsin.core.interfaces import Secrets
+from tocsin.net.causes import network_cause
 
 log = structlog.get_logger()
 Result = TypeVar("Result")
@@ -213,11 +213,9 @@ def _refusal(code: int, description: str) -> BusUnavailable:
 
 
 def _explain(error: Exception) -> str:
-    if isinstance(error, ssl.SSLCertVerificationError):
-        return f"its certificate is not trusted ({error.verify_message})"
     if "authorization" in str(error).lower():
         return "it refused the credentials"
-    return describe(error)
+    return network_cause(error) or describe(error)
 
 
 def _login(address: BusAddress, secrets: Secrets) -> dict[str, Any]:

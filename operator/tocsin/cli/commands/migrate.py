@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tocsin.cli.options import Paths, counted
+from tocsin.cli.options import Paths, Recursive, counted
 
 if TYPE_CHECKING:
     from tocsin.resources.migration.migrate import Migration
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 Write = Annotated[bool, typer.Option("--write", envvar="TOCSIN_WRITE", help="Rewrite the files, and print nothing.")]
 
 
-def command(paths: Paths, write: Write = False) -> None:
+def command(paths: Paths, write: Write = False, recursive: Recursive = False) -> None:
     """Rewrite Argo Events manifests for Tocsin, and say what will behave differently.
 
     The new manifests go to standard output, with comments and layout kept, and the report to standard error.
@@ -27,7 +27,7 @@ def command(paths: Paths, write: Write = False) -> None:
         raise typer.BadParameter("standard input cannot be rewritten: leave out --write")
     kinds: Counter[str] = Counter()
     resources, separator = 0, ""
-    for migration in _migrations(paths, write):
+    for migration in _migrations(paths, write, recursive):
         for remark in migration.remarks:
             print(remark, file=sys.stderr)
         kinds.update(remark.kind for remark in migration.remarks)
@@ -45,7 +45,7 @@ def command(paths: Paths, write: Write = False) -> None:
         raise typer.Exit(1)
 
 
-def _migrations(paths: list[str], write: bool) -> Iterator["Migration"]:
+def _migrations(paths: list[str], write: bool, recursive: bool) -> Iterator["Migration"]:
     from tocsin.resources.loading.manifests import load
     from tocsin.resources.migration.migrate import Migration, Remark
 
@@ -54,7 +54,7 @@ def _migrations(paths: list[str], write: bool) -> Iterator["Migration"]:
             yield _migrate_file(path, write)
             continue
         # The same files that every other command would read.
-        folder = load([path], cross_check=False)
+        folder = load([path], cross_check=False, recursive=recursive)
         unread = [Remark.of(problem) for problem in folder.problems if not problem.line]
         yield Migration(remarks=unread)
         yield from (_migrate_file(str(file), write) for file in folder.files)

@@ -10,7 +10,7 @@ import typer
 from tocsin.bus.address import BusAddress
 from tocsin.bus.interface import Bus
 from tocsin.cli import serving
-from tocsin.cli.options import Paths, load_or_exit
+from tocsin.cli.options import Paths, Recursive, load_or_exit
 from tocsin.core.errors import TocsinError
 from tocsin.core.identity import Identity
 from tocsin.core.spec import format_path
@@ -40,13 +40,14 @@ def command(
         str, typer.Option(envvar="TOCSIN_WEBHOOK_HOST", metavar="HOST", help="The address that webhook ports bind to.")
     ] = "127.0.0.1",
     partition: serving.Partition = None,
+    recursive: Recursive = False,
     log_level: serving.LogLevel = serving.Level.INFO,
     log_format: serving.LogFormat = serving.Format.AUTO,
 ) -> None:
     """Run EventSources and Sensors in this process, with no cluster."""
     if bus and bus.partition("://")[0] not in ("nats", "tls"):
         raise typer.BadParameter("write it like nats://127.0.0.1:4222", param_hint="--bus")
-    manifests = load_or_exit(paths, need_references=True)
+    manifests = load_or_exit(paths, need_references=True, recursive=recursive)
     chosen = _choose(manifests, partition)
 
     async def main() -> None:

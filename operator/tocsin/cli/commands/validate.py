@@ -1,12 +1,12 @@
 """tocsin validate"""
 
-from tocsin.cli.options import Paths, Strict, counted, load_or_exit
+from tocsin.cli.options import Paths, Recursive, Strict, counted, load_or_exit
 from tocsin.core.errors import TocsinError
 
 
-def command(paths: Paths, strict: Strict = False) -> None:
+def command(paths: Paths, strict: Strict = False, recursive: Recursive = False) -> None:
     """Check manifests, and report every fault with its file, line and field."""
-    manifests = load_or_exit(paths, strict=strict)
+    manifests = load_or_exit(paths, strict=strict, recursive=recursive)
     counts = {"EventBus": len(manifests.buses), "EventSource": len(manifests.sources), "Sensor": len(manifests.sensors)}
     if not any(counts.values()):
         raise TocsinError(f"found no EventBus, EventSource or Sensor in {', '.join(paths)}")

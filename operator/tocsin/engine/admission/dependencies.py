@@ -6,6 +6,7 @@ from zlib import crc32
 from tocsin.core.errors import EvaluationError, describe
 from tocsin.core.event import Event, Json
 from tocsin.core.note import Note
+from tocsin.core.spelled_times import read_time
 from tocsin.core.times import MINUTE, SECOND, Micros, format_duration, parse_time
 from tocsin.engine.admission.dedupe import SeenIds
 from tocsin.engine.admission.filters import compile_filters
@@ -132,9 +133,12 @@ def _instant(expression: str, value: Json) -> Micros:
         instant = whole * SECOND + round((seconds - whole) * SECOND)
     elif isinstance(value, str):
         try:
-            instant = parse_time(value)
+            instant = read_time(value)
         except (ValueError, OverflowError):
             instant = _EARLIEST - 1
     if instant < _EARLIEST:
-        raise EvaluationError(f"{expression} is {quote(value)}, not an RFC 3339 time or Unix seconds")
+        raise EvaluationError(
+            f"{expression} is {quote(value)}, not Unix seconds or a time whose order and zone are plain: "
+            f'give its layout, as in parseTime({expression}, "%d/%m/%Y %H:%M", "Europe/Paris")'
+        )
     return instant

@@ -142,7 +142,7 @@ class MatchingNode(Node):
 class RuleNode(MatchingNode):
     def __init__(self, plan: RulePlan, position: int, matcher: Matcher | None, notes: deque[Note]) -> None:
         super().__init__(plan.id, position, matcher, notes)
-        self.plan, self.name, self.inputs = plan, plan.spec.name, plan.spec.inputs()
+        self.plan, self.name, self.inputs = plan, plan.spec.name, plan.input_names
         self.steps: list[StepNode] = []
         # Where its newest event is kept, if another rule reads that.
         self.latest: Slot | None = None

@@ -35,7 +35,7 @@ class _Checker:
 
     def rule(self, path: FieldPath, rule: RulePlan) -> Iterator[Fault]:
         join, limit = rule.spec.join, self._plan.limits.window_events
-        yield from self._inputs((*path, "join", "conditions") if join else (*path, "from"), rule.spec.inputs())
+        yield from self._inputs((*path, "join", "conditions") if join else (*path, "from"), rule.input_names)
         if join and rule.conditions:
             yield from _within((*path, "join"), "within", join.within, rule.conditions)
         unkeyed = bool(rule.origins) and not rule.keyed

@@ -1,6 +1,6 @@
 """The fields of a Sensor's dependencies, rules, conditions and limits."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -32,7 +32,7 @@ class Dependency(Spec):
         None, description="CEL: splits everything downstream, so that each key has its own state, timers and clock."
     )
     time: Annotated[str, cel_text(*TIME_NAMES)] | None = Field(
-        None, description="CEL: the event's own time, as RFC 3339 text or Unix seconds. Default: its arrival."
+        None, description="CEL: the event's own time, as text such as RFC 3339, or Unix seconds. Default: its arrival."
     )
 
 
@@ -59,11 +59,6 @@ class Rule(Spec):
     from_: list[str] = Field([], alias="from", description="The input: each event of these dependencies or rules.")
     join: Join | None = Field(None, description="In place of from: the input is matches between them.")
     steps: list[StepSpec] = Field([], description="What is done to the input, in order.")
-
-    def inputs(self) -> Sequence[str]:
-        if self.join and self.join.conditions:
-            return compile_conditions(self.join.conditions).names
-        return list(dict.fromkeys(self.from_))
 
     def faults(self) -> Iterable[Fault]:
         if bool(self.from_) == bool(self.join):

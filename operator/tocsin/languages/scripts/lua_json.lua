@@ -28,7 +28,9 @@ local function length_of(array)
 end
 
 -- `origins` maps a table that came from the event to true if it was an array, or to the keys that held null.
-return function(result, origins, null)
+-- `digits` has the event's integers that are too long for Lua: by table and key as {number, digits}, and by number.
+return function(result, origins, null, digits)
+  digits = digits or no_keys
   local pieces, size = {}, 0
   local write
 
@@ -41,7 +43,7 @@ return function(result, origins, null)
     put("[")
     for index = 1, length_of(array) do
       if index > 1 then put(",") end
-      write(rawget(array, index), depth)
+      write(rawget(array, index), depth, (digits[array] or no_keys)[index])
     end
     put("]")
   end
@@ -57,15 +59,15 @@ return function(result, origins, null)
     sort(names)
     for index, name in ipairs(names) do
       put((index == 1 and "{" or ",") .. quote(name) .. ":")
-      write(fields[name], depth)
+      write(fields[name], depth, (digits[object] or no_keys)[name])
     end
     put(names[1] and "}" or "{}")
   end
 
-  function write(value, depth)
+  function write(value, depth, long)
     local kind = type(value)
     if kind == "string" then return put(quote(value)) end
-    if kind == "number" then return put(numeral(value)) end
+    if kind == "number" then return put(long and long[1] == value and long[2] or digits[value] or numeral(value)) end
     if kind == "boolean" then return put(tostring(value)) end
     if value == nil or rawequal(value, null) then return put("null") end
     if kind ~= "table" then refuse("a " .. kind .. ", which JSON does not have") end

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from tocsin.core.errors import CompileError, EvaluationError
 from tocsin.core.event import MAX_DEPTH, Json
 
 MAX_INSTRUCTIONS = 10_000_000
+_EXACT_BELOW = 2**53
 _MAX_HEAP = 128 * 2**20
 # Comments, strings and `...` are matched only to be passed over.
 _CONCATENATION = re.compile(
@@ -43,7 +44,7 @@ def compile_script(text: str) -> Callable[[bytes], bytes]:
         if outcome == b"exhausted":
             raise EvaluationError(f"the script was stopped after {MAX_INSTRUCTIONS:,} instructions")
         if outcome == b"ok":
-            written, result = _to_json(result, tables.origins, tables.null)
+            written, result = _to_json(result, tables.origins, tables.null, tables.digits)
             if written:
                 return str(result, errors="replace").encode()  # a script can cut a character in two
         if result == b"not enough memory":
@@ -65,24 +66,45 @@ def _message(error: bytes) -> str:
 
 
 class _Tables:
-    """One run's tables, and what a table cannot say: that it is an array, or that a field was null."""
+    """One run's tables, and what a table cannot say: that it is an array, a null field, a long integer's digits."""
 
     def __init__(self) -> None:
         self.origins = _table()
         # In an array, nil would cut ipairs and # short.
         self.null = _table()
+        self.digits: Any = None
+        self._long_integers = 0
 
     def from_json(self, value: Json) -> Any:
         kind = type(value)
         if kind is str:
             return value.encode()
         if kind is list:
+            met = self._long_integers
             items = _table([self.null if item is None else self.from_json(item) for item in value])
+            if self._long_integers > met:
+                self._keep_digits(items, enumerate(value, 1))
             self.origins[items] = True
             return items
         if kind is dict:
+            met = self._long_integers
             fields = _table({key.encode(): self.from_json(item) for key, item in value.items()})
+            if self._long_integers > met:
+                self._keep_digits(fields, ((key.encode(), item) for key, item in value.items()))
             if None in value.values():
                 self.origins[fields] = _table([key.encode() for key, item in value.items() if item is None])
             return fields
-        return float(value) if kind is int else value
+        if kind is int:
+            self._long_integers += abs(value) >= _EXACT_BELOW
+            return float(value)
+        return value
+
+    def _keep_digits(self, table: Any, entries: Iterable[tuple[int | bytes, Json]]) -> None:
+        """By their place, and for a script that moves one, by the number that Lua has, unless two share that."""
+        self.digits = _table() if self.digits is None else self.digits
+        places = self.digits[table] = _table()
+        for key, item in entries:
+            if type(item) is int and abs(item) >= _EXACT_BELOW:
+                digits = str(item).encode()
+                places[key] = _table([float(item), digits])
+                self.digits[float(item)] = digits if self.digits[float(item)] in (None, digits) else False

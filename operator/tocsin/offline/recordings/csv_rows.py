@@ -7,12 +7,10 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 
 from tocsin.offline.recordings.json_rows import LARGEST_ROW, BadRow, Row
+from tocsin.offline.recordings.numbers import NumberColumn
 
 _SEPARATORS = ",;\t|"
 _SAMPLE_LINES = 50
-_DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+")
-# 1,234 and 1,234.5; 1.234,5; 1 234,5 and 1'234.5.
-_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}((,\d{3})+(\.\d+)?|(\.\d{3})+,\d+|([\s']\d{3})+[.,]\d+)")
 
 _Cells = tuple[int, list[str]]
 
@@ -30,6 +28,11 @@ def csv_rows(lines: Iterable[str], wanted: Collection[str]) -> Iterator[Row]:
     for name, count in Counter(filter(None, names)).items():
         if count > 1:
             raise BadRow(line, f"the header has {count} columns named {name!r}: rename all but one")
+    columns = {name: NumberColumn(decimal_commas=separator != ",") for name in names if name in wanted}
+    for line, cells in _cells(sample, separator, strict=False):
+        for name, cell in zip(names, cells, strict=False):
+            if name in columns and line > header_line:
+                columns[name].learn(cell)
     for line, cells in rows:
         if cells == header:
             continue  # files that were joined
@@ -37,7 +40,12 @@ def csv_rows(lines: Iterable[str], wanted: Collection[str]) -> Iterator[Row]:
             message = f"has {len(cells)} values, but the header has {len(names)}: quote values that hold {separator!r}"
             raise BadRow(line, message)
         row = {name: cell for name, cell in itertools.zip_longest(names, cells, fillvalue="") if name}
-        yield line, _with_plain_numbers(row, line, wanted, decimal_commas=separator != ",")
+        for name, column in columns.items():
+            try:
+                row[name] = column.plain(row[name])
+            except ValueError as error:
+                raise BadRow(line, f"a mark in {name} {row[name]!r} {error}") from None
+        yield line, row
 
 
 def _folded(name: str) -> str:
@@ -70,17 +78,3 @@ def _layout(sample: list[str], separator: str, spellings: Collection[str]) -> tu
     line, header = max(rows, key=likeness)
     agreeing = sum(len(cells) == len(header) for _, cells in rows) if len(header) > 1 else 0
     return (likeness((line, header))[0], agreeing, -_SEPARATORS.index(separator)), separator, line
-
-
-def _with_plain_numbers(
-    row: dict[str, str], line: int, wanted: Collection[str], decimal_commas: bool
-) -> dict[str, str]:
-    """Where commas do not separate values, spreadsheets use them in numbers."""
-    for name, cell in row.items():
-        if name in wanted and _GROUPED.fullmatch(cell):
-            raise BadRow(
-                line, f"a mark in {name} {cell!r} may set off thousands or decimals: write numbers like 1234.5"
-            )
-        if decimal_commas and name in wanted and _DECIMAL_COMMA.fullmatch(cell):
-            row[name] = cell.replace(",", ".")
-    return row

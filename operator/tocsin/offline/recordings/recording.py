@@ -15,7 +15,7 @@ import msgspec
 from tocsin.bus import wire
 from tocsin.core.errors import EventRejected, TocsinError
 from tocsin.core.event import Event, Json
-from tocsin.core.times import Micros, format_time, parse_time
+from tocsin.core.times import DAY, SECOND, Micros, format_time, parse_time
 from tocsin.offline.player import event_type
 from tocsin.offline.recordings.csv_rows import csv_rows
 from tocsin.offline.recordings.json_rows import LARGEST_ROW, BadRow, JsonRows, Row
@@ -24,6 +24,8 @@ from tocsin.resources.loading.manifests import Manifests
 
 _OPTIONAL = {"id", "type", "data", "data_base64"}
 _ENVELOPE = {"source", "subject", "time", "data"}
+# Spreadsheets count days from the end of 1899. These are 1970, and the years 1982 to 2064.
+_SERIAL_EPOCH, _SERIAL_DATES = 25569, (30_000, 60_000)
 _PLAIN_HINT = "for a file of plain data, add --as SOURCE/EVENT"
 
 
@@ -118,6 +120,8 @@ class Recording:
                 event.time = time = max(time, reader.time_of(event))
             except ValueError as error:
                 self._odd("time", line, f"{error}; it arrives with the row before, at {format_time(time)}")
+            if number == 1 and _SERIAL_DATES[0] <= time // SECOND < _SERIAL_DATES[1]:
+                self._odd("serial", line, _why_serial(time))
             yield line, event
         if (timeless := self.oddities.get("time")) and timeless.count == number:
             raise BadRow(timeless.line, f"no row has a usable time: {timeless.message.rpartition(';')[0]}")
@@ -129,6 +133,14 @@ class Recording:
         if suffix in (".json", ".jsonl", ".ndjson") or (suffix not in (".csv", ".tsv") and _is_json(head)):
             return JsonRows(stream, head).items()
         return csv_rows(itertools.chain(re.findall(r".*\n|.+", head), _lines(stream)), reader.fields)
+
+
+def _why_serial(time: Micros) -> str:
+    meant = format_time((time - _SERIAL_EPOCH * SECOND) * (DAY // SECOND) // SECOND * SECOND)
+    return (
+        f"its time counts as Unix seconds, in January 1970, but looks like a spreadsheet's serial date for {meant}: "
+        f"if so, save the column as dates, or write time: (double(data.COLUMN) - {_SERIAL_EPOCH}.0) * 86400.0"
+    )
 
 
 def _lines(stream: TextIO) -> Iterator[str]:

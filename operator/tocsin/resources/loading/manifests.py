@@ -9,6 +9,7 @@ from tocsin.core.errors import MissingReference, TocsinError
 from tocsin.core.interfaces import Secrets
 from tocsin.core.spec import Fault, references
 from tocsin.languages.documents import Document, Problem, read_documents
+from tocsin.resources.loading.data_paths import unmatchable_paths
 from tocsin.resources.loading.local_secrets import STORED_KINDS, StoredValues, read_values
 from tocsin.resources.loading.validation import KINDS, check
 from tocsin.resources.messages import kind_of, nearest, suggestion
@@ -18,6 +19,7 @@ from tocsin.resources.models.eventsource import EventSource
 from tocsin.resources.models.sensor import Sensor
 
 TEST_SUFFIXES = (".test.yaml", ".test.yml")
+_OTHER_TOOLS_FILES = ("kustomization.yaml", "kustomization.yml", "Chart.yaml")
 _SUFFIXES = (".yaml", ".yml", ".json")
 
 
@@ -49,10 +51,15 @@ class Manifests:
 
 
 def load(
-    paths: Sequence[str], *, strict: bool = False, need_references: bool = False, cross_check: bool = True
+    paths: Sequence[str],
+    *,
+    strict: bool = False,
+    need_references: bool = False,
+    cross_check: bool = True,
+    recursive: bool = False,
 ) -> Manifests:
     """With `need_references` a missing Secret or ConfigMap is an error; without `cross_check` it is not looked for."""
-    loader = _Loader(strict)
+    loader = _Loader(strict, recursive)
     for path in paths:
         loader.read_path(path)
     return loader.finish(need_references, cross_check)
@@ -69,17 +76,23 @@ def read_text(path: str) -> str:
         raise TocsinError("is not UTF-8 text: save it as UTF-8") from None
 
 
-def _manifest_files(folder: Path) -> list[Path]:
-    return [
-        path
-        for path in sorted(folder.glob("[!.]*"))
-        if path.suffix.lower() in _SUFFIXES and not path.name.endswith(TEST_SUFFIXES) and not path.is_dir()
-    ]
+def _manifest_files(folder: Path, recursive: bool) -> Iterator[Path]:
+    """Hidden files and folders are passed over, and so are links to folders, which can form a loop."""
+    for path in sorted(folder.glob("[!.]*")):
+        if not path.is_dir():
+            if path.suffix.lower() in _SUFFIXES and not _is_for_another_command(path):
+                yield path
+        elif recursive and not path.is_symlink():
+            yield from _manifest_files(path, recursive)
+
+
+def _is_for_another_command(path: Path) -> bool:
+    return path.name.endswith(TEST_SUFFIXES) or path.name in _OTHER_TOOLS_FILES
 
 
 class _Loader:
-    def __init__(self, strict: bool) -> None:
-        self._strict = strict
+    def __init__(self, strict: bool, recursive: bool) -> None:
+        self._strict, self._recursive = strict, recursive
         self._found = Manifests()
         self._seen: set[Path] = set()
         self._order: dict[str, int] = {}
@@ -89,15 +102,16 @@ class _Loader:
     def read_path(self, path: str) -> None:
         self._order.setdefault(path, len(self._order))
         if path == "-" or not Path(path).is_dir():
-            if not (path.endswith(TEST_SUFFIXES) and Path(path).exists()):
+            if not (_is_for_another_command(Path(path)) and Path(path).exists()):
                 self._read_file(path, named=True)
             return
-        files = _manifest_files(Path(path))
+        files = list(_manifest_files(Path(path), self._recursive))
         for file in files:
             self._read_file(str(file), named=False)
-        inner = [folder for folder in sorted(Path(path).glob("[!.]*/")) if _manifest_files(folder)]
+        unread = () if self._recursive else sorted(Path(path).glob("[!.]*/"))
+        inner = [folder for folder in unread if any(_manifest_files(folder, recursive=True))]
         if inner:
-            message = f"folders in it, such as {inner[0].name}, are not read: name them too, as in {Path(path)}/*/"
+            message = f"folders in it, such as {inner[0].name}, are not read: name them too, or add --recursive"
             self._found.problems.append(Problem(path, 0, (), message, warning=bool(files)))
         elif not files:
             self._found.problems.append(Problem(path, 0, (), "holds no .yaml, .yml or .json file"))
@@ -213,8 +227,10 @@ def _missing_events(sensor: Sensor, sources: dict[str, Resource | None]) -> Iter
             message = f"EventSource {name} is not among the manifests{suggestion(name, sources)}"
             yield Fault((*path, "eventSourceName"), message, warning=True)
         elif isinstance(source := sources[name], EventSource):
-            events = [entry[1] for entry in source.spec.entries()]
-            if event not in events:
+            events = {found: (kind, entry) for kind, found, entry in source.spec.entries()}
+            if event in events:
+                yield from unmatchable_paths(sensor, index, *events[event])
+            else:
                 message = f"EventSource {name} has no event {event}{suggestion(event, events)}"
                 yield Fault((*path, "eventName"), message, warning=True)
             if source.spec.bus_name != sensor.spec.bus_name:

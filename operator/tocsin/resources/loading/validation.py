@@ -11,7 +11,8 @@ from pydantic_core import ErrorDetails
 
 from tocsin.core.event import MAX_DEPTH, Json, too_deep
 from tocsin.core.spec import Fault, FieldPath, Spec, all_faults
-from tocsin.resources.loading.shape import Block, alternatives, blocks, fields_of, without_nulls
+from tocsin.resources.loading.retired import NEW_NAMES, is_retired
+from tocsin.resources.loading.shape import Block, alternatives, blocks, fields_of, is_unsupported, without_nulls
 from tocsin.resources.messages import UNKNOWN_FIELD, explain, nearest, suggestion
 from tocsin.resources.models.base import ObjectMeta, Resource
 
@@ -86,13 +87,18 @@ def _spelling_faults(block: Block, models: _Models, strict: bool) -> Iterator[Fa
             plain = not any(hasattr(extra, "func") for extra in field.metadata)
             if plain and isinstance(value, str) and _reads_as_scalar(value, field.annotation):
                 yield Fault(path, "a cluster refuses text here: remove the quotes", warning=not strict)
-        elif not (block.model is ObjectMeta and name in _SERVER_METADATA):
+        # The API server drops a null field without a word, known or not.
+        elif value is not None and not (block.model is ObjectMeta and name in _SERVER_METADATA):
             yield Fault(path, f"{UNKNOWN_FIELD}: {_hint(name, block, models)}", warning=True)
 
 
 def _hint(name: str, block: Block, models: _Models) -> str:
     """The nearest known name, or else the level next to this one that has such a field."""
-    known = fields_of(block.model)
+    known = [field for field, info in fields_of(block.model).items() if not is_unsupported(info)]
+    if is_retired((*block.path, name)):
+        return "Argo Events has retired it and ignores it too, so remove it, as tocsin migrate does"
+    if NEW_NAMES.get(name) in known:
+        return f"it is now called {NEW_NAMES[name]}, so rename it, as tocsin migrate does"
     if close := nearest(name, known, cutoff=0.8):
         return f"did you mean {close}?"
     if (outer := models.get(block.path[:-1])) and name in fields_of(outer):

@@ -57,12 +57,16 @@ class _Layout:
 
 @dataclass(frozen=True, slots=True)
 class Edit:
-    """Gives a field a new `value`, or moves it `to` a path beside it or beside its parent, or else removes it."""
+    """Gives a field a new `value`, or moves it `to` a path beside it or beside its parent, or else removes it.
+
+    With `after`, the field is a new one, and is written after that one.
+    """
 
     path: FieldPath
     message: str
     value: str | None = None
     to: FieldPath | None = None
+    after: str | None = None
 
     def on_value(self, document: Json) -> Json:
         """What the edited text must read as."""
@@ -76,8 +80,10 @@ class Edit:
             entries = _Layout(text).entries
         except yaml.YAMLError:
             return text
-        if (entry := entries.get(self.path)) is None:
+        if (entry := entries.get((*self.path[:-1], self.after) if self.after else self.path)) is None:
             return text
+        if self.after:
+            return _add(text, entry, str(self.path[-1]), str(self.value))
         if self.value is not None:
             return _respell(text, entry.value_start, entry.end, self.value)
         alone = sum(path[:-1] == self.path[:-1] for path in entries) == 1
@@ -115,6 +121,16 @@ def _lines(text: str, entry: _Entry) -> tuple[int, int]:
     """The whole lines of a block entry."""
     last = entry.start + len(text[entry.start : entry.end].rstrip())
     return entry.start - entry.column, text.find("\n", last) + 1 or len(text)
+
+
+def _add(text: str, beside: _Entry, name: str, word: str) -> str:
+    """It is quoted if its neighbour's name is, as in JSON."""
+    written = f'"{name}": "{word}"' if text[beside.start] == '"' else f"{name}: {word}"
+    if beside.in_flow:
+        return f"{text[: beside.end]}, {written}{text[beside.end :]}"
+    _, at = _lines(text, beside)
+    line_end = _line_end(text)
+    return text[:at].removesuffix(line_end) + line_end + " " * beside.column + written + line_end + text[at:]
 
 
 def _remove(text: str, entry: _Entry, *, alone: bool) -> str:

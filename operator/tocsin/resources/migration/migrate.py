@@ -8,24 +8,19 @@ from itertools import pairwise
 from tocsin.core.event import Json
 from tocsin.core.spec import Fault, FieldPath, format_path
 from tocsin.languages.documents import Document, Problem, read_documents
+from tocsin.resources.loading.retired import NEW_NAMES, is_retired
 from tocsin.resources.loading.shape import Block, blocks, fields_of
 from tocsin.resources.loading.validation import KINDS, check, model_of
 from tocsin.resources.migration.edits import Edit, value_at
-from tocsin.resources.migration.notes import differences
+from tocsin.resources.migration.notes import differences, url_sources
 from tocsin.resources.models.base import API_VERSION, ARGO_API_VERSION
 
-# Fields that Argo Events once read and now drops without a word, by the end of their path.
-_OBSOLETE = re.compile(
-    r"(^spec\.(type|subscription)"
-    r"|\.(k8s|argoWorkflow)\.(group|version|resource)"
-    r"|\.dependencies\[\d+\]\.(gatewayName|filters\.name)"
-    r"|\.source\.git\.sshKeyPath"
-    r"|^spec\.template\.container\.(name|image)"
-    r"|\.namespace)$"
-)
-_OLD_NAMES = {"serverURL": "url", "replica": "replicas"}
 # They belong beside a trigger's template, and are often indented into it.
 _TRIGGER_OPTIONS = ("atLeastOnce", "policy", "retryStrategy", "rateLimit", "dlqTrigger", "parameters")
+_ESCAPED = (
+    "set to path: an event's text in this URL keeps / and %XX, as in Argo Events, but ? # & and the like are encoded, "
+    "and a . or .. segment fails the firing. With none, the text is pasted in as it is"
+)
 _NOW_COUNTS = "Argo Events ignored it, and it now takes effect"
 
 
@@ -90,6 +85,11 @@ def _migrate_document(text: str, document: Document, migration: Migration) -> st
         # A mended block can show stale fields of its own.
         while (edits := list(_mend(value, root))) and (result := _apply(edits, text, value)):
             (text, value), made = result, made + edits
+        for path in url_sources(value_at(value, root)):
+            escape = Edit((*root, *path, "urlEscape"), _ESCAPED, value="path", after="dependencyName")
+            # One inside an anchor is left as it is, and the report says so.
+            if result := _apply([escape], text, value):
+                (text, value), made = result, [*made, escape]
         migration.resources += 1
         migration.remarks += _report(document, value_at(value, root), root, made)
     return text
@@ -127,10 +127,10 @@ def _mend(value: Json, root: FieldPath) -> Iterator[Edit]:
 def _mend_field(resource: Json, block: Block, name: str) -> Edit | None:
     """Any other unknown field is likely a slip that its author should see, so it stays and gets a warning."""
     path = (*block.path, name)
-    if _OBSOLETE.search(format_path(path)):
+    if is_retired(path):
         return Edit(path, "removed: Argo Events ignored it too")
     spellings = {known.lower(): known for known in fields_of(block.model) if known not in block.fields}
-    if meant := spellings.get(_OLD_NAMES.get(name, name).lower()):
+    if meant := spellings.get(NEW_NAMES.get(name, name).lower()):
         return Edit(path, f"renamed to {meant}: {_NOW_COUNTS}", to=(*block.path, meant))
     in_trigger = block.path[1:2] == ("triggers",) and block.path[-1] == "template"
     if in_trigger and name in _TRIGGER_OPTIONS and name not in value_at(resource, block.path[:-1]):

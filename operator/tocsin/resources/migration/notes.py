@@ -11,6 +11,11 @@ from tocsin.core.spec import Fault, FieldPath
 _Rule = tuple[str, Callable[[Json], object], str]
 
 _FILTER_GROUPS = ("exprs", "data", "context", "time", "script")
+_SELECTORS = ("dataKey", "dataTemplate", "contextKey", "contextTemplate")
+_URL_DESTS = {
+    "parameters": ("http.url", "k8s.source.url.path", "argoWorkflow.source.url.path"),
+    "template.http.parameters": ("url",),
+}
 _DATA_FILTERS = "dependencies.*.filters.data.*"
 
 
@@ -51,10 +56,6 @@ def _has_raw_template(items: Json) -> bool:
     return any(
         item["src"].get("useRawData") and {"dataTemplate", "contextTemplate"} & set(item["src"]) for item in items
     )
-
-
-def _appends_to_url(items: Json) -> bool:
-    return any(item["dest"] in ("url", "http.url") and item.get("operation") == "append" for item in items)
 
 
 def _registers_hook(entry: Json, *logins: str) -> bool:
@@ -99,10 +100,6 @@ _TRIGGER_RULES: list[_Rule] = [
     *(
         (f"template.{kind}.parameters", bool, "they now take effect: Argo Events threw the result away")
         for kind in ("slack", "email", "nats")
-    ),
-    *(
-        (pattern, _appends_to_url, "an event's text that is appended to the URL is now percent-encoded")
-        for pattern in ("parameters", "template.http.parameters")
     ),
     *_item_rules("parameters", "template.*.parameters", "template.*.payload"),
 ]
@@ -182,6 +179,21 @@ def differences(resource: Json) -> Iterator[Fault]:
             with suppress(AttributeError, KeyError, TypeError, ValueError):
                 if test(value):
                     yield Fault(path, message, warning=True)
+    for path in url_sources(resource):
+        yield Fault(
+            path, "an event's text in this URL is now percent-encoded: to keep / set urlEscape: path", warning=True
+        )
+
+
+def url_sources(resource: Json) -> Iterator[FieldPath]:
+    """Each `src` that puts an event's text into a URL, and does not say how."""
+    for trigger in ("triggers.*", "triggers.*.dlqTrigger"):
+        for items, dests in _URL_DESTS.items():
+            for path, item in _find(resource, ("spec", *f"{trigger}.{items}.*".split(".")), ()):
+                with suppress(AttributeError, KeyError, TypeError):
+                    source = item["src"]
+                    if item["dest"] in dests and "urlEscape" not in source and any(map(source.get, _SELECTORS)):
+                        yield (*path, "src")
 
 
 def _find(value: Json, pattern: tuple[str, ...], path: FieldPath) -> Iterator[tuple[FieldPath, Json]]:

@@ -18,7 +18,6 @@ from tocsin.clients.broker import (
     explained,
     farewell,
     host_and_port,
-    network_cause,
     split_address,
     until_one_ends,
 )
@@ -28,6 +27,7 @@ from tocsin.core.interfaces import Secrets
 from tocsin.core.spec import Fault, SecretRef, Spec
 from tocsin.core.times import from_datetime
 from tocsin.net.auth import BasicAuth
+from tocsin.net.causes import network_cause
 from tocsin.net.tls import TlsConfig
 from tocsin.sources.base import SourceContext, go_time
 from tocsin.sources.relay import BackoffSource, Message, relay

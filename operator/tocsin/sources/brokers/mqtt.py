@@ -17,7 +17,6 @@ from tocsin.clients.broker import (
     explained,
     farewell,
     host_and_port,
-    network_cause,
     split_address,
     until_one_ends,
 )
@@ -25,6 +24,7 @@ from tocsin.core.errors import TocsinError, needs_extra
 from tocsin.core.event import Json
 from tocsin.core.interfaces import Secrets
 from tocsin.net.auth import BasicAuth
+from tocsin.net.causes import network_cause
 from tocsin.net.tls import TlsConfig
 from tocsin.sources.base import SourceContext
 from tocsin.sources.relay import Backlog, BackoffSource, Message, patiently
