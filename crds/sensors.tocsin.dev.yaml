@@ -359,6 +359,7 @@ spec:
                   dedupeWindow: {description: How long an event's ID is remembered., x-kubernetes-int-or-string: true}
                   dedupeIds: {description: The most IDs remembered; the oldest go first., type: integer, minimum: 1}
                   windowEvents: {description: The most events that one key holds in one window., type: integer, minimum: 1}
+                  hops: {description: The most publications by Sensors that may follow from one event., type: integer, minimum: 1, maximum: 1000}
                   waitingEvents: {description: The most events that wait for one key's clock., type: integer, minimum: 1}
               triggers:
                 description: The actions. Each is independent of the others.
@@ -557,6 +558,71 @@ spec:
                                 insecureSkipVerify: {description: Accept any server certificate., type: boolean}
                               x-kubernetes-validations:
                               - {rule: has(self.clientCertSecret) == has(self.clientKeySecret), message: 'give both clientCertSecret and clientKeySecret, or neither'}
+                        emit:
+                          description: Publish an event that Sensors can depend on.
+                          type: object
+                          required: [eventName]
+                          properties:
+                            parameters:
+                              description: Values from the events, written into this block's fields.
+                              type: array
+                              items:
+                                description: One value, and where it is written.
+                                type: object
+                                required: [src]
+                                properties:
+                                  src:
+                                    description: Where the value comes from.
+                                    type: object
+                                    required: [dependencyName]
+                                    properties:
+                                      dependencyName: {description: The dependency or rule whose event is read., type: string, minLength: 1}
+                                      dataKey: {description: A path into the event's data., type: string}
+                                      dataTemplate: {description: A Go template whose .Input is the event's data., type: string}
+                                      contextKey: {description: 'A field of the event''s context, such as id or time, or key.', type: string}
+                                      contextTemplate: {description: A Go template whose .Input is the event's context., type: string}
+                                      value: {type: string, description: The text to use when nothing else gives a value.}
+                                      useRawData: {description: 'Keep a key''s JSON type, and read a template''s output as JSON.', type: boolean}
+                                      urlEscape:
+                                        description: How an event's text is encoded in a URL. segment encodes / and % too; path keeps / and valid %XX, and refuses . and .. segments; none pastes the text in.
+                                        type: string
+                                        enum: [segment, path, none]
+                                  dest: {description: The path that it is written to., type: string}
+                                  operation:
+                                    description: append and prepend join text onto what is there. Ignored in a payload.
+                                    type: string
+                                    enum: [overwrite, append, prepend, '']
+                            payload:
+                              type: array
+                              items:
+                                description: One value, and where it is written.
+                                type: object
+                                required: [src]
+                                properties:
+                                  src:
+                                    description: Where the value comes from.
+                                    type: object
+                                    required: [dependencyName]
+                                    properties:
+                                      dependencyName: {description: The dependency or rule whose event is read., type: string, minLength: 1}
+                                      dataKey: {description: A path into the event's data., type: string}
+                                      dataTemplate: {description: A Go template whose .Input is the event's data., type: string}
+                                      contextKey: {description: 'A field of the event''s context, such as id or time, or key.', type: string}
+                                      contextTemplate: {description: A Go template whose .Input is the event's context., type: string}
+                                      value: {type: string, description: The text to use when nothing else gives a value.}
+                                      useRawData: {description: 'Keep a key''s JSON type, and read a template''s output as JSON.', type: boolean}
+                                      urlEscape:
+                                        description: How an event's text is encoded in a URL. segment encodes / and % too; path keeps / and valid %XX, and refuses . and .. segments; none pastes the text in.
+                                        type: string
+                                        enum: [segment, path, none]
+                                  dest: {description: The path that it is written to., type: string}
+                                  operation:
+                                    description: append and prepend join text onto what is there. Ignored in a payload.
+                                    type: string
+                                    enum: [overwrite, append, prepend, '']
+                              description: The items of the JSON document to send.
+                            payloadFrom: {type: string, description: A dependency or rule whose event's data is sent whole.}
+                            eventName: {description: The name by which dependencies take the event., type: string, minLength: 1}
                         log:
                           description: Log the events.
                           type: object
@@ -1622,7 +1688,7 @@ spec:
                                   timezone: {description: The IANA time zone of the schedule., type: string}
                                 description: Forget held events on a schedule.
                       x-kubernetes-validations:
-                      - {rule: '(has(self.http) ? 1 : 0) + (has(self.log) ? 1 : 0) + (has(self.k8s) ? 1 : 0) + (has(self.argoWorkflow) ? 1 : 0) + (has(self.slack) ? 1 : 0) + (has(self.email) ? 1 : 0) + (has(self.awsLambda) ? 1 : 0) + (has(self.openWhisk) ? 1 : 0) + (has(self.custom) ? 1 : 0) + (has(self.kafka) ? 1 : 0) + (has(self.nats) ? 1 : 0) + (has(self.azureEventHubs) ? 1 : 0) + (has(self.azureServiceBus) ? 1 : 0) + (has(self.pulsar) ? 1 : 0) == 1', message: 'give exactly one trigger type, such as http, k8s or log'}
+                      - {rule: '(has(self.http) ? 1 : 0) + (has(self.emit) ? 1 : 0) + (has(self.log) ? 1 : 0) + (has(self.k8s) ? 1 : 0) + (has(self.argoWorkflow) ? 1 : 0) + (has(self.slack) ? 1 : 0) + (has(self.email) ? 1 : 0) + (has(self.awsLambda) ? 1 : 0) + (has(self.openWhisk) ? 1 : 0) + (has(self.custom) ? 1 : 0) + (has(self.kafka) ? 1 : 0) + (has(self.nats) ? 1 : 0) + (has(self.azureEventHubs) ? 1 : 0) + (has(self.azureServiceBus) ? 1 : 0) + (has(self.pulsar) ? 1 : 0) == 1', message: 'give exactly one trigger type, such as http, k8s or log'}
                     parameters:
                       description: Edits to the template, from the events. A dest starts with the type, as in http.url.
                       type: array
@@ -1694,6 +1760,17 @@ spec:
                         duration: {description: 'The first wait, such as 2s. A bare integer is nanoseconds.', x-kubernetes-int-or-string: true}
                         factor: {description: Multiplies the wait each time. 0 means 1., type: number, minimum: 0}
                         jitter: {description: 'Adds up to this share of the wait, at random.', type: number, minimum: 0}
+                        stopOn:
+                          description: Statuses of a reply that end the attempts at once, such as 400 and 404.
+                          type: array
+                          items: {type: integer, minimum: 100, maximum: 599}
+                    result:
+                      description: Publish how each firing ended, with the reply, as an event.
+                      type: object
+                      required: [eventName]
+                      properties:
+                        eventName: {description: The name by which dependencies take the event., type: string, minLength: 1}
+                        maxBytes: {description: 'Past this size the reply''s body, rows or object are left out, and then the events.', x-kubernetes-int-or-string: true}
                     rateLimit:
                       description: Limits how often the action is attempted.
                       type: object

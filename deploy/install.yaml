@@ -4354,6 +4354,11 @@ spec:
                   dedupeWindow:
                     description: How long an event's ID is remembered.
                     x-kubernetes-int-or-string: true
+                  hops:
+                    description: The most publications by Sensors that may follow from one event.
+                    maximum: 1000
+                    minimum: 1
+                    type: integer
                   waitingEvents:
                     description: The most events that wait for one key's clock.
                     minimum: 1
@@ -4942,6 +4947,19 @@ spec:
                       required:
                       - requestsPerUnit
                       type: object
+                    result:
+                      description: Publish how each firing ended, with the reply, as an event.
+                      properties:
+                        eventName:
+                          description: The name by which dependencies take the event.
+                          minLength: 1
+                          type: string
+                        maxBytes:
+                          description: Past this size the reply's body, rows or object are left out, and then the events.
+                          x-kubernetes-int-or-string: true
+                      required:
+                      - eventName
+                      type: object
                     retryStrategy:
                       description: How to retry. Without it there is one attempt.
                       properties:
@@ -4960,6 +4978,13 @@ spec:
                           description: Attempts in all, the first included. 0 means 5.
                           minimum: 0
                           type: integer
+                        stopOn:
+                          description: Statuses of a reply that end the attempts at once, such as 400 and 404.
+                          items:
+                            maximum: 599
+                            minimum: 100
+                            type: integer
+                          type: array
                       type: object
                     template:
                       description: The trigger's name, its conditions and its action.
@@ -5797,6 +5822,133 @@ spec:
                               type: string
                           required:
                           - host
+                          type: object
+                        emit:
+                          description: Publish an event that Sensors can depend on.
+                          properties:
+                            eventName:
+                              description: The name by which dependencies take the event.
+                              minLength: 1
+                              type: string
+                            parameters:
+                              description: Values from the events, written into this block's fields.
+                              items:
+                                description: One value, and where it is written.
+                                properties:
+                                  dest:
+                                    description: The path that it is written to.
+                                    type: string
+                                  operation:
+                                    description: append and prepend join text onto what is there. Ignored in a payload.
+                                    enum:
+                                    - overwrite
+                                    - append
+                                    - prepend
+                                    - ''
+                                    type: string
+                                  src:
+                                    description: Where the value comes from.
+                                    properties:
+                                      contextKey:
+                                        description: A field of the event's context, such as id or time, or key.
+                                        type: string
+                                      contextTemplate:
+                                        description: A Go template whose .Input is the event's context.
+                                        type: string
+                                      dataKey:
+                                        description: A path into the event's data.
+                                        type: string
+                                      dataTemplate:
+                                        description: A Go template whose .Input is the event's data.
+                                        type: string
+                                      dependencyName:
+                                        description: The dependency or rule whose event is read.
+                                        minLength: 1
+                                        type: string
+                                      urlEscape:
+                                        description: How an event's text is encoded in a URL. segment encodes / and % too;
+                                          path keeps / and valid %XX, and refuses . and .. segments; none pastes the text
+                                          in.
+                                        enum:
+                                        - segment
+                                        - path
+                                        - none
+                                        type: string
+                                      useRawData:
+                                        description: Keep a key's JSON type, and read a template's output as JSON.
+                                        type: boolean
+                                      value:
+                                        description: The text to use when nothing else gives a value.
+                                        type: string
+                                    required:
+                                    - dependencyName
+                                    type: object
+                                required:
+                                - src
+                                type: object
+                              type: array
+                            payload:
+                              description: The items of the JSON document to send.
+                              items:
+                                description: One value, and where it is written.
+                                properties:
+                                  dest:
+                                    description: The path that it is written to.
+                                    type: string
+                                  operation:
+                                    description: append and prepend join text onto what is there. Ignored in a payload.
+                                    enum:
+                                    - overwrite
+                                    - append
+                                    - prepend
+                                    - ''
+                                    type: string
+                                  src:
+                                    description: Where the value comes from.
+                                    properties:
+                                      contextKey:
+                                        description: A field of the event's context, such as id or time, or key.
+                                        type: string
+                                      contextTemplate:
+                                        description: A Go template whose .Input is the event's context.
+                                        type: string
+                                      dataKey:
+                                        description: A path into the event's data.
+                                        type: string
+                                      dataTemplate:
+                                        description: A Go template whose .Input is the event's data.
+                                        type: string
+                                      dependencyName:
+                                        description: The dependency or rule whose event is read.
+                                        minLength: 1
+                                        type: string
+                                      urlEscape:
+                                        description: How an event's text is encoded in a URL. segment encodes / and % too;
+                                          path keeps / and valid %XX, and refuses . and .. segments; none pastes the text
+                                          in.
+                                        enum:
+                                        - segment
+                                        - path
+                                        - none
+                                        type: string
+                                      useRawData:
+                                        description: Keep a key's JSON type, and read a template's output as JSON.
+                                        type: boolean
+                                      value:
+                                        description: The text to use when nothing else gives a value.
+                                        type: string
+                                    required:
+                                    - dependencyName
+                                    type: object
+                                required:
+                                - src
+                                type: object
+                              type: array
+                            payloadFrom:
+                              description: A dependency or rule whose event's data is sent whole.
+                              type: string
+                          required:
+                          - eventName
                           type: object
                         http:
                           description: Send an HTTP request.
@@ -7484,11 +7636,11 @@ spec:
                       type: object
                       x-kubernetes-validations:
                       - message: give exactly one trigger type, such as http, k8s or log
-                        rule: '(has(self.http) ? 1 : 0) + (has(self.log) ? 1 : 0) + (has(self.k8s) ? 1 : 0) + (has(self.argoWorkflow)
-                          ? 1 : 0) + (has(self.slack) ? 1 : 0) + (has(self.email) ? 1 : 0) + (has(self.awsLambda) ? 1 : 0)
-                          + (has(self.openWhisk) ? 1 : 0) + (has(self.custom) ? 1 : 0) + (has(self.kafka) ? 1 : 0) + (has(self.nats)
-                          ? 1 : 0) + (has(self.azureEventHubs) ? 1 : 0) + (has(self.azureServiceBus) ? 1 : 0) + (has(self.pulsar)
-                          ? 1 : 0) == 1'
+                        rule: '(has(self.http) ? 1 : 0) + (has(self.emit) ? 1 : 0) + (has(self.log) ? 1 : 0) + (has(self.k8s)
+                          ? 1 : 0) + (has(self.argoWorkflow) ? 1 : 0) + (has(self.slack) ? 1 : 0) + (has(self.email) ? 1 :
+                          0) + (has(self.awsLambda) ? 1 : 0) + (has(self.openWhisk) ? 1 : 0) + (has(self.custom) ? 1 : 0)
+                          + (has(self.kafka) ? 1 : 0) + (has(self.nats) ? 1 : 0) + (has(self.azureEventHubs) ? 1 : 0) + (has(self.azureServiceBus)
+                          ? 1 : 0) + (has(self.pulsar) ? 1 : 0) == 1'
                   required:
                   - template
                   type: object

@@ -12,7 +12,7 @@ from tests.simulation.faulty_bus import Link, Storage
 from tests.simulation.virtual_time import START, clock
 from tests.support.secrets import GivenSecrets
 from tocsin.bus import wire
-from tocsin.core.errors import ActionFailed
+from tocsin.core.errors import ActionFailed, ActionResult
 from tocsin.core.identity import Identity
 from tocsin.core.times import HOUR, SECOND
 from tocsin.core.waiting import alongside, poll_until, wait_for_event
@@ -63,7 +63,8 @@ class Receiver:
         self.outcome.attempts.append(Attempt(self.name, firing, clock(), not fails))
         await self.link.travel()
         if fails:
-            raise ActionFailed("refused")
+            raise ActionFailed("refused", status=500, reply="no", result=ActionResult({"body": "no"}))
+        return ActionResult({"body": firing.id})
 
     async def close(self):
         pass

@@ -50,8 +50,8 @@ async def running(bus, *manifests, wait=True):
         yield process
 
 
-async def publish(process, data, name="a", event_id=None):
-    event = Event(event_id or f"e{next(_numbers)}", "src", name, "webhook", wall_clock(), data)
+async def publish(process, data, name="a", event_id=None, traceparent=""):
+    event = Event(event_id or f"e{next(_numbers)}", "src", name, "webhook", wall_clock(), data, traceparent)
     await process.bus.publish(event)
     return event.id
 

@@ -1,6 +1,7 @@
 """An event on the bus: one structured CloudEvent in JSON, as Argo Events writes it."""
 
 from datetime import datetime
+from urllib.parse import quote, unquote
 
 import msgspec
 
@@ -8,6 +9,8 @@ from tocsin.core.errors import EventRejected
 from tocsin.core.event import MAX_DEPTH, Event, Json, too_deep
 from tocsin.core.json_text import json_reader, read_json
 from tocsin.core.times import Micros, format_time, from_datetime
+
+_MOST_HOPS = 1000
 
 
 class _CloudEvent(msgspec.Struct, gc=False):
@@ -21,6 +24,8 @@ class _CloudEvent(msgspec.Struct, gc=False):
     data_base64: bytes | None = None
     traceparent: str = ""
     sendersource: str = ""
+    hops: int = 0
+    hopchain: str = ""
 
 
 class _Identified(msgspec.Struct, gc=False):
@@ -54,6 +59,9 @@ def to_cloud_event(event: Event) -> dict[str, Json]:
         document["traceparent"] = event.traceparent
     if event.sender:
         document["sendersource"] = event.sender
+    if event.via:
+        document["hops"] = len(event.via)
+        document["hopchain"] = " ".join(quote(hop) for hop in event.via)
     return document
 
 
@@ -91,7 +99,14 @@ def decode(text: bytes, arrival: Micros) -> Event:
         found.traceparent,
         found.datacontenttype,
         found.sendersource,
+        _via(found) if found.hops > 0 else (),
     )
+
+
+def _via(found: _CloudEvent) -> tuple[str, ...]:
+    """Another publisher may count hops without naming them."""
+    named = [unquote(hop) for hop in found.hopchain.split()]
+    return tuple([*named, *["?"] * min(found.hops, _MOST_HOPS)][: found.hops])
 
 
 def id_of(text: bytes) -> str:

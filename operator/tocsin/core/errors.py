@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 # How much of a refusal's text is kept with a failure.
 REPLY_BYTES = 1024
+# What a result loses if it is too long.
+_BULK = ("body", "rows", "object")
 
 
 class TocsinError(Exception):
@@ -53,6 +55,11 @@ class ActionResult(NamedTuple):
 
     value: Any = None
     truncated: bool = False
+
+    def without_bulk(self) -> "ActionResult":
+        if self.value is None:
+            return self
+        return ActionResult({name: part for name, part in self.value.items() if name not in _BULK}, truncated=True)
 
 
 NO_RESULT = ActionResult()

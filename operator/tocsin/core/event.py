@@ -10,6 +10,8 @@ from tocsin.core.times import Micros
 Json = Any
 
 MAX_DEPTH = 100
+# The type of every event that a Sensor makes.
+SENSOR_MADE = "sensor"
 
 
 class Event(Struct, array_like=True, gc=False):
@@ -26,6 +28,8 @@ class Event(Struct, array_like=True, gc=False):
     content_type: str = "application/json"
     # The `source` of the CloudEvent that a webhook was sent. Its `id` is unique only within that.
     sender: str = ""
+    # The publications by Sensors that led to it, each as SENSOR/EVENT. Their number is its hops.
+    via: tuple[str, ...] = ()
 
     @property
     def unique_id(self) -> str:
@@ -45,6 +49,15 @@ class Firing(Struct, array_like=True, gc=False):
     events: dict[str, Event]
     # How often a person has retried it as a kept failure.
     retried: int = 0
+
+    @property
+    def traceparent(self) -> str:
+        """That of its newest event that has one, or ""."""
+        newest, found = 0, ""
+        for event in self.events.values():
+            if event.traceparent and (not found or event.time >= newest):
+                newest, found = event.time, event.traceparent
+        return found
 
 
 def too_deep(data: Json, limit: int = MAX_DEPTH) -> bool:

@@ -109,7 +109,9 @@ class Tick(Struct, gc=False):
         return blake2b(text.encode(errors="surrogatepass"), digest_size=16).hexdigest()
 
     def _like(self, event: Event, event_id: str, data: Json) -> Event:
-        return Event(event_id, event.source, event.subject, event.type, self.time, data, event.traceparent)
+        return Event(
+            event_id, event.source, event.subject, event.type, self.time, data, event.traceparent, via=event.via
+        )
 
 
 def added(data: Json, fields: dict[str, Json]) -> dict[str, Json]:

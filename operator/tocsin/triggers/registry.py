@@ -9,6 +9,7 @@ from tocsin.triggers.argo_workflow.trigger import ArgoWorkflowTrigger
 from tocsin.triggers.aws_lambda import AwsLambdaTrigger
 from tocsin.triggers.custom import CustomTrigger
 from tocsin.triggers.email import EmailTrigger
+from tocsin.triggers.emit import EmitTrigger
 from tocsin.triggers.framework.base import Action
 from tocsin.triggers.http import HttpTrigger
 from tocsin.triggers.kafka import KafkaTrigger
@@ -23,6 +24,7 @@ class Actions(Spec):
     """Exactly one of these is set."""
 
     http: HttpTrigger | None = Field(None, description="Send an HTTP request.")
+    emit: EmitTrigger | None = Field(None, description="Publish an event that Sensors can depend on.")
     log: LogTrigger | None = Field(None, description="Log the events.")
     k8s: K8sTrigger | None = Field(None, alias="k8s", description="Create, change or delete a Kubernetes object.")
     argo_workflow: ArgoWorkflowTrigger | None = Field(None, description="Start or steer an Argo Workflow.")

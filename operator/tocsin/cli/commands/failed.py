@@ -42,8 +42,9 @@ def list_failed(
 
 def _row(record: Line) -> list[str]:
     events = " ".join(f"{name}={brief(event['data'])}" for name, event in record["events"].items())
-    plain = (str(record[name]) for name in ("sensor", "trigger", "key", "outcome", "attempts", "error"))
-    return [record["id"], clock_time(record["time"]), *plain, events]
+    plain = (str(record[name]) for name in ("sensor", "trigger", "key", "outcome", "attempts"))
+    error = f"{record['error']}: {brief(reply)}" if (reply := record.get("reply")) else record["error"]
+    return [record["id"], clock_time(record["time"]), *plain, error, events]
 
 
 def _settle(

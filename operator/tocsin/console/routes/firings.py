@@ -84,6 +84,7 @@ def _failure_fields(failure: Failure) -> Line:
         "time": format_time(firing.time),
         "events": {name: {"id": event.id, "data": event.data} for name, event in firing.events.items()},
         "error": failure.error,
+        "reply": failure.reply,
         "attempts": failure.attempts,
         "outcome": failure.outcome,
         "failedAt": format_time(failure.time),

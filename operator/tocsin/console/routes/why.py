@@ -21,6 +21,7 @@ from tocsin.core.note import Note
 from tocsin.core.times import format_time
 from tocsin.engine.admission.dependencies import Partition
 from tocsin.resources.messages import suggestion
+from tocsin.runtime.delivery.pending import with_reply
 from tocsin.runtime.telemetry.history import fired_note
 
 _MOST_STEPS = 500
@@ -171,6 +172,11 @@ class _Inquiry:
             async for failure in failures:
                 if is_new_match(failure.firing):
                     notes.append(fired := fired_note(failure.firing))
-                    kept = {"time": failure.time, "outcome": "kept", "detail": failure.error, "causes": ()}
+                    kept = {
+                        "time": failure.time,
+                        "outcome": "kept",
+                        "detail": with_reply(failure.error, failure.reply),
+                        "causes": (),
+                    }
                     notes.append(msgspec.structs.replace(fired, **kept))
         return notes

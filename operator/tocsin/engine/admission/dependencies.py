@@ -116,6 +116,7 @@ def _changed(event: Event, time: Micros, data: Json) -> Event:
         event.traceparent,
         event.content_type,
         event.sender,
+        event.via,
     )
 
 

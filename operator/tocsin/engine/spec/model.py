@@ -86,9 +86,10 @@ class TriggerConditions(Spec):
 
 
 class Limits(Spec):
-    """Bounds on the engine's memory."""
+    """Bounds on the engine's memory, and on loops."""
 
     dedupe_window: Period = Field(5 * MINUTE, description="How long an event's ID is remembered.")
     dedupe_ids: int = Field(1_000_000, ge=1, description="The most IDs remembered; the oldest go first.")
     window_events: int = Field(100_000, ge=1, description="The most events that one key holds in one window.")
+    hops: int = Field(16, ge=1, le=1000, description="The most publications by Sensors that may follow from one event.")
     waiting_events: int = Field(100_000, ge=1, description="The most events that wait for one key's clock.")

@@ -76,6 +76,12 @@ class SensorSpec(Logic, Workload):
     def trigger_conditions(self) -> Sequence[TriggerConditions]:
         return [trigger.template for trigger in self.triggers]
 
+    def published(self) -> set[str]:
+        """The names of the events that it makes."""
+        dead_letters = [each.dlq_trigger.template.emit for each in self.triggers if each.dlq_trigger]
+        own = {name for trigger in self.triggers for name in trigger.publishes}
+        return own | {emit.event_name for emit in dead_letters if emit}
+
     def faults(self) -> Iterator[Fault]:
         yield from super().faults()
         yield from self.workload_faults()

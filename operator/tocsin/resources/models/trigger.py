@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
 from tocsin.core.backoff import Backoff
-from tocsin.core.spec import Fault, Spec
+from tocsin.core.errors import ActionFailed
+from tocsin.core.spec import Fault, FieldPath, Spec
 from tocsin.core.times import HOUR, MINUTE, SECOND, Micros
 from tocsin.engine.spec.model import TriggerConditions
 from tocsin.languages.parameters import Parameter
+from tocsin.resources.models.base import subject_faults
+from tocsin.resources.models.sizes import Size
 from tocsin.triggers.framework.editing import trigger_faults
 from tocsin.triggers.framework.policy import Policy
 from tocsin.triggers.registry import Actions
@@ -19,6 +23,7 @@ from tocsin.triggers.registry import Actions
 # The extra event that a dlqTrigger gets.
 FAILURE = "$failure"
 
+_LONGEST_RETRY_AFTER = 24 * HOUR / SECOND
 _PERIODS = {"second": SECOND, "minute": MINUTE, "hour": HOUR}
 
 
@@ -47,6 +52,23 @@ class RateLimit(Spec):
         return _period(self.unit)
 
 
+class RetryStrategy(Backoff):
+    """How often to try, and how long to wait in between."""
+
+    stop_on: list[Annotated[int, Field(ge=100, le=599)]] = Field(
+        [], description="Statuses of a reply that end the attempts at once, such as 400 and 404."
+    )
+
+
+class Result(Spec):
+    """An event that the Sensor publishes when a firing ends, well or badly."""
+
+    event_name: str = Field(min_length=1, description="The name by which dependencies take the event.")
+    max_bytes: Size = Field(
+        256 << 10, description="Past this size the reply's body, rows or object are left out, and then the events."
+    )
+
+
 class TriggerTemplate(TriggerConditions, Actions):
     """A trigger's name, its conditions, and exactly one action."""
 
@@ -63,7 +85,8 @@ class Trigger(Spec):
         [], description="Edits to the template, from the events. A dest starts with the type, as in http.url."
     )
     policy: Policy | None = Field(None, description="What counts as success.")
-    retry_strategy: Backoff | None = Field(None, description="How to retry. Without it there is one attempt.")
+    retry_strategy: RetryStrategy | None = Field(None, description="How to retry. Without it there is one attempt.")
+    result: Result | None = Field(None, description="Publish how each firing ended, with the reply, as an event.")
     rate_limit: RateLimit | None = Field(None, description="Limits how often the action is attempted.")
     at_least_once: bool | None = Field(
         None,
@@ -83,8 +106,38 @@ class Trigger(Spec):
     def attempts(self) -> int:
         return self.retry_strategy.attempts if self.retry_strategy else 1
 
+    @cached_property
+    def publishes(self) -> tuple[str, ...]:
+        """The names of the events that it makes, apart from its dead letter's."""
+        return tuple(block.event_name for block in (self.template.emit, self.result) if block)
+
+    def wait_after(self, attempt: int, failure: ActionFailed, draw: float) -> float | None:
+        """Seconds until the next attempt, or None if there is none. `draw` is a random number in [0, 1)."""
+        retry = self.retry_strategy
+        if not retry or attempt >= retry.attempts or failure.status in retry.stop_on:
+            return None
+        return max(retry.wait(attempt, draw), min(failure.retry_after, _LONGEST_RETRY_AFTER))
+
+    def _publishing_faults(self) -> Iterator[Fault]:
+        if self.result:
+            yield from subject_faults(("result", "eventName"), self.result.event_name)
+        if not (emit := self.template.emit):
+            return
+        yield from subject_faults(("template", "emit", "eventName"), emit.event_name)
+        dests: list[tuple[FieldPath, str]] = [
+            (("parameters", n, "dest"), item.dest) for n, item in enumerate(self.parameters)
+        ]
+        dests += [
+            (("template", "emit", "parameters", n, "dest"), f"emit.{item.dest}")
+            for n, item in enumerate(emit.parameters)
+        ]
+        for path, dest in dests:
+            if dest in ("emit", "emit.eventName"):
+                yield Fault(path, "a parameter may not choose the event's name: make a trigger for each name")
+
     def faults(self) -> Iterator[Fault]:
         yield from trigger_faults(self.template, self.parameters, self.policy)
+        yield from self._publishing_faults()
         if (dead := self.dlq_trigger) is None:
             return
         if not self.at_least_once:
@@ -96,6 +149,7 @@ class Trigger(Spec):
             ("template", "conditionsWithin"): dead.template.conditions_within,
             ("template", "conditionsReset"): dead.template.conditions_reset,
             ("rateLimit",): dead.rate_limit,
+            ("result",): dead.result,
             ("concurrency",): dead.concurrency,
             ("dlqTrigger",): dead.dlq_trigger,
         }

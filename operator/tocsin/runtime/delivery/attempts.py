@@ -1,105 +1,144 @@
-"""One firing, from its first attempt to its end: retries, the rate limit, the dead letter, and being kept."""
+"""One firing, from its first attempt to its end: retries, its result, the dead letter, and being kept."""
 
 import asyncio
-import hashlib
 import random
 
+import msgspec
 import structlog
 
-from tocsin.core.clock import Clock
-from tocsin.core.errors import ActionFailed, describe
-from tocsin.core.event import Event, Firing
+from tocsin.core.errors import REPLY_BYTES, ActionFailed, ActionResult, EventRejected, describe
+from tocsin.core.event import Firing
 from tocsin.core.note import Note
-from tocsin.core.times import HOUR, SECOND
-from tocsin.resources.models.trigger import FAILURE
+from tocsin.core.times import SECOND
+from tocsin.resources.models.trigger import Trigger
+from tocsin.runtime.delivery import made_events
 from tocsin.runtime.delivery.failed import FailedFirings, Failure
 from tocsin.runtime.delivery.halting import Halting
-from tocsin.runtime.delivery.pending import Attempts, Pending, Target
+from tocsin.runtime.delivery.made_events import Ending
+from tocsin.runtime.delivery.pending import Attempts, Pending, Target, with_reply
+from tocsin.runtime.delivery.publications import Publications
 from tocsin.runtime.delivery.rate_gate import RateGate
 from tocsin.runtime.journal.entries import PROGRESS
 from tocsin.runtime.journal.journal import Journal
+from tocsin.runtime.sensor.parts import SensorParts
 from tocsin.runtime.telemetry.history import History
 from tocsin.runtime.telemetry.recurring import Recurring
 
 log = structlog.get_logger()
 
 _LONGEST_ERROR = 1000
-_LONGEST_RETRY_AFTER = 24 * HOUR / SECOND
 _INTERRUPTED = "the process ended while the action may have been under way, and atLeastOnce is false"
+# What a result's envelope may take of the bus's largest message.
+_ENVELOPE_BYTES = 16 << 10
 
 
 class Attempter:
     def __init__(
-        self, journal: Journal, failed: FailedFirings, halting: Halting, history: History, clock: Clock
+        self,
+        parts: SensorParts,
+        journal: Journal,
+        publications: Publications,
+        failed: FailedFirings,
+        halting: Halting,
+        history: History,
     ) -> None:
         # The tasks whose action is running: at a stop they may finish, and the others are cancelled.
         self.acting: set[asyncio.Task[None] | None] = set()
         self.stopping = False
         self.keeping = Recurring("storing a failed firing, which stays pending meanwhile,")
+        self._parts = parts
+        self._name, self._clock = parts.identity.name, parts.clock
         self._journal = journal
+        self._publications = publications
         self._failed = failed
         self._halting = halting
         self._history = history
-        self._clock = clock
 
     async def step(self, pending: Pending, target: Target | None, gate: RateGate | None) -> float | None:
         """Make at most one attempt. Returns the seconds until the next step, or None if the firing has ended."""
-        firing, progress = pending.firing(), pending.progress
+        firing = pending.firing()
         is_first, pending.begun = not pending.begun, True
         if is_first:
             self._history.of_firings.extend(pending.notes(firing))
-        if progress and progress.under_way and (not target or target.trigger.at_least_once is False):
-            return await self._keep(pending, firing, target, "unknown", _INTERRUPTED)
         if target is None:
-            return await self._keep(pending, firing, target, "failed", "the trigger was removed from the Sensor")
+            if pending.progress and pending.progress.under_way:
+                return await self._keep(pending, firing, None, "unknown", _INTERRUPTED)
+            return await self._keep(pending, firing, None, "failed", "the trigger was removed from the Sensor")
+        trigger = target.trigger
+        if is_first and trigger.publishes:
+            if error := made_events.too_many_hops(self._name, firing, trigger, self._parts.spec.limits.hops):
+                return await self._keep(pending, firing, target, "failed", error)
+            if trigger.result and await self._ended_by_its_result(pending, firing, target):
+                return None
+        progress = pending.progress
         if progress is None:
             return await self._attempt(pending, firing, target, gate, None)
-        past, to_run = progress.action, target
-        if past.failures >= target.trigger.attempts:
-            if progress.dead_letter is None:
-                target.counters.given_up += 1
-            if not target.dead_letter:
-                return await self._keep(pending, firing, target, "failed", past.error)
-            if progress.dead_letter is None:
-                progress.dead_letter = Attempts()
-                self._save(pending)
-                await self._journal.stored()
-            if progress.dead_letter.failures >= target.dead_letter.trigger.attempts:
-                error = f"{past.error}; and the dlqTrigger: {progress.dead_letter.error}"
-                return await self._keep(pending, firing, target, "failed", error)
-            firing, past, to_run, gate = _dead_letter_of(firing, past), progress.dead_letter, target.dead_letter, None
-        # A clock that was set back must not lengthen the wait.
-        if is_first and (wait := past.not_before - max(self._clock(), past.failed_at)) > 0:
-            return wait / SECOND
-        return await self._attempt(pending, firing, to_run, gate, past)
+        if progress.under_way and trigger.at_least_once is False:
+            await self._report_once(pending, firing, trigger, Ending("unknown", progress.action.failures, _INTERRUPTED))
+            return await self._keep(pending, firing, target, "unknown", _INTERRUPTED)
+        if progress.action.are_over(trigger):
+            return await self._give_up(pending, firing, target, is_first)
+        return self._wait_left(progress.action, is_first) or await self._attempt(
+            pending, firing, target, gate, progress.action
+        )
+
+    async def _give_up(self, pending: Pending, firing: Firing, target: Target, is_first: bool) -> float | None:
+        progress, dead_letter = pending.past(), target.dead_letter
+        past = progress.action
+        if progress.dead_letter is None:
+            target.counters.given_up += 1
+            await self._report_once(pending, firing, target.trigger, Ending("failed", past.failures, past.error))
+        if not dead_letter:
+            return await self._keep(pending, firing, target, "failed", past.error)
+        if progress.dead_letter is None:
+            progress.dead_letter = Attempts()
+            self._save(pending)
+            await self._journal.stored()
+        loop_error = made_events.too_many_hops(self._name, firing, dead_letter.trigger, self._parts.spec.limits.hops)
+        if loop_error or progress.dead_letter.are_over(dead_letter.trigger):
+            error = f"{past.error}; and the dlqTrigger: {loop_error or progress.dead_letter.error}"
+            return await self._keep(pending, firing, target, "failed", error)
+        letter = made_events.dead_letter_of(firing, target.trigger, past.error, past.failures, past.reply)
+        return self._wait_left(progress.dead_letter, is_first) or await self._attempt(
+            pending, letter, dead_letter, None, progress.dead_letter
+        )
+
+    def _wait_left(self, past: Attempts, is_first: bool) -> float:
+        """Of a wait that an earlier leader began. A clock that was set back does not lengthen it."""
+        return max(0, past.not_before - max(self._clock(), past.failed_at)) / SECOND if is_first else 0
 
     async def _attempt(
         self, pending: Pending, firing: Firing, target: Target, gate: RateGate | None, past: Attempts | None
     ) -> float | None:
-        number = past.failures + 1 if past else 1
-        node = f"trigger/{pending.trigger}" if firing.id == pending.id else f"dead-letter/{pending.trigger}"
-        await self._clear_to_start(pending, target, gate, is_retry=number > 1)
-        failure = await self._act(firing, target)
-        if failure is None:
-            self._note(node, "succeeded", pending, f"attempt {number}")
-            return None
-        trigger, progress = target.trigger, pending.past()
-        pause = trigger.retry_strategy.wait(number, random.random()) if trigger.retry_strategy else 0
-        pause = max(pause, min(failure.retry_after, _LONGEST_RETRY_AFTER))
+        trigger, number, is_dead_letter = target.trigger, past.failures + 1 if past else 1, firing.id != pending.id
+        node = f"dead-letter/{pending.trigger}" if is_dead_letter else f"trigger/{pending.trigger}"
+        has_result = trigger.result and not is_dead_letter
+        await self._clear_to_start(pending, trigger, gate, is_retry=number > 1)
+        self.acting.add(task := asyncio.current_task())
+        try:
+            outcome = await self._act(pending, firing, target)
+            if not isinstance(outcome, ActionFailed):
+                if has_result:
+                    await self._report(pending, firing, trigger, Ending("succeeded", number, None, outcome))
+                self._note(node, "succeeded", pending, f"attempt {number}")
+                return None
+            error, pause = str(outcome)[:_LONGEST_ERROR], trigger.wait_after(number, outcome, random.random())
+            # Before the failure is journalled, so that a crash repeats the action and does not lose what it gave.
+            if has_result and pause is None:
+                await self._report_once(pending, firing, trigger, Ending("failed", number, error, outcome.result))
+        finally:
+            self.acting.discard(task)
+        progress = pending.past()
         past = past or progress.action
-        past.failures, past.error, past.failed_at = number, str(failure)[:_LONGEST_ERROR], self._clock()
-        past.not_before = past.failed_at + int(pause * SECOND)
+        past.failures, past.error, past.reply, past.failed_at = number, error, outcome.reply, self._clock()
+        past.not_before = past.failed_at + int((pause or 0) * SECOND)
+        past.stopped = pause is None and (number < trigger.attempts or progress.reported)
         progress.under_way = False
         self._save(pending)
-        self._note(node, "failed", pending, f"attempt {number} of {trigger.attempts}: {past.error}")
-        log.warning(
-            "an attempt failed",
-            trigger=trigger.template.name,
-            firing=pending.id,
-            attempt=f"{number}/{trigger.attempts}",
-            error=past.error,
-        )
-        return pause if number < trigger.attempts else 0
+        self._note(node, "failed", pending, with_reply(f"attempt {number} of {trigger.attempts}: {error}", past.reply))
+        attempt = f"{number}/{trigger.attempts}"
+        log.warning("an attempt failed", trigger=trigger.template.name, firing=pending.id, attempt=attempt, error=error)
+        return pause or 0
 
     async def pause(self, seconds: float) -> None:
         if seconds:
@@ -107,8 +146,9 @@ class Attempter:
                 raise asyncio.CancelledError
             await asyncio.sleep(seconds)
 
-    async def _clear_to_start(self, pending: Pending, target: Target, gate: RateGate | None, is_retry: bool) -> None:
-        once_only = target.trigger.at_least_once is False
+    async def _clear_to_start(self, pending: Pending, trigger: Trigger, gate: RateGate | None, is_retry: bool) -> None:
+        # An emit never runs twice anyway, and whether it ran is never unknown.
+        once_only = trigger.at_least_once is False and not trigger.template.emit
         if self.stopping:
             raise asyncio.CancelledError
         await self._halting.running.wait()
@@ -132,26 +172,73 @@ class Attempter:
                 self._save(pending)
             raise
 
-    async def _act(self, firing: Firing, target: Target) -> ActionFailed | None:
-        counters, task, started = target.counters, asyncio.current_task(), self._clock()
-        self.acting.add(task)
+    async def _act(self, pending: Pending, firing: Firing, target: Target) -> ActionResult | ActionFailed:
+        counters, started = target.counters, self._clock()
         try:
-            await target.performer.perform(firing)
+            result = await target.performer.perform(firing)
+            if emit := target.trigger.template.emit:
+                event = made_events.made_event(self._name, emit.event_name, firing.id, firing, result.value, started)
+                await self._publications.publish(pending, event)
+                result = ActionResult()
         except Exception as error:
             counters.failed_attempts += 1
             return error if isinstance(error, ActionFailed) else ActionFailed(describe(error))
         else:
             counters.succeeded += 1
             counters.event_to_action.observe(max(0, started - firing.time) / SECOND)
-            return None
+            return result
         finally:
-            self.acting.discard(task)
             counters.action_time.observe((self._clock() - started) / SECOND)
+
+    async def _report(self, pending: Pending, firing: Firing, trigger: Trigger, ending: Ending) -> None:
+        assert trigger.result
+        name, event_id = trigger.result.event_name, made_events.result_id(firing)
+        # A stream's own limit on a message may be lower than the bus's.
+        for max_bytes in (min(trigger.result.max_bytes, self._parts.bus.max_payload - _ENVELOPE_BYTES), 0):
+            data = made_events.result_data(firing, ending, max_bytes)
+            try:
+                event = made_events.made_event(self._name, name, event_id, firing, data, self._clock())
+                return await self._publications.publish(pending, event)
+            except EventRejected as rejected:
+                cause = rejected
+        self._parts.counters.passed_over[cause.reason] += 1
+        log.error("the bus refused a firing's result", trigger=pending.trigger, firing=pending.id, cause=str(cause))
+        return None
+
+    async def _report_once(self, pending: Pending, firing: Firing, trigger: Trigger, ending: Ending) -> None:
+        """For a firing that goes on, to its dead letter or to being kept."""
+        if trigger.result and not pending.past().reported:
+            await self._report(pending, firing, trigger, ending)
+            self._mark_reported(pending)
+
+    def _mark_reported(self, pending: Pending) -> None:
+        pending.past().reported = True
+        self._save(pending)
+        self._publications.settled(pending)
+
+    async def _ended_by_its_result(self, pending: Pending, firing: Firing, target: Target) -> bool:
+        """A result that an earlier leader published is the firing's ending. True if nothing is left to do."""
+        data = await self._publications.found(made_events.result_id(firing))
+        if data is None or (pending.progress and pending.progress.reported):
+            return False
+        ending = made_events.ending_in(data)
+        if ending.outcome == "succeeded":
+            self._note(f"trigger/{pending.trigger}", "succeeded", pending, f"attempt {ending.attempts}")
+            return True
+        progress = pending.past()
+        if ending.outcome == "failed":
+            body = (ending.result.value or {}).get("body") or ""
+            reply = body if isinstance(body, str) else msgspec.json.encode(body).decode()
+            progress.action = Attempts(ending.attempts, ending.error or "", reply=reply[:REPLY_BYTES], stopped=True)
+            progress.under_way = False
+        self._mark_reported(pending)
+        return False
 
     async def _keep(
         self, pending: Pending, firing: Firing, target: Target | None, outcome: str, error: str
     ) -> float | None:
-        failure = Failure(firing, outcome, error, pending.past().action.failures, self._clock())
+        past = pending.past().action
+        failure = Failure(firing, outcome, error, past.failures, self._clock(), reply=past.reply)
         # Were its last failure not journalled, a restart could run it to success and leave it listed as failed.
         await self._journal.stored()
         while True:
@@ -162,20 +249,16 @@ class Attempter:
             await self.pause(1)
         if target:
             target.counters.kept += 1
-        self._note(f"trigger/{pending.trigger}", "kept", pending, error)
+        self._note(f"trigger/{pending.trigger}", "kept", pending, with_reply(error, past.reply))
         log.error("a firing failed for good, and is kept", trigger=pending.trigger, firing=pending.id, error=error)
         self._halting.kept(failure)
         return None
+
+    def ended(self, pending: Pending) -> None:
+        self._publications.settled(pending)
 
     def _save(self, pending: Pending) -> None:
         self._journal.put(PROGRESS + pending.id, pending.progress)
 
     def _note(self, node: str, outcome: str, pending: Pending, detail: str) -> None:
         self._history.add(Note(self._clock(), node, outcome, pending.key, None, "", detail, (), pending.id))
-
-
-def _dead_letter_of(firing: Firing, attempts: Attempts) -> Firing:
-    own_id = hashlib.sha256(f"dead-letter/{firing.id}".encode()).hexdigest()[:32]
-    data = {"trigger": firing.trigger, "error": attempts.error, "attempts": attempts.failures, "firing": firing.id}
-    failure = Event(own_id, "tocsin", firing.trigger, "failure", firing.time, data)
-    return Firing(own_id, firing.trigger, firing.key, firing.time, firing.events | {FAILURE: failure})

@@ -188,6 +188,7 @@ class Dispatcher:
         self._journal.put(FIRING + pending.id, None)
         if pending.progress:
             self._journal.put(PROGRESS + pending.id, None)
+        self._attempter.ended(pending)
         if pending.key:
             if queue := lane.behind[pending.key]:
                 lane.ready.append(queue.popleft())

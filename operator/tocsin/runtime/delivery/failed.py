@@ -27,6 +27,8 @@ class Failure(msgspec.Struct):
     attempts: int
     time: Micros
     v: int = FORMAT_VERSION
+    # The start of the receiver's own words.
+    reply: str = ""
 
 
 class _Part(msgspec.Struct):

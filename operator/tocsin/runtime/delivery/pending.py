@@ -5,6 +5,7 @@ from typing import Protocol
 
 import msgspec
 
+from tocsin.core.errors import ActionResult
 from tocsin.core.event import Firing
 from tocsin.core.note import Note
 from tocsin.core.times import Micros
@@ -15,8 +16,12 @@ from tocsin.runtime.telemetry.history import fired_note
 decode_entry = msgspec.json.Decoder(tuple[int, Firing]).decode
 
 
+def with_reply(error: str, reply: str) -> str:
+    return f"{error}: {reply.strip()}" if reply.strip() else error
+
+
 class Performs(Protocol):
-    async def perform(self, firing: Firing) -> object: ...
+    async def perform(self, firing: Firing) -> ActionResult: ...
 
     async def close(self) -> None: ...
 
@@ -36,6 +41,13 @@ class Attempts(msgspec.Struct, omit_defaults=True):
     error: str = ""
     not_before: Micros = 0
     failed_at: Micros = 0
+    # The start of the receiver's own words. They never go into a log or a status.
+    reply: str = ""
+    # No attempt follows, however many the trigger allows.
+    stopped: bool = False
+
+    def are_over(self, trigger: Trigger) -> bool:
+        return self.stopped or self.failures >= trigger.attempts
 
 
 class Progress(msgspec.Struct, omit_defaults=True):
@@ -45,6 +57,8 @@ class Progress(msgspec.Struct, omit_defaults=True):
     dead_letter: Attempts | None = None
     # An attempt that must never be repeated may have started.
     under_way: bool = False
+    # Its result is on the bus.
+    reported: bool = False
 
 
 class Pending(msgspec.Struct, gc=False):
@@ -71,7 +85,10 @@ class Pending(msgspec.Struct, gc=False):
         if progress := self.progress:
             for kind, past in (("trigger", progress.action), ("dead-letter", progress.dead_letter)):
                 if past and past.failures:
-                    time, detail = past.failed_at or firing.time, f"attempt {past.failures}: {past.error}"
+                    time, detail = (
+                        past.failed_at or firing.time,
+                        with_reply(f"attempt {past.failures}: {past.error}", past.reply),
+                    )
                     notes.append(
                         Note(time, f"{kind}/{self.trigger}", "failed", self.key, None, "", detail, (), self.id)
                     )

@@ -97,7 +97,8 @@ class Settling:
         page = [kept for kept in page if kept.failure.firing.id not in self._dispatcher.pending]
         if retry:
             for kept in page:
-                self._dispatcher.accept(kept.failure.firing)
+                firing = kept.failure.firing
+                self._dispatcher.accept(msgspec.structs.replace(firing, retried=firing.retried + 1))
             self._retried = [seq for kept in page for seq in kept.seqs]
             self._journal.put(RETRIED, self._retried)
             halt = self._halting.halt

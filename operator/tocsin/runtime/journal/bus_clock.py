@@ -57,6 +57,10 @@ class BusClock:
         bus_time = self.of_bus()
         return self._steadied.step or bus_time - self._from_bus(bus_time)
 
+    def earliest_stamp(self) -> Micros:
+        """No message that is stored from now on is stamped earlier, though a cluster's clocks differ a little."""
+        return self.of_bus() + min(0, self._steadied.step) - 2 * SECOND
+
     def for_expiry(self) -> Micros:
         """The bus's time, less any step that came to be believed."""
         return self.of_bus() - max(0, self._steadied.believed_steps)

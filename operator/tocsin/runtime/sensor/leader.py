@@ -50,7 +50,7 @@ class Leader:
             pending_bytes=lambda: self.delivery.dispatcher.bytes,
         )
         self.journal = Journal(writer, snapshots, self.clock)
-        self.delivery: Delivery = Delivery(parts, self.journal, self.history)
+        self.delivery: Delivery = Delivery(parts, self.journal, self.history, self.clock, place)
         self.feed = Feed(
             bus,
             parts.identity,
@@ -94,6 +94,7 @@ class Leader:
 
     async def _read(self) -> None:
         await self.clock.known.wait()
+        await self.delivery.publications.recover(self.delivery.dispatcher.pending)
         retention = self._parts.spec.state.failed_retention
         async with alongside(self.delivery.settling.keep_tidy(retention, self.clock.for_expiry)):
             await self.feed.run()
@@ -105,7 +106,8 @@ class Leader:
     async def _commit(self, spawn: Spawn, released: bool = False) -> None:
         dispatcher = self.delivery.dispatcher
         firings, changes = dispatcher.take_unstarted(), self.engine.take_changes()
-        place = changes[PLACE] = Place(self._position, self.engine.now, self.journalled.started)
+        since = self.delivery.publications.unsettled_since()
+        place = changes[PLACE] = Place(self._position, self.engine.now, self.journalled.started, since)
         if losses := self._parts.losses.take_unsaved():
             changes[LOSSES] = losses
         await self.journal.commit(changes, released=released)

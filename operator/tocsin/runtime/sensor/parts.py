@@ -2,11 +2,12 @@
 
 import asyncio
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from tocsin.bus.interface import Bus
 from tocsin.core.clock import Clock
 from tocsin.core.identity import Identity
+from tocsin.core.times import Micros
 from tocsin.resources.models.sensor import SensorSpec
 from tocsin.runtime.delivery.pending import Target
 from tocsin.runtime.telemetry.counters import SensorCounters
@@ -24,3 +25,5 @@ class SensorParts:
     losses: Losses
     counters: SensorCounters
     stopping: asyncio.Event
+    # By trigger: when its receiver last accepted an action with a warning, and what that said.
+    action_warnings: dict[str, tuple[Micros, str]] = field(default_factory=dict)

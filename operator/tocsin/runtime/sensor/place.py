@@ -16,6 +16,8 @@ class Place(msgspec.Struct, frozen=True):
     position: Position
     now: Micros
     started: Micros
+    # Where on the bus to look for events that pending firings may have made: see delivery/publications.py.
+    unsettled_since: Micros = 0
 
 
 async def starting_place(parts: SensorParts, journal: Stream, left_at: Place | None, alone_until: float) -> Place:

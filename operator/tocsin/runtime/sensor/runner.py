@@ -70,8 +70,13 @@ class SensorRunner:
         self._alone_until = float("-inf")
 
     def _real_performer(self, trigger: Trigger) -> Performs:
-        context = TriggerContext(self.identity, self._secrets)
-        performer = Performer(trigger.template, trigger.parameters, trigger.policy, context)
+        def warn(warning: str) -> None:
+            self.parts.action_warnings[trigger.template.name] = (self.parts.clock(), warning)
+            log.warning("an action drew a warning", trigger=trigger.template.name, warning=warning)
+
+        context = TriggerContext(self.identity, self._secrets, trigger.at_least_once is not False, warn)
+        result_bytes = trigger.result.max_bytes if trigger.result else 0
+        performer = Performer(trigger.template, trigger.parameters, trigger.policy, context, result_bytes)
         performer.load_client()
         return performer
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from tocsin.core.status import Problem
+from tocsin.core.times import HOUR
 from tocsin.runtime.sensor.leader import Leader
 from tocsin.runtime.sensor.parts import SensorParts
 from tocsin.runtime.telemetry.clock_steps import describe_step
@@ -25,9 +26,12 @@ def warnings_of(leader: Leader, parts: SensorParts) -> Iterator[Problem]:
         yield Reason.BACKPRESSURE.problem(f"events wait on the bus until trigger {slowest} catches up")
     if trouble := leader.delivery.attempter.keeping.trouble:
         yield Reason.FAILED_STORE_FULL.problem(trouble)
-    for work in (leader.journal.trimming.work, leader.feed.marking):
+    for work in (leader.journal.trimming.work, leader.feed.marking, leader.delivery.publications.work):
         if work.trouble:
             yield Reason.UPKEEP_FAILING.problem(work.trouble)
+    for trigger, (time, warning) in parts.action_warnings.items():
+        if parts.clock() < time + HOUR:
+            yield Reason.ACTION_WARNING.problem(f"trigger {trigger}: {warning}")
     if leader.engine.evicted:
         yield Reason.KEYS_EVICTED.problem("keys beyond maxKeys were forgotten, with their state")
     if leader.clock.known.is_set() and (step := leader.clock.step):

@@ -19,6 +19,7 @@ class Reason(StrEnum):
     LISTENER_WARNING = "ListenerWarning"
     BUS_FILLING = "BusFilling"
     CLOCK_STEPPED = "ClockStepped"
+    ACTION_WARNING = "ActionWarning"
     STREAM_GAP = "StreamGap"
     STREAM_RECREATED = "StreamRecreated"
     JOURNAL_LOST = "JournalLost"

@@ -24,10 +24,16 @@ class Recurring:
         try:
             yield
         except failure as error:
-            self._failures += 1
-            if self._failures >= _FAILURES_THAT_ARE_TROUBLE:
-                if not self.trouble:
-                    log.warning(f"{self._what} keeps failing", cause=str(error))
-                self.trouble = f"{self._what} keeps failing: {error}"
+            self.failed(error)
         else:
-            self._failures, self.trouble = 0, ""
+            self.succeeded()
+
+    def failed(self, error: BusUnavailable) -> None:
+        self._failures += 1
+        if self._failures >= _FAILURES_THAT_ARE_TROUBLE:
+            if not self.trouble:
+                log.warning(f"{self._what} keeps failing", cause=str(error))
+            self.trouble = f"{self._what} keeps failing: {error}"
+
+    def succeeded(self) -> None:
+        self._failures, self.trouble = 0, ""

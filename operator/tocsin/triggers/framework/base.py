@@ -80,12 +80,7 @@ class Attempt:
 
     @property
     def traceparent(self) -> str:
-        """That of the firing's newest event that has one, or ""."""
-        newest, found = 0, ""
-        for event in self.firing.events.values():
-            if event.traceparent and (not found or event.time >= newest):
-                newest, found = event.time, event.traceparent
-        return found
+        return self.firing.traceparent
 
     def client(self, settings: tuple[Hashable | Spec, ...], opener: Opener[Client]) -> Loan[Client]:
         """A client besides the sender, such as a schema registry's, kept for later attempts with the same settings.
@@ -118,6 +113,8 @@ class Action(Spec):
     """The block of one trigger type: its fields, how it opens a sender, and how it sends one firing with that."""
 
     needs_kubernetes: ClassVar[bool] = False
+    # Whether what `send` returns is the data of an event, for the runtime to publish.
+    gives_event: ClassVar[bool] = False
     # The part of `policy` that applies to it: "status", "k8s" or "".
     policy_kind: ClassVar[str] = ""
     # Destinations, within the block, of URLs. An event's text that is written into one is escaped.

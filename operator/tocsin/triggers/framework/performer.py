@@ -17,9 +17,6 @@ from tocsin.triggers.framework.policy import Policy
 from tocsin.triggers.framework.pool import ClientPool, Loan
 from tocsin.triggers.registry import Actions
 
-# What a result loses if it is too long.
-_BULK = ("body", "rows", "object")
-
 
 @dataclass(frozen=True, slots=True)
 class Preview:
@@ -54,7 +51,7 @@ class Performer:
     def load_client(self) -> None:
         self._action.load_client()
 
-    async def perform(self, firing: Firing) -> Any:
+    async def perform(self, firing: Firing) -> ActionResult:
         """One attempt, bounded in time: an ActionResult, or else ActionFailed. It may be called concurrently."""
         deadline = None
         try:
@@ -93,11 +90,13 @@ class Performer:
         return self._pool.lend(("sender", *key), lambda: action.open_sender(self._context))
 
     def _bounded(self, result: ActionResult | None) -> ActionResult:
+        if result and self._action.gives_event:
+            return result
         if not self._result_bytes or result is None or result.value is None:
             return NO_RESULT
         if len(msgspec.json.encode(result.value)) <= self._result_bytes:
             return result
-        return ActionResult({name: part for name, part in result.value.items() if name not in _BULK}, truncated=True)
+        return result.without_bulk()
 
     async def close(self) -> None:
         await self._pool.close()

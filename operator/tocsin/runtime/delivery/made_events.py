@@ -1,0 +1,91 @@
+"""The events that a firing makes: what `emit` stores, its `result`, and what its dead letter gets. No I/O."""
+
+import hashlib
+from typing import NamedTuple
+
+import msgspec
+
+from tocsin.core.errors import NO_RESULT, ActionResult
+from tocsin.core.event import MAX_DEPTH, SENSOR_MADE, Event, Firing, Json, too_deep
+from tocsin.core.times import Micros
+from tocsin.resources.models.trigger import FAILURE, Trigger
+
+_RESULT = ".result"
+
+
+class Ending(NamedTuple):
+    # succeeded, failed or unknown.
+    outcome: str
+    attempts: int
+    error: str | None = None
+    result: ActionResult = NO_RESULT
+
+
+def result_id(firing: Firing) -> str:
+    return f"{firing.id}{_RESULT}.{firing.retried}" if firing.retried else firing.id + _RESULT
+
+
+def firing_id_of(event_id: str) -> str:
+    """Of the firing that made an event."""
+    return event_id.partition(_RESULT)[0]
+
+
+def dead_letter_id(firing_id: str) -> str:
+    return hashlib.sha256(f"dead-letter/{firing_id}".encode()).hexdigest()[:32]
+
+
+def dead_letter_of(firing: Firing, trigger: Trigger, error: str, attempts: int, reply: str) -> Firing:
+    own_id = dead_letter_id(firing.id)
+    data = {"trigger": firing.trigger, "error": error, "attempts": attempts, "firing": firing.id}
+    # A reply can quote a secret, so it leaves the Sensor only if the manifest asks for results.
+    failure = Event(
+        own_id, "tocsin", firing.trigger, "failure", firing.time, data | {"reply": reply} if trigger.result else data
+    )
+    return Firing(own_id, firing.trigger, firing.key, firing.time, firing.events | {FAILURE: failure}, firing.retried)
+
+
+def too_many_hops(sensor: str, firing: Firing, trigger: Trigger, limit: int) -> str:
+    """The error of a firing whose events would go past limits.hops, and otherwise ""."""
+    if not trigger.publishes or len(via := _via(firing)) < limit:
+        return ""
+    chain = [*via, f"{sensor}/{trigger.publishes[0]}"]
+    shown = chain if len(chain) <= 10 else [*chain[:3], "...", *chain[-6:]]
+    return (
+        f"it would be hop {len(chain)}, and limits.hops is {limit}: the Sensors may be in a loop: {' -> '.join(shown)}"
+    )
+
+
+def made_event(sensor: str, name: str, event_id: str, firing: Firing, data: Json, time: Micros) -> Event:
+    via = (*_via(firing), f"{sensor}/{name}")
+    return Event(event_id, sensor, name, SENSOR_MADE, time, data, firing.traceparent, via=via)
+
+
+def result_data(firing: Firing, ending: Ending, max_bytes: int) -> Json:
+    """Past `max_bytes` the bulk of the result is left out, then the events, and then what is left of the result."""
+    value = ending.result.value
+    data = {
+        "outcome": ending.outcome,
+        "trigger": firing.trigger,
+        "firing": firing.id,
+        "key": firing.key,
+        "attempts": ending.attempts,
+        "error": ending.error,
+        "events": {name: event.data for name, event in firing.events.items()},
+        "result": value,
+        "truncated": ending.result.truncated,
+    }
+    smaller = data | {"result": ending.result.without_bulk().value, "truncated": True}
+    smallest = {name: part for name, part in smaller.items() if name != "events"}
+    for each in (data, smaller, smallest):
+        text = msgspec.json.encode(each)
+        if len(text) <= max_bytes and not (text.count(b"{") + text.count(b"[") > MAX_DEPTH and too_deep(each)):
+            return each
+    return smallest | {"result": None}
+
+
+def ending_in(data: Json) -> Ending:
+    return Ending(data["outcome"], data["attempts"], data["error"], ActionResult(data["result"]))
+
+
+def _via(firing: Firing) -> tuple[str, ...]:
+    return max([event.via for event in firing.events.values()], key=len, default=())

@@ -1,0 +1,125 @@
+"""Storing the events that firings make, each exactly once.
+
+The bus forgets IDs after its duplicate window, so that is not relied on. Whenever an event may or may not have been
+stored, after a time-out or a recovery, the stream is read to find out. The journal holds the time to read from.
+"""
+
+import asyncio
+from collections.abc import Callable, Collection, Mapping
+from contextlib import aclosing, suppress
+
+from tocsin.bus import wire
+from tocsin.bus.interface import Bus, Message, StreamFull
+from tocsin.core.errors import BusFull, BusUnavailable, EventRejected
+from tocsin.core.event import Event, Json
+from tocsin.core.times import Micros
+from tocsin.runtime.delivery.made_events import dead_letter_id, firing_id_of
+from tocsin.runtime.delivery.pending import Pending
+from tocsin.runtime.journal.bus_clock import BusClock
+from tocsin.runtime.journal.journal import Journal
+from tocsin.runtime.telemetry.recurring import Recurring
+
+# On a full bus, Sensors that only need to shrink go first.
+_YIELD_SECONDS = 60
+
+
+class Publications:
+    def __init__(self, bus: Bus, journal: Journal, clock: BusClock, subjects: Collection[str], since: Micros) -> None:
+        """`since` is what the last leader's `unsettled_since` said."""
+        self.work = Recurring("publishing a firing's event, which stays pending meanwhile,")
+        self._bus = bus
+        self._journal = journal
+        self._clock = clock
+        self._subjects = subjects
+        self._restored_since = since
+        self._recovered = asyncio.Event()
+        # By a pending firing's ID, oldest first: no event of its can have been stored before this.
+        self._unsettled: dict[str, Micros] = {}
+        # By an event's ID: its data, if it was found on the bus.
+        self._found: dict[str, Json] = {}
+        self._doubtful: set[str] = set()
+        self._looking = asyncio.Lock()
+
+    def unsettled_since(self) -> Micros:
+        """Every event whose firing the journal does not yet know to be past it was stored after this, or will be."""
+        if not self._subjects:
+            return 0
+        if not self._recovered.is_set():
+            return self._restored_since
+        return next(iter(self._unsettled.values()), None) or self._clock.earliest_stamp()
+
+    async def recover(self, pending: Mapping[str, Pending]) -> None:
+        """Find what the last leader published for these firings without journalling it."""
+        if self._subjects and pending:
+            dead_letters = {dead_letter_id(each.id): each.id for each in pending.values() if each.progress}
+
+            def owner(event_id: str) -> str:
+                return dead_letters.get(event_id) or firing_id_of(event_id)
+
+            await self._look(self._restored_since, lambda event_id: owner(event_id) in pending)
+            self._unsettled = dict.fromkeys(map(owner, self._found), self._restored_since)
+        self._recovered.set()
+
+    async def found(self, event_id: str) -> Json:
+        """The data of a result that is on the bus already, or None."""
+        await self._recovered.wait()
+        return self._found.pop(event_id, None)
+
+    async def publish(self, pending: Pending, event: Event) -> None:
+        """Returns once the event is on the bus, however long that is away. Raises EventRejected."""
+        await self._recovered.wait()
+        self._unsettled.setdefault(pending.id, self._clock.earliest_stamp())
+        while event.id not in self._found:
+            if 0 < self._bus.room.seconds_full < _YIELD_SECONDS:
+                await asyncio.sleep(1)
+                continue
+            await self._journal.permit()
+            try:
+                await self._bus.publish(event)
+            except (BusFull, StreamFull) as error:
+                self.work.failed(error)
+                await asyncio.sleep(1)
+            except BusUnavailable as error:
+                self.work.failed(error)
+                await self._look_for(event.id)
+            else:
+                break
+        self._found.pop(event.id, None)
+        self.work.succeeded()
+
+    def settled(self, pending: Pending) -> None:
+        """Call it together with the change to the journal that makes the firing's events needless to look for."""
+        self._unsettled.pop(pending.id, None)
+
+    async def _look_for(self, event_id: str) -> None:
+        """One look serves all whose doubt arose before it began."""
+        self._doubtful.add(event_id)
+        async with self._looking:
+            if event_id in self._doubtful:
+                wanted = set(self._doubtful)
+                # A request that was only slow has time to land, and a record that counts shows that the bus is back.
+                await asyncio.sleep(0.25)
+                await self._journal.stored()
+                await self._look(self.unsettled_since(), wanted.__contains__)
+                self._doubtful -= wanted
+
+    async def _look(self, since: Micros, is_wanted: Callable[[str], bool]) -> None:
+        while True:
+            with suppress(BusUnavailable):
+                newest = [await self._bus.events.newest(subject) for subject in self._subjects]
+                if last := max((each.seq for each in newest if each and each.arrival >= since), default=0):
+                    await self._read(since, last, is_wanted)
+                return
+            await asyncio.sleep(0.25)
+
+    async def _read(self, since: Micros, last: int, is_wanted: Callable[[str], bool]) -> None:
+        async with aclosing(await self._bus.events.read(time=since, subjects=self._subjects)) as reader:
+            batch: list[Message] = []
+            while not batch or batch[-1].seq < last:
+                if not (batch := await reader.take(2)):
+                    raise BusUnavailable("the stream gave less than it holds")
+                for message in batch:
+                    with suppress(EventRejected):
+                        event = wire.decode(message.data, message.arrival)
+                        if message.subject in self._subjects and is_wanted(event.id):
+                            self._found[event.id] = event.data
