@@ -109,7 +109,7 @@ def apply_parameters(document: Json, parameters: Sequence[Parameter], firing: Fi
     for parameter, value in resolve_all(parameters, firing):
         if not parameter.dest:
             raise EvaluationError("a parameter needs a dest")
-        document = compile_destination(parameter.dest)(document, partial(_combine, parameter, value))
+        document = compile_destination(parameter.dest)(document, partial(combine, parameter, value))
     return document
 
 
@@ -169,14 +169,15 @@ def _whole_body(value: Json) -> Payload:
 
 
 def value_text(value: Json) -> str:
-    return "null" if value is None else as_text(value)
+    return value if type(value) is str else "null" if value is None else as_text(value)
 
 
 def _overwrite(parameter: Parameter, value: Json, _current: Json) -> Json:
     return value if parameter.src.use_raw_data else value_text(value)
 
 
-def _combine(parameter: Parameter, value: Json, current: Json) -> Json:
+def combine(parameter: Parameter, value: Json, current: Json) -> Json:
+    """What a dest holds after the parameter has written its value there."""
     if current is MISSING or parameter.operation not in ("append", "prepend"):
         return _overwrite(parameter, value, current)
     text = (

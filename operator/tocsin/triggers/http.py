@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -26,6 +26,7 @@ _HEADER_NAME = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 # These say where a request ends, so a wrong value would let a body pass for a second request.
 _FRAMING = ("content-length", "transfer-encoding")
+_OWN_HEADERS = {name.lower(): name for name in ("Idempotency-Key", "Content-Type", "traceparent")}
 _BROKEN_VALUE = "holds a line break or another control character"
 
 
@@ -100,14 +101,17 @@ class HttpTrigger(PayloadAction):
             headers["Content-Type"] = "application/json"
         if (traceparent := attempt.traceparent) and not _CONTROL_CHARACTER.search(traceparent):
             headers["traceparent"] = traceparent
-        if not (self.headers or self.dynamic_headers or self.secure_headers or self.basic_auth or self.host):
-            return headers
-        # A later header replaces an earlier one, in whatever case each is spelled.
-        chosen = {name.lower(): (name, value) for name, value in (*headers.items(), *self._given_headers(attempt))}
-        return dict(chosen.values())
+        given = self.headers
+        if self.dynamic_headers or self.secure_headers or self.basic_auth or self.host:
+            # A later header replaces an earlier one, in whatever case each is spelled.
+            given = dict(_last_of_each([*given.items(), *self._worked_out_headers(attempt)]))
+        elif len(given) > 1:
+            given = dict(_last_of_each(given.items()))
+        for name in given:
+            headers.pop(_OWN_HEADERS.get(name.lower(), ""), None)
+        return headers | given
 
-    def _given_headers(self, attempt: Attempt) -> Iterator[tuple[str, str]]:
-        yield from self.headers.items()
+    def _worked_out_headers(self, attempt: Attempt) -> Iterator[tuple[str, str]]:
         # An absent dependency's `value` goes first, so that a present one's event replaces it.
         for item in sorted(self.dynamic_headers, key=lambda item: item.src.dependency_name in attempt.firing.events):
             if (text := resolve_text(item, attempt.firing)) is not None:
@@ -118,6 +122,10 @@ class HttpTrigger(PayloadAction):
             yield "Authorization", self.basic_auth.header(attempt.secrets)
         if self.host:
             yield "Host", self.host
+
+
+def _last_of_each(headers: Iterable[tuple[str, str]]) -> Iterable[tuple[str, str]]:
+    return {name.lower(): (name, value) for name, value in headers}.values()
 
 
 def _checked(name: str, value: str) -> tuple[str, str]:

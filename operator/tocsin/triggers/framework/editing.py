@@ -1,7 +1,9 @@
 """Parameters that edit a trigger's own fields, and what they may not do."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import reduce
+from itertools import chain
 from operator import getitem
 
 from pydantic import ValidationError
@@ -14,6 +16,7 @@ from tocsin.languages.gjson import MISSING
 from tocsin.languages.parameters import Parameter, apply_parameters
 from tocsin.triggers.framework.base import Action
 from tocsin.triggers.framework.policy import Policy
+from tocsin.triggers.framework.text_edits import NotText, TextEdits
 from tocsin.triggers.framework.urls import UrlParameter, finish_url
 from tocsin.triggers.registry import Actions
 
@@ -56,6 +59,20 @@ class TemplateEditor:
         self._outer = _Edits(parameters, [f"{self._kind}.{url}" for url in self._action.url_fields])
         self._inner = _Edits(self._action.block_parameters(), self._action.url_fields)
         self.is_fixed = not parameters and not self._inner.parameters
+        self._text_edits: list[TextEdits] | None = None
+        with suppress(NotText):
+            lists = ((parameters, f"{self._kind}."), (self._inner.parameters, ""))
+            self._text_edits = [TextEdits(self._action, items, prefix) for items, prefix in lists if items]
+
+    def action_for(self, firing: Firing) -> Action:
+        """The block that `edit` gives, without the template where that is quicker."""
+        if self._text_edits is None:
+            return self.edit(firing)[0]
+        action = self._action.__copy__()
+        for edits in self._text_edits:
+            edits.apply(vars(action), firing)
+        self._refuse((), chain(action.faults(), action.unready()))
+        return action
 
     def edit(self, firing: Firing) -> tuple[Action, Json]:
         """The block to run for this firing, and the template that holds it. Raises EvaluationError."""
@@ -73,8 +90,7 @@ class TemplateEditor:
             value = getattr(action, self._fields[key])
             if self._secrets_read[key] or not isinstance(value, str):
                 self._check_parts(key, list(walk(value)))
-        self._refuse((), action.faults())
-        self._refuse((), action.unready())
+        self._refuse((), chain(action.faults(), action.unready()))
         return action, document
 
     def _revise(self, action: Action, before: Json, after: Json) -> list[str]:

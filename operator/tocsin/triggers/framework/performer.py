@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -44,7 +45,8 @@ class Performer:
         self._editor = TemplateEditor(template, parameters)
         self._fixed = action if self._editor.is_fixed and not any(action.unready()) else None
         self._pool = ClientPool()
-        self._settings = [getattr(action, name) for name in action.sender_fields]
+        self._settings_of = attrgetter("__class__", *action.sender_fields)
+        self._settings = self._settings_of(action)
         # No parameter can change these.
         self._sender_secrets = [part for _, part in walk(self._settings) if isinstance(part, KeyRef)]
 
@@ -52,10 +54,10 @@ class Performer:
         self._action.load_client()
 
     async def perform(self, firing: Firing) -> ActionResult:
-        """One attempt, bounded in time: an ActionResult, or else ActionFailed. It may be called concurrently."""
+        """One attempt, bounded in time. Raises ActionFailed only, and may be called concurrently."""
         deadline = None
         try:
-            action = self._fixed or self._editor.edit(firing)[0]
+            action = self._fixed or self._editor.action_for(firing)
             payload = _payload(action, firing)
             attempt = Attempt(firing, payload, self._policy, self._context, self._pool, self._result_bytes)
             seconds = action.seconds_allowed(self._policy)
@@ -82,12 +84,11 @@ class Performer:
             raise ActionFailed(describe(error), **details) from None
 
     def _sender_for(self, action: Action) -> Loan[Any]:
-        key: list[str] = []
-        if self._settings:
-            key += map(self._context.secrets.read, self._sender_secrets)
-            if (settings := [getattr(action, name) for name in action.sender_fields]) != self._settings:
-                key.append(repr(settings))
-        return self._pool.lend(("sender", *key), lambda: action.open_sender(self._context))
+        settings = self._settings_of(action)
+        key: tuple[str, ...] = ("sender", "" if settings == self._settings else repr(settings))
+        if self._sender_secrets:
+            key += tuple(map(self._context.secrets.read, self._sender_secrets))
+        return self._pool.lend(key, lambda: action.open_sender(self._context))
 
     def _bounded(self, result: ActionResult | None) -> ActionResult:
         if result and self._action.gives_event:

@@ -1,0 +1,49 @@
+"""Most parameters write text into a field that takes any text. Those are compiled to edit an action directly."""
+
+import re
+from collections.abc import Sequence
+
+from tocsin.core.event import Firing, Json
+from tocsin.languages.gjson import MISSING
+from tocsin.languages.parameters import Parameter, combine, resolve_all
+from tocsin.triggers.framework.base import Action
+from tocsin.triggers.framework.urls import UrlParameter, finish_url
+
+_FIELD_AND_KEY = re.compile(r"(\w+)(?:\.([A-Za-z][-\w]*))?")
+
+
+class NotText(Exception):
+    """A parameter's value has to be validated."""
+
+
+class TextEdits:
+    """One list of parameters, whose dests start with `prefix`. Raises NotText."""
+
+    def __init__(self, action: Action, parameters: Sequence[Parameter], prefix: str) -> None:
+        self._places = {item.dest: _place(action, item, prefix) for item in parameters}
+        urls = {prefix + url for url in action.url_fields} & self._places.keys()
+        self._items = [UrlParameter.of(item) if item.dest in urls else item for item in parameters]
+        self._urls = [self._places[url][0] for url in urls]
+
+    def apply(self, fields: dict[str, Json], firing: Firing) -> None:
+        """`fields` are an action's attributes."""
+        for item, value in resolve_all(self._items, firing):
+            name, key = self._places[item.dest]
+            if key is None:
+                fields[name] = combine(item, value, fields[name])
+            else:
+                fields[name] = {**fields[name], key: combine(item, value, fields[name].get(key, MISSING))}
+        for name in self._urls:
+            fields[name] = finish_url(fields[name])
+
+
+def _place(action: Action, item: Parameter, prefix: str) -> tuple[str, str | None]:
+    """The attribute that it writes, and the key if that is a map."""
+    dest = _FIELD_AND_KEY.fullmatch(item.dest, len(prefix)) if item.dest.startswith(prefix) else None
+    for name, field in type(action).model_fields.items():
+        if dest and dest[1] == (field.alias or name) and not item.src.use_raw_data:
+            takes_any_text = field.annotation == (dict[str, str] if dest[2] else str) and not field.metadata
+            # A parameter appends to what the manifest says, never to a default.
+            if takes_any_text and (name in action.model_fields_set or not field.default):
+                return name, dest[2]
+    raise NotText
