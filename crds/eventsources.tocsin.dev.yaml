@@ -1829,5 +1829,18 @@ spec:
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys: [type]
               observedGeneration: {description: The generation last acted on., type: integer, format: int64, default: -1}
+              journals:
+                description: When each partition's journal began, in Unix microseconds. The operator notices a loss by it.
+                type: object
+                additionalProperties: {type: integer, format: int64}
+              losses:
+                description: The newest loss of each kind in the last day.
+                type: array
+                items:
+                  type: object
+                  properties:
+                    reason: {description: 'JournalLost, StreamGap or StreamRecreated.', type: string}
+                    message: {description: What was lost., type: string}
+                    noticed: {description: When the operator learned of it., type: string, format: date-time}
         x-kubernetes-validations:
         - {rule: '!has(self.spec.service) || !has(self.spec.service.ports) || self.spec.service.ports.size() == 0 || self.metadata.name.size() <= 47 && self.metadata.name.matches(''^[a-z][^.]*$'')', message: 'with a Service, the name starts with a letter and has at most 47 characters and no dot'}

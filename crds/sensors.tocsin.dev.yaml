@@ -1841,3 +1841,16 @@ spec:
               lag: {description: Events on the bus that are not yet read., type: integer}
               pending: {description: Firings that have not finished., type: integer}
               failed: {description: 'Firings that failed for good, and are kept.', type: integer}
+              journals:
+                description: When each partition's journal began, in Unix microseconds. The operator notices a loss by it.
+                type: object
+                additionalProperties: {type: integer, format: int64}
+              losses:
+                description: The newest loss of each kind in the last day.
+                type: array
+                items:
+                  type: object
+                  properties:
+                    reason: {description: 'JournalLost, StreamGap or StreamRecreated.', type: string}
+                    message: {description: What was lost., type: string}
+                    noticed: {description: When the operator learned of it., type: string, format: date-time}

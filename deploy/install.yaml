@@ -4068,6 +4068,28 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              journals:
+                additionalProperties:
+                  format: int64
+                  type: integer
+                description: When each partition's journal began, in Unix microseconds. The operator notices a loss by it.
+                type: object
+              losses:
+                description: The newest loss of each kind in the last day.
+                items:
+                  properties:
+                    message:
+                      description: What was lost.
+                      type: string
+                    noticed:
+                      description: When the operator learned of it.
+                      format: date-time
+                      type: string
+                    reason:
+                      description: JournalLost, StreamGap or StreamRecreated.
+                      type: string
+                  type: object
+                type: array
               observedGeneration:
                 default: -1
                 description: The generation last acted on.
@@ -7708,9 +7730,31 @@ spec:
               failed:
                 description: Firings that failed for good, and are kept.
                 type: integer
+              journals:
+                additionalProperties:
+                  format: int64
+                  type: integer
+                description: When each partition's journal began, in Unix microseconds. The operator notices a loss by it.
+                type: object
               lag:
                 description: Events on the bus that are not yet read.
                 type: integer
+              losses:
+                description: The newest loss of each kind in the last day.
+                items:
+                  properties:
+                    message:
+                      description: What was lost.
+                      type: string
+                    noticed:
+                      description: When the operator learned of it.
+                      format: date-time
+                      type: string
+                    reason:
+                      description: JournalLost, StreamGap or StreamRecreated.
+                      type: string
+                  type: object
+                type: array
               observedGeneration:
                 default: -1
                 description: The generation last acted on.

@@ -110,6 +110,26 @@ def test_a_command_that_is_ended_closes_its_forwards(cluster):
         assert len(psutil.Process(tap.pid).children()) == 2
 
 
+def test_tap_follows_a_new_pod_and_misses_nothing(cluster, pods):
+    def emit(name):
+        assert tocsin("emit", "src/a", "--data", "{}", "--id", name, "--console", pods["leader-1"].console).status == 0
+
+    cluster("a-standby")
+    with started("tap", "-n", "apps", "sensor/ci", "-o", "jsonl", "--limit", "3") as tap:
+        tap.stderr.readline()
+        emit("before")
+        assert json.loads(tap.stdout.readline())["id"] == "before"
+        cluster()
+        pods["a-standby"].stop()
+        emit("between")
+        pods["a-standby"].start().wait_ready()
+        cluster("a-standby")
+        emit("after")
+        assert [json.loads(line)["id"] for line in tap.stdout] == ["between", "after"]
+        said = tap.stderr.read()
+    assert ("following pod a-standby" in said, "bus" in said) == (True, False)
+
+
 def test_the_page_covers_all_partitions_and_follows_a_new_leader(cluster, pods):
     def leaders(url):
         lines = map(json.loads, filter(None, web.get(f"{url}api/overview").text.splitlines()))

@@ -10,7 +10,7 @@ from tests.support.resources import external_bus, ready_condition
 from tests.support.waiting import eventually
 from tocsin.clients.kubernetes import Kubernetes, KubernetesError
 from tocsin.controller.children import Children
-from tocsin.controller.loop.election import Lease
+from tocsin.controller.loop.election import Election
 from tocsin.controller.loop.process import _health_app
 from tocsin.controller.metrics import OperatorMetrics
 from tocsin.controller.names import Key, Owner
@@ -51,7 +51,7 @@ async def test_only_repeated_failures_reach_the_status(cluster, space, monkeypat
 
 async def test_health_fails_once_the_lease_is_no_longer_renewed(cluster, space):
     async with Kubernetes(cluster.kubeconfig) as api, aiohttp.ClientSession() as session:
-        lease, metrics = Lease(api, space.name, "tocsin", "me", seconds=1), OperatorMetrics()
+        lease, metrics = Election(api, space.name, "tocsin", "me", seconds=1), OperatorMetrics()
         app = _health_app(Reconciler(api, session, Settings("tocsin:1"), metrics), lease, metrics)
         async with TestClient(TestServer(app)) as client:
 
@@ -59,7 +59,7 @@ async def test_health_fails_once_the_lease_is_no_longer_renewed(cluster, space):
                 return (await client.get("/healthz")).status == 503
 
             assert not await unhealthy()
-            await lease.acquire()
+            await lease.win()
             await eventually(unhealthy)
 
 

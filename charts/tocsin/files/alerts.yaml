@@ -24,6 +24,11 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "The bus lost data of Sensor {{ $labels.namespace }}/{{ $labels.sensor_name }}: {{ $labels.reason }}."
+      - alert: TocsinStateLost
+        expr: max by (namespace, kind, name) (tocsin_resource_loss{reason="JournalLost"}) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} lost its state in the last day."
       - alert: TocsinSensorLagging
         expr: sum by (namespace, sensor_name) (tocsin_sensor_lag_events) > 1000
         for: 10m

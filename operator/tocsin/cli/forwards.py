@@ -90,10 +90,14 @@ class Forwards:
         with suppress(TocsinError):
             if self._settled and all(_leads(self._overview(forward)) for forward in self._chosen):
                 return
+        self.find_again()
+
+    def find_again(self) -> dict[str, str]:
         try:
             self._choose(quietly=True)
         finally:
             self._close_others()
+        return self.consoles
 
     def _choose(self, quietly: bool = False) -> None:
         pods = self._running_pods()

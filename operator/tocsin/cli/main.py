@@ -8,6 +8,7 @@ import typer
 
 from tocsin import __version__
 from tocsin.core.errors import TocsinError
+from tocsin.core.printable import printable
 
 # Each is a module of this package whose `command` is a function or, for subcommands, a Typer.
 COMMANDS = (
@@ -48,5 +49,5 @@ def main() -> None:
     try:
         build(asked or COMMANDS)()
     except TocsinError as error:
-        print(f"tocsin: {error}", file=sys.stderr)
+        print("\n".join(map(printable, f"tocsin: {error}".split("\n"))), file=sys.stderr)
         sys.exit(1)

@@ -3,10 +3,8 @@
 from collections.abc import Iterable, Sequence
 from itertools import islice
 
-import msgspec
-
 from tocsin.console.protocol import Line
-from tocsin.core.printable import printable
+from tocsin.core.printable import json_line, printable
 
 _ROWS_MEASURED = 200
 _WIDEST = 48
@@ -15,7 +13,7 @@ _WIDEST = 48
 def print_jsonl(records: Iterable[Line]) -> int:
     count = 0
     for record in records:
-        print(msgspec.json.encode(record).decode())
+        print(json_line(record))
         count += 1
     return count
 

@@ -49,9 +49,16 @@ async def answer(process: Process, request: web.Request) -> web.StreamResponse:
         except TocsinError as error:
             if not response.prepared:
                 response.set_status(error.status if isinstance(error, Refused) else 503)
-            is_away = isinstance(error, BusUnavailable) and not isinstance(error, BusFull)
-            await send([{"problem": f"the bus is away: {error}" if is_away else str(error)}])
+            await send([_problem(error, process)])
     return response
+
+
+def _problem(error: TocsinError, process: Process) -> Line:
+    # A process that stops closes its connection to the bus, through no fault of the bus.
+    if process.stopping.is_set():
+        return {"problem": "Tocsin is stopping", "stopping": True}
+    is_away = isinstance(error, BusUnavailable) and not isinstance(error, BusFull)
+    return {"problem": f"the bus is away: {error}" if is_away else str(error)}
 
 
 async def _body(request: web.Request) -> bytes:

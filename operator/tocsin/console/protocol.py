@@ -4,7 +4,7 @@ Every answer under /api/ is JSON Lines, with a line or more for each Sensor, par
 several pods are merged by putting one after the other. Besides its own lines, any answer may hold:
 
     {"notice": TEXT}    something the user should know
-    {"problem": TEXT}   the request failed; nothing follows
+    {"problem": TEXT}   the request failed; nothing follows. With "stopping": true, the process is ending
     (an empty line)     a sign of life
 """
 
@@ -20,4 +20,6 @@ COMMAND_HEADER = "Tocsin-Command"
 KEYED_ONLY = "keyedOnly"
 # These concern the bus, which is the same for every pod, so only one is asked.
 ASKED_ONCE = ("events", "emit")
+# With `numbered`, each event has its sequence on the bus under this name, and `after` reads on from one.
+BUS_SEQ = "$seq"
 LARGEST_EVENT = 1 << 20

@@ -3,11 +3,15 @@
 from collections.abc import Awaitable, Callable
 from ipaddress import ip_address
 from pathlib import Path
+from traceback import extract_tb
 
+import structlog
 from aiohttp import web
 from yarl import URL
 
 from tocsin.console.protocol import COMMAND_HEADER, LARGEST_EVENT
+
+log = structlog.get_logger()
 
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
@@ -26,7 +30,7 @@ _HEADERS = {
 
 
 def site(answer: Handler) -> web.Application:
-    app = web.Application(middlewares=[_guard], client_max_size=LARGEST_EVENT)
+    app = web.Application(middlewares=[_guard, _log_faults], client_max_size=LARGEST_EVENT)
     app.add_routes([web.get("/", _page), web.static("/static", _STATIC), web.route("*", "/api/{route}", answer)])
     app.on_response_prepare.append(_add_headers)
     return app
@@ -53,6 +57,26 @@ async def _guard(request: web.Request, handler: Handler) -> web.StreamResponse:
     if request.method not in ("GET", "HEAD") and COMMAND_HEADER not in headers:
         raise web.HTTPForbidden(text=f"a command needs the header {COMMAND_HEADER}\n")
     return await handler(request)
+
+
+@web.middleware
+async def _log_faults(request: web.Request, handler: Handler) -> web.StreamResponse:
+    """aiohttp's own report of these would be shown at debug level only."""
+    try:
+        return await handler(request)
+    except (web.HTTPException, ConnectionError):
+        raise
+    except Exception as error:
+        # Where it happened, but not its words, which could quote an event.
+        frames = reversed(extract_tb(error.__traceback__, limit=-5))
+        origin = " < ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in frames)
+        log.error(
+            "the console failed to answer: please report this",
+            route=request.path,
+            cause=type(error).__name__,
+            origin=origin,
+        )
+        raise
 
 
 def _is_our_host(request: web.Request) -> bool:

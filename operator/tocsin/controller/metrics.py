@@ -6,6 +6,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 
 from tocsin.controller.names import Key
 from tocsin.controller.status.conditions import State
+from tocsin.controller.status.losses import LOSSES
 
 
 class OperatorMetrics:
@@ -26,12 +27,27 @@ class OperatorMetrics:
             [*Key._fields, "state"],
             registry=registry,
         )
+        self._loss = Gauge(
+            "tocsin_resource_loss",
+            "1 for a day after the bus lost a resource's journal or unread events.",
+            [*Key._fields, "reason"],
+            registry=registry,
+        )
+
+    def set_losses(self, key: Key, reasons: set[str]) -> None:
+        for reason in LOSSES:
+            if reason in reasons:
+                self._loss.labels(*key, reason).set(1)
+            else:
+                with suppress(KeyError):
+                    self._loss.remove(*key, reason)
 
     def set_state(self, key: Key, present: State) -> None:
         for state in State:
             self._state.labels(*key, state.name.lower()).set(state is present)
 
     def forget(self, key: Key) -> None:
+        self.set_losses(key, set())
         for state in State:
             with suppress(KeyError):
                 self._state.remove(*key, state.name.lower())

@@ -16,6 +16,7 @@ from tocsin.controller.loop.directory import Directory
 from tocsin.controller.loop.queue import Done, WorkQueue
 from tocsin.controller.metrics import OperatorMetrics
 from tocsin.controller.names import MANAGER, Key, Manifest, Owner
+from tocsin.controller.references import References
 from tocsin.controller.settings import Settings
 from tocsin.controller.status.conditions import (
     Blocked,
@@ -32,6 +33,7 @@ from tocsin.controller.status.reports import Reporter
 from tocsin.controller.workload.reconcile import Workloads
 from tocsin.core.errors import TocsinError, describe
 from tocsin.core.status import Problem
+from tocsin.core.waiting import alongside
 from tocsin.resources.models.eventbus import EventBus
 from tocsin.resources.models.eventsource import EventSource
 from tocsin.resources.models.sensor import Sensor
@@ -60,14 +62,16 @@ class Reconciler:
         self.directory = Directory()
         self._checks = Checks(self.queue.add)
         self._reporter = Reporter(session, self.queue.add)
+        self._references = References(api, self.queue.add)
         self._buses = Buses(api, settings, Streams(api, self.directory))
-        self._workloads = Workloads(api, settings, self.directory, self._reporter)
+        self._workloads = Workloads(api, settings, self.directory, self._reporter, self._references)
         self._applied: dict[Key, Applied] = {}
         self._failures: Counter[Key] = Counter()
 
     async def run(self, workers: int = 8) -> None:
         try:
-            await self.queue.run(workers)
+            async with alongside(self._references.run()):
+                await self.queue.run(workers)
         finally:
             self._reporter.close()
             self._checks.close()
@@ -126,6 +130,7 @@ class Reconciler:
         owner, now = Owner.of(document), datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
         self._metrics.set_state(owner.key, findings.verdict.state)
         status = status_of(document, findings, now)
+        self._metrics.set_losses(owner.key, {loss["reason"] for loss in status.get("losses", ())})
         if status == document.get("status"):
             return document
         try:
@@ -165,5 +170,6 @@ class Reconciler:
         del self._failures[key]
         self._checks.forget(key)
         self._reporter.forget(key)
+        self._references.forget(key)
         self._metrics.forget(key)
         self.directory.forget(key)

@@ -37,3 +37,5 @@ class Settings:
     resync_seconds: float = 300
     # Only inside the cluster do the buses' names resolve.
     in_cluster: bool = False
+    # True on OpenShift, where a pod must not name its own.
+    cluster_assigns_user_ids: bool = False

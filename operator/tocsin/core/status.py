@@ -30,6 +30,8 @@ class ResourceStatus(Struct, rename="camel"):
     ready: bool = False
     connected: bool = False
     leader: bool = False
+    # When its journal began, in Unix microseconds, if it leads. A later time than before means that one was lost.
+    journal_since: int | None = None
     # Why it is not ready.
     problem: Problem | None = None
     # What a person should know although it works, such as a gap in the stream.

@@ -11,7 +11,7 @@ import pytest
 from tests.support.operator import HOME, OperatorCluster
 from tests.support.resources import external_bus, managed_bus, sensor, webhook_source
 from tests.support.waiting import wait_until
-from tocsin.controller.loop.watches import kopf_settings
+from tocsin.controller.loop.kopf_runner import kopf_settings
 
 KINDS = ("ConfigMap", "Deployment", "EventBus", "EventSource", "Pod", "Secret", "Sensor", "Service", "StatefulSet")
 PASSES = "tocsin_operator_reconcile_duration_seconds_count"
@@ -132,3 +132,19 @@ def test_a_wrong_option_is_wrong_usage(flag, saying):
     command = [Path(sys.executable).with_name("tocsin"), "operator", "--image=tocsin:dev", flag]
     done = subprocess.run(command, capture_output=True, text=True)
     assert (done.returncode, saying in done.stderr) == (2, True)
+
+
+def test_on_openshift_no_pod_names_a_user_id(cluster, space):
+    version = {"name": "v1", "served": True, "storage": True, "schema": {"openAPIV3Schema": {"type": "object"}}}
+    names = {"kind": "SecurityContextConstraints", "plural": "securitycontextconstraints"}
+    path, name = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", f"{names['plural']}.security.openshift.io"
+    spec = {"group": "security.openshift.io", "scope": "Cluster", "names": names, "versions": [version]}
+    cluster.post(path, {"metadata": {"name": name}, "spec": spec})
+    try:
+        wait_until(lambda: cluster.get("/apis/security.openshift.io/v1"), "OpenShift's API")
+        with cluster.operator():
+            space.create(managed_bus(), sensor())
+            made = [wait_until(lambda kind=kind: space.list(kind), kind)[0] for kind in ("StatefulSet", "Deployment")]
+    finally:
+        cluster.api.delete(f"{path}/{name}")
+    assert not re.search(r"'(runAsUser|runAsGroup|fsGroup)'", str([each["spec"] for each in made]))

@@ -240,3 +240,34 @@ def test_deleting_leaves_nothing_not_even_a_metric(space, operator, running):
     space.kubectl("delete", "eventbus,eventsources,sensors", "--all")
     wait_until(lambda: not any(map(space.names, ("ConfigMap", "Deployment", "Pod", "Service"))))
     wait_until(lambda: series not in operator.get("/metrics").text)
+
+
+def test_a_secret_that_is_deleted_under_a_running_sensor_ends_its_readiness(space, kubelet):
+    header = {"name": "Token", "valueFrom": {"secretKeyRef": {"name": "login", "key": "token"}}}
+    space.kubectl("create", "secret", "generic", "login", "--from-literal=token=t")
+    space.create(external_bus(), webhook_source(), sensor(triggers=http_trigger(secureHeaders=[header])))
+    kubelet.run(*kubelet.new_pods("ci"))
+    space.wait_for_reason("Sensor", "ci", "Running")
+    space.delete("Secret", "login")
+    space.wait_for_reason("Sensor", "ci", "SecretNotFound", "no Secret login")
+
+
+def test_losses_outlive_the_pods_and_the_bus(space, kubelet):
+    space.create(external_bus(), webhook_source(), sensor())
+    gap = {"reason": "StreamGap", "message": "at 2026-01-01T00:00:00Z the bus dropped up to 7 events"}
+    kubelet.run(*kubelet.new_pods("ci"), journalSince=1000, warnings=[gap])
+    space.wait_for_reason("Sensor", "ci", "Running", "7 events")
+
+    space.edit("Sensor", "ci", suspend=True)
+    space.wait_for_reason("Sensor", "ci", "Suspended")
+    wait_until(lambda: not space.list("Pod", "owner-name=ci"), "the pods to go")
+    space.delete("EventBus", "default")
+    space.create(external_bus())
+    space.edit("Sensor", "ci", suspend=False)
+    kubelet.run(*kubelet.new_pods("ci"), journalSince=2000)
+
+    degraded = conditions_of(space.wait_for_reason("Sensor", "ci", "Running"))["Degraded"]["message"]
+    assert "JournalLost: " in degraded
+    assert "7 events" in degraded
+    wait_until(lambda: ("Warning", "JournalLost") in space.events("ci"), "the Event")
+    assert space.events("ci").count(("Warning", "StreamGap")) == 1

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tocsin.cli import remote
+from tocsin.cli import asking, remote
 from tocsin.core.errors import TocsinError
 from tocsin.core.waiting import wait_for_event
 from tocsin.runtime.process.listening import Address, listening
@@ -20,7 +20,7 @@ _RENEW_SECONDS = 3
 
 def command(
     words: Annotated[
-        list[str] | None, remote.words_argument("[sensor/NAME | eventsource/NAME]", "Start at this resource.")
+        list[str] | None, asking.words_argument("[sensor/NAME | eventsource/NAME]", "Start at this resource.")
     ] = None,
     browser: Annotated[
         bool, typer.Option(envvar="TOCSIN_BROWSER", help="Open a browser, besides printing the address.")
@@ -31,14 +31,14 @@ def command(
             envvar="TOCSIN_LOCAL_PORT", min=0, max=65535, help="With -n: where to serve it. 0 is any free port."
         ),
     ] = 0,
-    console: remote.Console = remote.DEFAULT_CONSOLE,
-    namespace: remote.Namespace = None,
-    context: remote.Context = None,
+    console: asking.Console = asking.DEFAULT_CONSOLE,
+    namespace: asking.Namespace = None,
+    context: asking.Context = None,
 ) -> None:
     """Open the console's page. For a cluster it is served from here, until you press Ctrl-C."""
-    resource, _ = remote.split_words(words, 0)
+    resource, _ = asking.split_words(words, 0)
     if not namespace:
-        with remote.connect(resource, console, None, context) as tocsin:
+        with asking.connect(resource, console, None, context) as tocsin:
             list(tocsin.get("overview"))
         _show(f"http://{console}/" + (f"#resource={resource}" if resource else ""), browser)
         return

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from tocsin.cli import remote
+from tocsin.cli import asking, remote
 from tocsin.cli.commands.replay import Output
 from tocsin.cli.printing import print_jsonl
 from tocsin.console.protocol import LARGEST_EVENT
@@ -17,7 +17,7 @@ from tocsin.core.printable import printable
 
 def command(
     words: Annotated[
-        list[str], remote.words_argument("[sensor/NAME] SOURCE/EVENT", "The EventSource and the event's name in it.")
+        list[str], asking.words_argument("[sensor/NAME] SOURCE/EVENT", "The EventSource and the event's name in it.")
     ],
     data: Annotated[
         str,
@@ -36,20 +36,20 @@ def command(
         str | None,
         typer.Option("--type", envvar="TOCSIN_TYPE", help="Default: the source's type if it runs there, else webhook."),
     ] = None,
-    output: remote.Format = Output.TABLE,
-    console: remote.Console = remote.DEFAULT_CONSOLE,
-    namespace: remote.Namespace = None,
-    context: remote.Context = None,
+    output: asking.Format = Output.TABLE,
+    console: asking.Console = asking.DEFAULT_CONSOLE,
+    namespace: asking.Namespace = None,
+    context: asking.Context = None,
 ) -> None:
     """Publish one event on the bus, and print its ID. Every Sensor that reads it acts on it."""
     # An EventSource may well be named "sensor".
-    resource, names = remote.split_words(words, 1) if len(words) > 1 else ("", words)
+    resource, names = asking.split_words(words, 1) if len(words) > 1 else ("", words)
     source, _, event = names[0].partition("/")
     if not (source and event):
         raise typer.BadParameter("write it as SOURCE/EVENT, such as plant/telemetry")
     body = _body(data)
     resource = resource or (f"eventsource/{source}" if namespace else "")
-    with remote.connect(resource, console, namespace, context) as tocsin:
+    with asking.connect(resource, console, namespace, context) as tocsin:
         (sent,) = tocsin.post("emit", body, source=source, event=event, id=event_id, type=event_type)
     if sent["duplicate"]:
         remote.tell("the bus has had an event with this ID in the last 5 minutes, so it was not stored again")

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from tocsin.cli import remote
+from tocsin.cli import asking, remote
 from tocsin.cli.commands.replay import Output
 from tocsin.cli.options import counted
 from tocsin.cli.printing import clock_time, of_sensor, print_jsonl, print_table
@@ -21,16 +21,16 @@ Trigger = Annotated[
 
 @command.command("list")
 def list_failed(
-    words: Annotated[list[str] | None, remote.words_argument("[sensor/NAME]", "Only this Sensor's.")] = None,
+    words: Annotated[list[str] | None, asking.words_argument("[sensor/NAME]", "Only this Sensor's.")] = None,
     trigger: Trigger = None,
-    output: remote.Format = Output.TABLE,
-    console: remote.Console = remote.DEFAULT_CONSOLE,
-    namespace: remote.Namespace = None,
-    context: remote.Context = None,
+    output: asking.Format = Output.TABLE,
+    console: asking.Console = asking.DEFAULT_CONSOLE,
+    namespace: asking.Namespace = None,
+    context: asking.Context = None,
 ) -> None:
     """Print the kept firings, oldest first, with their events and errors."""
-    resource, _ = remote.split_words(words, 0)
-    with remote.connect(resource, console, namespace, context) as tocsin:
+    resource, _ = asking.split_words(words, 0)
+    with asking.connect(resource, console, namespace, context) as tocsin:
         records = map(of_sensor, tocsin.get("failed", trigger=trigger))
         if output is Output.JSONL:
             print_jsonl(records)
@@ -50,21 +50,21 @@ def _row(record: Line) -> list[str]:
 def _settle(
     invoked: typer.Context,
     words: Annotated[
-        list[str] | None, remote.words_argument("[sensor/NAME] [FIRING_ID]", "A firing, as failed list names it.")
+        list[str] | None, asking.words_argument("[sensor/NAME] [FIRING_ID]", "A firing, as failed list names it.")
     ] = None,
     trigger: Trigger = None,
     everything: Annotated[bool, typer.Option("--all", envvar="TOCSIN_ALL", help="Every kept firing.")] = False,
-    output: remote.Format = Output.TABLE,
-    console: remote.Console = remote.DEFAULT_CONSOLE,
-    namespace: remote.Namespace = None,
-    context: remote.Context = None,
+    output: asking.Format = Output.TABLE,
+    console: asking.Console = asking.DEFAULT_CONSOLE,
+    namespace: asking.Namespace = None,
+    context: asking.Context = None,
 ) -> None:
-    resource, ids = remote.split_words(words, 1)
+    resource, ids = asking.split_words(words, 1)
     firing_id = ids[0].strip().lower() if ids else ""
     if not (firing_id or trigger or everything) or (ids and (everything or not firing_id)):
         raise typer.BadParameter("give a firing's ID, --trigger NAME or --all")
     verb, done = ("retry", "retried") if invoked.info_name == "retry" else ("drop", "dropped")
-    with remote.connect(resource, console, namespace, context) as tocsin:
+    with asking.connect(resource, console, namespace, context) as tocsin:
         results = list(tocsin.post(verb, id=firing_id, trigger=trigger, all=1 if everything else None))
     count = sum(result["count"] for result in results)
     if firing_id and not count:

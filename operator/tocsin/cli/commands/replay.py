@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
 
-import msgspec
 import typer
 
 from tocsin.cli.options import Paths, counted, load_or_exit
 from tocsin.core.errors import TocsinError
 from tocsin.core.event import Event
+from tocsin.core.printable import json_line
 from tocsin.core.times import Micros, parse_time
 
 if TYPE_CHECKING:
@@ -126,7 +126,7 @@ def _print_firings(
                 print(f"warning: first drop of its kind: {explanation(outcome, several)}", file=sys.stderr)
             continue
         if output is Output.JSONL:
-            print(msgspec.json.encode(outcome.record).decode())
+            print(json_line(outcome.record))
         elif explain:
             print(table.row(outcome))
         else:
@@ -147,7 +147,7 @@ def _print_difference(old: Manifests, new: Manifests, recording: Recording, end:
     table, counts = FiringTable(old.sensors + new.sensors), Counter[str]()
     for change, fired in comparison.changes():
         if output is Output.JSONL:
-            print(msgspec.json.encode({"change": change} | fired.record).decode())
+            print(json_line({"change": change} | fired.record))
         else:
             print(("" if counts else f"{'CHANGE':7}  {table.header}\n") + f"{change:7}  {table.row(fired)}")
         counts[change] += 1

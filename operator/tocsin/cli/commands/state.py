@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from tocsin.cli import remote
+from tocsin.cli import asking
 from tocsin.cli.commands.replay import Output
 from tocsin.cli.printing import print_jsonl, print_table
 from tocsin.console.protocol import Line
@@ -16,21 +16,21 @@ from tocsin.core.printable import brief
 
 def command(
     words: Annotated[
-        list[str] | None, remote.words_argument("[sensor/NAME | eventsource/NAME]", "Only this resource.")
+        list[str] | None, asking.words_argument("[sensor/NAME | eventsource/NAME]", "Only this resource.")
     ] = None,
     key: Annotated[str | None, typer.Option(envvar="TOCSIN_KEY", metavar="K", help="Only this key.")] = None,
     limit: Annotated[
         int,
         typer.Option(envvar="TOCSIN_LIMIT", min=0, max=10_000, metavar="N", help="How many keys of each partition."),
     ] = 20,
-    output: remote.Format = Output.TABLE,
-    console: remote.Console = remote.DEFAULT_CONSOLE,
-    namespace: remote.Namespace = None,
-    context: remote.Context = None,
+    output: asking.Format = Output.TABLE,
+    console: asking.Console = asking.DEFAULT_CONSOLE,
+    namespace: asking.Namespace = None,
+    context: asking.Context = None,
 ) -> None:
     """Print held events, rule state, open alerts and pending timers, and the state of sources."""
-    resource, _ = remote.split_words(words, 0)
-    with remote.connect(resource, console, namespace, context) as tocsin:
+    resource, _ = asking.split_words(words, 0)
+    with asking.connect(resource, console, namespace, context) as tocsin:
         records = (record for line in tocsin.get("state", key=key, limit=limit) for record in _records(line))
         if output is Output.JSONL:
             count = print_jsonl(records)

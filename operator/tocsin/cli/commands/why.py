@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from tocsin.cli import remote
+from tocsin.cli import asking
 from tocsin.cli.commands.replay import Output
 from tocsin.cli.printing import clock_time, of_sensor, print_jsonl, print_table
 from tocsin.console.protocol import Line
@@ -14,7 +14,7 @@ from tocsin.core.printable import printable
 
 def command(
     words: Annotated[
-        list[str] | None, remote.words_argument("[sensor/NAME] [EVENT_ID]", "An event's ID, or a firing's.")
+        list[str] | None, asking.words_argument("[sensor/NAME] [EVENT_ID]", "An event's ID, or a firing's.")
     ] = None,
     key: Annotated[
         str | None, typer.Option(envvar="TOCSIN_KEY", metavar="K", help="In place of an ID: this key's latest events.")
@@ -22,17 +22,17 @@ def command(
     limit: Annotated[
         int, typer.Option(envvar="TOCSIN_LIMIT", min=1, max=100, metavar="N", help="With --key: how many events.")
     ] = 5,
-    output: remote.Format = Output.TABLE,
-    console: remote.Console = remote.DEFAULT_CONSOLE,
-    namespace: remote.Namespace = None,
-    context: remote.Context = None,
+    output: asking.Format = Output.TABLE,
+    console: asking.Console = asking.DEFAULT_CONSOLE,
+    namespace: asking.Namespace = None,
+    context: asking.Context = None,
 ) -> None:
     """Say what became of an event: what took it, dropped it or holds it, what it fired, and how each attempt went."""
-    resource, ids = remote.split_words(words, 1)
+    resource, ids = asking.split_words(words, 1)
     wanted = ids[0] if ids else ""
     if bool(wanted) == bool(key):
         raise typer.BadParameter("give either an event's ID or --key")
-    with remote.connect(resource, console, namespace, context) as tocsin:
+    with asking.connect(resource, console, namespace, context) as tocsin:
         steps = [of_sensor(line) for line in tocsin.get("why", id=wanted, key=key, limit=limit)]
     if not steps and key:
         raise TocsinError(

@@ -8,7 +8,7 @@ from contextlib import aclosing
 from tocsin.bus import wire
 from tocsin.bus.interface import Message, Position, Reader
 from tocsin.console.asking import Ask, Refused
-from tocsin.console.protocol import Line
+from tocsin.console.protocol import BUS_SEQ, Line
 from tocsin.core.clock import wall_clock
 from tocsin.core.errors import BusUnavailable, EventRejected
 from tocsin.core.event import Event
@@ -45,11 +45,16 @@ async def read(ask: Ask) -> AsyncGenerator[list[Line]]:
     trial = Trial(dependency) if dependency else None
     last = (await ask.need_bus().events.bounds()).last
     position = Position(0, max(1, wall_clock() - since)) if since else Position(last + 1, 0)
-    yield [] if since else [{"notice": "waiting for events"}]
+    if ask.text("after"):
+        position = Position(min(ask.number("after", 0), last) + 1, 0)
+    numbered = bool(ask.text("numbered"))
+    start: list[Line] = [{BUS_SEQ: position.seq - 1}] if numbered and position.seq else []
+    yield start if since else [*start, {"notice": "waiting for events"}]
     end = last if since and not ask.text("follow") else None
     async with aclosing(_messages(ask, subjects, position, end)) as batches:
         async for batch in batches:
-            lines = [line for message in batch if (line := _line(message, trial, key))]
+            found = ((message.seq, _line(message, trial, key)) for message in batch)
+            lines = [line | {BUS_SEQ: seq} if numbered else line for seq, line in found if line]
             yield lines[:room]
             if (room := room - len(lines)) <= 0:
                 return

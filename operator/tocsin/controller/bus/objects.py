@@ -191,15 +191,13 @@ def _stateful_set(bus: JetStream, owner: Owner, config: str, revision: str, sett
     files = [{"key": key, "path": key} for key in ("auth.conf", "ca.crt", "tls.crt", "tls.key")]
     sources = [{"configMap": {"name": config}}, {"secret": {"name": names.server_secret, "items": files}}]
     volumes: list[Manifest] = [{"name": "config", "projected": {"sources": sources}}]
+    ids: Manifest = (
+        {} if settings.cluster_assigns_user_ids else dict.fromkeys(("runAsUser", "runAsGroup", "fsGroup"), _UID)
+    )
     pod = {
         "containers": [pods.container(ours, theirs.get("containerTemplate", {}), settings.bus_resources, settings)],
         "volumes": volumes if bus.persistence else [*volumes, {"name": names.volume, "emptyDir": {}}],
-        "securityContext": {
-            "runAsUser": _UID,
-            "runAsGroup": _UID,
-            "fsGroup": _UID,
-            "fsGroupChangePolicy": "OnRootMismatch",
-        },
+        "securityContext": ids | {"fsGroupChangePolicy": "OnRootMismatch"},
         "terminationGracePeriodSeconds": 60,
     }
     template = pods.pod_template(owner, pod, theirs, settings, {})

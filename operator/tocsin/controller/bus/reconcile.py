@@ -10,8 +10,8 @@ from tocsin.controller.bus import objects as bus_objects
 from tocsin.controller.bus.credentials import ROOT_KEYS, Credentials, credentials_for
 from tocsin.controller.bus.streams import Streams
 from tocsin.controller.children import Children
-from tocsin.controller.lookup import first_missing
 from tocsin.controller.names import BusNames, Manifest
+from tocsin.controller.references import first_missing
 from tocsin.controller.settings import Settings
 from tocsin.controller.status import diagnosis
 from tocsin.controller.status.conditions import Blocked, Findings, Reason, State, Verdict, stalled, waiting

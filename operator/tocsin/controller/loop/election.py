@@ -16,11 +16,11 @@ log = structlog.get_logger()
 LEASES = ApiResource("coordination.k8s.io/v1", "leases", "Lease")
 
 
-class LeaseLost(TocsinError):
+class ElectionLost(TocsinError):
     """Another pod may be working by now."""
 
 
-class Lease:
+class Election:
     """Expiry is judged on the watcher's own clock, from when it last saw the Lease change."""
 
     def __init__(self, api: Kubernetes, namespace: str, name: str, identity: str, seconds: int = 15) -> None:
@@ -34,12 +34,12 @@ class Lease:
         """Whether this pod won the Lease and has since let it expire."""
         return bool(self._renewed) and time.monotonic() - self._renewed > self._seconds
 
-    async def acquire(self) -> None:
+    async def win(self) -> None:
         while not await self._claim():
             await asyncio.sleep(self._seconds / 8)
 
-    async def hold(self) -> None:
-        """Renews until cancelled. Raises LeaseLost well before any other pod would count the Lease as expired."""
+    async def stay_elected(self) -> None:
+        """Renews until cancelled. Raises ElectionLost well before any other pod would count the Lease as expired."""
         try:
             async with asyncio.timeout(None) as deadline:
                 while True:
@@ -48,9 +48,9 @@ class Lease:
                     await asyncio.sleep(self._seconds / 8)
                     await self._claim()
         except TimeoutError:
-            raise LeaseLost(f"could not renew the Lease {self._namespace}/{self._name} in time") from None
+            raise ElectionLost(f"could not renew the Lease {self._namespace}/{self._name} in time") from None
 
-    async def release(self) -> None:
+    async def resign(self) -> None:
         """Lets a standby take over at once. If this fails, the Lease expires."""
         with suppress(KubernetesError, TimeoutError):
             async with asyncio.timeout(5):

@@ -1,47 +1,27 @@
-"""kopf's handlers. They only enqueue, and return nothing, so kopf writes nothing on any object."""
+"""What the operator watches, and which resources a change puts in the queue."""
 
-import logging
-from collections.abc import Iterator
-from itertools import chain, repeat
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass
 
-import kopf
-import structlog
-
-from tocsin.controller.children import KINDS, spec_version_of, version_of
+from tocsin.controller.children import spec_version_of, version_of
 from tocsin.controller.loop.directory import Directory
 from tocsin.controller.loop.queue import WorkQueue
-from tocsin.controller.names import MANAGED_BY, MANAGER, PLURALS, Key, key_of_child
-
-log = structlog.get_logger()
+from tocsin.controller.names import MANAGED_BY, MANAGER, PLURALS, Key, Manifest, key_of_child
 
 # Not Secrets: watching them would need the right to list them all.
 _CHILDREN = ("ConfigMap", "Deployment", "Pod", "PodDisruptionBudget", "Service", "StatefulSet")
 
 
-class Complaints(logging.Handler):
-    """kopf's log is the only place where it tells of a watch that is refused, or of why it stops."""
-
-    def __init__(self) -> None:
-        super().__init__(logging.ERROR)
-        self.fatal: BaseException | None = None
-
-    def emit(self, record: logging.LogRecord) -> None:
-        log.warning("a watch is failing", cause=record.getMessage()[:600])
-        if record.exc_info:
-            self.fatal = self.fatal or record.exc_info[1]
+@dataclass(frozen=True, slots=True)
+class Watch:
+    kind: str
+    # Given the object, and whether it was deleted.
+    changed: Callable[[Manifest, bool], None]
+    labels: str = ""
 
 
-class _EndlessBackoffs:
-    """When a request runs out of these, kopf ends every watch. So a forbidden namespace waits alone for its Role."""
-
-    def __iter__(self) -> Iterator[float]:
-        return chain((1, 2, 4, 8, 15), repeat(30))
-
-
-def registry_for(queue: WorkQueue, directory: Directory) -> kopf.OperatorRegistry:
-    async def resource_changed(event: Any, **_: Any) -> None:
-        document, deleted = event["object"], event["type"] == "DELETED"
+def watches_for(queue: WorkQueue, directory: Directory) -> list[Watch]:
+    def resource_changed(document: Manifest, deleted: bool) -> None:
         key = Key(document["kind"], document["metadata"]["namespace"], document["metadata"]["name"])
         queue.add(key, None if deleted else version_of(document))
         if key.kind != "Sensor":
@@ -50,38 +30,11 @@ def registry_for(queue: WorkQueue, directory: Directory) -> kopf.OperatorRegistr
             for reader in directory.readers_of(key):
                 queue.add(reader, None if deleted else version)
 
-    async def child_changed(event: Any, **_: Any) -> None:
-        document, deleted = event["object"], event["type"] == "DELETED"
+    def child_changed(document: Manifest, deleted: bool) -> None:
         if key := key_of_child(document):
             queue.add(key, None if deleted else version_of(document))
 
-    async def log_in(**arguments: Any) -> kopf.ConnectionInfo | None:
-        return kopf.login_via_client(**arguments)
-
-    registry = kopf.OperatorRegistry()
-    kopf.on.login(registry=registry, errors=kopf.ErrorsMode.PERMANENT)(log_in)
-    for kind in (*PLURALS, *_CHILDREN):
-        handler = resource_changed if kind in PLURALS else child_changed
-        kopf.on.event(*_address(kind), id=kind, registry=registry)(handler)
-    return registry
-
-
-def kopf_settings() -> kopf.OperatorSettings:
-    settings = kopf.OperatorSettings()
-    settings.posting.enabled = False
-    # Scanning would need the right to list namespaces and CRDs.
-    settings.scanning.disabled = True
-    settings.networking.error_backoffs = _EndlessBackoffs()
-    settings.watching.server_timeout = 300
-    settings.watching.client_timeout = 310
-    settings.watching.connect_timeout = 30
-    # kopf keeps a task for each object that changed lately.
-    settings.queueing.idle_timeout = 1
-    for kind in _CHILDREN:
-        settings.watching.label_selectors[_address(kind)] = f"{MANAGED_BY}={MANAGER}"
-    return settings
-
-
-def _address(kind: str) -> tuple[str, str, str]:
-    group, _, version = KINDS[kind].api_version.rpartition("/")
-    return group, version, KINDS[kind].plural
+    return [
+        *(Watch(kind, resource_changed) for kind in PLURALS),
+        *(Watch(kind, child_changed, f"{MANAGED_BY}={MANAGER}") for kind in _CHILDREN),
+    ]

@@ -129,9 +129,13 @@ def notices_of(resource: Manifest, findings: Findings) -> list[Notice]:
         fine = verdict.state in (State.READY, State.SUSPENDED)
         notices.append(Notice("Normal" if fine else "Warning", verdict.reason, _shorten(verdict.message)))
     known = condition(resource, "Degraded").get("message", "")
+    # A loss is told once, when it enters the status, even if another of its kind is there.
+    told, losses = (resource.get("status") or {}).get("losses", []), findings.fields.get("losses") or []
+    fresh = [Problem(loss["reason"], loss["message"]) for loss in losses if loss not in told]
     if known != _shorten(_describe_warnings(findings.warnings)):
-        fresh = [warning for warning in findings.warnings if f"{warning.reason}: " not in known]
-        notices += [Notice("Warning", warning.reason, _shorten(warning.message)) for warning in fresh]
+        others = [warning for warning in findings.warnings if all(warning.reason != loss["reason"] for loss in losses)]
+        fresh += [warning for warning in others if f"{warning.reason}: " not in known]
+    notices += [Notice("Warning", warning.reason, _shorten(warning.message)) for warning in fresh]
     return notices
 
 

@@ -60,6 +60,7 @@ def _states(reports: Reports) -> dict[str, object]:
             report.ready,
             report.connected,
             report.leader,
+            report.journal_since,
             report.problem,
             report.warnings,
             [(entry.name, entry.state, entry.error) for entry in report.entries],

@@ -2,18 +2,20 @@
 
 import asyncio
 from dataclasses import replace
+from datetime import UTC, datetime
 
 from pydantic import ValidationError
 
 from tocsin.bus.address import BusAddress
 from tocsin.clients.kubernetes import Kubernetes
 from tocsin.controller.children import KINDS, Children, spec_version_of, version_of
-from tocsin.controller.lookup import first_missing
 from tocsin.controller.loop.directory import Directory
 from tocsin.controller.names import Key, Manifest
+from tocsin.controller.references import References
 from tocsin.controller.settings import Settings
 from tocsin.controller.status import diagnosis
 from tocsin.controller.status.conditions import Blocked, Findings, Reason, State, condition, waiting
+from tocsin.controller.status.losses import with_losses
 from tocsin.controller.status.reports import Reporter, Reports, status_figures, targets_of
 from tocsin.controller.workload import objects as workload_objects
 from tocsin.controller.workload.objects import Workload
@@ -28,8 +30,11 @@ _OWNED = {
 
 
 class Workloads:
-    def __init__(self, api: Kubernetes, settings: Settings, directory: Directory, reporter: Reporter) -> None:
+    def __init__(
+        self, api: Kubernetes, settings: Settings, directory: Directory, reporter: Reporter, references: References
+    ) -> None:
         self._api, self._settings, self._directory, self._reporter = api, settings, directory, reporter
+        self._references = references
 
     async def reconcile(self, document: Manifest, resource: Workload | Blocked, children: Children) -> Findings:
         """A resource that is blocked keeps its pods, and its figures are still reported."""
@@ -43,12 +48,13 @@ class Workloads:
             findings = await self._deploy(resource, children, reports)
         except Blocked as blocked:
             findings = Findings(blocked.verdict)
+            self._references.forget(key)
             if (document.get("spec") or {}).get("suspend"):
                 await _stop(children)
         self._reporter.follow(key, targets, reports, ready=findings.verdict.state is State.READY)
         if key.kind == "Sensor":
-            return replace(findings, fields=status_figures(reports, document["spec"].get("partitions", 1)))
-        return findings
+            findings = replace(findings, fields=status_figures(reports, document["spec"].get("partitions", 1)))
+        return with_losses(findings, document, reports, datetime.now(UTC))
 
     async def _deploy(self, resource: Workload, children: Children, reports: Reports) -> Findings:
         key = children.owner.key
@@ -65,7 +71,7 @@ class Workloads:
             deployments=children.of_kind("Deployment"),
             pods=children.of_kind("Pod"),
             reports=reports,
-            missing=await first_missing(self._api, key.namespace, workload_objects.mounted(resource, address)),
+            missing=await self._references.check(key, workload_objects.mounted(resource, address)),
             bus_trouble=bus_trouble,
         )
         warnings = [*warnings_of(seen), *await self._unknown_events(events, children)]

@@ -158,6 +158,20 @@ def _status(kind: str) -> Schema:
         fields["lag"] = _field("integer", "Events on the bus that are not yet read.")
         fields["pending"] = _field("integer", "Firings that have not finished.")
         fields["failed"] = _field("integer", "Firings that failed for good, and are kept.")
+    if kind != "EventBus":
+        fields["journals"] = _field(
+            "object",
+            "When each partition's journal began, in Unix microseconds. The operator notices a loss by it.",
+            additionalProperties={"type": "integer", "format": "int64"},
+        )
+        loss = {
+            "reason": _field("string", "JournalLost, StreamGap or StreamRecreated."),
+            "message": _field("string", "What was lost."),
+            "noticed": _field("string", "When the operator learned of it.", format="date-time"),
+        }
+        fields["losses"] = _field(
+            "array", "The newest loss of each kind in the last day.", items={"type": "object", "properties": loss}
+        )
     if kind == "EventBus":
         fields["config"] = _field("object", "How to connect to the bus.") | {PRESERVE: True}
     # The default makes a resource that the operator has not seen read as in progress, not as done.

@@ -28,6 +28,8 @@ class Header(msgspec.Struct, gc=False):
     released: bool = False
     # How many partitions the Sensor has. The first release left it out.
     partitions: int = 0
+    # When the journal began, which tells it from one that was lost before it. 0 if release 0.1.0 began it.
+    since: int = 0
     crc: int = 0
     v: int = FORMAT_VERSION
 

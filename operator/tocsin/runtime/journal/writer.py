@@ -10,6 +10,7 @@ from collections.abc import Callable
 
 from tocsin.bus.interface import Stream, StreamMissing
 from tocsin.bus.room import REFUSED_SECONDS
+from tocsin.core.clock import wall_clock
 from tocsin.core.errors import BusFull, BusUnavailable
 from tocsin.runtime.journal import record
 from tocsin.runtime.journal.recovery import Recovery
@@ -43,6 +44,7 @@ class Writer:
         self.stream = stream
         self.last_read = recovered.last_read
         self.base = recovered.last_counted.base if recovered.last_counted else self.last_read + 1
+        self.since = recovered.last_counted.since if recovered.last_counted else wall_clock()
         # Our last counted record, and when it was sent and confirmed, on the loop's clock.
         self.last_counted = 0
         self.renewed_at = self.confirmed_at = asyncio.get_running_loop().time() - LEASE_SECONDS
@@ -72,6 +74,7 @@ class Writer:
                 generation=self._generation,
                 base=base if base and is_last else self.base,
                 partitions=self._partitions,
+                since=self.since,
                 part=index,
                 parts=len(parts),
                 released=released and is_last,

@@ -63,6 +63,8 @@ class Process:
 
     def status(self) -> ProcessStatus:
         resources = [runner.status() for runner in self.runners]
+        for runner, resource in zip(self.runners, resources, strict=True):
+            resource.journal_since = runner.lease.writer.since if runner.lease and runner.lease.writer else None
         warnings, room = self._clock_steps.warnings(), self.bus.room
         if room.is_full or room.is_filling:
             warnings.append((Reason.BUS_FULL if room.is_full else Reason.BUS_FILLING).problem(room.describe()))

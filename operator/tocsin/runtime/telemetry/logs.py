@@ -5,9 +5,10 @@ import sys
 import time
 from dataclasses import dataclass
 
-import msgspec
 import structlog
 from structlog.typing import EventDict, Processor, WrappedLogger
+
+from tocsin.core.printable import json_line, printable
 
 _BURST = 5
 _WINDOW_SECONDS = 30
@@ -51,14 +52,27 @@ class _LibraryLogs(logging.Handler):
 
 
 def _as_json(_: WrappedLogger, __: str, line: EventDict) -> str:
-    return msgspec.json.encode(line, enc_hook=str).decode()
+    return json_line(line, enc_hook=str)
+
+
+def _made_printable(_: WrappedLogger, __: str, line: EventDict) -> EventDict:
+    """Keys, IDs and causes quote events, whose text must not steer the terminal or forge a line."""
+    traceback = line.pop("exception", "")
+    line = {printable(name): printable(value) if isinstance(value, str) else value for name, value in line.items()}
+    if traceback:
+        line["exception"] = "\n".join(f"  {printable(each)}" for each in traceback.split("\n"))
+    return line
 
 
 def configure(level: str, as_json: bool) -> None:
     render: list[Processor] = [structlog.processors.format_exc_info, _as_json]
     if not as_json:
         plain = structlog.dev.plain_traceback
-        render = [structlog.dev.ConsoleRenderer(colors=sys.stderr.isatty(), exception_formatter=plain)]
+        render = [
+            structlog.processors.format_exc_info,
+            _made_printable,
+            structlog.dev.ConsoleRenderer(colors=sys.stderr.isatty(), exception_formatter=plain),
+        ]
     structlog.configure(
         processors=[
             structlog.contextvars.merge_contextvars,

@@ -1,0 +1,84 @@
+"""What the commands that talk to a running Tocsin share: their options, and the connection."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Annotated, Any
+
+import typer
+
+from tocsin.cli.commands.replay import Output
+from tocsin.cli.remote import Remote, new_client
+from tocsin.runtime.process.listening import Address
+
+_WHERE = "Which Tocsin"
+_KINDS = {"sensor": "sensor", "sensors": "sensor", "eventsource": "eventsource", "eventsources": "eventsource"}
+
+Console = Annotated[
+    Address,
+    typer.Option(
+        "--console",
+        envvar="TOCSIN_CONSOLE",
+        parser=Address.parse,
+        metavar="HOST:PORT",
+        help="The console port of a tocsin run.",
+        rich_help_panel=_WHERE,
+    ),
+]
+Namespace = Annotated[
+    str | None,
+    typer.Option(
+        "--namespace",
+        "-n",
+        envvar="TOCSIN_NAMESPACE",
+        metavar="NS",
+        help="Ask the resource's pods in this namespace of a cluster, through kubectl port-forward.",
+        rich_help_panel=_WHERE,
+    ),
+]
+Context = Annotated[
+    str | None,
+    typer.Option(
+        "--context",
+        envvar="TOCSIN_CONTEXT",
+        metavar="NAME",
+        help="With -n: the kubeconfig context, if not the current one.",
+        rich_help_panel=_WHERE,
+    ),
+]
+Format = Annotated[
+    Output, typer.Option("--output", "-o", envvar="TOCSIN_OUTPUT", case_sensitive=False, help="How to print.")
+]
+DEFAULT_CONSOLE: Any = "127.0.0.1:7778"
+
+
+def words_argument(metavar: str, meaning: str) -> Any:
+    return typer.Argument(metavar=metavar, help=meaning, show_default=False)
+
+
+def split_words(words: Sequence[str] | None, most: int) -> tuple[str, list[str]]:
+    """The sensor/NAME or eventsource/NAME among the arguments, or "", and up to `most` others."""
+    resource, others = "", []
+    for word in words or ():
+        kind, _, name = word.partition("/")
+        kind = _KINDS.get(kind.lower().removesuffix(".tocsin.dev"), "")
+        if kind and name and not resource:
+            resource = f"{kind}/{name}"
+        else:
+            others.append(word)
+    if len(others) > most:
+        raise typer.BadParameter(f"{others[0]!r} is one argument too many; a Sensor is chosen with sensor/NAME")
+    return resource, others
+
+
+@contextmanager
+def connect(resource: str, console: Address, namespace: str | None, context: str | None) -> Iterator[Remote]:
+    if context and not namespace:
+        raise typer.BadParameter("give -n NAMESPACE too, or the command would go to tocsin run", param_hint="--context")
+    with new_client() as client:
+        if not namespace:
+            yield Remote(client, {str(console): str(console)}, resource)
+            return
+        from tocsin.cli.forwards import Forwards
+
+        with Forwards(client, resource, namespace, context) as forwards:
+            yield Remote(client, forwards.consoles, resource, forwards.find_again)
