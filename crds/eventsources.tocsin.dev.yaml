@@ -123,7 +123,7 @@ spec:
                       type: object
                       required: [endpoint, port]
                       properties:
-                        endpoint: {description: 'The path. A segment written {name} matches any one segment.', type: string}
+                        endpoint: {description: 'The path. {name} matches any one segment, and {name:pattern} an RE2 pattern.', type: string}
                         port: {description: The port to listen on., x-kubernetes-int-or-string: true}
                         method: {description: 'The HTTP method, in any case.', type: string}
                         url: {description: The public base URL. Used only to register hooks., type: string}
@@ -238,7 +238,7 @@ spec:
                       type: object
                       required: [endpoint, port]
                       properties:
-                        endpoint: {description: 'The path. A segment written {name} matches any one segment.', type: string}
+                        endpoint: {description: 'The path. {name} matches any one segment, and {name:pattern} an RE2 pattern.', type: string}
                         port: {description: The port to listen on., x-kubernetes-int-or-string: true}
                         method: {description: 'The HTTP method, in any case.', type: string}
                         url: {description: The public base URL. Used only to register hooks., type: string}
@@ -463,7 +463,7 @@ spec:
                       type: object
                       required: [endpoint, port]
                       properties:
-                        endpoint: {description: 'The path. A segment written {name} matches any one segment.', type: string}
+                        endpoint: {description: 'The path. {name} matches any one segment, and {name:pattern} an RE2 pattern.', type: string}
                         port: {description: The port to listen on., x-kubernetes-int-or-string: true}
                         method: {description: 'The HTTP method, in any case.', type: string}
                         url: {description: The public base URL. Used only to register hooks., type: string}
@@ -584,7 +584,7 @@ spec:
                       type: object
                       required: [endpoint, port]
                       properties:
-                        endpoint: {description: 'The path. A segment written {name} matches any one segment.', type: string}
+                        endpoint: {description: 'The path. {name} matches any one segment, and {name:pattern} an RE2 pattern.', type: string}
                         port: {description: The port to listen on., x-kubernetes-int-or-string: true}
                         method: {description: 'The HTTP method, in any case.', type: string}
                         url: {description: The public base URL. Used only to register hooks., type: string}
@@ -731,7 +731,7 @@ spec:
                       type: object
                       required: [endpoint, port]
                       properties:
-                        endpoint: {description: 'The path. A segment written {name} matches any one segment.', type: string}
+                        endpoint: {description: 'The path. {name} matches any one segment, and {name:pattern} an RE2 pattern.', type: string}
                         port: {description: The port to listen on., x-kubernetes-int-or-string: true}
                         method: {description: 'The HTTP method, in any case.', type: string}
                         url: {description: The public base URL. Used only to register hooks., type: string}
@@ -804,7 +804,7 @@ spec:
                       type: object
                       required: [endpoint, port]
                       properties:
-                        endpoint: {description: 'The path. A segment written {name} matches any one segment.', type: string}
+                        endpoint: {description: 'The path. {name} matches any one segment, and {name:pattern} an RE2 pattern.', type: string}
                         port: {description: The port to listen on., x-kubernetes-int-or-string: true}
                         method: {description: 'The HTTP method, in any case.', type: string}
                         url: {description: The public base URL. Used only to register hooks., type: string}
@@ -865,11 +865,11 @@ spec:
                 description: HTTP requests, CloudEvents included.
                 type: object
                 additionalProperties:
-                  description: Turns HTTP requests into events with header, body and metadata.
+                  description: Turns HTTP requests into events with header, body, path, query and metadata.
                   type: object
                   required: [endpoint, port]
                   properties:
-                    endpoint: {description: 'The path. A segment written {name} matches any one segment.', type: string}
+                    endpoint: {description: 'The path. {name} matches any one segment, and {name:pattern} an RE2 pattern.', type: string}
                     port: {description: The port to listen on., x-kubernetes-int-or-string: true}
                     method: {description: 'The HTTP method, in any case.', type: string}
                     url: {description: The public base URL. Used only to register hooks., type: string}
@@ -1017,6 +1017,7 @@ spec:
                         insecureSkipVerify: {description: Accept any server certificate., type: boolean}
                       x-kubernetes-validations:
                       - {rule: has(self.clientCertSecret) == has(self.clientKeySecret), message: 'give both clientCertSecret and clientKeySecret, or neither'}
+                    id: {type: string, description: 'CEL for the event''s ID, such as data.messageId, so that a redelivery is a duplicate.'}
                     exchangeName: {description: 'The exchange. Without one, queueDeclare.name is read as it is.', type: string}
                     exchangeType: {description: 'direct, fanout, topic, headers, or a plugin''s type.', type: string}
                     routingKey: {description: The key that binds the queue to the exchange., type: string}
@@ -1354,6 +1355,7 @@ spec:
                     url: {description: 'The broker: tcp://, ssl://, ws:// or wss://.', type: string}
                     topic: {description: 'The topic; + and # are wildcards.', type: string}
                     clientId: {description: Names the session. No other client may use it., type: string, minLength: 1}
+                    id: {type: string, description: 'CEL for the event''s ID, such as data.body.id, so that a redelivery is a duplicate.'}
                     auth:
                       description: A user name and password.
                       type: object

@@ -723,6 +723,9 @@ spec:
                           description: An expr-lang test over the data's top-level keys.
                           type: string
                       type: object
+                    id:
+                      description: CEL for the event's ID, such as data.messageId, so that a redelivery is a duplicate.
+                      type: string
                     jsonBody:
                       description: Read each body as JSON, and pass over one that is not.
                       type: boolean
@@ -1012,7 +1015,7 @@ spec:
                           - key
                           type: object
                         endpoint:
-                          description: The path. A segment written {name} matches any one segment.
+                          description: The path. {name} matches any one segment, and {name:pattern} an RE2 pattern.
                           type: string
                         maxConcurrentRequests:
                           description: More requests than this at once get 503.
@@ -1276,7 +1279,7 @@ spec:
                           - key
                           type: object
                         endpoint:
-                          description: The path. A segment written {name} matches any one segment.
+                          description: The path. {name} matches any one segment, and {name:pattern} an RE2 pattern.
                           type: string
                         maxConcurrentRequests:
                           description: More requests than this at once get 503.
@@ -1764,7 +1767,7 @@ spec:
                           - key
                           type: object
                         endpoint:
-                          description: The path. A segment written {name} matches any one segment.
+                          description: The path. {name} matches any one segment, and {name:pattern} an RE2 pattern.
                           type: string
                         maxConcurrentRequests:
                           description: More requests than this at once get 503.
@@ -1958,7 +1961,7 @@ spec:
                           - key
                           type: object
                         endpoint:
-                          description: The path. A segment written {name} matches any one segment.
+                          description: The path. {name} matches any one segment, and {name:pattern} an RE2 pattern.
                           type: string
                         maxConcurrentRequests:
                           description: More requests than this at once get 503.
@@ -2609,6 +2612,9 @@ spec:
                           description: An expr-lang test over the data's top-level keys.
                           type: string
                       type: object
+                    id:
+                      description: CEL for the event's ID, such as data.body.id, so that a redelivery is a duplicate.
+                      type: string
                     jsonBody:
                       description: Read each body as JSON, and pass over one that is not.
                       type: boolean
@@ -3421,7 +3427,7 @@ spec:
                           - key
                           type: object
                         endpoint:
-                          description: The path. A segment written {name} matches any one segment.
+                          description: The path. {name} matches any one segment, and {name:pattern} an RE2 pattern.
                           type: string
                         maxConcurrentRequests:
                           description: More requests than this at once get 503.
@@ -3681,7 +3687,7 @@ spec:
                           - key
                           type: object
                         endpoint:
-                          description: The path. A segment written {name} matches any one segment.
+                          description: The path. {name} matches any one segment, and {name:pattern} an RE2 pattern.
                           type: string
                         maxConcurrentRequests:
                           description: More requests than this at once get 503.
@@ -3874,7 +3880,7 @@ spec:
                 type: object
               webhook:
                 additionalProperties:
-                  description: Turns HTTP requests into events with header, body and metadata.
+                  description: Turns HTTP requests into events with header, body, path, query and metadata.
                   properties:
                     authSecret:
                       description: 'A token to be sent as Authorization: Bearer TOKEN.'
@@ -3895,7 +3901,7 @@ spec:
                       - key
                       type: object
                     endpoint:
-                      description: The path. A segment written {name} matches any one segment.
+                      description: The path. {name} matches any one segment, and {name:pattern} an RE2 pattern.
                       type: string
                     filter:
                       description: Keeps only the events that pass.

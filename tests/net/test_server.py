@@ -4,7 +4,7 @@ import asyncio
 import gzip
 import socket
 import ssl
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 
 import pytest
@@ -178,13 +178,46 @@ async def test_a_body_that_is_cut_short_is_not_an_event(port):
     assert (bus.reasons, bus.events) == (["malformed"], [])
 
 
-async def test_connections_are_bounded(port, monkeypatch):
-    monkeypatch.setattr(http_server, "MAX_CONNECTIONS", 1)
+async def test_the_most_exact_endpoint_wins_whichever_came_first(port):
+    servers = HttpServers("127.0.0.1")
+    endpoints = {"/{rest:.*}": "/a/b/c", "/orders/{name}": "/orders/x", "/orders/{id:[0-9]+}": "/orders/7"}
+    async with AsyncExitStack() as stack:
+        buses = [
+            await stack.enter_async_context(Recorder(servers=servers).running(webhook(port, e))) for e in endpoints
+        ]
+        for path in endpoints.values():
+            await send(port, path=path)
+    assert [[data["path"] for data in bus.data] for bus in buses] == [
+        [{"rest": "a/b/c"}],
+        [{"name": "x"}],
+        [{"id": "7"}],
+    ]
+
+
+async def test_at_the_limit_an_idle_connection_makes_way_and_a_busy_one_does_not(port, monkeypatch):
+    monkeypatch.setattr("tocsin.net.connections.MAX_CONNECTIONS", 1)
     bus = Recorder()
     async with bus.running(webhook(port)), raw(port, head()) as (first, _):
         assert await status(first) == 200
-        async with raw(port, b""):
-            await eventually(lambda: bus.reasons == ["busy"])
+        bus.gate.clear()
+        async with raw(port, head()) as (second, _):
+            await asyncio.wait_for(first.read(), 20)
+            await eventually(lambda: bus.waiting)
+            async with raw(port, b""):
+                await eventually(lambda: bus.reasons == ["busy"])
+            bus.gate.set()
+            assert await status(second) == 200
+
+
+async def test_a_connection_that_never_starts_its_handshake_makes_way_too(port, tmp_path, monkeypatch):
+    monkeypatch.setattr("tocsin.net.connections.MAX_CONNECTIONS", 1)
+    monkeypatch.setattr("tocsin.net.connections.HANDSHAKE_SECONDS", 600)
+    pki = Pki(tmp_path)
+    bus = Recorder({"s/cert": pki.cert.read_text(), "s/key": pki.key.read_text()})
+    source = webhook(port, serverCertSecret=secret("cert"), serverKeySecret=secret("key"))
+    async with bus.running(source), raw(port, b"") as (silent, _):
+        assert (await send(port, tls=ssl.create_default_context(cafile=pki.ca))).status == 200
+        assert await asyncio.wait_for(silent.read(), 20) == b""
 
 
 async def test_closing_lets_requests_finish(port):

@@ -1,8 +1,12 @@
+import time
+from contextlib import AsyncExitStack
+
 import pytest
 
 from tests.support.sources import Recorder, entry, faults_in
 from tests.support.waiting import eventually
-from tocsin.core.times import MILLISECOND, parse_time
+from tocsin.core.clock import machine_clock
+from tocsin.core.times import MILLISECOND, MINUTE, SECOND, parse_time
 from tocsin.sources import calendar
 
 CATCH_UP = {"catchup": {"enabled": True}, "configMap": {"name": "unused", "createIfNotExist": True}}
@@ -103,6 +107,46 @@ async def test_an_edited_schedule_has_no_past_to_catch_up_on(run_at):
     await run_at(bus, "2026-01-05T00:20:00Z", schedule="0 0 1 * *", persistence=CATCH_UP)
     await run_at(bus, "2026-01-06T00:20:00Z", schedule="0 * * * *", persistence=CATCH_UP)
     assert (bus.events, bus.drops) == ([], [])
+
+
+@pytest.mark.parametrize(("persistence", "sent"), [(None, 1), (CATCH_UP, 60)])
+async def test_a_step_forward_is_like_downtime(set_clock, monkeypatch, persistence, sent):
+    bus = Recorder()
+    set_clock("2026-01-05T00:00:00Z")
+    async with bus.running(entry("calendar", interval="1m", persistence=persistence)):
+        monkeypatch.setattr(machine_clock, "believed_steps", machine_clock.believed_steps + 60 * MINUTE)
+        set_clock("2026-01-05T01:00:00Z")
+        await eventually(lambda: bus.saved["last"] == "2026-01-05T01:00:00Z")
+    assert (len(bus.ids), bus.reasons) == (sent, ["missed"] * (sent == 1))
+
+
+@pytest.mark.parametrize("plan", [{"interval": "1m"}, {"schedule": "* * * * *"}])
+@pytest.mark.parametrize("restarts", [False, True])
+async def test_it_goes_on_when_a_clock_that_was_ahead_is_put_right(set_clock, plan, restarts):
+    bus, source = Recorder(), entry("calendar", **plan)
+    set_clock("2026-01-05T01:00:00Z")
+    async with AsyncExitStack() as running:
+        await running.enter_async_context(bus.running(source))
+        if restarts:
+            await running.aclose()
+        set_clock("2026-01-05T00:00:00Z")
+        if restarts:
+            await running.enter_async_context(bus.running(source))
+        await eventually(lambda: bus.saved["last"] == "2026-01-05T00:00:00Z", timeout=10)
+        assert "the clock went back by 1h" in bus.warning
+        set_clock("2026-01-05T00:01:00Z")
+        await eventually(lambda: bus.ids == ["2026-01-05T00:01:00Z"] and not bus.warning)
+
+
+async def test_a_clock_that_is_an_hour_ahead_for_a_while_changes_nothing(monkeypatch):
+    bus, right, started = Recorder(), time.time_ns, time.time()
+    async with bus.running(entry("calendar", interval="20ms")):
+        with monkeypatch.context() as stepped:
+            stepped.setattr(time, "time_ns", lambda: right() + 3600 * 10**9)
+            await bus.received(3)
+        await bus.received(len(bus.events) + 3, 10)
+    assert started < parse_time(bus.saved["last"]) / SECOND < time.time()
+    assert bus.drops == []
 
 
 async def test_ticks_wait_for_the_bus(set_clock):

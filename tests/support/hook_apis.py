@@ -24,7 +24,7 @@ class HookApi:
     def __init__(self):
         self.hooks, self.calls = defaultdict(list), []
         # The status for requests whose path holds the key.
-        self.failing = {}
+        self.failing, self.failure_headers = {}, {}
         # Set to a Barrier to make that many creations overlap.
         self.race = None
         self.port = free_port()
@@ -73,7 +73,9 @@ class HookApi:
         self.calls.append((request.method, path))
         for part, status in self.failing.items():
             if part in path:
-                return web.Response(status=status, text=f"refused: {await request.text()}")
+                return web.Response(
+                    status=status, headers=self.failure_headers, text=f"refused: {await request.text()}"
+                )
         return await self.answer(request, path)
 
     async def answer(self, request, path):

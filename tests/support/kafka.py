@@ -21,10 +21,19 @@ import pytest
 from confluent_kafka.admin import AdminClient, NewTopic
 
 from tests.support.broker_tls import PASSWORD, USERNAME
+from tocsin.sources.brokers.kafka import ConsumerGroup
 
 PRODUCE, _LIST_OFFSETS, FIND_COORDINATOR, _HANDSHAKE, _VERSIONS, _AUTHENTICATE = 0, 2, 10, 17, 18, 36
 _MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER")
 _AUTHENTICATION_FAILED = 58
+
+
+@pytest.fixture(autouse=True)
+def brief_sessions(monkeypatch):
+    """The mock broker makes a member that joins again wait for nearly a whole session."""
+    options = ConsumerGroup.options
+    brief = {"session_timeout_ms": 5000, "heartbeat_interval_ms": 500}
+    monkeypatch.setattr(ConsumerGroup, "options", lambda group: options(group) | brief)
 
 
 def kafka_cluster():
@@ -43,6 +52,14 @@ class _Cluster:
             producer.produce(topic, value, partition=partition, on_delivery=lambda e, _: errors.append(e), **fields)
         assert producer.flush(30) == 0
         assert not any(errors)
+
+    def produce_and_abort(self, topic, value):
+        producer = confluent_kafka.Producer(self._settings(**{"transactional.id": topic}))
+        producer.init_transactions(30)
+        producer.begin_transaction()
+        producer.produce(topic, value, partition=0)
+        assert producer.flush(30) == 0
+        producer.abort_transaction(30)
 
     def committed(self, group, topic, partition=0):
         consumer = confluent_kafka.Consumer(self._settings(**{"group.id": group}))
@@ -111,8 +128,10 @@ class MockKafka(_Cluster):
         """The messages in partition 0: a ListOffsets, asked directly, whatever address the broker gives out."""
         header = struct.pack(">hhih", _LIST_OFFSETS, 1, 0, -1)
         with socket.create_connection(("127.0.0.1", self.port)) as broker:
-            _send(broker, header + struct.pack(f">iih{len(topic)}siiq", -1, 1, len(topic), topic.encode(), 1, 0, -1))
-            return int.from_bytes(_receive(broker)[-8:])
+            send_frame(
+                broker, header + struct.pack(f">iih{len(topic)}siiq", -1, 1, len(topic), topic.encode(), 1, 0, -1)
+            )
+            return int.from_bytes(receive_frame(broker)[-8:])
 
     def refuse_next(self, request, *codes):
         self.control("push_request_errors_array", request, len(codes), (ctypes.c_int * len(codes))(*codes))
@@ -176,12 +195,12 @@ class _Session(socketserver.BaseRequestHandler):
         ):
             if self._log_in():
                 while True:
-                    request = _receive(self.client)
-                    _send(self.client, self._ask_broker(request))
+                    request = receive_frame(self.client)
+                    send_frame(self.client, self._ask_broker(request))
 
     def _ask_broker(self, request):
-        _send(self.broker, request)
-        reply = _receive(self.broker)
+        send_frame(self.broker, request)
+        reply = receive_frame(self.broker)
         kind, version = struct.unpack_from(">hh", request)
         if kind != _VERSIONS or reply[4:6] != b"\0\0":
             return reply
@@ -191,21 +210,21 @@ class _Session(socketserver.BaseRequestHandler):
         return reply[:6] + struct.pack(">i", int.from_bytes(reply[6:10]) + 2) + b"".join(added) + reply[10:]
 
     def _expect(self, wanted):
-        while struct.unpack_from(">h", request := _receive(self.client))[0] == _VERSIONS:
-            _send(self.client, self._ask_broker(request))
+        while struct.unpack_from(">h", request := receive_frame(self.client))[0] == _VERSIONS:
+            send_frame(self.client, self._ask_broker(request))
         kind, _, self._correlation, client_id = struct.unpack_from(">hh4sh", request)
         if kind != wanted:
             raise EOFError
         return request[10 + max(client_id, 0) :]
 
     def _answer(self, token=b"", error=0):
-        _send(self.client, self._correlation + struct.pack(">hhi", error, -1, len(token)) + token)
+        send_frame(self.client, self._correlation + struct.pack(">hhi", error, -1, len(token)) + token)
         return not error
 
     def _log_in(self):
         mechanism = self._expect(_HANDSHAKE)[2:].decode()
         names = b"".join(struct.pack(">h", len(name)) + name.encode() for name in _MECHANISMS)
-        _send(self.client, self._correlation + struct.pack(">hi", 0, len(_MECHANISMS)) + names)
+        send_frame(self.client, self._correlation + struct.pack(">hi", 0, len(_MECHANISMS)) + names)
         first = self._expect(_AUTHENTICATE)[4:].decode()
         self.server.logins.append((mechanism, first))
         if mechanism.startswith("SCRAM"):
@@ -231,11 +250,11 @@ class _Session(socketserver.BaseRequestHandler):
         return self._answer(b"v=" + base64.b64encode(verifier))
 
 
-def _send(connection, frame):
+def send_frame(connection, frame):
     connection.sendall(len(frame).to_bytes(4) + frame)
 
 
-def _receive(connection):
+def receive_frame(connection):
     def exactly(count):
         data = b""
         while len(data) < count:

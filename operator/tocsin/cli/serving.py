@@ -15,6 +15,7 @@ import typer
 import uvloop
 
 from tocsin.console.app import console_app
+from tocsin.net.connections import raise_file_limit
 from tocsin.runtime.process.health import health_app
 from tocsin.runtime.process.listening import Address, listening
 from tocsin.runtime.process.process import Process
@@ -62,6 +63,7 @@ def start(main: Callable[[], Coroutine[Any, Any, None]], level: Level, log_forma
     logs.configure(level, log_format is Format.JSON or (log_format is Format.AUTO and not sys.stderr.isatty()))
     # A crash in a native library would otherwise leave no trace in the log.
     faulthandler.enable()
+    raise_file_limit()
     uvloop.run(main())
 
 

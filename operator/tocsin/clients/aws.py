@@ -1,5 +1,6 @@
 """Credentials and clients for AWS services, shared by Lambda, S3 and SQS."""
 
+import socket
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from typing import Any
@@ -12,6 +13,7 @@ from tocsin.core.spec import Fault, SecretRef, Spec
 
 # Lambda's longest run. Callers set their own, shorter deadlines.
 _READ_SECONDS = 910
+_PROBE_SECONDS = 60
 
 
 class AwsError(TocsinError):
@@ -64,7 +66,6 @@ async def open_aws(
     """An aiobotocore client that makes one attempt a call and renews an assumed role. `verify` is a CA file."""
     load_aws()
     from aiobotocore.config import AioConfig
-    from aiobotocore.credentials import AioAssumeRoleCredentialFetcher, AioDeferredRefreshableCredentials
     from aiobotocore.session import get_session
 
     session = get_session()
@@ -72,20 +73,54 @@ async def open_aws(
     if keys:
         session.set_credentials(*keys, session_token)
     config = AioConfig(
-        retries={"total_max_attempts": 1}, connect_timeout=10, read_timeout=_READ_SECONDS, max_pool_connections=0
+        retries={"total_max_attempts": 1},
+        connect_timeout=10,
+        read_timeout=_READ_SECONDS,
+        max_pool_connections=0,
+        connector_args={"socket_factory": _probed_socket},
     )
     with aws_errors():
         if role_arn:
-            own = await session.get_credentials()
-            if own is None:
-                raise AwsError("found no AWS credentials with which to assume roleARN")
-            fetcher = AioAssumeRoleCredentialFetcher(session.create_client, own, role_arn)
-            # botocore has no public way to give a session credentials that renew themselves.
-            session._credentials = AioDeferredRefreshableCredentials(fetcher.fetch_credentials, "assume-role")
+            session = await _in_role(session, role_arn)
         async with session.create_client(
             service, endpoint_url=endpoint or None, verify=verify, config=config
         ) as client:
             yield client
+
+
+async def _in_role(session: Any, role_arn: str) -> Any:
+    """A session whose credentials are the role's, and renew themselves."""
+    from aiobotocore import credentials
+    from aiobotocore.session import get_session
+
+    if (own := await session.get_credentials()) is None:
+        raise AwsError("found no AWS credentials with which to assume roleARN")
+    fetcher = credentials.AioAssumeRoleCredentialFetcher(session.create_client, own, role_arn)
+
+    class Provider:
+        METHOD = "assume-role"
+
+        async def load(self) -> Any:
+            return credentials.AioDeferredRefreshableCredentials(fetcher.fetch_credentials, self.METHOD)
+
+    in_role = get_session()
+    in_role.set_config_variable("region", session.get_config_variable("region"))
+    in_role.register_component("credential_provider", credentials.AioCredentialResolver([Provider()]))
+    return in_role
+
+
+def _probed_socket(address: Any) -> socket.socket:
+    """A Lambda call is silent until it ends, and AWS's NAT gateways drop a connection that is silent for 350 s.
+
+    aiobotocore ignores its `tcp_keepalive` setting, and the system's default would probe only after two hours.
+    """
+    made = socket.socket(*address[:3])
+    made.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    # macOS has another name for the first.
+    for name in ("TCP_KEEPIDLE", "TCP_KEEPALIVE", "TCP_KEEPINTVL"):
+        if hasattr(socket, name):
+            made.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), _PROBE_SECONDS)
+    return made
 
 
 @contextmanager

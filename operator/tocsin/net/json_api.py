@@ -1,19 +1,24 @@
 """A service's JSON API, as hook registration uses it: bounded calls and listings, and errors that are safe to show."""
 
 import asyncio
+import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
 from urllib.parse import urlencode
 
 import msgspec
 
 from tocsin.core.event import Json
 from tocsin.core.json_text import read_json
-from tocsin.net.client import HttpClient, HttpError
+from tocsin.net.client import HttpClient, HttpError, Reply
 
 _CALL_SECONDS = 30
 _MAX_REPLY_BYTES = 16 << 20
 _MAX_PAGES = 1000
+_UNSTATED_WAIT = 60
+_LONGEST_WAIT = 3600
 _HINTS = {
     401: "the credentials are refused",
     403: "the credentials lack a permission, or a rate limit is reached",
@@ -66,8 +71,21 @@ class JsonApi:
         if not reply.ok:
             # The reply's text is left out: services quote the request in it, secrets included.
             hint = f": {_HINTS[reply.status]}" if reply.status in _HINTS else ""
-            raise ApiError(f"{request} got HTTP {reply.status}{hint}", reply.status, reply.retry_after)
+            raise ApiError(f"{request} got HTTP {reply.status}{hint}", reply.status, _wait_asked(reply))
         try:
             return read_json(reply.body or b"null"), reply.headers
         except (ValueError, RecursionError):
             raise ApiError(f"{request} got a reply that is not JSON: check the base URL") from None
+
+
+def _wait_asked(reply: Reply) -> float:
+    """In seconds. GitHub says when its rate limit is reset, and asks for a minute where it says nothing."""
+    if reply.retry_after or reply.status not in (403, 429):
+        return reply.retry_after
+    if reply.headers.get("X-RateLimit-Remaining") == "0":
+        with suppress(KeyError, ValueError, OverflowError):
+            # By the server's clock, since ours may differ.
+            now = parsedate_to_datetime(date).timestamp() if (date := reply.headers.get("Date")) else time.time()
+            return min(max(int(reply.headers["X-RateLimit-Reset"]) - now, 0) + 1, _LONGEST_WAIT)
+        return _UNSTATED_WAIT
+    return _UNSTATED_WAIT if reply.status == 429 or b"secondary rate limit" in reply.body else 0

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import hashlib
+import re
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -21,6 +23,8 @@ from tocsin.languages.expr_lang import SourceFilterText, compile_source_filter
 
 if TYPE_CHECKING:
     from tocsin.net.server import HttpServers
+
+_PLAIN_ID = re.compile(r"[!-~]([ -~]{0,254}[!-~])?")
 
 
 class DropCounter(Protocol):
@@ -115,3 +119,10 @@ def go_time(instant: Micros, zone: str = "UTC") -> str:
     moment = to_datetime(instant).astimezone(ZoneInfo(zone))
     fraction = f".{moment.microsecond:06}".rstrip("0").rstrip(".")
     return f"{moment.year:04}-{moment:%m-%d %H:%M:%S}{fraction} {moment:%z %Z}"
+
+
+def usable_id(sender_id: Json) -> str | None:
+    """The sender's ID as it is or, if it is unfit for a header, a hash of it."""
+    if not sender_id or not isinstance(sender_id, str):
+        return None
+    return sender_id if _PLAIN_ID.fullmatch(sender_id) else hashlib.sha256(sender_id.encode()).hexdigest()[:32]

@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, Field
 
-from tocsin.core.clock import wall_clock
+from tocsin.core.clock import SMALLEST_STEP, machine_clock, wall_clock
 from tocsin.core.event import Json
 from tocsin.core.spec import Duration, Fault, Spec, TimeZone
 from tocsin.core.times import MILLISECOND, MINUTE, SECOND, Micros, format_duration, format_time, parse_time, to_datetime
@@ -93,20 +93,36 @@ class CalendarSource(FilteredSource):
             yield Fault(("interval",), "must be 1ms or longer")
 
     async def run(self, context: SourceContext) -> None:
-        saved, now = context.checkpoint.load(), wall_clock()
+        saved = context.checkpoint.load()
         if isinstance(saved, dict) and saved.get("plan") == self._plan:
             last = parse_time(saved["last"])
         else:
-            last = now
+            last = wall_clock()
             await save(context, self._position(last))
-        ticks = compile_cron(self.schedule, self.timezone) if self.schedule else _Interval(last, self.interval or 0)
+        ticks = self._ticks(last)
         context.ready()
-        last = await self._send_due(context, ticks, last, now, *self._catch_up_bounds(now))
+        # Ticks that a step of the clock leaps over are missed, as are those before the start.
+        steps, went_back = None, False
         while True:
-            due = ticks.after(last)
-            while (now := wall_clock()) < due:
+            now = wall_clock()
+            if now < last - SMALLEST_STEP:
+                leap, last, ticks = (last - now) // SECOND * SECOND, now, self._ticks(now)
+                await save(context, self._position(last))
+                context.warn(f"the clock went back by {format_duration(leap)}: ticks go on from {format_time(now)}")
+                went_back = True
+            elif now < (due := ticks.after(last)):
+                steps = machine_clock.believed_steps
                 await asyncio.sleep(min(due - now, _LONGEST_SLEEP) / SECOND)
-            last = await self._send_due(context, ticks, last, now, last, MAX_CATCH_UP)
+            else:
+                bounds = (last, MAX_CATCH_UP) if steps == machine_clock.believed_steps else self._catch_up_bounds(now)
+                steps = machine_clock.believed_steps
+                last = await self._send_due(context, ticks, last, now, *bounds)
+                if went_back:
+                    went_back = False
+                    context.warn("")
+
+    def _ticks(self, origin: Micros) -> Cron | _Interval:
+        return compile_cron(self.schedule, self.timezone) if self.schedule else _Interval(origin, self.interval or 0)
 
     def _catch_up_bounds(self, now: Micros) -> tuple[Micros, int]:
         """The earliest missed tick that may be sent, and how many."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pydantic import Field
 
 from tocsin.core.spec import Fault, FieldPath, Spec, Unsupported
-from tocsin.net.endpoints import path_shape
+from tocsin.net.endpoints import compile_endpoint
 from tocsin.sources.base import Source
 from tocsin.sources.brokers.amqp import AmqpSource
 from tocsin.sources.brokers.generic import GenericSource
@@ -17,13 +17,14 @@ from tocsin.sources.brokers.redis import RedisSource
 from tocsin.sources.brokers.redis_stream import RedisStreamSource
 from tocsin.sources.brokers.sqs import SqsSource
 from tocsin.sources.calendar import CalendarSource
-from tocsin.sources.file import FileSource
+from tocsin.sources.files.file import FileSource
 from tocsin.sources.generator import GeneratorSource
-from tocsin.sources.http.base import HttpSource, Listener
+from tocsin.sources.http.base import HttpSource
 from tocsin.sources.http.bitbucket import BitbucketSource
 from tocsin.sources.http.bitbucketserver import BitbucketServerSource
 from tocsin.sources.http.github import GithubSource
 from tocsin.sources.http.gitlab import GitlabSource
+from tocsin.sources.http.listener import Listener
 from tocsin.sources.http.slack import SlackSource
 from tocsin.sources.http.stripe import StripeSource
 from tocsin.sources.http.webhook import WebhookSource
@@ -108,7 +109,7 @@ def port_clashes(entries: Iterable[tuple[FieldPath, Source]]) -> Iterator[Fault]
         ):
             message = f"{first_name} has port {listener.port} with other TLS settings: use the same, or another port"
             yield Fault((*where, "port"), message)
-        owner = on_route.setdefault((listener.port, listener.method, path_shape(listener.endpoint)), name)
+        owner = on_route.setdefault((listener.port, listener.method, compile_endpoint(listener.endpoint).shape), name)
         if owner != name:
             message = f"{owner} already serves {listener.method} {listener.endpoint} on port {listener.port}"
             yield Fault((*where, "endpoint"), f"{message}: change the endpoint or the port")

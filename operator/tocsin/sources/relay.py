@@ -6,18 +6,19 @@ import codecs
 import uuid
 from abc import abstractmethod
 from collections.abc import Awaitable, Callable, Coroutine
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from typing import Any, NamedTuple
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from tocsin.clients.broker import cancel_all, farewell, until_one_ends
 from tocsin.core.backoff import Backoff
-from tocsin.core.errors import BusUnavailable, EventRejected
+from tocsin.core.errors import BusUnavailable, EvaluationError, EventRejected
 from tocsin.core.event import Json
 from tocsin.core.json_text import read_json
 from tocsin.core.tracing import valid_traceparent
-from tocsin.sources.base import FilteredSource, SourceContext
+from tocsin.languages.cel import cel_text, compile_cel
+from tocsin.sources.base import FilteredSource, SourceContext, usable_id
 
 MAX_HELD = 10_000
 MAX_HELD_BYTES = 32 * 2**20
@@ -63,12 +64,26 @@ class BackoffSource(MessageSource):
         return min(max(backoff.wait(min(failures, backoff.attempts), draw), 0.1), _LONGEST_WAIT)
 
 
+def id_field(*names: str) -> AfterValidator:
+    """The validator of a source's `id`: CEL over `data`, or over these keys of it, as in a filter."""
+    return cel_text("data", *names)
+
+
+def id_reader(expression: str | None, *names: str) -> Callable[[Json], Json] | None:
+    if not expression:
+        return None
+    evaluate = compile_cel(expression, frozenset(("data", *names))).evaluate
+    return lambda data: evaluate({**data, "data": data})
+
+
 class Message(NamedTuple):
     # Builds the event's data, or raises BadMessage.
     read: Callable[[], Json]
     # Only where the broker has one that is unique, and the same on a redelivery.
     id: str | None = None
     traceparent: str = ""
+    # Finds the ID in the data, where the manifest says how.
+    read_id: Callable[[Json], Json] | None = None
 
 
 async def patiently(context: SourceContext, store: Callable[[], Awaitable[object]]) -> None:
@@ -96,6 +111,8 @@ async def relay(context: SourceContext, message: Message) -> bool:
     traceparent = valid_traceparent(message.traceparent)
     try:
         data = message.read()
+        if message.read_id:
+            event_id = _own_id(context, message.read_id, data) or event_id
         await patiently(context, lambda: context.publisher.publish(data, event_id=event_id, traceparent=traceparent))
     except BadMessage as error:
         context.dropped("bad_message", f"a message was passed over: {error}")
@@ -103,6 +120,16 @@ async def relay(context: SourceContext, message: Message) -> bool:
     except EventRejected:
         return False
     return True
+
+
+def _own_id(context: SourceContext, read_id: Callable[[Json], Json], data: Json) -> str | None:
+    """A message without one is still an event, which nothing can tell from its redelivery."""
+    with suppress(EvaluationError):
+        found = read_id(data)
+        if isinstance(found, str | int | float) and not isinstance(found, bool) and found != "":
+            return usable_id(str(found))
+    context.warn("id gave no text or number for a message, which was stored under a random ID")
+    return None
 
 
 class Backlog:

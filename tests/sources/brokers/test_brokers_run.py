@@ -1,6 +1,5 @@
 """Every broker source in one `tocsin run`, as a user would have them."""
 
-import asyncio
 import json
 
 from tests.support.brokers import FEEDS, KafkaFeed, module_servers
@@ -34,12 +33,15 @@ async def test_messages_reach_triggers_and_those_that_brokers_keep_survive_a_sto
             await eventually(lambda: len(sink.calls) == len(feeds))
         assert tocsin.process.returncode == 0
         durable = [feed for feed in feeds.values() if feed.keeps]
-        # A long poll whose caller has hung up can still take a message, and so hide it for two minutes.
-        await asyncio.sleep(3)
         for feed in durable:
             await feed.send_json(2)
         with tocsin:
-            await eventually(lambda: len(sink.calls) == len(feeds) + len(durable), timeout=180)
+            await eventually(lambda: len(sink.calls) == len(feeds) + len(durable), timeout=90)
+            for feed in durable:
+                await feed.settled()
+            entries_at_end = tocsin.status("EventSource")["entries"]
+        # The bus would hide a message that was read again, by dropping it as a duplicate.
+        assert [entry for entry in entries_at_end if entry["dropped"]] == []
         assert {name: received(name) for name in feeds} == {
             name: [1, 2][: 1 + feed.keeps] for name, feed in feeds.items()
         }

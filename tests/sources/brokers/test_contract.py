@@ -15,12 +15,12 @@ import pytest
 
 from tests.support.broker_servers import freeze
 from tests.support.brokers import FEEDS, module_servers
+from tests.support.kafka import brief_sessions  # noqa: F401
 from tests.support.kube import KubeCluster
 from tests.support.resource_feed import ResourceFeed
 from tests.support.sources import Recorder
 from tests.support.waiting import eventually
 from tocsin.core.errors import BusUnavailable, TocsinError
-from tocsin.sources.brokers.kafka import ConsumerGroup
 
 servers = module_servers()
 
@@ -32,14 +32,6 @@ KINDS = FEEDS | {"resource": ResourceFeed}
 def cluster(tmp_path_factory):
     with KubeCluster(tmp_path_factory.mktemp("kube")) as cluster:
         yield cluster
-
-
-@pytest.fixture(autouse=True)
-def brief_kafka_sessions(monkeypatch):
-    """The mock broker makes a member that joins again wait for nearly a whole session."""
-    options = ConsumerGroup.options
-    brief = {"session_timeout_ms": 5000, "heartbeat_interval_ms": 500}
-    monkeypatch.setattr(ConsumerGroup, "options", lambda group: options(group) | brief)
 
 
 @pytest.fixture(params=KINDS)
@@ -140,6 +132,24 @@ async def test_a_message_that_comes_again_is_a_duplicate(feed):
     async with bus.running(source):
         await eventually(lambda: bus.duplicates)
     assert feed.bodies(bus) == [1]
+
+
+@only(lambda kind: kind.kind in ("mqtt", "amqp"))
+@pytest.mark.parametrize("expression", ["data.body.order", "body.order"])
+async def test_an_id_in_the_message_makes_a_redelivery_a_duplicate(feed, expression):
+    async with Recorder().running(feed.source(id=expression)) as bus:
+        await feed.send_json({"order": 7}, {"order": 7}, {"order": "b"}, {}, {"order": ""}, {"order": ""})
+        await bus.received(5)
+    assert (bus.ids[:2], len(bus.duplicates), bus.drops) == (["7", "b"], 1, [])
+    assert "stored under a random ID" in bus.warning
+
+
+@with_bodies
+async def test_json_with_half_an_emoji_is_read(feed):
+    async with Recorder().running(feed.source()) as bus:
+        await feed.send(rb'["cut \ud83d", 1e400]')
+        await bus.received(1)
+    assert feed.bodies(bus) == [["cut \ufffd", sys.float_info.max]]
 
 
 async def test_a_publish_that_is_repeated_out_of_doubt_is_a_duplicate(feed):

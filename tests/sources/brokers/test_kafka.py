@@ -1,19 +1,21 @@
 import asyncio
 import base64
 import time
-from contextlib import closing
+from contextlib import AsyncExitStack, closing
 from types import SimpleNamespace
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
-from aiokafka.consumer.group_coordinator import GroupCoordinator
+from aiokafka import AIOKafkaConsumer
 
 from tests.support.broker_tls import BASIC_AUTH, MUTUAL_TLS, ref
 from tests.support.brokers import KafkaFeed, KafkaPartitionFeed, entry, failure_of, module_servers
-from tests.support.kafka import FIND_COORDINATOR, Gate, MockKafka
+from tests.support.kafka import FIND_COORDINATOR, Gate, MockKafka, brief_sessions  # noqa: F401
+from tests.support.kafka_front import Front
 from tests.support.schema_registry import ORDER_BYTES, schema_registry
 from tests.support.sources import Recorder
 from tests.support.waiting import eventually
+from tocsin.clients.kafka.avro import SchemaRegistry
 
 servers = module_servers()
 
@@ -69,28 +71,45 @@ async def test_a_stop_in_the_middle_of_a_batch_keeps_what_was_done(servers, kind
     assert saved == len(bus.events)
 
 
-async def test_two_members_of_a_group_lose_nothing_in_a_rebalance(servers, monkeypatch):
-    assign = GroupCoordinator._perform_assignment
-
-    # Unlike a real broker, the mock refuses a member that asks for its share after the leader has given them out.
-    async def assign_last(*args, **kwargs):
-        await asyncio.sleep(0.5)
-        return await assign(*args, **kwargs)
-
-    monkeypatch.setattr(GroupCoordinator, "_perform_assignment", assign_last)
-    feed = await KafkaFeed(servers).prepare(partitions=2)
-    async with Recorder().running(feed.source()) as one:
-        one.bus_down = True
-        await feed.send(b"0", partition=0)
-        await feed.send(b"1", partition=1)
-        await eventually(lambda: one.refused)
-        async with Recorder().running(feed.source()) as other:
-            one.bus_down = False
-            await feed.send(b"2", partition=0)
-            await feed.send(b"3", partition=1)
-            await eventually(lambda: {*feed.bodies(one), *feed.bodies(other)} == {0, 1, 2, 3})
-    assert len({data["partition"] for data in other.data}) == 1
+async def test_what_one_member_holds_but_never_stores_reaches_the_other():
+    with closing(MockKafka()) as cluster, closing(Front(cluster)) as front:
+        feed = await KafkaFeed(SimpleNamespace(kafka=cluster)).prepare(partitions=2)
+        one, other, source = Recorder(), Recorder(), feed.source(url=front.url)
+        async with AsyncExitStack() as first_member:
+            await first_member.enter_async_context(one.running(source))
+            await eventually(lambda: asyncio.to_thread(lambda: cluster.committed(feed.name, feed.name, 1) == 0))
+            one.bus_down = True
+            await feed.send(b"0", partition=0)
+            await feed.send(b"1", partition=1)
+            await eventually(lambda: one.refused)
+            async with other.running(source):
+                await other.received(1)
+                await first_member.aclose()
+                await other.received(2)
+    assert (sorted(feed.bodies(other)), one.events) == ([0, 1], [])
     assert (one.failures, other.failures) == ([], [])
+
+
+async def test_the_private_parts_that_a_failed_stop_closes_are_still_there(servers, monkeypatch):
+    feed = await KafkaPartitionFeed(servers).prepare()
+    tasks = asyncio.all_tasks()
+
+    async def give_up(_):
+        raise asyncio.CancelledError
+
+    monkeypatch.setattr(AIOKafkaConsumer, "stop", give_up)
+    async with feed.source().started(AIOKafkaConsumer, None) as consumer:
+        running = asyncio.all_tasks() - tasks
+        monkeypatch.setattr(consumer, "_closed", True)
+    await eventually(lambda: sum(not task.done() for task in running) <= 1 < len(running), "its tasks to end", 10)
+
+
+async def test_a_schema_may_refer_to_others(servers):
+    async with schema_registry() as registry:
+        fields = {"url": registry.url, "schemaId": 8, "auth": BASIC_AUTH}
+        async with SchemaRegistry.model_validate(fields).opened(Recorder(servers.pki.secrets).secrets) as codec:
+            raw = await codec.encode({"of": {"id": 3, "note": "hi"}})
+            assert (raw[5:], await codec.decode(raw)) == (ORDER_BYTES[5:], {"of": {"id": 3, "note": {"string": "hi"}}})
 
 
 async def test_a_tombstone_and_what_is_not_text(servers):
@@ -190,19 +209,3 @@ async def test_a_timestamp_that_is_no_time_does_not_block_the_partition(servers)
         await feed.send(b"1", timestamp=time.time_ns())
         await eventually(lambda: bus.events or bus.failures)
     assert [data["timestamp"] for data in bus.data] == ["1970-01-01 00:00:00 +0000 UTC"]
-
-
-@pytest.mark.parametrize("kind", [KafkaFeed, KafkaPartitionFeed])
-async def test_after_retention_has_passed_its_place_it_reads_what_is_left_and_counts_the_gap(kind):
-    # The mock keeps 5 MiB of a partition.
-    with closing(MockKafka()) as cluster:
-        feed = await kind(SimpleNamespace(kafka=cluster)).prepare()
-        bus, source = Recorder(), feed.source()
-        async with bus.running(source):
-            pass
-        for number in range(8):
-            await feed.send(b"%d" % number + b" " * 900_000)
-        async with bus.running(source):
-            await feed.send(b"8")
-            await eventually(lambda: 8 in feed.bodies(bus))
-    assert (feed.bodies(bus), bus.reasons) == ([3, 4, 5, 6, 7, 8], ["gap"])

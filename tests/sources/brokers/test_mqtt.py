@@ -3,12 +3,14 @@ import asyncio
 import aiomqtt
 from aiohttp import web
 from aiohttp.test_utils import TestServer
+from paho.mqtt.client import Client as PahoClient
 
 from tests.support.broker_tls import BASIC_AUTH, MUTUAL_TLS
 from tests.support.brokers import MqttFeed, failure_of, module_servers
 from tests.support.sources import Recorder
 from tests.support.waiting import eventually
 from tocsin.sources import relay
+from tocsin.sources.brokers.mqtt import paho_of
 
 servers = module_servers()
 
@@ -123,3 +125,9 @@ async def test_a_login_over_mutual_tls(servers):
         assert await bus.received(1) == [feed.shape(1)]
     assert "refused the connection (not authorized)" in await failure_of(feed.source(**guarded), pki.wrong_password)
     assert "certificate is not trusted" in await failure_of(feed.source(url=f"ssl://127.0.0.1:{feed.server.guarded}"))
+
+
+async def test_the_private_client_inside_aiomqtt_is_still_there():
+    paho = paho_of(aiomqtt.Client("127.0.0.1"))
+    assert isinstance(paho, PahoClient)
+    assert callable(paho.on_connect)

@@ -114,6 +114,50 @@ async def settled(api, listings=3):
     await eventually(lambda: api.count("GET") >= seen + listings)
 
 
+@pytest.mark.parametrize(
+    ("service", "disabled", "enabled"),
+    [
+        (GITLAB, {"alert_status": "disabled"}, {"alert_status": "executable"}),
+        (GITLAB, {"alert_status": "temporarily_disabled"}, {"alert_status": "executable"}),
+        (GITHUB, {"active": False}, {"active": True}),
+        (BITBUCKET, {"active": False}, {"active": True}),
+        (SERVER, {"active": False}, {"active": True}),
+        (STRIPE, {"status": "disabled"}, {"status": "enabled"}),
+    ],
+)
+async def test_a_hook_that_is_disabled_is_a_warning_until_it_is_enabled(service, disabled, enabled):
+    async with service.fake() as api, Recorder(SECRETS).running(service.entry(api)) as bus:
+        [hook] = await eventually(lambda: api.hooks[service.path])
+        hook.update(disabled)
+        assert service.path.split("/")[-1] in await eventually(lambda: bus.warning, timeout=10)
+        assert "disabled" in bus.warning
+        hook.update(enabled)
+        await eventually(lambda: not bus.warning)
+
+
+@pytest.mark.parametrize(
+    ("status", "headers", "wait"),
+    [
+        (403, {"x-ratelimit-remaining": "0", "x-ratelimit-reset": "600", "Date": "Thu, 01 Jan 1970 00:00:00 GMT"}, 600),
+        (429, {}, 60),
+    ],
+)
+async def test_a_rate_limit_stops_every_request_until_it_is_reset(monkeypatch, status, headers, wait):
+    waits, sleep = [], asyncio.sleep
+
+    async def note_long_waits(seconds):
+        waits.extend([seconds] * (seconds > 1))
+        await sleep(seconds)
+
+    monkeypatch.setattr(asyncio, "sleep", note_long_waits)
+    async with GITHUB.fake() as api:
+        api.failing["/repos/"], api.failure_headers = status, headers
+        source = GITHUB.entry(api, repositories=[{"owner": "acme", "names": ["a", "b", "c"]}])
+        async with Recorder(SECRETS).running(source) as bus:
+            await eventually(lambda: bus.warning)
+    assert (len(api.calls), waits) == (1, [pytest.approx(wait, abs=2)])
+
+
 @each_service
 async def test_racing_replicas_leave_one_hook_and_a_rollout_keeps_it(service):
     first, second = Recorder(SECRETS), Recorder(SECRETS)

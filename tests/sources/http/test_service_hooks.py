@@ -247,6 +247,14 @@ async def test_slacks_other_requests(listening, bus, port):
     assert bus.reasons == ["rate_limited", "unauthorized"]
 
 
+async def test_slacks_check_of_the_certificate_is_not_signed_and_makes_no_event(listening, bus, port):
+    async with listening(slack):
+        for body in (b"ssl_check=1&token=x", b"ssl_check=1&command=%2Fdeploy&payload=%7B%7D"):
+            assert (await send(port, body, FORM)).status == 200
+        assert (await send(port, b"command=%2Fdeploy&text=ssl_check=1", FORM)).status == 401
+    assert (bus.events, bus.reasons) == ([], ["unauthorized"])
+
+
 def test_slack_needs_a_secret():
     assert "signingSecret: give" in faults_in({"slack": {"a": {"webhook": {"port": 1, "endpoint": "/"}}}})
 

@@ -76,6 +76,31 @@ async def test_bodies(webhook, bus, port, sent, content_type, body):
     assert [data["body"] for data in bus.data] == [body]
 
 
+@pytest.mark.parametrize(
+    ("endpoint", "path", "named"),
+    [
+        ("/orders/{id:[0-9]+}", "/orders/17", {"id": "17"}),
+        ("/orders/{id:[0-9]+}", "/orders/17a", None),
+        ("/{shop}/{order-id:[0-9]{2}}", "/caf%C3%A9%20b/17", {"shop": "café b", "order-id": "17"}),
+        ("/{kind:(a|b)c|d}/{n}", "/bc/1", {"kind": "bc", "n": "1"}),
+        ("/v1.0/{name}.json", "/v1.0/a.b.json", {"name": "a.b"}),
+        ("/v1.0/{name}.json", "/v1x0/a.json", None),
+        ("/files/{rest:.*}", "/files/a/b", {"rest": "a/b"}),
+    ],
+)
+async def test_the_named_parts_of_a_path_are_in_the_event(webhook, bus, port, endpoint, path, named):
+    async with webhook(endpoint=endpoint):
+        assert (await send(port, path=path)).status == (200 if named else 404)
+    assert [data["path"] for data in bus.data] == [named] * bool(named)
+
+
+async def test_a_posts_query_is_in_the_event_without_its_credentials(webhook, bus, port):
+    async with webhook():
+        await send(port, {"n": 1}, path="/in?env=prod&tag=a&tag=b%20c&Token=open-sesame")
+    assert bus.data[0]["query"] == {"env": ["prod"], "tag": ["a", "b c"], "Token": MASK}
+    assert bus.data[0]["body"] == {"n": 1}
+
+
 async def test_a_get_gives_its_query_and_the_method_has_no_case(webhook, bus, port):
     async with webhook(method="get"):
         await send(port, None, method="GET", path="/in?a=1&a=x%20y")
@@ -272,7 +297,10 @@ async def test_only_a_valid_traceparent_is_passed_on(webhook, bus, port, sent, k
         ({"port": "http"}, "port: Value error, 'http' is not a port"),
         ({"port": 70000}, "is not a port"),
         ({"method": "SEND"}, "'SEND' is not a method"),
-        ({"endpoint": "/a/{id:[0-9]+}"}, "is not an endpoint"),
+        ({"endpoint": "/a/{id:[0-9}"}, "not an RE2 pattern"),
+        ({"endpoint": "/a/{id"}, "is not an endpoint"),
+        ({"endpoint": "/a/{}"}, "is not an endpoint"),
+        ({"endpoint": "/a?b"}, "is not an endpoint"),
         ({"endpoint": ""}, "is not an endpoint"),
         ({"serverCertSecret": secret("cert")}, "give both serverCertSecret and serverKeySecret"),
         ({"method": "GET", "hmac": {"secret": secret("key")}}, "hmac: a GET has no body to sign"),

@@ -6,11 +6,14 @@ import json
 import struct
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
 
 from pydantic import Field
 
 from tocsin.clients.broker import TIMEOUT, explained
+from tocsin.clients.kafka.avro_json import compile_reader
 from tocsin.core.errors import TocsinError, needs_extra
 from tocsin.core.event import Json
 from tocsin.core.interfaces import Secrets
@@ -52,26 +55,36 @@ def load_avro() -> None:
         import fastavro  # noqa: F401
 
 
+class _Schema:
+    def __init__(self, documents: list[Json]) -> None:
+        """The schema's own document comes after those that it refers to."""
+        self._documents = documents
+        self.read = compile_reader(documents)
+
+    @cached_property
+    def for_writing(self) -> Any:
+        import fastavro
+
+        named: dict[str, Any] = {}
+        return [fastavro.parse_schema(document, named) for document in self._documents][-1]
+
+
 class AvroCodec:
     """Fetches each schema once: under one ID it never changes."""
 
     def __init__(self, registry: SchemaRegistry, secrets: Secrets, http: "HttpClient") -> None:
         self._registry, self._secrets, self._http = registry, secrets, http
-        self._schemas: dict[int, Any] = {}
+        self._schemas: dict[int, _Schema] = {}
 
     async def decode(self, raw: bytes) -> Json:
         """The value in Avro's JSON encoding, as Argo gives it: a union's value stands under its type's name."""
-        import fastavro
-
         if len(raw) < _FRAME.size or raw[0]:
             raise AvroMismatch("it does not start with the ID of a schema")
         schema_id = _FRAME.unpack_from(raw)[1]
-        schema, text = await self._schema(schema_id), io.StringIO()
+        schema = await self._schema(schema_id)
         try:
-            value = fastavro.schemaless_reader(io.BytesIO(raw[_FRAME.size :]), schema, return_named_type=True)
-            fastavro.json_writer(text, schema, [value])
-            return json.loads(text.getvalue(), parse_constant=lambda _: None)
-        except Exception:
+            return schema.read(raw[_FRAME.size :])
+        except (ValueError, IndexError, RecursionError):
             raise AvroMismatch(f"it is not a value of schema {schema_id}") from None
 
     async def encode(self, document: Json) -> bytes:
@@ -79,7 +92,7 @@ class AvroCodec:
         from fastavro.validation import ValidationError
 
         schema_id = self._registry.schema_id
-        schema, encoded = await self._schema(schema_id), io.BytesIO()
+        schema, encoded = (await self._schema(schema_id)).for_writing, io.BytesIO()
         try:
             fastavro.validate(document, schema)
         except ValidationError as error:
@@ -88,26 +101,40 @@ class AvroCodec:
         fastavro.schemaless_writer(encoded, schema, document)
         return _FRAME.pack(0, schema_id) + encoded.getvalue()
 
-    async def _schema(self, schema_id: int) -> Any:
-        import fastavro
-
+    async def _schema(self, schema_id: int) -> _Schema:
         if schema_id not in self._schemas:
             with explained("the schema registry"):
-                found = await self._fetch(schema_id)
-            if found is None:
+                found = await self._fetch(f"schemas/ids/{schema_id}")
+                documents = await self._with_references(found, set()) if found else None
+            if documents is None:
                 raise AvroMismatch(f"the registry has no schema {schema_id}")
-            if found.get("schemaType", "AVRO") != "AVRO" or found.get("references"):
-                raise TocsinError(f"schema {schema_id} is not Avro, or refers to others: that is not supported yet")
             if len(self._schemas) >= _MOST_SCHEMAS:
                 self._schemas.clear()
-            self._schemas[schema_id] = fastavro.parse_schema(json.loads(found["schema"]))
+            try:
+                self._schemas[schema_id] = _Schema(documents)
+            except (ValueError, LookupError, TypeError):
+                raise TocsinError(f"schema {schema_id} is not a valid Avro schema") from None
         return self._schemas[schema_id]
 
-    async def _fetch(self, schema_id: int) -> Json:
+    async def _with_references(self, found: Json, fetched: set[str]) -> list[Json]:
+        if found.get("schemaType", "AVRO") != "AVRO":
+            raise TocsinError(f"a schema is {found['schemaType']}, and only Avro is supported")
+        documents = []
+        for reference in found.get("references") or ():
+            # A schema that has been deleted is still served to those that refer to it.
+            path = f"subjects/{quote(reference['subject'], safe='')}/versions/{int(reference['version'])}?deleted=true"
+            if path not in fetched:
+                fetched.add(path)
+                if len(fetched) > _MOST_SCHEMAS or not (other := await self._fetch(path)):
+                    raise TocsinError(f"the schema {reference['subject']}, which another refers to, cannot be had")
+                documents += await self._with_references(other, fetched)
+        return [*documents, json.loads(found["schema"])]
+
+    async def _fetch(self, path: str) -> Json:
         """None only if the registry itself says that there is no such schema: a wrong URL must not skip messages."""
         auth = self._registry.auth
         headers = {"Authorization": auth.header(self._secrets)} if auth else {}
-        url = f"{self._registry.url.rstrip('/')}/schemas/ids/{schema_id}"
+        url = f"{self._registry.url.rstrip('/')}/{path}"
         async with asyncio.timeout(TIMEOUT):
             reply = await self._http.send("GET", url, headers, read=_LONGEST_SCHEMA)
         try:

@@ -71,7 +71,10 @@ def _cause(error: Exception) -> str | None:
 
 
 async def _stop(client: Any) -> None:
-    """A consumer's own stop gives up halfway if it meets a fetch that is waiting to be retried."""
+    """A consumer's own stop gives up halfway if it meets a fetch that is waiting to be retried.
+
+    This is the one use of aiokafka's private parts. A test fails when they change.
+    """
     try:
         await client.stop()
     except (Exception, asyncio.CancelledError):

@@ -30,7 +30,7 @@ from tocsin.net.auth import BasicAuth
 from tocsin.net.causes import network_cause
 from tocsin.net.tls import TlsConfig
 from tocsin.sources.base import SourceContext, go_time
-from tocsin.sources.relay import BackoffSource, Message, relay
+from tocsin.sources.relay import BackoffSource, Message, id_field, id_reader, relay
 
 if TYPE_CHECKING:
     from aio_pika.abc import AbstractChannel, AbstractConnection
@@ -39,6 +39,7 @@ if TYPE_CHECKING:
 _SCHEMES = ("amqp", "amqps")
 _PREFETCH = 64
 _NO_TIME = "0001-01-01 00:00:00 +0000 UTC"
+_DATA_KEYS = ("body", "messageId", "correlationId", "appId", "timestamp", "exchange", "routingKey")
 _NO_WAIT = "Has no effect: the server's answer is always awaited."
 
 
@@ -139,6 +140,9 @@ class AmqpSource(BackoffSource):
     url_secret: SecretRef | None = Field(None, description="The URL, in place of url.")
     auth: BasicAuth | None = Field(None, description="A user name and password, in place of the URL's.")
     tls: TlsConfig | None = Field(None, description="TLS for the connection, whatever the URL's scheme.")
+    id: Annotated[str, id_field(*_DATA_KEYS)] | None = Field(
+        None, description="CEL for the event's ID, such as data.messageId, so that a redelivery is a duplicate."
+    )
     exchange_name: str = Field("", description="The exchange. Without one, queueDeclare.name is read as it is.")
     exchange_type: str = Field("", description="direct, fanout, topic, headers, or a plugin's type.")
     routing_key: str = Field("", description="The key that binds the queue to the exchange.")
@@ -210,11 +214,13 @@ class AmqpSource(BackoffSource):
             )
         context.ready()
 
+        read_id = id_reader(self.id, *_DATA_KEYS)
+
         async def store() -> None:
             while True:
                 delivery = await deliveries.get()
                 traceparent = (delivery.header.properties.headers or {}).get("traceparent", "")
-                if await relay(context, Message(partial(self._data, delivery), None, str(traceparent))):
+                if await relay(context, Message(partial(self._data, delivery), None, str(traceparent), read_id)):
                     await wire.basic_ack(delivery.delivery_tag)
                 else:
                     # A queue with a dead-letter exchange so keeps it.

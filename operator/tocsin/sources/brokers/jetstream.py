@@ -16,6 +16,7 @@ from tocsin.clients.nats import Connection
 from tocsin.core.errors import TocsinError
 from tocsin.core.times import from_datetime
 from tocsin.sources.base import SourceContext
+from tocsin.sources.brokers.jetstream_place import Place
 from tocsin.sources.brokers.nats_base import SubjectSource
 from tocsin.sources.relay import relay
 
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
     from nats.aio.client import Client
     from nats.aio.msg import Msg
     from nats.aio.subscription import Subscription
+    from nats.js import JetStreamManager
+    from nats.js.api import StreamInfo
 
 _BATCH = 64
 # Seconds until what a dead pod held is sent again. Longer than a pull lasts, so that no pull gets a message twice.
@@ -74,40 +77,75 @@ class JetStreamSource(SubjectSource):
     async def _pull(
         self, context: SourceContext, client: Client, inbox: str, held: deque[Msg], arrivals: asyncio.Semaphore
     ) -> None:
-        consumer = consumer_name(context)
-        await self._ensure_consumer(client, consumer)
+        consumer, manager = consumer_name(context), client.jsm(timeout=TIMEOUT)
+        place = await self._ensure_consumer(context, manager, consumer)
+        await place.save()
         context.ready()
-        while True:
-            await client.publish(f"$JS.API.CONSUMER.MSG.NEXT.{self.stream}.{consumer}", _PULL, inbox)
-            for _ in range(_BATCH):
-                async with asyncio.timeout(HEARTBEAT + TIMEOUT):
-                    await arrivals.acquire()
-                if not held[0].reply:
-                    notice = held.popleft().headers or {}
-                    if notice.get("Status") != _PULL_EXPIRED:
-                        raise TocsinError(f"consumer {consumer}: {notice.get('Description', 'gone').lower()}")
-                    break
-                # With its time, since a stream that is made again counts from 1 again.
-                stored = held[0].metadata
-                event_id = f"{self.stream}:{stored.sequence.stream}:{from_datetime(stored.timestamp)}"
-                await relay(context, self.message(held[0], event_id))
-                await held.popleft().ack()
+        try:
+            while True:
+                await client.publish(f"$JS.API.CONSUMER.MSG.NEXT.{self.stream}.{consumer}", _PULL, inbox)
+                await self._take_batch(context, manager, place, held, arrivals)
+        finally:
+            await farewell(place.save(stopped=True))
 
-    async def _ensure_consumer(self, client: Client, consumer: str) -> None:
+    async def _take_batch(
+        self,
+        context: SourceContext,
+        manager: JetStreamManager,
+        place: Place,
+        held: deque[Msg],
+        arrivals: asyncio.Semaphore,
+    ) -> None:
+        consumer, checked = consumer_name(context), False
+        for _ in range(_BATCH):
+            async with asyncio.timeout(HEARTBEAT + TIMEOUT):
+                await arrivals.acquire()
+            if not held[0].reply:
+                notice = held.popleft().headers or {}
+                if notice.get("Status") != _PULL_EXPIRED:
+                    raise TocsinError(f"consumer {consumer}: {notice.get('Description', 'gone').lower()}")
+                stream = await self._stream_info(manager)
+                place.catch_up(stream, await manager.consumer_info(self.stream, consumer))
+                break
+            stored = held[0].metadata
+            if place.skips_to(held[0]) and not checked:
+                place.check(await self._stream_info(manager), before=stored.sequence.stream)
+                checked = True
+            # With its time, since a stream that is made again counts from 1 again.
+            event_id = f"{self.stream}:{stored.sequence.stream}:{from_datetime(stored.timestamp)}"
+            await relay(context, self.message(held[0], event_id))
+            place.reach(held[0])
+            await held.popleft().ack()
+        await place.save()
+
+    async def _stream_info(self, manager: JetStreamManager) -> StreamInfo:
+        from nats.js.errors import NotFoundError
+
+        try:
+            return await manager.stream_info(self.stream)
+        except NotFoundError:
+            raise TocsinError(f"there is no stream named {self.stream}") from None
+
+    async def _ensure_consumer(self, context: SourceContext, manager: JetStreamManager, name: str) -> Place:
         from nats.js.api import ConsumerConfig, DeliverPolicy, RetentionPolicy
         from nats.js.errors import NotFoundError
 
-        manager = client.jsm(timeout=TIMEOUT)
+        stream = await self._stream_info(manager)
+        place = Place(context, stream, self.subject)
         try:
-            stream = await manager.stream_info(self.stream)
+            consumer = await manager.consumer_info(self.stream, name)
         except NotFoundError:
-            raise TocsinError(f"there is no stream named {self.stream}") from None
-        try:
-            config = (await manager.consumer_info(self.stream, consumer)).config
-        except NotFoundError:
+            config = ConsumerConfig(durable_name=name, filter_subject=self.subject, ack_wait=_ACK_WAIT)
             # A work queue takes only consumers that start at its beginning.
-            is_queue = stream.config.retention == RetentionPolicy.WORK_QUEUE
-            policy = DeliverPolicy.ALL if is_queue else DeliverPolicy.NEW
-            config = ConsumerConfig(durable_name=consumer, deliver_policy=policy, ack_wait=_ACK_WAIT)
-        if config.filter_subject != self.subject:
-            await manager.add_consumer(self.stream, config.evolve(filter_subject=self.subject))
+            if stream.config.retention == RetentionPolicy.WORK_QUEUE or place.stream_is_new:
+                config.deliver_policy = DeliverPolicy.ALL
+            elif place.is_known:
+                config.deliver_policy, config.opt_start_seq = DeliverPolicy.BY_START_SEQUENCE, place.sequence + 1
+            else:
+                config.deliver_policy = DeliverPolicy.NEW
+            consumer = await manager.add_consumer(self.stream, config)
+        if consumer.config.filter_subject != self.subject:
+            await manager.add_consumer(self.stream, consumer.config.evolve(filter_subject=self.subject))
+        place.start_with(consumer)
+        place.check(stream)
+        return place

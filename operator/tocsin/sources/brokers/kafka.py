@@ -12,9 +12,10 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, WithJsonSchema
 
 from tocsin.clients.aws import load_aws
-from tocsin.clients.broker import HEARTBEAT, TIMEOUT, farewell, until_one_ends
-from tocsin.clients.kafka.avro import AvroCodec, AvroMismatch, SchemaRegistry, load_avro
+from tocsin.clients.broker import HEARTBEAT, farewell, until_one_ends
+from tocsin.clients.kafka.avro import AvroCodec, AvroMismatch, SchemaRegistry
 from tocsin.clients.kafka.connection import REQUEST_SECONDS, KafkaCluster, load_kafka
+from tocsin.clients.kafka.consumer import offset_range, watch_cluster
 from tocsin.core.errors import TocsinError
 from tocsin.core.event import Json
 from tocsin.core.interfaces import Secrets
@@ -27,6 +28,15 @@ _BATCH = 500
 _FETCH_BYTES = 8 * 2**20
 # In milliseconds, up to the year 9999. A producer may write any number, such as one in nanoseconds.
 _TIMESTAMPS = range(253_402_300_800_000)
+_CONSUMER_OPTIONS: dict[str, Any] = {
+    "enable_auto_commit": False,
+    # The client would otherwise choose a new place by itself, and tell nobody what it had passed over.
+    "auto_offset_reset": "none",
+    "isolation_level": "read_committed",
+    "fetch_max_bytes": _FETCH_BYTES,
+    # How soon a partition that is added is noticed.
+    "metadata_max_age_ms": HEARTBEAT * 1000,
+}
 
 _Partition = Annotated[
     Annotated[int, Field(ge=0, lt=2**31)] | None,
@@ -55,7 +65,6 @@ class ConsumerGroup(Spec):
         assignors = {"range": RangePartitionAssignor, "roundrobin": RoundRobinPartitionAssignor, "sticky": sticky}
         return {
             "group_id": self.group_name,
-            "auto_offset_reset": "earliest" if self.oldest else "latest",
             "partition_assignment_strategy": [assignors[self.rebalance_strategy]],
         }
 
@@ -91,8 +100,6 @@ class KafkaSource(BackoffSource, KafkaCluster):
 
     def load_client(self) -> None:
         load_kafka()
-        if self.schema_registry:
-            load_avro()
         if self.aws_msk_iam_auth:
             load_aws()
 
@@ -109,12 +116,11 @@ class KafkaSource(BackoffSource, KafkaCluster):
         }
 
     async def listen(self, context: SourceContext) -> None:
-        from aiokafka import AIOKafkaConsumer
+        from aiokafka import AIOKafkaConsumer, TopicPartition
 
-        # If the saved offset has been deleted, the oldest that is left loses least.
-        options = self.consumer_group.options() if self.consumer_group else {"auto_offset_reset": "earliest"}
-        options |= {"enable_auto_commit": False, "fetch_max_bytes": _FETCH_BYTES}
+        options = _CONSUMER_OPTIONS | (self.consumer_group.options() if self.consumer_group else {})
         with self.explained():
+            partitions = await self._partitions(context.secrets)
             async with AsyncExitStack() as stack:
                 consumer = await stack.enter_async_context(self.started(AIOKafkaConsumer, context.secrets, **options))
                 avro = None
@@ -122,10 +128,19 @@ class KafkaSource(BackoffSource, KafkaCluster):
                     avro = await stack.enter_async_context(self.schema_registry.opened(context.secrets))
                 reader = (_GroupReader if self.consumer_group else _PartitionReader)(self, context, consumer, avro)
                 try:
-                    await until_one_ends(reader.read(), reader.watch())
+                    await until_one_ends(
+                        reader.read(partitions), watch_cluster(consumer, TopicPartition(self.topic, 0))
+                    )
                 finally:
                     if reader.unsaved:
                         await farewell(reader.save_offsets(reader.unsaved))
+
+    async def _partitions(self, secrets: Secrets) -> set[int]:
+        from aiokafka import AIOKafkaConsumer
+
+        # A consumer that is made with a topic waits for it as it starts, and says why if it cannot have it.
+        async with self.started(partial(AIOKafkaConsumer, self.topic), secrets) as asking:
+            return set(asking.partitions_for_topic(self.topic))
 
 
 class _Reader(ABC):
@@ -148,48 +163,65 @@ class _Reader(ABC):
     async def save_offsets(self, offsets: dict[int, int]) -> None:
         """Keep the progress of a batch that is cut short."""
 
-    async def read(self) -> None:
-        # The consumer has no public way to wait for one topic, nor to ask whether the cluster is there.
-        await self.take_position(await self.consumer._client._wait_on_metadata(self.source.topic))
+    @abstractmethod
+    async def begin(self, partition: Any) -> None:
+        """Give a place to a partition that has none."""
+
+    async def save_checkpoint(self, position: Json) -> None:
+        if position != self.context.checkpoint.load():
+            await patiently(self.context, partial(self.context.checkpoint.save, position))
+
+    async def read(self, partitions: set[int]) -> None:
+        await self.take_position(partitions)
         # Saved at once, or a restart before the first message would start at the newest again and miss some.
         await self.save_position()
         self.context.ready()
         saved = time.monotonic()
         while True:
             batches = await self._fetch()
-            async with asyncio.TaskGroup() as partitions:
+            async with asyncio.TaskGroup() as storing:
                 for records in batches:
-                    partitions.create_task(self._store(records))
+                    storing.create_task(self._store(records))
             if batches or time.monotonic() - saved > HEARTBEAT:
                 await self.save_position()
                 self.unsaved.clear()
                 saved = time.monotonic()
 
-    async def skip_deleted(self, offsets: dict[Any, int]) -> None:
-        """Given where partitions had stopped. The client would pass over what is gone, and in a group all the rest."""
-        for partition, oldest in (await self.consumer.beginning_offsets(list(offsets))).items():
-            if offsets[partition] < oldest:
-                lost = f"offsets {offsets[partition]} to {oldest - 1} of partition {partition.partition}"
-                self.context.dropped("gap", f"{lost} were deleted before they were read")
-                self.consumer.seek(partition, oldest)
-
-    async def watch(self) -> None:
-        """The consumer itself retries for ever and in silence."""
-        while True:
-            await asyncio.sleep(HEARTBEAT)
-            async with asyncio.timeout(3 * REQUEST_SECONDS):
-                if not await self.consumer._client.force_metadata_update():
-                    raise TocsinError("no broker answers")
-
     async def _fetch(self) -> list[list[Any]]:
         limit = self.source.limit_events_per_second
-        batches = await self.consumer.getmany(timeout_ms=1000, max_records=min(limit or _BATCH, _BATCH))
+        batches = await self._poll(timeout_ms=1000, max_records=min(limit or _BATCH, _BATCH))
         if limit and batches:
             # A second's worth from each partition, or the first would use up the turn of all.
             for partition in self.consumer.assignment() - batches.keys():
                 if partition in self.consumer.assignment():
-                    batches |= await self.consumer.getmany(partition, max_records=min(limit, _BATCH))
+                    batches |= await self._poll(partition, max_records=min(limit, _BATCH))
         return list(batches.values())
+
+    async def _poll(self, *partitions: Any, **options: int) -> dict[Any, list[Any]]:
+        from aiokafka.errors import IllegalStateError, NoOffsetForPartitionError, OffsetOutOfRangeError
+
+        # A partition that a rebalance takes away meanwhile is for its next owner to place.
+        with suppress(IllegalStateError):
+            try:
+                return dict(await self.consumer.getmany(*partitions, **options))
+            except NoOffsetForPartitionError as unplaced:
+                await self.begin(unplaced.args[0])
+            except OffsetOutOfRangeError as gone:
+                for partition, offset in gone.args[0].items():
+                    await self._cross_gap(partition, offset)
+        return {}
+
+    async def _cross_gap(self, partition: Any, offset: int) -> None:
+        oldest, end = await offset_range(self.consumer, partition)
+        where = f"of partition {partition.partition}"
+        if offset < oldest:
+            self.consumer.seek(partition, oldest)
+            lost = f"offsets {offset} to {oldest - 1} {where} were deleted before they were read"
+            self.context.dropped("gap", lost, oldest - offset)
+        else:
+            # A topic that is made again starts at 0. Any other has lost its newest messages, and we read the rest.
+            self.consumer.seek(partition, again := end if oldest else 0)
+            self.context.dropped("gap", f"offset {offset} {where} no longer exists, so reading goes on from {again}")
 
     async def _store(self, records: list[Any]) -> None:
         limit = self.source.limit_events_per_second
@@ -227,39 +259,59 @@ class _Reader(ABC):
 
 
 class _GroupReader(_Reader):
+    """The group keeps the offsets. The checkpoint has a copy, for a partition whose offset the group lacks."""
+
     async def take_position(self, partitions: set[int]) -> None:
-        from aiokafka import ConsumerRebalanceListener
+        from aiokafka import TopicPartition
 
-        assigned = asyncio.Event()
+        assert self.source.consumer_group
+        topic, group = self.source.topic, self.source.consumer_group
+        self._place = {"broker": self.first_broker, "topic": topic, "group": group.group_name}
+        self._offsets: dict[str, int] = {}
+        self._copied = 0.0
+        saved = self.context.checkpoint.load() or {}
+        everyone = [TopicPartition(topic, number) for number in sorted(partitions)]
+        if saved.items() >= self._place.items():
+            self._offsets = dict(saved["offsets"])
+        elif not group.oldest and await self._is_new(everyone):
+            ends = await self.consumer.end_offsets(everyone)
+            self._offsets = {str(partition.partition): end for partition, end in ends.items()}
+        await self._copy_offsets()
+        self.consumer.subscribe([topic])
+        # Waits to join the group, or raises its refusal. There is no such partition, so no message is taken.
+        await self.consumer.getmany(TopicPartition(topic, -1))
 
-        class Listener(ConsumerRebalanceListener):  # type: ignore[misc]
-            def on_partitions_revoked(self, revoked: object) -> None:
-                pass
+    async def _is_new(self, partitions: list[Any]) -> bool:
+        for partition in partitions:
+            if await self.consumer.committed(partition) is not None:
+                return False
+        return True
 
-            def on_partitions_assigned(self, _: object) -> None:
-                assigned.set()
-
-        self.consumer.subscribe([self.source.topic], listener=Listener())
-        while not assigned.is_set():
-            # The client would raise a refusal to join only when asked for messages.
-            self.consumer._coordinator.check_errors()
-            await asyncio.sleep(0.05)
-        # A partition with no leader must not hold up the others.
-        with suppress(TimeoutError):
-            async with asyncio.timeout(TIMEOUT):
-                for partition in self.consumer.assignment():
-                    await self.consumer.position(partition)
-                committed = {one: await self.consumer.committed(one) for one in self.consumer.assignment()}
-                if known := {one: offset for one, offset in committed.items() if offset is not None}:
-                    await self.skip_deleted(known)
+    async def begin(self, partition: Any) -> None:
+        """One that we have never heard of was added since the first start, so all of it is new."""
+        offset = self._offsets.get(str(partition.partition))
+        if offset is None:
+            offset = (await self.consumer.beginning_offsets([partition]))[partition]
+        self.consumer.seek(partition, offset)
+        await self._commit({partition: offset})
 
     async def save_position(self) -> None:
+        await self._commit()
+        self._offsets |= {str(number): offset for number, offset in self.unsaved.items()}
+        if time.monotonic() > self._copied + HEARTBEAT:
+            await self._copy_offsets()
+
+    async def _copy_offsets(self) -> None:
+        await self.save_checkpoint({**self._place, "offsets": dict(self._offsets)})
+        self._copied = time.monotonic()
+
+    async def _commit(self, offsets: dict[Any, int] | None = None) -> None:
         from aiokafka.errors import CommitFailedError, IllegalStateError
 
         # After a rebalance the partition's next owner reads the same messages, whose IDs make them duplicates.
         with suppress(CommitFailedError, IllegalStateError):
             async with asyncio.timeout(2 * REQUEST_SECONDS):
-                await self.consumer.commit()
+                await self.consumer.commit(offsets)
 
     async def save_offsets(self, offsets: dict[int, int]) -> None:
         ours = self.consumer.assignment()
@@ -277,21 +329,20 @@ class _PartitionReader(_Reader):
         self._partition = TopicPartition(self.source.topic, self.source.partition)
         self._place = {"broker": self.first_broker, **self._partition._asdict()}
         self.consumer.assign([self._partition])
+        await self.begin(self._partition)
+
+    async def begin(self, partition: Any) -> None:
         saved = self.context.checkpoint.load() or {}
         if saved.items() >= self._place.items():
-            self.consumer.seek(self._partition, saved["offset"])
-            await self.skip_deleted({self._partition: saved["offset"]})
+            self.consumer.seek(partition, saved["offset"])
         else:
-            self.consumer.seek(self._partition, (await self.consumer.end_offsets([self._partition]))[self._partition])
+            self.consumer.seek(partition, (await self.consumer.end_offsets([partition]))[partition])
 
     async def save_position(self) -> None:
         await self.save_offsets({self._partition.partition: await self.consumer.position(self._partition)})
 
     async def save_offsets(self, offsets: dict[int, int]) -> None:
-        checkpoint = self.context.checkpoint
-        position = {**self._place, "offset": offsets[self._partition.partition]}
-        if position != checkpoint.load():
-            await patiently(self.context, partial(checkpoint.save, position))
+        await self.save_checkpoint({**self._place, "offset": offsets[self._partition.partition]})
 
 
 def _text(raw: bytes | None) -> str:

@@ -27,13 +27,14 @@ from tocsin.net.auth import BasicAuth
 from tocsin.net.causes import network_cause
 from tocsin.net.tls import TlsConfig
 from tocsin.sources.base import SourceContext
-from tocsin.sources.relay import Backlog, BackoffSource, Message, patiently
+from tocsin.sources.relay import Backlog, BackoffSource, Message, id_field, id_reader, patiently
 
 if TYPE_CHECKING:
     import aiomqtt
     from paho.mqtt.client import MQTTMessage
 
 _PORTS = {"tcp": 1883, "mqtt": 1883, "ssl": 8883, "tls": 8883, "mqtts": 8883, "tcps": 8883, "ws": 80, "wss": 443}
+_DATA_KEYS = ("topic", "messageId", "body")
 _SECURE = ("ssl", "tls", "mqtts", "tcps", "wss")
 
 
@@ -67,6 +68,9 @@ class MqttSource(BackoffSource):
     url: Annotated[str, AfterValidator(_url)] = Field(description="The broker: tcp://, ssl://, ws:// or wss://.")
     topic: Annotated[str, AfterValidator(_topic)] = Field(description="The topic; + and # are wildcards.")
     client_id: str = Field(min_length=1, description="Names the session. No other client may use it.")
+    id: Annotated[str, id_field(*_DATA_KEYS)] | None = Field(
+        None, description="CEL for the event's ID, such as data.body.id, so that a redelivery is a duplicate."
+    )
     auth: BasicAuth | None = Field(None, description="A user name and password.")
     tls: TlsConfig | None = Field(None, description="TLS for the connection, whatever the URL's scheme.")
 
@@ -82,8 +86,10 @@ class MqttSource(BackoffSource):
         # These end with the connection, since the broker sends them again on the next.
         unacknowledged, overrun, resumed = Backlog(context), asyncio.Event(), asyncio.Event()
 
+        read_id = id_reader(self.id, *_DATA_KEYS)
+
         def receive(paho: Any, _: object, received: MQTTMessage) -> None:
-            message, size = Message(partial(self._data, received)), len(received.payload)
+            message, size = Message(partial(self._data, received), read_id=read_id), len(received.payload)
             if not received.qos:
                 only_copies.add(message, size)
             elif overrun.is_set() or not unacknowledged.offer(message, size, partial(paho.ack, received.mid, 1)):
@@ -91,8 +97,8 @@ class MqttSource(BackoffSource):
 
         with explained(f"MQTT broker at {host_and_port(split_address(self.url, *_PORTS))}", _cause):
             client = self._client(context.secrets)
-            # aiomqtt neither lets us acknowledge late nor tells whether the session lasted; the client inside it does.
-            paho, on_connect = client._client, client._on_connect
+            paho = paho_of(client)
+            on_connect = paho.on_connect
 
             def connected(*args: Any) -> None:
                 if args[2].session_present:
@@ -155,12 +161,17 @@ class MqttSource(BackoffSource):
         return self.with_metadata({"topic": received.topic, "messageId": received.mid, "body": body})
 
 
+def paho_of(client: aiomqtt.Client) -> Any:
+    """The one use of aiomqtt's private parts. It can neither acknowledge late nor tell whether a session lasted."""
+    return client._client
+
+
 @asynccontextmanager
 async def _opened(client: aiomqtt.Client) -> AsyncIterator[None]:
     def hang_up(attempt: asyncio.Future[Any]) -> None:
         if not attempt.cancelled():
             attempt.exception()
-        client._client.disconnect()
+        paho_of(client).disconnect()
 
     # It connects in a thread, which cannot be cancelled: left alone, that would keep the session for ever.
     opening = asyncio.ensure_future(client.__aenter__())

@@ -21,6 +21,10 @@ ABANDONED_AFTER = 60
 _DELETED = "an entry was deleted from its stream before the bus had it"
 
 
+def _order(entry_id: bytes) -> list[int]:
+    return [int(part) for part in entry_id.split(b"-")]
+
+
 class RedisStreamSource(BrokerSource, RedisServer):
     """Entries of Redis streams, from the group's creation on. Each is acknowledged once the bus has it."""
 
@@ -41,6 +45,7 @@ class RedisStreamSource(BrokerSource, RedisServer):
         async with self.connected(context.secrets) as client:
             for stream in self.streams:
                 await self._ensure_group(client, stream)
+            await self._count_trimmed(context, client)
             context.ready()
             while True:
                 for stream in self.streams:
@@ -50,6 +55,7 @@ class RedisStreamSource(BrokerSource, RedisServer):
                     pass
                 until = time.monotonic() + ABANDONED_AFTER / 2
                 while time.monotonic() < until:
+                    await self._count_trimmed(context, client)
                     await self._read(context, client, ">")
 
     async def _ensure_group(self, client: Any, stream: str) -> None:
@@ -60,6 +66,36 @@ class RedisStreamSource(BrokerSource, RedisServer):
         except ResponseError as error:
             if not str(error).startswith("BUSYGROUP"):
                 raise
+
+    async def _count_trimmed(self, context: SourceContext, client: Any) -> None:
+        """Redis moves a group past what is trimmed, and tells nobody."""
+        from redis.exceptions import NoPermissionError
+
+        try:
+            for stream in self.streams:
+                async with client.pipeline() as together:
+                    info, groups = await together.xinfo_stream(stream).xinfo_groups(stream).execute()
+                for group in groups:
+                    if group["name"].decode(errors="replace") == self._group:
+                        await self._settle(context, client, stream, info, group)
+        except NoPermissionError:
+            context.warn("entries that are trimmed unread cannot be counted: allow XINFO, XGROUP, MULTI and EXEC")
+
+    async def _settle(self, context: SourceContext, client: Any, stream: str, info: Any, group: Any) -> None:
+        """Counts what the group has missed, and corrects the group's own count, so that it is counted once."""
+        place, newest = group["last-delivered-id"], info["last-generated-id"]
+        is_overtaken = place != newest and (not info["length"] or _order(place) < _order(info["first-entry"][0]))
+        if place != newest and not is_overtaken:
+            return
+        unread = info["length"] if is_overtaken else 0
+        # Redis 6 has neither count, and Redis 7 has none for a group that has not read yet.
+        added, read = info.get("entries-added"), group.get("entries-read")
+        lost = int(not unread and is_overtaken) if added is None or read is None else added - unread - read
+        if lost > 0:
+            context.dropped("gap", f"entries of {stream} were trimmed before they were read", lost)
+        if lost or (added is not None and read is None):
+            count = () if added is None else ("ENTRIESREAD", added - unread)
+            await client.execute_command("XGROUP SETID", stream, self._group, place if unread else newest, *count)
 
     async def _claim_abandoned(self, context: SourceContext, client: Any, stream: str) -> None:
         cursor = b"0"

@@ -112,6 +112,22 @@ def _attribute(value: dict[str, Any]) -> Json:
 
 
 async def _poll(client: Any, url: str, wait: int) -> list[Received]:
+    """SQS goes on with a poll whose caller has hung up, so at a stop we wait briefly and give back what it took."""
+    polling = asyncio.create_task(_receive(client, url, wait))
+
+    async def give_back() -> None:
+        await _in_batch(client.change_message_visibility_batch, url, await polling, 0)
+
+    try:
+        return await asyncio.shield(polling)
+    except asyncio.CancelledError:
+        await farewell(give_back())
+        raise
+    finally:
+        polling.cancel()
+
+
+async def _receive(client: Any, url: str, wait: int) -> list[Received]:
     async with asyncio.timeout(wait + TIMEOUT):
         reply = await client.receive_message(
             QueueUrl=url,

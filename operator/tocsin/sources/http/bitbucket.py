@@ -13,8 +13,8 @@ from tocsin.core.interfaces import Secrets
 from tocsin.core.spec import Fault, SecretRef, Spec
 from tocsin.net.auth import BasicAuth
 from tocsin.sources.base import SourceContext
-from tocsin.sources.http.base import BaseUrl
-from tocsin.sources.http.hooks import ApiAccess, Hook, SigningGitHostSource, segment
+from tocsin.sources.http.hooks import ApiAccess, Hook, SigningGitHostSource, segment, trouble_unless
+from tocsin.sources.http.listener import BaseUrl
 from tocsin.sources.http.request import Reception, Request
 
 if TYPE_CHECKING:
@@ -84,7 +84,7 @@ class BitbucketSource(SigningGitHostSource):
         return await api.listing(path, "pagelen=100", _pages)
 
     def read_hook(self, hook: Json) -> Hook:
-        return Hook(hook["created_at"], hook["uuid"], hook["url"])
+        return Hook(hook["created_at"], hook["uuid"], hook["url"], trouble_unless(hook.get("active", True)))
 
     def wanted_hook(self, secrets: Secrets) -> Json:
         hook = {"description": "Tocsin", "url": self.webhook.public_url, "active": True, "events": self.events}

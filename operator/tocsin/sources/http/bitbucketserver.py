@@ -15,8 +15,8 @@ from tocsin.core.spec import Duration, Fault, SecretRef, Spec
 from tocsin.core.times import MINUTE, SECOND
 from tocsin.net.tls import TlsConfig
 from tocsin.sources.base import SourceContext
-from tocsin.sources.http.base import BaseUrl
-from tocsin.sources.http.hooks import ODD_REPLY, ApiAccess, Hook, SigningGitHostSource, segment
+from tocsin.sources.http.hooks import ODD_REPLY, ApiAccess, Hook, SigningGitHostSource, segment, trouble_unless
+from tocsin.sources.http.listener import BaseUrl
 from tocsin.sources.http.request import Reception, Refusal, Request
 
 if TYPE_CHECKING:
@@ -132,7 +132,7 @@ class BitbucketServerSource(SigningGitHostSource):
         return await api.listing(path, "limit=100", _pages)
 
     def read_hook(self, hook: Json) -> Hook:
-        return Hook(hook["id"], str(hook["id"]), hook["url"])
+        return Hook(hook["id"], str(hook["id"]), hook["url"], trouble_unless(hook.get("active", True)))
 
     def wanted_hook(self, secrets: Secrets) -> Json:
         hook = {"name": "Tocsin", "url": self.webhook.public_url, "active": True, "events": self.events}

@@ -13,8 +13,8 @@ from tocsin.core.event import Json
 from tocsin.core.interfaces import Secrets
 from tocsin.core.spec import Fault, SecretRef, Spec
 from tocsin.sources.base import SourceContext
-from tocsin.sources.http.base import BaseUrl
-from tocsin.sources.http.hooks import ApiAccess, Hook, SigningGitHostSource, linked_pages, segment
+from tocsin.sources.http.hooks import ApiAccess, Hook, SigningGitHostSource, linked_pages, segment, trouble_unless
+from tocsin.sources.http.listener import BaseUrl
 from tocsin.sources.http.request import FORM, Reception, Request, json_object
 
 if TYPE_CHECKING:
@@ -95,7 +95,8 @@ class GithubSource(SigningGitHostSource):
         return await api.listing(path, "per_page=100", linked_pages)
 
     def read_hook(self, hook: Json) -> Hook:
-        return Hook(hook["id"], str(hook["id"]), hook["config"].get("url", ""))
+        trouble = trouble_unless(hook.get("active", True) or not self.active)
+        return Hook(hook["id"], str(hook["id"]), hook["config"].get("url", ""), trouble)
 
     def wanted_hook(self, secrets: Secrets) -> Json:
         config = {

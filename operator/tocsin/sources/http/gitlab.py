@@ -13,8 +13,8 @@ from tocsin.core.event import Json
 from tocsin.core.interfaces import Secrets
 from tocsin.core.spec import Fault, SecretRef
 from tocsin.sources.base import SourceContext
-from tocsin.sources.http.base import BaseUrl
 from tocsin.sources.http.hooks import ApiAccess, GitHostSource, Hook, linked_pages, segment
+from tocsin.sources.http.listener import BaseUrl
 from tocsin.sources.http.request import Reception, Request, hex_hmac, require_match, secret_bytes
 
 if TYPE_CHECKING:
@@ -45,6 +45,11 @@ _EVENT_FLAGS = {"SubGroupEvents": "subgroup_events"} | {
         "Vulnerability",
         "WikiPage",
     )
+}
+# By a hook's alert_status.
+_TROUBLES = {
+    "temporarily_disabled": "is disabled for a while, since deliveries failed: GitLab sends nothing meanwhile",
+    "disabled": "is disabled, since deliveries failed: mend the cause, then send a test request from GitLab",
 }
 
 
@@ -108,7 +113,7 @@ class GitlabSource(GitHostSource):
         return await api.listing(path, "per_page=100", linked_pages)
 
     def read_hook(self, hook: Json) -> Hook:
-        return Hook(hook["id"], str(hook["id"]), hook["url"])
+        return Hook(hook["id"], str(hook["id"]), hook["url"], _TROUBLES.get(hook.get("alert_status"), ""))
 
     def wanted_hook(self, secrets: Secrets) -> Json:
         # Each flag is given, since push_events is on unless it is turned off.

@@ -44,6 +44,8 @@ class Hook(NamedTuple):
     age: int | str
     id: str
     url: str
+    # Why the service sends nothing to it, if so.
+    trouble: str = ""
 
 
 class HookedSource(ServiceSource):
@@ -136,6 +138,10 @@ class SigningGitHostSource(GitHostSource):
             require_match([request.header(header)], f"{algorithm}=".encode() + signature, header)
 
 
+def trouble_unless(active: object) -> str:
+    return "" if active else "is disabled, so it sends nothing: switch it on again"
+
+
 def segment(name: str) -> str:
     """A name as one segment of a path."""
     if name in ("", ".", ".."):
@@ -156,6 +162,7 @@ class _Registrar:
         # By path: the hook that this process made, and the hook and body that it last wrote.
         self._made: dict[str, str] = {}
         self._written: dict[str, tuple[str, Json]] = {}
+        self._troubles: list[str] = []
 
     async def run(self) -> None:
         wait, warned = FIRST_RETRY_SECONDS, False
@@ -169,9 +176,10 @@ class _Registrar:
                 await asyncio.sleep(max(wait, *(getattr(error, "retry_after", 0) for error in errors)))
                 wait, warned = min(wait * 2, CHECK_SECONDS), True
                 continue
-            if warned:
-                self._context.warn("")
-            wait, warned = FIRST_RETRY_SECONDS, False
+            if warned or self._troubles:
+                more = f" (and {len(self._troubles) - 1} more)" if len(self._troubles) > 1 else ""
+                self._context.warn(f"{self._troubles[0]}{more}" if self._troubles else "")
+            wait, warned = FIRST_RETRY_SECONDS, bool(self._troubles)
             # Another replica may have been making the same hook.
             await self._rest(FIRST_RETRY_SECONDS if self._made != made_before else self._source.check_seconds)
 
@@ -185,6 +193,7 @@ class _Registrar:
     async def _check_all(self) -> list[Exception]:
         """Nothing here may stop the listener, and one repository's trouble does not hold up the others."""
         errors: list[Exception] = []
+        self._troubles = []
         try:
             async with self._source.open_api(self._context.secrets) as api:
                 self._wanted = self._source.wanted_hook(self._context.secrets)
@@ -219,6 +228,10 @@ class _Registrar:
         if self._written.get(path) != (kept, wanted):
             await api.call(self._source.update_method, f"{path}/{segment(kept)}", wanted)
             self._written[path] = kept, wanted
+            # Writing it may have switched it on.
+            hooks = await self._ours(api, path) if hooks[0].trouble else hooks
+        if hooks and hooks[0].trouble:
+            self._troubles.append(f"the hook at {path} {hooks[0].trouble}")
 
     async def _ours(self, api: JsonApi, path: str) -> list[Hook]:
         hooks = map(self._source.read_hook, await self._source.list_hooks(api, path))

@@ -2,25 +2,28 @@
 
 import asyncio
 from collections.abc import Awaitable
+from typing import Protocol
 
 from aiohttp import HttpVersion11, web
 from aiohttp.http import HttpProcessingError
 
 from tocsin.core.errors import BusFull, BusUnavailable, EventRejected, MissingReference
+from tocsin.core.interfaces import Secrets
+from tocsin.core.spec import SecretRef
 from tocsin.core.times import SECOND, format_duration
 from tocsin.core.tracing import valid_traceparent
 from tocsin.net.server import KeyPair, Route, reply
-from tocsin.sources.base import SourceContext
-from tocsin.sources.http.base import HttpSource
+from tocsin.sources.base import SourceContext, usable_id
+from tocsin.sources.http.listener import Listener
 from tocsin.sources.http.request import (
     Incoming,
+    Reception,
     Refusal,
     Request,
     canonical_name,
     require_match,
     secret_bytes,
     too_large,
-    usable_id,
 )
 
 # The bodies that one entry holds at once.
@@ -28,8 +31,21 @@ MAX_HELD_BYTES = 32 << 20
 _PUBLISHED_AT_ONCE = 100
 
 
-class Intake:
-    def __init__(self, source: HttpSource, context: SourceContext) -> None:
+class _Source(Protocol):
+    """As `HttpSource` describes these."""
+
+    @property
+    def listener(self) -> Listener: ...
+
+    def verifying_secrets(self) -> list[SecretRef | None]: ...
+
+    def verify(self, request: Request, secrets: Secrets) -> None: ...
+
+    async def receive(self, request: Request, context: SourceContext) -> Reception: ...
+
+
+class Receiver:
+    def __init__(self, source: _Source, context: SourceContext) -> None:
         self._source = source
         self._context = context
         self._listener = listener = source.listener
@@ -50,8 +66,10 @@ class Intake:
         read = self._context.secrets.read
         return lambda: (read(certificate), read(key))
 
-    async def _handle(self, incoming: web.BaseRequest) -> web.Response:
-        request = Request(_headers(incoming), incoming.rel_url.raw_query_string, b"", self._listener.max_payload_size)
+    async def _handle(self, incoming: web.BaseRequest, path: dict[str, str]) -> web.Response:
+        request = Request(
+            _headers(incoming), path, incoming.rel_url.raw_query_string, b"", self._listener.max_payload_size
+        )
         self._under_way += 1
         inflated_bytes = 0
         try:

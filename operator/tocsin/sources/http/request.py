@@ -1,7 +1,6 @@
 """A request that has been read whole: its headers, its body, its sender's proof and its ID."""
 
 import codecs
-import hashlib
 import hmac
 import re
 import time
@@ -15,8 +14,8 @@ from tocsin.core.event import MAX_DEPTH, Json, too_deep
 from tocsin.core.interfaces import Secrets
 from tocsin.core.json_text import read_json
 from tocsin.core.spec import SecretRef
+from tocsin.net.replies import MASK
 
-MASK = "*** Masked Auth Secret ***"
 FORM = "application/x-www-form-urlencoded"
 # How far a signed timestamp may be from our clock: Slack's and Stripe's own tolerance.
 TOLERANCE_SECONDS = 300
@@ -35,7 +34,9 @@ _CREDENTIALS = frozenset(
         "X-Slack-Signature",
     }
 )
-_PLAIN_ID = re.compile(r"[!-~]([ -~]{0,254}[!-~])?")
+_CREDENTIAL_IN_QUERY = re.compile(
+    r"(?i)((access|auth|api|private)[-_]?)?token|api[-_]?key|(client[-_]?)?secret|password|sig(nature)?"
+)
 _NOT_JSON = object()
 
 
@@ -73,6 +74,8 @@ class Reception:
 class Request:
     # By canonical name, as in X-Github-Event.
     headers: dict[str, list[str]]
+    # The parts of the path that the endpoint names.
+    path: dict[str, str]
     query: str
     # As it was sent and signed, so perhaps compressed.
     raw: bytes
@@ -93,6 +96,10 @@ class Request:
         if also_secret in self.headers:
             hidden.add(also_secret)
         return self.headers | {name: [MASK] for name in hidden} if hidden else self.headers
+
+    def storable_query(self) -> dict[str, list[str]]:
+        fields = form_fields(self.query)
+        return fields | {name: [MASK] for name in fields if _CREDENTIAL_IN_QUERY.fullmatch(name)}
 
     def inflate(self) -> int:
         """Returns how many bytes more the request now holds."""
@@ -205,10 +212,3 @@ def require_recent(timestamp: str) -> None:
     """Stops a captured request from being sent again later."""
     if not re.fullmatch(r"[0-9]{1,12}", timestamp) or abs(time.time() - int(timestamp)) > TOLERANCE_SECONDS:
         raise Refusal(401, "unauthorized", f"the signed timestamp is more than {TOLERANCE_SECONDS} s from our clock")
-
-
-def usable_id(sender_id: Json) -> str | None:
-    """The sender's ID as it is or, if it is unfit for a header, a hash of it."""
-    if not sender_id or not isinstance(sender_id, str):
-        return None
-    return sender_id if _PLAIN_ID.fullmatch(sender_id) else hashlib.sha256(sender_id.encode()).hexdigest()[:32]

@@ -7,11 +7,11 @@ from pydantic import Field
 from tocsin.core.event import Json
 from tocsin.core.interfaces import Secrets
 from tocsin.core.spec import Fault, SecretRef
+from tocsin.net.replies import MASK
 from tocsin.sources.base import SourceContext
 from tocsin.sources.http.base import ServiceSource
 from tocsin.sources.http.request import (
     FORM,
-    MASK,
     Incoming,
     Reception,
     Refusal,
@@ -40,13 +40,15 @@ class SlackSource(ServiceSource):
         return [self.signing_secret, self.token]
 
     def verify(self, request: Request, secrets: Secrets) -> None:
-        if self.signing_secret:
+        if self.signing_secret and not _is_ssl_check(request):
             timestamp = request.header("X-Slack-Request-Timestamp")
             signature = hex_hmac(secret_bytes(secrets, self.signing_secret), f"v0:{timestamp}:".encode() + request.raw)
             require_match([request.header("X-Slack-Signature")], b"v0=" + signature, "X-Slack-Signature")
             require_recent(timestamp)
 
     async def receive(self, request: Request, context: SourceContext) -> Reception:
+        if _is_ssl_check(request):
+            return Reception([], reply="")
         if request.media_type != FORM:
             return self._from_events_api(self._checked(request.json_object(), context), context)
         fields = {name: values[0] for name, values in request.form().items()}
@@ -55,8 +57,6 @@ class SlackSource(ServiceSource):
             # Slack takes any body here as an instruction, and shows an error for one that is not.
             return Reception([self._event(interaction, interaction.get("trigger_id"))], reply="")
         command = self._checked(fields, context)
-        if "ssl_check" in command:
-            return Reception([], reply="")
         if "command" not in command:
             raise Refusal(400, "malformed", "the form is neither a slash command nor an interaction")
         return Reception([self._event(command, command.get("trigger_id"))])
@@ -79,6 +79,11 @@ class SlackSource(ServiceSource):
 
     def _event(self, data: dict[str, Json], sender_id: Json) -> Incoming:
         return Incoming(self.with_metadata(data), sender_id)
+
+
+def _is_ssl_check(request: Request) -> bool:
+    """Slack tries the certificate with this request, which it does not sign. It never makes an event."""
+    return request.media_type == FORM and b"ssl_check=1" in request.raw.split(b"&")
 
 
 def _masked(body: dict[str, Json]) -> dict[str, Json]:

@@ -11,8 +11,8 @@ from tocsin.core.event import Json
 from tocsin.core.interfaces import Secrets
 from tocsin.core.spec import Fault, SecretRef
 from tocsin.sources.base import SourceContext
-from tocsin.sources.http.base import BaseUrl
-from tocsin.sources.http.hooks import ApiAccess, Hook, HookedSource
+from tocsin.sources.http.hooks import ApiAccess, Hook, HookedSource, trouble_unless
+from tocsin.sources.http.listener import BaseUrl
 from tocsin.sources.http.request import (
     Incoming,
     Reception,
@@ -88,7 +88,7 @@ class StripeSource(HookedSource):
         return await api.listing(path, "limit=100", _pages)
 
     def read_hook(self, hook: Json) -> Hook:
-        return Hook(hook["created"], hook["id"], hook["url"])
+        return Hook(hook["created"], hook["id"], hook["url"], trouble_unless(hook.get("status") != "disabled"))
 
     def wanted_hook(self, secrets: Secrets) -> Json:
         return {"url": self.webhook.public_url, "enabled_events[]": self.event_filter or ["*"]}

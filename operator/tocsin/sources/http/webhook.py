@@ -7,11 +7,13 @@ from typing import Literal
 
 from pydantic import Field
 
+from tocsin.core.event import Json
 from tocsin.core.interfaces import Secrets
 from tocsin.core.spec import Fault, SecretRef, Spec
 from tocsin.sources.base import SourceContext
-from tocsin.sources.http.base import HttpSource, Listener
+from tocsin.sources.http.base import HttpSource
 from tocsin.sources.http.cloud_events import cloud_events
+from tocsin.sources.http.listener import Listener
 from tocsin.sources.http.request import (
     Incoming,
     Reception,
@@ -47,7 +49,7 @@ class Hmac(Spec):
 
 
 class WebhookSource(HttpSource, Listener):
-    """Turns HTTP requests into events with header, body and metadata."""
+    """Turns HTTP requests into events with header, body, path, query and metadata."""
 
     hmac: Hmac | None = Field(None, description="Refuses requests whose body is not signed.")
 
@@ -73,9 +75,13 @@ class WebhookSource(HttpSource, Listener):
             # Idempotency-Key may be a quoted string.
             key = request.header("Idempotency-Key").strip('"')
             events = [Incoming({"body": request.any_body() if self.method != "GET" else None}, key)]
-        header = request.storable_headers(self.hmac.header_name if self.hmac else "")
+        shared: dict[str, Json] = {"header": request.storable_headers(self.hmac.header_name if self.hmac else "")}
+        if request.path:
+            shared["path"] = request.path
+        if request.query:
+            shared["query"] = request.storable_query()
         for event in events:
             if self.method == "GET" and event.data["body"] is None:
                 event.data["body"] = form_fields(request.query)
-            event.data = self.with_metadata({"header": header, **event.data})
+            event.data = self.with_metadata(shared | event.data)
         return Reception(events)

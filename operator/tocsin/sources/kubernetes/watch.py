@@ -12,7 +12,7 @@ from tocsin.core.clock import wall_clock
 from tocsin.core.event import Json
 from tocsin.core.times import SECOND, Micros
 from tocsin.sources.base import SourceContext
-from tocsin.sources.kubernetes.resource import ResourceSource, created_at
+from tocsin.sources.kubernetes.selection import ResourceSelection, created_at
 from tocsin.sources.patience import publish_all, save
 
 MAX_REMEMBERED_BYTES = 64 << 20
@@ -83,7 +83,9 @@ class _Memory:
 
 
 class Watcher:
-    def __init__(self, source: ResourceSource, context: SourceContext, cluster: Kubernetes, kind: ApiResource) -> None:
+    def __init__(
+        self, source: ResourceSelection, context: SourceContext, cluster: Kubernetes, kind: ApiResource
+    ) -> None:
         self._source, self._context, self._cluster, self._kind = source, context, cluster, kind
         self._labels = source.filter.label_selector if source.filter else ""
         self._after_start = bool(source.filter and source.filter.after_start)

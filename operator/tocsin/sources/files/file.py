@@ -2,22 +2,21 @@
 
 import asyncio
 import os
-import secrets
 import stat
 import time
 from collections.abc import AsyncGenerator, Iterable, Iterator, Mapping
 from contextlib import aclosing, suppress
 from enum import IntEnum
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
 from pydantic import BeforeValidator, Field
 
 from tocsin.core.errors import TocsinError, describe, needs_extra
 from tocsin.core.event import Json
-from tocsin.core.spec import Fault, Spec
-from tocsin.languages.evaluation.patterns import Pattern, compile_pattern
 from tocsin.sources.base import FilteredSource, SourceContext
+from tocsin.sources.files.memory import FolderMemory, Listing
+from tocsin.sources.files.paths import WatchPathConfig
 from tocsin.sources.patience import publish_all
 
 _POLL_SECONDS = 0.1
@@ -36,33 +35,23 @@ class Op(IntEnum):
 
 class _Entry(NamedTuple):
     inode: int
-    # The time and size of the last write.
-    content: tuple[int, int]
-    # The mode, owner and group.
-    access: tuple[int, int, int]
+    written: int
+    size: int
+    mode: int
+    owner: int
+    group: int
+
+    @property
+    def content(self) -> tuple[int, int]:
+        return self.written, self.size
+
+    @property
+    def access(self) -> tuple[int, int, int]:
+        return self.mode, self.owner, self.group
 
 
 # What the kernel said of each name: any of added, modified and deleted.
 _Notices = Mapping[str, set[str]]
-
-
-class WatchPathConfig(Spec):
-    """Which files to watch. Subfolders are not entered."""
-
-    directory: str = Field(description="The folder, as an absolute path.")
-    path: str = Field("", description="The name of one file in it.")
-    path_regexp: Pattern | None = Field(None, description="An RE2 pattern, searched for in each file's name.")
-
-    def faults(self) -> Iterator[Fault]:
-        if not self.directory.startswith("/"):
-            yield Fault(("directory",), "must be an absolute path")
-        if bool(self.path) == bool(self.path_regexp):
-            yield Fault((), "give exactly one of path and pathRegexp")
-        elif "/" in str(PurePosixPath(self.path)):
-            yield Fault(("path",), "must be a bare file name: put the folder in directory")
-
-    def matches(self, name: str) -> bool:
-        return compile_pattern(self.path_regexp)(name) if self.path_regexp else name == PurePosixPath(self.path).name
 
 
 class FileSource(FilteredSource):
@@ -79,19 +68,39 @@ class FileSource(FilteredSource):
             with needs_extra("file"):
                 import watchfiles  # noqa: F401
 
+    def inspect(self, saved: Json) -> Json:
+        return saved and {"watching": saved["watching"], "remembered": saved["files"] is not None}
+
     async def run(self, context: SourceContext) -> None:
-        folder = Path(self.watch_path_config.directory)
+        config = self.watch_path_config
+        folder = Path(config.directory)
+        known: dict[str, _Entry] = {}
+        memory = FolderMemory(context, config.text, lambda: {name: known[name] for name in known if self._wants(name)})
+
+        async def look(notices: _Notices) -> None:
+            memory.changing()
+            changes = await asyncio.to_thread(self._look, folder, known, notices)
+            await self._publish(context, memory, known, changes)
+            await memory.published()
+
         try:
-            known = await asyncio.to_thread(_read_folder, folder)
+            found = await asyncio.to_thread(_read_folder, folder)
+            earlier = memory.recall()
+            known |= found if earlier is None else _recalled(earlier, found)
+            await (memory.published() if earlier is None else look({}))
             async with aclosing(_polls() if self.polling else _notices(folder)) as rounds:
                 async for notices in rounds:
                     if notices is None:
                         context.ready()
                     else:
-                        changes = await asyncio.to_thread(self._look, folder, known, notices)
-                        await self._publish(context, folder, changes)
+                        await look(notices)
         except OSError as error:
             raise TocsinError(f"cannot watch {folder}: {describe(error)}") from None
+        finally:
+            await memory.close()
+
+    def _wants(self, name: str) -> bool:
+        return self.watch_path_config.matches(_readable(name))
 
     def _look(self, folder: Path, known: dict[str, _Entry], notices: _Notices) -> list[tuple[str, Op]]:
         """What changed among the noticed names, or among all if there are none. Brings `known` up to date."""
@@ -102,6 +111,7 @@ class FileSource(FilteredSource):
                 raise
             found = {}  # Its files are reported as removed first.
         arrived = {(entry.inode, entry.content) for name, entry in found.items() if known.get(name) != entry}
+        left = set() if notices else {(old.inode, old.content) for name, old in known.items() if name not in found}
         changes: list[tuple[str, Op]] = []
         for name in sorted(notices or known.keys() | found.keys()):
             old, new = known.pop(name, None), found.get(name)
@@ -109,6 +119,8 @@ class FileSource(FilteredSource):
                 known[name] = new
             if old and not new:
                 changes.append((name, Op.RENAME if (old.inode, old.content) in arrived else Op.REMOVE))
+            elif new and not old and (new.inode, new.content) in left:
+                changes.append((name, Op.CREATE))
             elif old != new or name in notices:
                 changes += ((name, op) for op in self._ops(old, new, notices.get(name, set())))
         return changes
@@ -124,26 +136,43 @@ class FileSource(FilteredSource):
             if old and "deleted" in noticed:
                 yield Op.REMOVE
             yield Op.CREATE
-            if "modified" in noticed or (new and new.content[1] and not noticed and not self.polling):
+            if "modified" in noticed or (new and new.size and not noticed and not self.polling):
                 yield Op.WRITE
             if not new:
                 yield Op.REMOVE
 
-    async def _publish(self, context: SourceContext, folder: Path, changes: list[tuple[str, Op]]) -> None:
+    async def _publish(
+        self, context: SourceContext, memory: FolderMemory, known: dict[str, _Entry], changes: list[tuple[str, Op]]
+    ) -> None:
         events: list[tuple[str, Json]] = []
         for name, op in changes:
+            if not self._wants(name):
+                continue
+            # After a crash, a write that was sent must not hide a later one.
+            version = known.get(name) if op in (Op.WRITE, Op.CHMOD) else None
+            event_id = memory.changed(name, op.name, version[1:] if version else ())
             if op.name != self.event_type:
                 continue
-            readable = os.fsencode(name).decode(errors="replace")
-            if not self.watch_path_config.matches(readable):
-                continue
-            if readable != name:
+            if _readable(name) != name:
                 context.dropped("bad_message", "a file was passed over: its name is not UTF-8")
                 continue
-            data = {"name": name if self.polling else str(folder / name), "op": op.value}
-            events.append((secrets.token_hex(16), data | {"metadata": self.metadata or None}))
+            shown = name if self.polling else str(Path(self.watch_path_config.directory, name))
+            events.append((event_id, {"name": shown, "op": op.value, "metadata": self.metadata or None}))
         for start in range(0, len(events), _BATCH):
             await publish_all(context, events[start : start + _BATCH])
+
+
+def _readable(name: str) -> str:
+    return os.fsencode(name).decode(errors="replace")
+
+
+def _recalled(earlier: Listing, found: dict[str, _Entry]) -> dict[str, _Entry]:
+    """A volume that is mounted anew may number its files anew, which is no change."""
+    known = {name: _Entry(*fields) for name, fields in earlier.items()}
+    for name in known.keys() & found.keys():
+        if known[name].content == found[name].content:
+            known[name] = known[name]._replace(inode=found[name].inode)
+    return known
 
 
 def _read_folder(folder: Path) -> dict[str, _Entry]:
@@ -167,7 +196,7 @@ def _read_entries(folder: Path, names: Iterable[str]) -> dict[str, _Entry]:
             except FileNotFoundError:
                 continue
         content = (0, 0) if stat.S_ISDIR(found.st_mode) else (found.st_mtime_ns, found.st_size)
-        entries[name] = _Entry(found.st_ino, content, (found.st_mode, found.st_uid, found.st_gid))
+        entries[name] = _Entry(found.st_ino, *content, found.st_mode, found.st_uid, found.st_gid)
     return entries
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.sources import Recorder, entry, faults_in
 from tests.support.waiting import eventually
-from tocsin.sources import file
+from tocsin.sources.files import file
 
 OPS = {"CREATE": 1, "WRITE": 2, "REMOVE": 4, "RENAME": 8, "CHMOD": 16}
 both_ways = pytest.mark.parametrize("polling", [False, True], ids=["watching", "polling"])
@@ -55,6 +55,64 @@ async def test_each_kind_of_change(folder, polling):
     assert {op: bus.data for op, bus in buses.items()} == {
         op: [{"name": f"{prefix}{name}.csv", "op": OPS[op], "metadata": None}] for op, name in expected.items()
     }
+
+
+@both_ways
+@pytest.mark.parametrize("op", OPS)
+async def test_changes_made_while_it_was_stopped_are_sent_once(folder, polling, op):
+    for name in ("written", "removed", "renamed", "locked", "untouched"):
+        (folder / f"{name}.csv").write_text(name)
+    bus, source = Recorder(), watching(folder, op, polling)
+    async with bus.running(source):
+        before = bus.saved
+    append(folder / "written.csv")
+    (folder / "removed.csv").unlink()
+    (folder / "renamed.csv").rename(folder / "arrived.csv")
+    (folder / "locked.csv").chmod(0o400)
+    async with bus.running(source):
+        await bus.received(1, 10)
+    async with bus.running(source):
+        assert bus.duplicates == []
+    # As after a crash just before the save.
+    bus.saved = before
+    async with bus.running(source):
+        await eventually(lambda: bus.duplicates)
+    expected = {"CREATE": "arrived", "WRITE": "written", "REMOVE": "removed", "RENAME": "renamed", "CHMOD": "locked"}
+    assert names(bus) == [f"{expected[op]}.csv"]
+
+
+async def test_a_change_that_waited_for_the_bus_at_a_stop_is_not_forgotten(folder):
+    bus, source = Recorder(), watching(folder)
+    async with bus.running(source):
+        bus.gate.clear()
+        (folder / "a.csv").touch()
+        await eventually(lambda: bus.waiting)
+    bus.gate.set()
+    async with bus.running(source):
+        await bus.received(1, 10)
+
+
+async def test_a_file_that_comes_and_goes_twice_is_two_events(folder):
+    (aside := folder.with_name("a.csv")).touch()
+    async with Recorder().running(watching(folder, polling=True)) as bus:
+        for count in (1, 3):
+            aside.rename(folder / "a.csv")
+            await bus.received(count, 10)
+            (folder / "a.csv").rename(aside)
+            (folder / f"mark-{count}.csv").touch()
+            await bus.received(count + 1, 10)
+    assert names(bus) == ["a.csv", "mark-1.csv", "a.csv", "mark-3.csv"]
+
+
+async def test_a_pattern_that_is_edited_starts_afresh(folder):
+    (folder / "old.txt").touch()
+    bus = Recorder()
+    async with bus.running(watching(folder)):
+        pass
+    async with bus.running(watching(folder, pathRegexp=".")):
+        (folder / "new.txt").touch()
+        await bus.received(1)
+    assert names(bus) == ["new.txt"]
 
 
 async def test_a_rename_in_the_middle_of_a_poll_is_no_removal(folder, monkeypatch):

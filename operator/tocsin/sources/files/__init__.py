@@ -1,0 +1,1 @@
+"""The sources that watch a folder, here or on another machine."""
