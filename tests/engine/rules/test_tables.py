@@ -28,6 +28,19 @@ def test_yaml_keys_stay_as_written_and_values_are_json():
     assert read("zones", text) == {"007": row, "NO": {**row, "limit": 1, "ok": True, "no": None}}
 
 
+@pytest.mark.parametrize("title", ["Zones\n\n", "Zones;\n", "sep=;\n"])
+def test_a_title_above_the_header_is_passed_over(title):
+    assert read("t.csv", f"{title}code;zone\n31;NL") == {"31": {"code": "31", "zone": "NL"}}
+
+
+def test_thousands_marks_are_taken_out_of_a_column_of_numbers_and_nothing_else():
+    table = read("t.csv", "key;limit;ports;note\n1.200,5;1.200,5;80,443;1.200,5\nb;3,5;80,8080;none")
+    assert [list(row.values()) for row in table.values()] == [
+        ["1.200,5", "1200.5", "80,443", "1.200,5"],
+        ["b", "3.5", "80,8080", "none"],
+    ]
+
+
 def test_codes_in_yaml_stay_text():
     assert read("zones", "a: [01234, +3120, 0, 0.5, -1]") == {"a": ["01234", "+3120", 0, 0.5, -1]}
 
@@ -39,8 +52,6 @@ def test_json_with_tabs():
 @pytest.mark.parametrize(
     ("key", "text", "words"),
     [
-        ("t.csv", "Zones\ncode,zone\n31,NL", "header must be the first line"),
-        ("t.csv", "Zones,\ncode,zone\n31,NL", "header must be the first line"),
         ("t.csv", "code,zone\n31", "line 2 has 1 columns"),
         ("t.csv", "code,zone\n31,NL\n31,BE", "line 3 repeats"),
         ("t.csv", "code,code\n31,NL", "twice"),

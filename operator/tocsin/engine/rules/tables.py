@@ -2,7 +2,9 @@
 
 import csv
 import io
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from itertools import dropwhile
 
 import msgspec
 
@@ -10,6 +12,7 @@ from tocsin.core.errors import TocsinError
 from tocsin.core.event import Json, too_deep
 from tocsin.core.spec import ConfigMapRef
 from tocsin.languages.gjson import MISSING
+from tocsin.languages.spelled_numbers import NumberColumn
 
 _SEPARATORS = ",;\t|"
 
@@ -35,36 +38,55 @@ def read_table(ref: ConfigMapRef, text: str) -> dict[str, Json]:
 
 
 def _csv_table(text: str) -> dict[str, Json]:
-    header = next((line for line in text.splitlines() if line.strip()), "")
-    separator = max(_SEPARATORS, key=lambda candidate: len(next(csv.reader([header], delimiter=candidate), ())))
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True)
     columns: list[str] = []
     table: dict[str, Json] = {}
-    for raw in reader:
-        cells = [cell.strip() for cell in raw]
-        if not any(cells):
-            continue
+    for line, cells in _csv_rows(text):
         if not columns:
-            columns = _columns(cells, text)
+            columns = _columns(cells)
         elif len(cells) < len(columns) or any(cells[len(columns) :]):
-            raise ValueError(
-                f"line {reader.line_num} has {len(cells)} columns, but the first line, the header, has {len(columns)}"
-            )
+            raise ValueError(f"line {line} has {len(cells)} columns, but the header has {len(columns)}")
         else:
             row = dict(zip(columns, cells, strict=False))
             if table.setdefault(cells[0], row) != row:
-                raise ValueError(f"line {reader.line_num} repeats the key {cells[0]!r}")
+                raise ValueError(f"line {line} repeats the key {cells[0]!r}")
+    for name in columns[1:]:
+        _respell_numbers(table.values(), name)
     return table
 
 
-def _columns(cells: list[str], text: str) -> list[str]:
+def _csv_rows(text: str) -> Iterator[tuple[int, list[str]]]:
+    """Those that hold anything, from the header on. A line above it with one value is a title, or Excel's sep=."""
+    layouts = (_widest(line) for line in text.splitlines())
+    separator = next((mark for mark, cells in layouts if _is_header(cells)), None)
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator or ",", skipinitialspace=True, strict=True)
+    rows = ((reader.line_num, cells) for raw in reader if any(cells := [cell.strip() for cell in raw]))
+    return dropwhile(lambda row: not _is_header(row[1]), rows) if separator else rows
+
+
+def _widest(line: str) -> tuple[str, list[str]]:
+    splits = ((mark, next(csv.reader([line], delimiter=mark), [])) for mark in _SEPARATORS)
+    return max(splits, key=lambda split: len(split[1]))
+
+
+def _is_header(cells: list[str]) -> bool:
+    return any(cell.strip() for cell in cells[1:])
+
+
+def _columns(cells: list[str]) -> list[str]:
     while not cells[-1]:
         cells.pop()
-    if len(cells) == 1 and any(separator in text for separator in _SEPARATORS):
-        raise ValueError("the first line names one column, and the rows have more: the header must be the first line")
     if len(set(cells)) < len(cells):
         raise ValueError("the header names a column twice")
     return cells
+
+
+def _respell_numbers(rows: Collection[dict[str, str]], name: str) -> None:
+    """Only in a column of numbers. Text such as 80,443 may be a list, so what is in doubt stays as it is."""
+    column = NumberColumn(decimal_commas=False)
+    if all(column.learn(row[name]) for row in rows if row[name]):
+        for row in rows:
+            with suppress(ValueError):
+                row[name] = column.plain(row[name])
 
 
 def _map_table(text: str) -> dict[str, Json]:

@@ -6,8 +6,8 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 
+from tocsin.languages.spelled_numbers import NumberColumn
 from tocsin.offline.recordings.json_rows import LARGEST_ROW, BadRow, Row
-from tocsin.offline.recordings.numbers import NumberColumn
 
 _SEPARATORS = ",;\t|"
 _SAMPLE_LINES = 50

@@ -11,6 +11,8 @@ _SPELLINGS = {
 }
 # With no more to go by, these may be an address, a version or a telephone number.
 _MAYBE_TEXT = re.compile(r"[-+]?\d+(?:(?:\.\d+){2,}|(?: \d+)+)")
+# A typographer's minus sign, and the digits and marks of full width.
+_TO_ASCII = {0x2212: "-"} | {code: chr(code - 0xFEE0) for code in range(0xFF0B, 0xFF1A)}
 _ONE_COMMA = re.compile(r"[-+]?\d+,\d+")
 
 
@@ -31,14 +33,15 @@ class NumberColumn:
 
     def plain(self, cell: str) -> str:
         """A number as in 1234.5, and other text as it is. Raises ValueError if it may be either of two numbers."""
-        marks = [] if cell.isdigit() else self.learn(cell)
+        spelled = cell if cell.isascii() else cell.translate(_TO_ASCII)
+        marks = [] if cell.isascii() and cell.isdigit() else self.learn(spelled)
         if len(marks) == 2 and len(self._marks) == 1:
             marks = list(self._marks)
         elif len(marks) == 2 and "," in cell:
             raise ValueError("may set off thousands or decimals: write numbers like 1234.5")
         if not marks or (self._may_be_text(cell) and marks[0] not in self._marks):
             return cell
-        return re.sub(rf"[^-+\d{marks[0]}]", "", cell).replace(",", ".")
+        return re.sub(rf"[^-+\d{marks[0]}]", "", spelled).replace(",", ".")
 
     def _may_be_text(self, cell: str) -> bool:
         is_list = not self._decimal_commas and _ONE_COMMA.fullmatch(cell)
