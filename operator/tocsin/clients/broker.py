@@ -8,7 +8,7 @@ from urllib.parse import SplitResult, urlsplit
 
 from tocsin.core.errors import TocsinError, describe
 from tocsin.core.spec import Fault
-from tocsin.net.causes import network_cause as network_cause
+from tocsin.net.causes import network_cause
 
 # Seconds: for a connection or a reply; between signs of life on an idle connection; for saying goodbye.
 TIMEOUT = 10

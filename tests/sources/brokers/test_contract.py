@@ -21,6 +21,7 @@ from tests.support.resource_feed import ResourceFeed
 from tests.support.sources import Recorder
 from tests.support.waiting import eventually
 from tocsin.core.errors import BusUnavailable, TocsinError
+from tocsin.resources.loading.data_paths import DATA_FIELDS
 
 servers = module_servers()
 
@@ -61,6 +62,8 @@ async def test_an_event_has_the_documented_shape(feed):
         await feed.send_json(body)
         assert await bus.received(1) == [{**feed.shape(body), "metadata": {"team": "a"}}]
     assert (bus.failures, bus.drops) == ([], [])
+    if fields := DATA_FIELDS.get(feed.kind):
+        assert feed.shape(body).keys() <= set(fields.split()), "validate would warn of a path that can match"
 
 
 @with_bodies

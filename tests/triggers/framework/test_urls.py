@@ -92,6 +92,8 @@ async def test_escapes_reach_the_wire_and_each_firing_starts_from_the_template()
         ("", "http://h.invalid/a?b", item("http.url", "v", urlEscape="path"), "http://h.invalid/a?b"),
         ("", "a?b", template('{{ printf "http://h.invalid/%s" .Input.v }}', urlEscape="none"), "http://h.invalid/a?b"),
         ("", "http://h.invalid/a?b", template('{{ printf "%s&c=%d" .Input.v 1 }}'), "http://h.invalid/a?b&c=1"),
+        ("", "a", template('{{ printf "http://h.invalid/%s" .Input.v }}\n'), "http://h.invalid/a"),
+        ("", ["http://h.invalid", "/a?b"], template('{{ join "" .Input.v | trim }}'), "http://h.invalid/a%3Fb"),
         ("", "http://old/a?b", template('{{ .Input.v | replace "old" "h.invalid:81" }}'), "http://h.invalid:81/a?b"),
         (f"{BASE}/", "a/b", template('{{ printf "%s/c" .Input.v | urlquery }}', "append"), f"{BASE}/a%2Fb%2Fc"),
         (f"{BASE}/", "a/b", template('{{ printf "%s/c" .Input.v | b64enc }}', "append"), f"{BASE}/YS9iL2M%3D"),

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tocsin.cli.options import Paths, counted, load_or_exit
+from tocsin.cli.options import Paths, Recursive, counted, load_or_exit
 from tocsin.core.errors import TocsinError
 from tocsin.core.event import Event
 from tocsin.core.printable import json_line
@@ -62,6 +62,7 @@ def command(
             help="Older manifests: print only the firings gained, lost or changed.",
         ),
     ] = None,
+    recursive: Recursive = False,
 ) -> None:
     """Run recorded events through Sensors on a virtual clock, and print the firings. Performs no action."""
     from tocsin.offline.recordings.recording import Recording
@@ -71,10 +72,10 @@ def command(
     if against and explain:
         raise typer.BadParameter("explain one version at a time: leave out --against", param_hint="--explain")
     end, subject = _time(until), _subject(as_subject)
-    manifests = _sensors_in(paths)
+    manifests = _sensors_in(paths, recursive)
     recording = Recording(events, manifests, subject)
     if against:
-        summary = _print_difference(_sensors_in(against), manifests, recording, end, output)
+        summary = _print_difference(_sensors_in(against, recursive), manifests, recording, end, output)
     else:
         summary = _print_firings(manifests, recording, end, output, explain)
     sys.stdout.flush()
@@ -100,8 +101,8 @@ def _subject(text: str | None) -> tuple[str, str] | None:
     return source, name
 
 
-def _sensors_in(paths: list[str]) -> Manifests:
-    manifests = load_or_exit(paths, cross_check=False)
+def _sensors_in(paths: list[str], recursive: bool) -> Manifests:
+    manifests = load_or_exit(paths, cross_check=False, recursive=recursive)
     if not manifests.sensors:
         raise TocsinError(f"found no Sensor in {', '.join(paths)}")
     return manifests

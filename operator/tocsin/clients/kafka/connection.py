@@ -15,12 +15,12 @@ from tocsin.clients.broker import (
     explained,
     farewell,
     host_and_port,
-    network_cause,
     split_addresses,
 )
 from tocsin.core.errors import needs_extra
 from tocsin.core.interfaces import Secrets
 from tocsin.core.spec import Fault, SecretRef, Spec
+from tocsin.net.causes import network_cause
 from tocsin.net.tls import TlsConfig
 
 # Longer than a rebalance may take, since a request to join a group is answered only then.

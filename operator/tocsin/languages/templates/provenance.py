@@ -56,13 +56,15 @@ class _Literal(str):
 
 
 class _Joined(str):
-    __slots__ = ("shadow",)
+    __slots__ = ("first", "shadow")
     shadow: str | None
+    # The length of the one argument that it starts with, or 0.
+    first: int
 
     @classmethod
-    def of(cls, text: str, shadow: str | None) -> Self:
+    def of(cls, text: str, shadow: str | None, first: int = 0) -> Self:
         joined = cls(text)
-        joined.shadow = shadow
+        joined.shadow, joined.first = shadow, first
         return joined
 
 
@@ -88,7 +90,8 @@ def _respellings(tokens: list[Token], joins: bool) -> Iterator[tuple[Token, str]
     action: list[TokenKind] = []
     for token, following in pairwise(token for token in tokens if token.kind is not TokenKind.SPACE):
         if token.kind is TokenKind.TEXT:
-            yield token, _PUNCTUATION.sub(rf"{_FENCE}a\g<0>{_FENCE}e", token.value)
+            # The line breaks of a YAML block are no part of a URL.
+            yield token, _PUNCTUATION.sub(rf"{_FENCE}a\g<0>{_FENCE}e", re.sub(r"[\r\n]", "", token.value))
         elif token.kind in (TokenKind.LEFT_DELIMITER, TokenKind.RIGHT_DELIMITER):
             action = []
         elif joins:
@@ -106,10 +109,10 @@ def _literal(text: str) -> str:
 def _fenced(value: object) -> object:
     if not isinstance(value, _Joined):
         return value
-    if value.shadow is None:
+    if (shadow := value.shadow) is None:
         return f"{_FENCE}m{value}{_FENCE}e"
-    runs = groupby(zip(value, value.shadow, strict=True), key=lambda pair: "j" if pair[0] == pair[1] else "a")
-    return "".join(_FENCE + origin + "".join(real for real, _ in run) for origin, run in runs) + f"{_FENCE}e"
+    runs = groupby(range(len(value)), key=lambda at: ("j" if value[at] == shadow[at] else "a", at < value.first))
+    return "".join(_FENCE + origin + "".join(value[at] for at in run) for (origin, _), run in runs) + f"{_FENCE}e"
 
 
 def _traced(name: str) -> Function:
@@ -130,10 +133,18 @@ def _traced(name: str) -> Function:
             if name == "printf" and isinstance(arguments[0], _Literal):
                 shadows[0] = _DIRECTIVE_OR_TEXT.sub(_layout_shadow, arguments[0])
             if _fits(result, shadow := function(*shadows)):
-                return _Joined.of(result, shadow)
+                return _Joined.of(result, shadow, _first_length(result, arguments))
         return _Joined.of(result, None)
 
     return call
+
+
+def _first_length(result: str, arguments: tuple[object, ...]) -> int:
+    """Two texts of an event may be joined with no mark between them, and only the first can start a URL."""
+    first = next((part for part in _leaves(arguments) if isinstance(part, str) and type(part) is not _Literal), "")
+    if isinstance(first, _Joined):
+        return first.first
+    return len(first) if result.startswith(first) else 0
 
 
 def _leaves(arguments: tuple[object, ...]) -> Iterator[object]:

@@ -26,7 +26,7 @@ DATA_FIELDS = {
     "resource": "body group oldBody resource type version",
     "sqs": "body messageAttributes messageId",
     "stripe": "event",
-    "webhook": "body header path query",
+    "webhook": "body bodyEncoding header path query",
     **dict.fromkeys(("jetstream", "nats"), "body header subject"),
     **dict.fromkeys(("bitbucket", "bitbucketserver", "github", "gitlab"), "body headers"),
 }
