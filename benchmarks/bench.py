@@ -5,7 +5,7 @@ import os
 import platform
 from statistics import median
 
-from benchmarks import endurance, parameters, responsiveness
+from benchmarks import endurance, parameters, polling, responsiveness
 from benchmarks.history import rate_lost
 from benchmarks.rig import medians
 from benchmarks.throughput import ALERT, ALL, FILTER, PAIRS, drain, plain_loop
@@ -54,9 +54,14 @@ def history(runs):
         print(f"{work.title}: {median(costs):.1%} of the rate lost ({min(costs):.1%} to {max(costs):.1%})")
 
 
+def sql(runs):
+    rate, cpu = medians(polling.rows_to_bus() for _ in range(runs))
+    print(f"PostgreSQL to the bus: {rate:,.0f} rows/s, {cpu:.0f} µs of Tocsin's CPU for each")
+
+
 REPEATED = {
     part.__name__: part
-    for part in (throughput, latency, footprint, failover, history, parameters.parameters, endurance.scale)
+    for part in (throughput, latency, footprint, failover, history, sql, parameters.parameters, endurance.scale)
 }
 ONCE = {part.__name__: part for part in (endurance.partitions, endurance.soak, endurance.backpressure)}
 

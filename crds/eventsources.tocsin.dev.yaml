@@ -1700,6 +1700,323 @@ spec:
                         name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
                         key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
                         optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+              http:
+                description: What an HTTP API answers when it is polled.
+                type: object
+                additionalProperties:
+                  description: Asks an HTTP API, and emits status, headers and body for each item of its answer.
+                  type: object
+                  required: [url]
+                  properties:
+                    metadata:
+                      description: Added to each event's data, as metadata.
+                      type: object
+                      additionalProperties: {type: string}
+                    filter:
+                      description: Keeps only the events that pass.
+                      type: object
+                      properties:
+                        expression: {type: string, description: An expr-lang test over the data's top-level keys.}
+                    interval: {description: The time from the start of one poll to the start of the next., x-kubernetes-int-or-string: true}
+                    timeout: {description: How long one poll may take., x-kubernetes-int-or-string: true}
+                    id: {type: string, description: CEL over item or row. One whose ID was in the last successful poll is not emitted again.}
+                    initial:
+                      description: With skip, the very first poll only takes note.
+                      type: string
+                      enum: [emit, skip]
+                    onError:
+                      description: Whether a failed poll shows in the status, or becomes an event with error.
+                      type: string
+                      enum: [status, emit]
+                    maxItems: {description: A poll that gives more items or rows fails., type: integer, minimum: 1, maximum: 100000}
+                    maxBytes: {description: A poll whose answer is larger than this fails., type: integer, minimum: 1024}
+                    url: {description: The address to ask., type: string}
+                    host: {description: 'The Host header, if it is not the URL''s host.', type: string}
+                    headers:
+                      description: Fixed headers.
+                      type: object
+                      additionalProperties: {type: string}
+                    secureHeaders:
+                      description: Headers from Secrets or ConfigMaps.
+                      type: array
+                      items:
+                        description: A header whose value is kept in a Secret or ConfigMap.
+                        type: object
+                        required: [name, valueFrom]
+                        properties:
+                          name: {description: The header's name., type: string, minLength: 1}
+                          valueFrom:
+                            description: Where its value is kept.
+                            type: object
+                            properties:
+                              secretKeyRef:
+                                description: A key of a Secret.
+                                type: object
+                                required: [name, key]
+                                properties:
+                                  name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                                  key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                                  optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                              configMapKeyRef:
+                                description: A key of a ConfigMap.
+                                type: object
+                                required: [name, key]
+                                properties:
+                                  name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                                  key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                                  optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                    basicAuth:
+                      description: HTTP basic authentication.
+                      type: object
+                      properties:
+                        username:
+                          description: The Secret key that holds the user name.
+                          type: object
+                          required: [name, key]
+                          properties:
+                            name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                            key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                            optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                        password:
+                          description: The Secret key that holds the password.
+                          type: object
+                          required: [name, key]
+                          properties:
+                            name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                            key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                            optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                    tls:
+                      description: A private CA or a client certificate.
+                      type: object
+                      properties:
+                        caCertSecret:
+                          description: The CA to trust, in place of the system's.
+                          type: object
+                          required: [name, key]
+                          properties:
+                            name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                            key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                            optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                        clientCertSecret:
+                          description: A client certificate, in PEM.
+                          type: object
+                          required: [name, key]
+                          properties:
+                            name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                            key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                            optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                        clientKeySecret:
+                          description: The client certificate's key, in PEM.
+                          type: object
+                          required: [name, key]
+                          properties:
+                            name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                            key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                            optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                        enabled: {description: Use TLS with the system's CAs., type: boolean}
+                        insecureSkipVerify: {description: Accept any server certificate., type: boolean}
+                      x-kubernetes-validations:
+                      - {rule: has(self.clientCertSecret) == has(self.clientKeySecret), message: 'give both clientCertSecret and clientKeySecret, or neither'}
+                    method: {description: 'GET, HEAD or POST.', type: string}
+                    body: {description: The body of a POST. Give its Content-Type in headers., type: string}
+                    items: {type: string, description: 'CEL over status, headers and body that gives a list. Without it, a reply is one item.'}
+                    maxPages: {description: 'How many pages of Link: rel=next one poll reads.', type: integer, minimum: 1, maximum: 1000}
+              prometheus:
+                description: The series of a Prometheus query.
+                type: object
+                additionalProperties:
+                  description: Runs an instant query, and emits labels, value and time for each series.
+                  type: object
+                  required: [url, query]
+                  properties:
+                    metadata:
+                      description: Added to each event's data, as metadata.
+                      type: object
+                      additionalProperties: {type: string}
+                    filter:
+                      description: Keeps only the events that pass.
+                      type: object
+                      properties:
+                        expression: {type: string, description: An expr-lang test over the data's top-level keys.}
+                    interval: {description: The time from the start of one poll to the start of the next., x-kubernetes-int-or-string: true}
+                    timeout: {description: How long one poll may take., x-kubernetes-int-or-string: true}
+                    id: {type: string, description: CEL over item or row. One whose ID was in the last successful poll is not emitted again.}
+                    initial:
+                      description: With skip, the very first poll only takes note.
+                      type: string
+                      enum: [emit, skip]
+                    onError:
+                      description: Whether a failed poll shows in the status, or becomes an event with error.
+                      type: string
+                      enum: [status, emit]
+                    maxItems: {description: A poll that gives more items or rows fails., type: integer, minimum: 1, maximum: 100000}
+                    maxBytes: {description: A poll whose answer is larger than this fails., type: integer, minimum: 1024}
+                    url: {description: 'The server''s address, without /api/v1/query.', type: string}
+                    host: {description: 'The Host header, if it is not the URL''s host.', type: string}
+                    headers:
+                      description: Fixed headers.
+                      type: object
+                      additionalProperties: {type: string}
+                    secureHeaders:
+                      description: Headers from Secrets or ConfigMaps.
+                      type: array
+                      items:
+                        description: A header whose value is kept in a Secret or ConfigMap.
+                        type: object
+                        required: [name, valueFrom]
+                        properties:
+                          name: {description: The header's name., type: string, minLength: 1}
+                          valueFrom:
+                            description: Where its value is kept.
+                            type: object
+                            properties:
+                              secretKeyRef:
+                                description: A key of a Secret.
+                                type: object
+                                required: [name, key]
+                                properties:
+                                  name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                                  key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                                  optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                              configMapKeyRef:
+                                description: A key of a ConfigMap.
+                                type: object
+                                required: [name, key]
+                                properties:
+                                  name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                                  key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                                  optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                    basicAuth:
+                      description: HTTP basic authentication.
+                      type: object
+                      properties:
+                        username:
+                          description: The Secret key that holds the user name.
+                          type: object
+                          required: [name, key]
+                          properties:
+                            name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                            key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                            optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                        password:
+                          description: The Secret key that holds the password.
+                          type: object
+                          required: [name, key]
+                          properties:
+                            name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                            key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                            optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                    tls:
+                      description: A private CA or a client certificate.
+                      type: object
+                      properties:
+                        caCertSecret:
+                          description: The CA to trust, in place of the system's.
+                          type: object
+                          required: [name, key]
+                          properties:
+                            name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                            key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                            optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                        clientCertSecret:
+                          description: A client certificate, in PEM.
+                          type: object
+                          required: [name, key]
+                          properties:
+                            name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                            key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                            optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                        clientKeySecret:
+                          description: The client certificate's key, in PEM.
+                          type: object
+                          required: [name, key]
+                          properties:
+                            name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                            key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                            optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                        enabled: {description: Use TLS with the system's CAs., type: boolean}
+                        insecureSkipVerify: {description: Accept any server certificate., type: boolean}
+                      x-kubernetes-validations:
+                      - {rule: has(self.clientCertSecret) == has(self.clientKeySecret), message: 'give both clientCertSecret and clientKeySecret, or neither'}
+                    query: {description: A PromQL query that gives an instant vector or a scalar., type: string, minLength: 1}
+              sql:
+                description: The rows of a query on PostgreSQL, MySQL or SQLite.
+                type: object
+                additionalProperties:
+                  description: Runs a query, and emits each row as body.
+                  type: object
+                  required: [urlSecret, query]
+                  properties:
+                    urlSecret:
+                      description: The Secret key that holds a postgresql://, mysql:// or sqlite:/// URL.
+                      type: object
+                      required: [name, key]
+                      properties:
+                        name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                        key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                        optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                    tls:
+                      description: Requires TLS, with a private CA or a client certificate if given.
+                      type: object
+                      properties:
+                        caCertSecret:
+                          description: The CA to trust, in place of the system's.
+                          type: object
+                          required: [name, key]
+                          properties:
+                            name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                            key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                            optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                        clientCertSecret:
+                          description: A client certificate, in PEM.
+                          type: object
+                          required: [name, key]
+                          properties:
+                            name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                            key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                            optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                        clientKeySecret:
+                          description: The client certificate's key, in PEM.
+                          type: object
+                          required: [name, key]
+                          properties:
+                            name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                            key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                            optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                        enabled: {description: Use TLS with the system's CAs., type: boolean}
+                        insecureSkipVerify: {description: Accept any server certificate., type: boolean}
+                      x-kubernetes-validations:
+                      - {rule: has(self.clientCertSecret) == has(self.clientKeySecret), message: 'give both clientCertSecret and clientKeySecret, or neither'}
+                    metadata:
+                      description: Added to each event's data, as metadata.
+                      type: object
+                      additionalProperties: {type: string}
+                    filter:
+                      description: Keeps only the events that pass.
+                      type: object
+                      properties:
+                        expression: {type: string, description: An expr-lang test over the data's top-level keys.}
+                    interval: {description: The time from the start of one poll to the start of the next., x-kubernetes-int-or-string: true}
+                    timeout: {description: How long one poll may take., x-kubernetes-int-or-string: true}
+                    id: {type: string, description: CEL over item or row. One whose ID was in the last successful poll is not emitted again.}
+                    initial:
+                      description: With skip, the very first poll only takes note.
+                      type: string
+                      enum: [emit, skip]
+                    onError:
+                      description: Whether a failed poll shows in the status, or becomes an event with error.
+                      type: string
+                      enum: [status, emit]
+                    maxItems: {description: A poll that gives more items or rows fails., type: integer, minimum: 1, maximum: 100000}
+                    maxBytes: {description: A poll whose answer is larger than this fails., type: integer, minimum: 1024}
+                    query: {description: 'One statement that only reads. It may use :cursor.', type: string, minLength: 1}
+                    cursor:
+                      description: Makes each poll go on from the last.
+                      type: object
+                      required: [column, start]
+                      properties:
+                        column: {description: 'A column of the result, whose newest value is bound as :cursor.', type: string, minLength: 1}
+                        start: {description: 'The value of :cursor until a row has been read: a number, or text such as a time.', x-kubernetes-preserve-unknown-fields: true}
               azureEventsHub:
                 description: Not supported yet.
                 x-kubernetes-preserve-unknown-fields: true
@@ -1806,7 +2123,7 @@ spec:
                         type: object
                         additionalProperties: {type: string}
             x-kubernetes-validations:
-            - {rule: '(has(self.bitbucket) ? 1 : 0) + (has(self.bitbucketserver) ? 1 : 0) + (has(self.calendar) ? 1 : 0) + (has(self.file) ? 1 : 0) + (has(self.generator) ? 1 : 0) + (has(self.github) ? 1 : 0) + (has(self.gitlab) ? 1 : 0) + (has(self.resource) ? 1 : 0) + (has(self.slack) ? 1 : 0) + (has(self.stripe) ? 1 : 0) + (has(self.webhook) ? 1 : 0) + (has(self.amqp) ? 1 : 0) + (has(self.generic) ? 1 : 0) + (has(self.jetstream) ? 1 : 0) + (has(self.kafka) ? 1 : 0) + (has(self.mqtt) ? 1 : 0) + (has(self.nats) ? 1 : 0) + (has(self.redis) ? 1 : 0) + (has(self.redisStream) ? 1 : 0) + (has(self.sqs) ? 1 : 0) + (has(self.azureEventsHub) ? 1 : 0) + (has(self.azureQueueStorage) ? 1 : 0) + (has(self.azureServiceBus) ? 1 : 0) + (has(self.emitter) ? 1 : 0) + (has(self.gerrit) ? 1 : 0) + (has(self.hdfs) ? 1 : 0) + (has(self.minio) ? 1 : 0) + (has(self.mns) ? 1 : 0) + (has(self.nsq) ? 1 : 0) + (has(self.pubSub) ? 1 : 0) + (has(self.pulsar) ? 1 : 0) + (has(self.sftp) ? 1 : 0) + (has(self.sns) ? 1 : 0) + (has(self.storageGrid) ? 1 : 0) > 0', message: 'add an event, under a type such as webhook or calendar'}
+            - {rule: '(has(self.bitbucket) ? 1 : 0) + (has(self.bitbucketserver) ? 1 : 0) + (has(self.calendar) ? 1 : 0) + (has(self.file) ? 1 : 0) + (has(self.generator) ? 1 : 0) + (has(self.github) ? 1 : 0) + (has(self.gitlab) ? 1 : 0) + (has(self.resource) ? 1 : 0) + (has(self.slack) ? 1 : 0) + (has(self.stripe) ? 1 : 0) + (has(self.webhook) ? 1 : 0) + (has(self.amqp) ? 1 : 0) + (has(self.generic) ? 1 : 0) + (has(self.jetstream) ? 1 : 0) + (has(self.kafka) ? 1 : 0) + (has(self.mqtt) ? 1 : 0) + (has(self.nats) ? 1 : 0) + (has(self.redis) ? 1 : 0) + (has(self.redisStream) ? 1 : 0) + (has(self.sqs) ? 1 : 0) + (has(self.http) ? 1 : 0) + (has(self.prometheus) ? 1 : 0) + (has(self.sql) ? 1 : 0) + (has(self.azureEventsHub) ? 1 : 0) + (has(self.azureQueueStorage) ? 1 : 0) + (has(self.azureServiceBus) ? 1 : 0) + (has(self.emitter) ? 1 : 0) + (has(self.gerrit) ? 1 : 0) + (has(self.hdfs) ? 1 : 0) + (has(self.minio) ? 1 : 0) + (has(self.mns) ? 1 : 0) + (has(self.nsq) ? 1 : 0) + (has(self.pubSub) ? 1 : 0) + (has(self.pulsar) ? 1 : 0) + (has(self.sftp) ? 1 : 0) + (has(self.sns) ? 1 : 0) + (has(self.storageGrid) ? 1 : 0) > 0', message: 'add an event, under a type such as webhook or calendar'}
           status:
             description: Written by the operator.
             type: object

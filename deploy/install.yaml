@@ -2042,6 +2042,243 @@ spec:
                 x-kubernetes-validations:
                 - message: hdfs is not supported yet
                   rule: 'false'
+              http:
+                additionalProperties:
+                  description: Asks an HTTP API, and emits status, headers and body for each item of its answer.
+                  properties:
+                    basicAuth:
+                      description: HTTP basic authentication.
+                      properties:
+                        password:
+                          description: The Secret key that holds the password.
+                          properties:
+                            key:
+                              description: The key within it.
+                              pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                              type: string
+                            name:
+                              description: The object's name, in this namespace.
+                              pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              type: string
+                            optional:
+                              description: Start even if it is missing; whatever needs its value then fails.
+                              type: boolean
+                          required:
+                          - name
+                          - key
+                          type: object
+                        username:
+                          description: The Secret key that holds the user name.
+                          properties:
+                            key:
+                              description: The key within it.
+                              pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                              type: string
+                            name:
+                              description: The object's name, in this namespace.
+                              pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              type: string
+                            optional:
+                              description: Start even if it is missing; whatever needs its value then fails.
+                              type: boolean
+                          required:
+                          - name
+                          - key
+                          type: object
+                      type: object
+                    body:
+                      description: The body of a POST. Give its Content-Type in headers.
+                      type: string
+                    filter:
+                      description: Keeps only the events that pass.
+                      properties:
+                        expression:
+                          description: An expr-lang test over the data's top-level keys.
+                          type: string
+                      type: object
+                    headers:
+                      additionalProperties:
+                        type: string
+                      description: Fixed headers.
+                      type: object
+                    host:
+                      description: The Host header, if it is not the URL's host.
+                      type: string
+                    id:
+                      description: CEL over item or row. One whose ID was in the last successful poll is not emitted again.
+                      type: string
+                    initial:
+                      description: With skip, the very first poll only takes note.
+                      enum:
+                      - emit
+                      - skip
+                      type: string
+                    interval:
+                      description: The time from the start of one poll to the start of the next.
+                      x-kubernetes-int-or-string: true
+                    items:
+                      description: CEL over status, headers and body that gives a list. Without it, a reply is one item.
+                      type: string
+                    maxBytes:
+                      description: A poll whose answer is larger than this fails.
+                      minimum: 1024
+                      type: integer
+                    maxItems:
+                      description: A poll that gives more items or rows fails.
+                      maximum: 100000
+                      minimum: 1
+                      type: integer
+                    maxPages:
+                      description: 'How many pages of Link: rel=next one poll reads.'
+                      maximum: 1000
+                      minimum: 1
+                      type: integer
+                    metadata:
+                      additionalProperties:
+                        type: string
+                      description: Added to each event's data, as metadata.
+                      type: object
+                    method:
+                      description: GET, HEAD or POST.
+                      type: string
+                    onError:
+                      description: Whether a failed poll shows in the status, or becomes an event with error.
+                      enum:
+                      - status
+                      - emit
+                      type: string
+                    secureHeaders:
+                      description: Headers from Secrets or ConfigMaps.
+                      items:
+                        description: A header whose value is kept in a Secret or ConfigMap.
+                        properties:
+                          name:
+                            description: The header's name.
+                            minLength: 1
+                            type: string
+                          valueFrom:
+                            description: Where its value is kept.
+                            properties:
+                              configMapKeyRef:
+                                description: A key of a ConfigMap.
+                                properties:
+                                  key:
+                                    description: The key within it.
+                                    pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                    type: string
+                                  name:
+                                    description: The object's name, in this namespace.
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  optional:
+                                    description: Start even if it is missing; whatever needs its value then fails.
+                                    type: boolean
+                                required:
+                                - name
+                                - key
+                                type: object
+                              secretKeyRef:
+                                description: A key of a Secret.
+                                properties:
+                                  key:
+                                    description: The key within it.
+                                    pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                    type: string
+                                  name:
+                                    description: The object's name, in this namespace.
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  optional:
+                                    description: Start even if it is missing; whatever needs its value then fails.
+                                    type: boolean
+                                required:
+                                - name
+                                - key
+                                type: object
+                            type: object
+                        required:
+                        - name
+                        - valueFrom
+                        type: object
+                      type: array
+                    timeout:
+                      description: How long one poll may take.
+                      x-kubernetes-int-or-string: true
+                    tls:
+                      description: A private CA or a client certificate.
+                      properties:
+                        caCertSecret:
+                          description: The CA to trust, in place of the system's.
+                          properties:
+                            key:
+                              description: The key within it.
+                              pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                              type: string
+                            name:
+                              description: The object's name, in this namespace.
+                              pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              type: string
+                            optional:
+                              description: Start even if it is missing; whatever needs its value then fails.
+                              type: boolean
+                          required:
+                          - name
+                          - key
+                          type: object
+                        clientCertSecret:
+                          description: A client certificate, in PEM.
+                          properties:
+                            key:
+                              description: The key within it.
+                              pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                              type: string
+                            name:
+                              description: The object's name, in this namespace.
+                              pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              type: string
+                            optional:
+                              description: Start even if it is missing; whatever needs its value then fails.
+                              type: boolean
+                          required:
+                          - name
+                          - key
+                          type: object
+                        clientKeySecret:
+                          description: The client certificate's key, in PEM.
+                          properties:
+                            key:
+                              description: The key within it.
+                              pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                              type: string
+                            name:
+                              description: The object's name, in this namespace.
+                              pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              type: string
+                            optional:
+                              description: Start even if it is missing; whatever needs its value then fails.
+                              type: boolean
+                          required:
+                          - name
+                          - key
+                          type: object
+                        enabled:
+                          description: Use TLS with the system's CAs.
+                          type: boolean
+                        insecureSkipVerify:
+                          description: Accept any server certificate.
+                          type: boolean
+                      type: object
+                      x-kubernetes-validations:
+                      - message: give both clientCertSecret and clientKeySecret, or neither
+                        rule: has(self.clientCertSecret) == has(self.clientKeySecret)
+                    url:
+                      description: The address to ask.
+                      type: string
+                  required:
+                  - url
+                  type: object
+                description: What an HTTP API answers when it is polled.
+                type: object
               jetstream:
                 additionalProperties:
                   description: Messages of a JetStream stream, from the source's first start on. None is missed while it is
@@ -2931,6 +3168,234 @@ spec:
                 x-kubernetes-validations:
                 - message: nsq is not supported yet
                   rule: 'false'
+              prometheus:
+                additionalProperties:
+                  description: Runs an instant query, and emits labels, value and time for each series.
+                  properties:
+                    basicAuth:
+                      description: HTTP basic authentication.
+                      properties:
+                        password:
+                          description: The Secret key that holds the password.
+                          properties:
+                            key:
+                              description: The key within it.
+                              pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                              type: string
+                            name:
+                              description: The object's name, in this namespace.
+                              pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              type: string
+                            optional:
+                              description: Start even if it is missing; whatever needs its value then fails.
+                              type: boolean
+                          required:
+                          - name
+                          - key
+                          type: object
+                        username:
+                          description: The Secret key that holds the user name.
+                          properties:
+                            key:
+                              description: The key within it.
+                              pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                              type: string
+                            name:
+                              description: The object's name, in this namespace.
+                              pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              type: string
+                            optional:
+                              description: Start even if it is missing; whatever needs its value then fails.
+                              type: boolean
+                          required:
+                          - name
+                          - key
+                          type: object
+                      type: object
+                    filter:
+                      description: Keeps only the events that pass.
+                      properties:
+                        expression:
+                          description: An expr-lang test over the data's top-level keys.
+                          type: string
+                      type: object
+                    headers:
+                      additionalProperties:
+                        type: string
+                      description: Fixed headers.
+                      type: object
+                    host:
+                      description: The Host header, if it is not the URL's host.
+                      type: string
+                    id:
+                      description: CEL over item or row. One whose ID was in the last successful poll is not emitted again.
+                      type: string
+                    initial:
+                      description: With skip, the very first poll only takes note.
+                      enum:
+                      - emit
+                      - skip
+                      type: string
+                    interval:
+                      description: The time from the start of one poll to the start of the next.
+                      x-kubernetes-int-or-string: true
+                    maxBytes:
+                      description: A poll whose answer is larger than this fails.
+                      minimum: 1024
+                      type: integer
+                    maxItems:
+                      description: A poll that gives more items or rows fails.
+                      maximum: 100000
+                      minimum: 1
+                      type: integer
+                    metadata:
+                      additionalProperties:
+                        type: string
+                      description: Added to each event's data, as metadata.
+                      type: object
+                    onError:
+                      description: Whether a failed poll shows in the status, or becomes an event with error.
+                      enum:
+                      - status
+                      - emit
+                      type: string
+                    query:
+                      description: A PromQL query that gives an instant vector or a scalar.
+                      minLength: 1
+                      type: string
+                    secureHeaders:
+                      description: Headers from Secrets or ConfigMaps.
+                      items:
+                        description: A header whose value is kept in a Secret or ConfigMap.
+                        properties:
+                          name:
+                            description: The header's name.
+                            minLength: 1
+                            type: string
+                          valueFrom:
+                            description: Where its value is kept.
+                            properties:
+                              configMapKeyRef:
+                                description: A key of a ConfigMap.
+                                properties:
+                                  key:
+                                    description: The key within it.
+                                    pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                    type: string
+                                  name:
+                                    description: The object's name, in this namespace.
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  optional:
+                                    description: Start even if it is missing; whatever needs its value then fails.
+                                    type: boolean
+                                required:
+                                - name
+                                - key
+                                type: object
+                              secretKeyRef:
+                                description: A key of a Secret.
+                                properties:
+                                  key:
+                                    description: The key within it.
+                                    pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                    type: string
+                                  name:
+                                    description: The object's name, in this namespace.
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                  optional:
+                                    description: Start even if it is missing; whatever needs its value then fails.
+                                    type: boolean
+                                required:
+                                - name
+                                - key
+                                type: object
+                            type: object
+                        required:
+                        - name
+                        - valueFrom
+                        type: object
+                      type: array
+                    timeout:
+                      description: How long one poll may take.
+                      x-kubernetes-int-or-string: true
+                    tls:
+                      description: A private CA or a client certificate.
+                      properties:
+                        caCertSecret:
+                          description: The CA to trust, in place of the system's.
+                          properties:
+                            key:
+                              description: The key within it.
+                              pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                              type: string
+                            name:
+                              description: The object's name, in this namespace.
+                              pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              type: string
+                            optional:
+                              description: Start even if it is missing; whatever needs its value then fails.
+                              type: boolean
+                          required:
+                          - name
+                          - key
+                          type: object
+                        clientCertSecret:
+                          description: A client certificate, in PEM.
+                          properties:
+                            key:
+                              description: The key within it.
+                              pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                              type: string
+                            name:
+                              description: The object's name, in this namespace.
+                              pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              type: string
+                            optional:
+                              description: Start even if it is missing; whatever needs its value then fails.
+                              type: boolean
+                          required:
+                          - name
+                          - key
+                          type: object
+                        clientKeySecret:
+                          description: The client certificate's key, in PEM.
+                          properties:
+                            key:
+                              description: The key within it.
+                              pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                              type: string
+                            name:
+                              description: The object's name, in this namespace.
+                              pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              type: string
+                            optional:
+                              description: Start even if it is missing; whatever needs its value then fails.
+                              type: boolean
+                          required:
+                          - name
+                          - key
+                          type: object
+                        enabled:
+                          description: Use TLS with the system's CAs.
+                          type: boolean
+                        insecureSkipVerify:
+                          description: Accept any server certificate.
+                          type: boolean
+                      type: object
+                      x-kubernetes-validations:
+                      - message: give both clientCertSecret and clientKeySecret, or neither
+                        rule: has(self.clientCertSecret) == has(self.clientKeySecret)
+                    url:
+                      description: The server's address, without /api/v1/query.
+                      type: string
+                  required:
+                  - url
+                  - query
+                  type: object
+                description: The series of a Prometheus query.
+                type: object
               pubSub:
                 description: Not supported yet.
                 type: object
@@ -3508,6 +3973,161 @@ spec:
                 x-kubernetes-validations:
                 - message: sns is not supported yet
                   rule: 'false'
+              sql:
+                additionalProperties:
+                  description: Runs a query, and emits each row as body.
+                  properties:
+                    cursor:
+                      description: Makes each poll go on from the last.
+                      properties:
+                        column:
+                          description: A column of the result, whose newest value is bound as :cursor.
+                          minLength: 1
+                          type: string
+                        start:
+                          description: 'The value of :cursor until a row has been read: a number, or text such as a time.'
+                          x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - column
+                      - start
+                      type: object
+                    filter:
+                      description: Keeps only the events that pass.
+                      properties:
+                        expression:
+                          description: An expr-lang test over the data's top-level keys.
+                          type: string
+                      type: object
+                    id:
+                      description: CEL over item or row. One whose ID was in the last successful poll is not emitted again.
+                      type: string
+                    initial:
+                      description: With skip, the very first poll only takes note.
+                      enum:
+                      - emit
+                      - skip
+                      type: string
+                    interval:
+                      description: The time from the start of one poll to the start of the next.
+                      x-kubernetes-int-or-string: true
+                    maxBytes:
+                      description: A poll whose answer is larger than this fails.
+                      minimum: 1024
+                      type: integer
+                    maxItems:
+                      description: A poll that gives more items or rows fails.
+                      maximum: 100000
+                      minimum: 1
+                      type: integer
+                    metadata:
+                      additionalProperties:
+                        type: string
+                      description: Added to each event's data, as metadata.
+                      type: object
+                    onError:
+                      description: Whether a failed poll shows in the status, or becomes an event with error.
+                      enum:
+                      - status
+                      - emit
+                      type: string
+                    query:
+                      description: One statement that only reads. It may use :cursor.
+                      minLength: 1
+                      type: string
+                    timeout:
+                      description: How long one poll may take.
+                      x-kubernetes-int-or-string: true
+                    tls:
+                      description: Requires TLS, with a private CA or a client certificate if given.
+                      properties:
+                        caCertSecret:
+                          description: The CA to trust, in place of the system's.
+                          properties:
+                            key:
+                              description: The key within it.
+                              pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                              type: string
+                            name:
+                              description: The object's name, in this namespace.
+                              pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              type: string
+                            optional:
+                              description: Start even if it is missing; whatever needs its value then fails.
+                              type: boolean
+                          required:
+                          - name
+                          - key
+                          type: object
+                        clientCertSecret:
+                          description: A client certificate, in PEM.
+                          properties:
+                            key:
+                              description: The key within it.
+                              pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                              type: string
+                            name:
+                              description: The object's name, in this namespace.
+                              pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              type: string
+                            optional:
+                              description: Start even if it is missing; whatever needs its value then fails.
+                              type: boolean
+                          required:
+                          - name
+                          - key
+                          type: object
+                        clientKeySecret:
+                          description: The client certificate's key, in PEM.
+                          properties:
+                            key:
+                              description: The key within it.
+                              pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                              type: string
+                            name:
+                              description: The object's name, in this namespace.
+                              pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              type: string
+                            optional:
+                              description: Start even if it is missing; whatever needs its value then fails.
+                              type: boolean
+                          required:
+                          - name
+                          - key
+                          type: object
+                        enabled:
+                          description: Use TLS with the system's CAs.
+                          type: boolean
+                        insecureSkipVerify:
+                          description: Accept any server certificate.
+                          type: boolean
+                      type: object
+                      x-kubernetes-validations:
+                      - message: give both clientCertSecret and clientKeySecret, or neither
+                        rule: has(self.clientCertSecret) == has(self.clientKeySecret)
+                    urlSecret:
+                      description: The Secret key that holds a postgresql://, mysql:// or sqlite:/// URL.
+                      properties:
+                        key:
+                          description: The key within it.
+                          pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                          type: string
+                        name:
+                          description: The object's name, in this namespace.
+                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          type: string
+                        optional:
+                          description: Start even if it is missing; whatever needs its value then fails.
+                          type: boolean
+                      required:
+                      - name
+                      - key
+                      type: object
+                  required:
+                  - urlSecret
+                  - query
+                  type: object
+                description: The rows of a query on PostgreSQL, MySQL or SQLite.
+                type: object
               sqs:
                 additionalProperties:
                   description: Messages of an SQS queue. Each is deleted once the bus has it, and every replica reads.
@@ -4028,11 +4648,11 @@ spec:
                 ? 1 : 0) + (has(self.resource) ? 1 : 0) + (has(self.slack) ? 1 : 0) + (has(self.stripe) ? 1 : 0) + (has(self.webhook)
                 ? 1 : 0) + (has(self.amqp) ? 1 : 0) + (has(self.generic) ? 1 : 0) + (has(self.jetstream) ? 1 : 0) + (has(self.kafka)
                 ? 1 : 0) + (has(self.mqtt) ? 1 : 0) + (has(self.nats) ? 1 : 0) + (has(self.redis) ? 1 : 0) + (has(self.redisStream)
-                ? 1 : 0) + (has(self.sqs) ? 1 : 0) + (has(self.azureEventsHub) ? 1 : 0) + (has(self.azureQueueStorage) ? 1
-                : 0) + (has(self.azureServiceBus) ? 1 : 0) + (has(self.emitter) ? 1 : 0) + (has(self.gerrit) ? 1 : 0) + (has(self.hdfs)
-                ? 1 : 0) + (has(self.minio) ? 1 : 0) + (has(self.mns) ? 1 : 0) + (has(self.nsq) ? 1 : 0) + (has(self.pubSub)
-                ? 1 : 0) + (has(self.pulsar) ? 1 : 0) + (has(self.sftp) ? 1 : 0) + (has(self.sns) ? 1 : 0) + (has(self.storageGrid)
-                ? 1 : 0) > 0'
+                ? 1 : 0) + (has(self.sqs) ? 1 : 0) + (has(self.http) ? 1 : 0) + (has(self.prometheus) ? 1 : 0) + (has(self.sql)
+                ? 1 : 0) + (has(self.azureEventsHub) ? 1 : 0) + (has(self.azureQueueStorage) ? 1 : 0) + (has(self.azureServiceBus)
+                ? 1 : 0) + (has(self.emitter) ? 1 : 0) + (has(self.gerrit) ? 1 : 0) + (has(self.hdfs) ? 1 : 0) + (has(self.minio)
+                ? 1 : 0) + (has(self.mns) ? 1 : 0) + (has(self.nsq) ? 1 : 0) + (has(self.pubSub) ? 1 : 0) + (has(self.pulsar)
+                ? 1 : 0) + (has(self.sftp) ? 1 : 0) + (has(self.sns) ? 1 : 0) + (has(self.storageGrid) ? 1 : 0) > 0'
           status:
             default:
               observedGeneration: -1
@@ -5560,6 +6180,269 @@ spec:
                           x-kubernetes-validations:
                           - message: azureServiceBus is not supported yet
                             rule: 'false'
+                        cassandra:
+                          description: Run a statement on Cassandra or ScyllaDB.
+                          properties:
+                            auth:
+                              description: The role and password to log in with.
+                              properties:
+                                password:
+                                  description: The Secret key that holds the password.
+                                  properties:
+                                    key:
+                                      description: The key within it.
+                                      pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                      type: string
+                                    name:
+                                      description: The object's name, in this namespace.
+                                      pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                      type: string
+                                    optional:
+                                      description: Start even if it is missing; whatever needs its value then fails.
+                                      type: boolean
+                                  required:
+                                  - name
+                                  - key
+                                  type: object
+                                username:
+                                  description: The Secret key that holds the user name.
+                                  properties:
+                                    key:
+                                      description: The key within it.
+                                      pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                      type: string
+                                    name:
+                                      description: The object's name, in this namespace.
+                                      pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                      type: string
+                                    optional:
+                                      description: Start even if it is missing; whatever needs its value then fails.
+                                      type: boolean
+                                  required:
+                                  - name
+                                  - key
+                                  type: object
+                              type: object
+                            consistency:
+                              description: How many replicas must answer.
+                              enum:
+                              - ANY
+                              - ONE
+                              - TWO
+                              - THREE
+                              - QUORUM
+                              - ALL
+                              - LOCAL_ONE
+                              - LOCAL_QUORUM
+                              - EACH_QUORUM
+                              type: string
+                            hosts:
+                              description: Nodes to contact first, as HOST or HOST:PORT, all on one port.
+                              items:
+                                type: string
+                              minItems: 1
+                              type: array
+                            keyspace:
+                              description: The keyspace of tables that the statement names without one.
+                              type: string
+                            parameters:
+                              description: Values from the events, written into this block's fields.
+                              items:
+                                description: One value, and where it is written.
+                                properties:
+                                  dest:
+                                    description: The path that it is written to.
+                                    type: string
+                                  operation:
+                                    description: append and prepend join text onto what is there. Ignored in a payload.
+                                    enum:
+                                    - overwrite
+                                    - append
+                                    - prepend
+                                    - ''
+                                    type: string
+                                  src:
+                                    description: Where the value comes from.
+                                    properties:
+                                      contextKey:
+                                        description: A field of the event's context, such as id or time, or key.
+                                        type: string
+                                      contextTemplate:
+                                        description: A Go template whose .Input is the event's context.
+                                        type: string
+                                      dataKey:
+                                        description: A path into the event's data.
+                                        type: string
+                                      dataTemplate:
+                                        description: A Go template whose .Input is the event's data.
+                                        type: string
+                                      dependencyName:
+                                        description: The dependency or rule whose event is read.
+                                        minLength: 1
+                                        type: string
+                                      urlEscape:
+                                        description: How an event's text is encoded in a URL. segment encodes / and % too;
+                                          path keeps / and valid %XX, and refuses . and .. segments; none pastes the text
+                                          in.
+                                        enum:
+                                        - segment
+                                        - path
+                                        - none
+                                        type: string
+                                      useRawData:
+                                        description: Keep a key's JSON type, and read a template's output as JSON.
+                                        type: boolean
+                                      value:
+                                        description: The text to use when nothing else gives a value.
+                                        type: string
+                                    required:
+                                    - dependencyName
+                                    type: object
+                                required:
+                                - src
+                                type: object
+                              type: array
+                            payload:
+                              description: The items of the JSON document to send.
+                              items:
+                                description: One value, and where it is written.
+                                properties:
+                                  dest:
+                                    description: The path that it is written to.
+                                    type: string
+                                  operation:
+                                    description: append and prepend join text onto what is there. Ignored in a payload.
+                                    enum:
+                                    - overwrite
+                                    - append
+                                    - prepend
+                                    - ''
+                                    type: string
+                                  src:
+                                    description: Where the value comes from.
+                                    properties:
+                                      contextKey:
+                                        description: A field of the event's context, such as id or time, or key.
+                                        type: string
+                                      contextTemplate:
+                                        description: A Go template whose .Input is the event's context.
+                                        type: string
+                                      dataKey:
+                                        description: A path into the event's data.
+                                        type: string
+                                      dataTemplate:
+                                        description: A Go template whose .Input is the event's data.
+                                        type: string
+                                      dependencyName:
+                                        description: The dependency or rule whose event is read.
+                                        minLength: 1
+                                        type: string
+                                      urlEscape:
+                                        description: How an event's text is encoded in a URL. segment encodes / and % too;
+                                          path keeps / and valid %XX, and refuses . and .. segments; none pastes the text
+                                          in.
+                                        enum:
+                                        - segment
+                                        - path
+                                        - none
+                                        type: string
+                                      useRawData:
+                                        description: Keep a key's JSON type, and read a template's output as JSON.
+                                        type: boolean
+                                      value:
+                                        description: The text to use when nothing else gives a value.
+                                        type: string
+                                    required:
+                                    - dependencyName
+                                    type: object
+                                required:
+                                - src
+                                type: object
+                              type: array
+                            payloadFrom:
+                              description: A dependency or rule whose event's data is sent whole.
+                              type: string
+                            statement:
+                              description: One statement. :name is the payload's field of that name, and :firing is the firing's
+                                ID.
+                              minLength: 1
+                              type: string
+                            timeout:
+                              description: Seconds that one attempt may take.
+                              maximum: 86400
+                              minimum: 1
+                              type: integer
+                            tls:
+                              description: Turns TLS on, with a private CA or a client certificate if given.
+                              properties:
+                                caCertSecret:
+                                  description: The CA to trust, in place of the system's.
+                                  properties:
+                                    key:
+                                      description: The key within it.
+                                      pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                      type: string
+                                    name:
+                                      description: The object's name, in this namespace.
+                                      pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                      type: string
+                                    optional:
+                                      description: Start even if it is missing; whatever needs its value then fails.
+                                      type: boolean
+                                  required:
+                                  - name
+                                  - key
+                                  type: object
+                                clientCertSecret:
+                                  description: A client certificate, in PEM.
+                                  properties:
+                                    key:
+                                      description: The key within it.
+                                      pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                      type: string
+                                    name:
+                                      description: The object's name, in this namespace.
+                                      pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                      type: string
+                                    optional:
+                                      description: Start even if it is missing; whatever needs its value then fails.
+                                      type: boolean
+                                  required:
+                                  - name
+                                  - key
+                                  type: object
+                                clientKeySecret:
+                                  description: The client certificate's key, in PEM.
+                                  properties:
+                                    key:
+                                      description: The key within it.
+                                      pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                      type: string
+                                    name:
+                                      description: The object's name, in this namespace.
+                                      pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                      type: string
+                                    optional:
+                                      description: Start even if it is missing; whatever needs its value then fails.
+                                      type: boolean
+                                  required:
+                                  - name
+                                  - key
+                                  type: object
+                                enabled:
+                                  description: Use TLS with the system's CAs.
+                                  type: boolean
+                                insecureSkipVerify:
+                                  description: Accept any server certificate.
+                                  type: boolean
+                              type: object
+                              x-kubernetes-validations:
+                              - message: give both clientCertSecret and clientKeySecret, or neither
+                                rule: has(self.clientCertSecret) == has(self.clientKeySecret)
+                          required:
+                          - statement
+                          - hosts
+                          type: object
                         conditions:
                           description: 'Names joined by &&, || and parentheses, or X -> Y, or X -> !Y. Default: all dependencies.'
                           type: string
@@ -7380,6 +8263,101 @@ spec:
                           - url
                           - subject
                           type: object
+                        notify:
+                          description: Send a message to Teams, PagerDuty, Discord and more.
+                          properties:
+                            body:
+                              description: The message, as plain text.
+                              type: string
+                            parameters:
+                              description: Values from the events, written into this block's fields.
+                              items:
+                                description: One value, and where it is written.
+                                properties:
+                                  dest:
+                                    description: The path that it is written to.
+                                    type: string
+                                  operation:
+                                    description: append and prepend join text onto what is there. Ignored in a payload.
+                                    enum:
+                                    - overwrite
+                                    - append
+                                    - prepend
+                                    - ''
+                                    type: string
+                                  src:
+                                    description: Where the value comes from.
+                                    properties:
+                                      contextKey:
+                                        description: A field of the event's context, such as id or time, or key.
+                                        type: string
+                                      contextTemplate:
+                                        description: A Go template whose .Input is the event's context.
+                                        type: string
+                                      dataKey:
+                                        description: A path into the event's data.
+                                        type: string
+                                      dataTemplate:
+                                        description: A Go template whose .Input is the event's data.
+                                        type: string
+                                      dependencyName:
+                                        description: The dependency or rule whose event is read.
+                                        minLength: 1
+                                        type: string
+                                      urlEscape:
+                                        description: How an event's text is encoded in a URL. segment encodes / and % too;
+                                          path keeps / and valid %XX, and refuses . and .. segments; none pastes the text
+                                          in.
+                                        enum:
+                                        - segment
+                                        - path
+                                        - none
+                                        type: string
+                                      useRawData:
+                                        description: Keep a key's JSON type, and read a template's output as JSON.
+                                        type: boolean
+                                      value:
+                                        description: The text to use when nothing else gives a value.
+                                        type: string
+                                    required:
+                                    - dependencyName
+                                    type: object
+                                required:
+                                - src
+                                type: object
+                              type: array
+                            severity:
+                              description: Each service shows it in its own way, as a colour, an icon or a priority.
+                              enum:
+                              - info
+                              - success
+                              - warning
+                              - failure
+                              type: string
+                            title:
+                              description: The message's title.
+                              type: string
+                            urlsSecret:
+                              description: The Secret key that holds Apprise URLs, one on each line.
+                              properties:
+                                key:
+                                  description: The key within it.
+                                  pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                  type: string
+                                name:
+                                  description: The object's name, in this namespace.
+                                  pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                  type: string
+                                optional:
+                                  description: Start even if it is missing; whatever needs its value then fails.
+                                  type: boolean
+                              required:
+                              - name
+                              - key
+                              type: object
+                          required:
+                          - urlsSecret
+                          type: object
                         openWhisk:
                           description: Invoke an OpenWhisk action.
                           properties:
@@ -7659,6 +8637,225 @@ spec:
                           required:
                           - slackToken
                           type: object
+                        sql:
+                          description: Run a statement on PostgreSQL, MySQL or SQLite.
+                          properties:
+                            parameters:
+                              description: Values from the events, written into this block's fields.
+                              items:
+                                description: One value, and where it is written.
+                                properties:
+                                  dest:
+                                    description: The path that it is written to.
+                                    type: string
+                                  operation:
+                                    description: append and prepend join text onto what is there. Ignored in a payload.
+                                    enum:
+                                    - overwrite
+                                    - append
+                                    - prepend
+                                    - ''
+                                    type: string
+                                  src:
+                                    description: Where the value comes from.
+                                    properties:
+                                      contextKey:
+                                        description: A field of the event's context, such as id or time, or key.
+                                        type: string
+                                      contextTemplate:
+                                        description: A Go template whose .Input is the event's context.
+                                        type: string
+                                      dataKey:
+                                        description: A path into the event's data.
+                                        type: string
+                                      dataTemplate:
+                                        description: A Go template whose .Input is the event's data.
+                                        type: string
+                                      dependencyName:
+                                        description: The dependency or rule whose event is read.
+                                        minLength: 1
+                                        type: string
+                                      urlEscape:
+                                        description: How an event's text is encoded in a URL. segment encodes / and % too;
+                                          path keeps / and valid %XX, and refuses . and .. segments; none pastes the text
+                                          in.
+                                        enum:
+                                        - segment
+                                        - path
+                                        - none
+                                        type: string
+                                      useRawData:
+                                        description: Keep a key's JSON type, and read a template's output as JSON.
+                                        type: boolean
+                                      value:
+                                        description: The text to use when nothing else gives a value.
+                                        type: string
+                                    required:
+                                    - dependencyName
+                                    type: object
+                                required:
+                                - src
+                                type: object
+                              type: array
+                            payload:
+                              description: The items of the JSON document to send.
+                              items:
+                                description: One value, and where it is written.
+                                properties:
+                                  dest:
+                                    description: The path that it is written to.
+                                    type: string
+                                  operation:
+                                    description: append and prepend join text onto what is there. Ignored in a payload.
+                                    enum:
+                                    - overwrite
+                                    - append
+                                    - prepend
+                                    - ''
+                                    type: string
+                                  src:
+                                    description: Where the value comes from.
+                                    properties:
+                                      contextKey:
+                                        description: A field of the event's context, such as id or time, or key.
+                                        type: string
+                                      contextTemplate:
+                                        description: A Go template whose .Input is the event's context.
+                                        type: string
+                                      dataKey:
+                                        description: A path into the event's data.
+                                        type: string
+                                      dataTemplate:
+                                        description: A Go template whose .Input is the event's data.
+                                        type: string
+                                      dependencyName:
+                                        description: The dependency or rule whose event is read.
+                                        minLength: 1
+                                        type: string
+                                      urlEscape:
+                                        description: How an event's text is encoded in a URL. segment encodes / and % too;
+                                          path keeps / and valid %XX, and refuses . and .. segments; none pastes the text
+                                          in.
+                                        enum:
+                                        - segment
+                                        - path
+                                        - none
+                                        type: string
+                                      useRawData:
+                                        description: Keep a key's JSON type, and read a template's output as JSON.
+                                        type: boolean
+                                      value:
+                                        description: The text to use when nothing else gives a value.
+                                        type: string
+                                    required:
+                                    - dependencyName
+                                    type: object
+                                required:
+                                - src
+                                type: object
+                              type: array
+                            payloadFrom:
+                              description: A dependency or rule whose event's data is sent whole.
+                              type: string
+                            statement:
+                              description: One statement. :name is the payload's field of that name, and :firing is the firing's
+                                ID.
+                              minLength: 1
+                              type: string
+                            timeout:
+                              description: Seconds that one attempt may take.
+                              maximum: 86400
+                              minimum: 1
+                              type: integer
+                            tls:
+                              description: Requires TLS, with a private CA or a client certificate if given.
+                              properties:
+                                caCertSecret:
+                                  description: The CA to trust, in place of the system's.
+                                  properties:
+                                    key:
+                                      description: The key within it.
+                                      pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                      type: string
+                                    name:
+                                      description: The object's name, in this namespace.
+                                      pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                      type: string
+                                    optional:
+                                      description: Start even if it is missing; whatever needs its value then fails.
+                                      type: boolean
+                                  required:
+                                  - name
+                                  - key
+                                  type: object
+                                clientCertSecret:
+                                  description: A client certificate, in PEM.
+                                  properties:
+                                    key:
+                                      description: The key within it.
+                                      pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                      type: string
+                                    name:
+                                      description: The object's name, in this namespace.
+                                      pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                      type: string
+                                    optional:
+                                      description: Start even if it is missing; whatever needs its value then fails.
+                                      type: boolean
+                                  required:
+                                  - name
+                                  - key
+                                  type: object
+                                clientKeySecret:
+                                  description: The client certificate's key, in PEM.
+                                  properties:
+                                    key:
+                                      description: The key within it.
+                                      pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                      type: string
+                                    name:
+                                      description: The object's name, in this namespace.
+                                      pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                      type: string
+                                    optional:
+                                      description: Start even if it is missing; whatever needs its value then fails.
+                                      type: boolean
+                                  required:
+                                  - name
+                                  - key
+                                  type: object
+                                enabled:
+                                  description: Use TLS with the system's CAs.
+                                  type: boolean
+                                insecureSkipVerify:
+                                  description: Accept any server certificate.
+                                  type: boolean
+                              type: object
+                              x-kubernetes-validations:
+                              - message: give both clientCertSecret and clientKeySecret, or neither
+                                rule: has(self.clientCertSecret) == has(self.clientKeySecret)
+                            urlSecret:
+                              description: The Secret key that holds a postgresql://, mysql:// or sqlite:/// URL.
+                              properties:
+                                key:
+                                  description: The key within it.
+                                  pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                  type: string
+                                name:
+                                  description: The object's name, in this namespace.
+                                  pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                  type: string
+                                optional:
+                                  description: Start even if it is missing; whatever needs its value then fails.
+                                  type: boolean
+                              required:
+                              - name
+                              - key
+                              type: object
+                          required:
+                          - urlSecret
+                          - statement
+                          type: object
                       required:
                       - name
                       type: object
@@ -7667,7 +8864,8 @@ spec:
                         rule: '(has(self.http) ? 1 : 0) + (has(self.emit) ? 1 : 0) + (has(self.log) ? 1 : 0) + (has(self.k8s)
                           ? 1 : 0) + (has(self.argoWorkflow) ? 1 : 0) + (has(self.slack) ? 1 : 0) + (has(self.email) ? 1 :
                           0) + (has(self.awsLambda) ? 1 : 0) + (has(self.openWhisk) ? 1 : 0) + (has(self.custom) ? 1 : 0)
-                          + (has(self.kafka) ? 1 : 0) + (has(self.nats) ? 1 : 0) + (has(self.azureEventHubs) ? 1 : 0) + (has(self.azureServiceBus)
+                          + (has(self.kafka) ? 1 : 0) + (has(self.nats) ? 1 : 0) + (has(self.sql) ? 1 : 0) + (has(self.cassandra)
+                          ? 1 : 0) + (has(self.notify) ? 1 : 0) + (has(self.azureEventHubs) ? 1 : 0) + (has(self.azureServiceBus)
                           ? 1 : 0) + (has(self.pulsar) ? 1 : 0) == 1'
                   required:
                   - template

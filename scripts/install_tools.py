@@ -16,6 +16,9 @@ SYSTEM = {
     "mosquitto": ("mosquitto", "mosquitto"),
     "redis-server": ("redis-server", "redis"),
     "rabbitmq-server": ("rabbitmq-server", "rabbitmq"),
+    "initdb": ("postgresql", "postgresql@17"),
+    "mariadbd": ("mariadb-server", "mariadb"),
+    "prometheus": ("prometheus", "prometheus"),
     "chromium": ("chromium", "chromium"),
     "git": ("git", "git"),
     "curl": ("curl", "curl"),
@@ -53,7 +56,7 @@ def venv() -> None:
 
 
 def system() -> None:
-    path = os.pathsep.join([os.environ["PATH"], "/usr/sbin"])
+    path = os.pathsep.join([os.environ["PATH"], "/usr/sbin", *map(str, Path("/usr/lib/postgresql").glob("*/bin"))])
     missing = [name for name in SYSTEM if not shutil.which(name, path=path)]
     if not missing:
         return

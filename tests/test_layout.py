@@ -1,11 +1,15 @@
 import subprocess
 import sys
+from graphlib import TopologicalSorter
+
+import grimp
 
 from tests.support.servers import ROOT
 
 HEAVY = {
     "lark", "lupa", "jq", "gotpl", "httpx", "aiohttp", "kubernetes", "kopf", "rich", "cryptography", "nats",
     "aiokafka", "aiomqtt", "aio_pika", "redis", "aiobotocore", "botocore", "grpc", "aiosmtplib", "watchfiles",
+    "sqlalchemy", "psycopg", "cassandra", "apprise",
 }  # fmt: skip
 
 
@@ -32,3 +36,10 @@ def test_a_pod_loads_only_the_models_of_its_own_kind():
     loaded = modules_after("from tocsin.resources.loading.validation import model_of; model_of('Sensor')")
     assert "tocsin.resources.models.sensor" in loaded
     assert "tocsin.sources.registry" not in loaded
+
+
+def test_no_two_modules_import_each_other():
+    graph = grimp.build_graph("tocsin", cache_dir=None)
+    imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
+    # A longer ring counts too, and so does an import inside a function or for types alone.
+    TopologicalSorter(imports).prepare()

@@ -19,3 +19,6 @@ tests:
       - {trigger: custom, payload: {body: {service: shop}}}
       - {trigger: nats, template: {nats: {subject: releases.shop}}}
       - {trigger: kafka, template: {kafka: {partitioningKey: shop}}}
+      - {trigger: sql, payload: {service: shop}}
+      - {trigger: cassandra, payload: {service: shop, version: 1.4.0}}
+      - {trigger: notify, template: {notify: {body: shop}}}

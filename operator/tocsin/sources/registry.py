@@ -29,6 +29,9 @@ from tocsin.sources.http.slack import SlackSource
 from tocsin.sources.http.stripe import StripeSource
 from tocsin.sources.http.webhook import WebhookSource
 from tocsin.sources.kubernetes.resource import ResourceSource
+from tocsin.sources.polling.http import HttpPollSource
+from tocsin.sources.polling.prometheus import PrometheusSource
+from tocsin.sources.polling.sql import SqlSource
 
 _NOT_BUILT = "Not supported yet."
 _OWN_PORTS = {7777: "health checks and metrics", 7778: "its console"}
@@ -57,6 +60,9 @@ class Sources(Spec):
     redis: dict[str, RedisSource] = Field({}, description="Messages on Redis channels.")
     redis_stream: dict[str, RedisStreamSource] = Field({}, description="Entries of Redis streams.")
     sqs: dict[str, SqsSource] = Field({}, description="Messages of an Amazon SQS queue.")
+    http: dict[str, HttpPollSource] = Field({}, description="What an HTTP API answers when it is polled.")
+    prometheus: dict[str, PrometheusSource] = Field({}, description="The series of a Prometheus query.")
+    sql: dict[str, SqlSource] = Field({}, description="The rows of a query on PostgreSQL, MySQL or SQLite.")
 
     azure_events_hub: Unsupported = Field(None, description=_NOT_BUILT)
     azure_queue_storage: Unsupported = Field(None, description=_NOT_BUILT)

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import BeforeValidator, Field
@@ -13,6 +11,7 @@ from tocsin.core.errors import NO_RESULT, ActionFailed, ActionResult
 from tocsin.core.spec import Fault
 from tocsin.languages.parameters import Parameter, resolve_text
 from tocsin.net.auth import BasicAuth, SecureHeader
+from tocsin.net.headers import BROKEN_VALUE, CONTROL_CHARACTER, header_faults, name_fault
 from tocsin.net.replies import reply_data
 from tocsin.net.tls import TlsConfig
 from tocsin.triggers.framework.base import ATTEMPT_SECONDS, Attempt, PayloadAction, TriggerContext, refusal
@@ -22,19 +21,7 @@ from tocsin.triggers.framework.urls import url_faults
 if TYPE_CHECKING:
     from tocsin.net.client import HttpClient
 
-_HEADER_NAME = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
-_CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
-# These say where a request ends, so a wrong value would let a body pass for a second request.
-_FRAMING = ("content-length", "transfer-encoding")
 _OWN_HEADERS = {name.lower(): name for name in ("Idempotency-Key", "Content-Type", "traceparent")}
-_BROKEN_VALUE = "holds a line break or another control character"
-
-
-@lru_cache(maxsize=256)
-def _name_fault(name: str) -> str:
-    if not _HEADER_NAME.fullmatch(name):
-        return "is not a valid header name"
-    return "is worked out from the payload: remove it" if name.lower() in _FRAMING else ""
 
 
 def _method(value: object) -> object:
@@ -64,17 +51,10 @@ class HttpTrigger(PayloadAction):
 
     def faults(self) -> Iterator[Fault]:
         yield from super().faults()
-        for name, value in self.headers.items():
-            if fault := _name_fault(name) or (_CONTROL_CHARACTER.search(value) and _BROKEN_VALUE):
-                yield Fault(("headers", name), fault)
+        yield from header_faults(self.headers, self.secure_headers, self.host)
         for index, item in enumerate(self.dynamic_headers):
-            if fault := _name_fault(item.dest):
+            if fault := name_fault(item.dest):
                 yield Fault(("dynamicHeaders", index, "dest"), fault)
-        for index, header in enumerate(self.secure_headers):
-            if fault := _name_fault(header.name):
-                yield Fault(("secureHeaders", index, "name"), fault)
-        if _CONTROL_CHARACTER.search(self.host):
-            yield Fault(("host",), _BROKEN_VALUE)
 
     def unready(self) -> Iterator[Fault]:
         return url_faults(self.url, ("url",))
@@ -99,7 +79,7 @@ class HttpTrigger(PayloadAction):
         headers = {"Idempotency-Key": attempt.firing.id}
         if attempt.payload and attempt.payload.is_json:
             headers["Content-Type"] = "application/json"
-        if (traceparent := attempt.traceparent) and not _CONTROL_CHARACTER.search(traceparent):
+        if (traceparent := attempt.traceparent) and not CONTROL_CHARACTER.search(traceparent):
             headers["traceparent"] = traceparent
         given = self.headers
         if self.dynamic_headers or self.secure_headers or self.basic_auth or self.host:
@@ -129,6 +109,6 @@ def _last_of_each(headers: Iterable[tuple[str, str]]) -> Iterable[tuple[str, str
 
 
 def _checked(name: str, value: str) -> tuple[str, str]:
-    if _CONTROL_CHARACTER.search(value):
-        raise ActionFailed(f"the value for header {name} {_BROKEN_VALUE}")
+    if CONTROL_CHARACTER.search(value):
+        raise ActionFailed(f"the value for header {name} {BROKEN_VALUE}")
     return name, value

@@ -8,6 +8,8 @@ from tocsin.core.spec import Fault, Spec, Unsupported
 from tocsin.triggers.argo_workflow.trigger import ArgoWorkflowTrigger
 from tocsin.triggers.aws_lambda import AwsLambdaTrigger
 from tocsin.triggers.custom import CustomTrigger
+from tocsin.triggers.databases.cassandra import CassandraTrigger
+from tocsin.triggers.databases.sql import SqlTrigger
 from tocsin.triggers.email import EmailTrigger
 from tocsin.triggers.emit import EmitTrigger
 from tocsin.triggers.framework.base import Action
@@ -16,6 +18,7 @@ from tocsin.triggers.kafka import KafkaTrigger
 from tocsin.triggers.kubernetes.k8s import K8sTrigger
 from tocsin.triggers.log import LogTrigger
 from tocsin.triggers.nats import NatsTrigger
+from tocsin.triggers.notify import NotifyTrigger
 from tocsin.triggers.openwhisk import OpenWhiskTrigger
 from tocsin.triggers.slack import SlackTrigger
 
@@ -35,6 +38,9 @@ class Actions(Spec):
     custom: CustomTrigger | None = Field(None, description="Call a gRPC server of your own.")
     kafka: KafkaTrigger | None = Field(None, description="Send a message to a Kafka topic.")
     nats: NatsTrigger | None = Field(None, description="Publish a message to a NATS subject.")
+    sql: SqlTrigger | None = Field(None, description="Run a statement on PostgreSQL, MySQL or SQLite.")
+    cassandra: CassandraTrigger | None = Field(None, description="Run a statement on Cassandra or ScyllaDB.")
+    notify: NotifyTrigger | None = Field(None, description="Send a message to Teams, PagerDuty, Discord and more.")
 
     azure_event_hubs: Unsupported = Field(None, description="Not supported yet.")
     azure_service_bus: Unsupported = Field(None, description="Not supported yet.")

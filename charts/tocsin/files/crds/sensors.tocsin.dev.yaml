@@ -1652,6 +1652,288 @@ spec:
                               description: The items of the JSON document to send.
                             payloadFrom: {type: string, description: A dependency or rule whose event's data is sent whole.}
                             subject: {description: The subject to publish to., type: string}
+                        sql:
+                          description: Run a statement on PostgreSQL, MySQL or SQLite.
+                          type: object
+                          required: [urlSecret, statement]
+                          properties:
+                            urlSecret:
+                              description: The Secret key that holds a postgresql://, mysql:// or sqlite:/// URL.
+                              type: object
+                              required: [name, key]
+                              properties:
+                                name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                                key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                                optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                            tls:
+                              description: Requires TLS, with a private CA or a client certificate if given.
+                              type: object
+                              properties:
+                                caCertSecret:
+                                  description: The CA to trust, in place of the system's.
+                                  type: object
+                                  required: [name, key]
+                                  properties:
+                                    name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                                    key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                                    optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                                clientCertSecret:
+                                  description: A client certificate, in PEM.
+                                  type: object
+                                  required: [name, key]
+                                  properties:
+                                    name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                                    key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                                    optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                                clientKeySecret:
+                                  description: The client certificate's key, in PEM.
+                                  type: object
+                                  required: [name, key]
+                                  properties:
+                                    name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                                    key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                                    optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                                enabled: {description: Use TLS with the system's CAs., type: boolean}
+                                insecureSkipVerify: {description: Accept any server certificate., type: boolean}
+                              x-kubernetes-validations:
+                              - {rule: has(self.clientCertSecret) == has(self.clientKeySecret), message: 'give both clientCertSecret and clientKeySecret, or neither'}
+                            parameters:
+                              description: Values from the events, written into this block's fields.
+                              type: array
+                              items:
+                                description: One value, and where it is written.
+                                type: object
+                                required: [src]
+                                properties:
+                                  src:
+                                    description: Where the value comes from.
+                                    type: object
+                                    required: [dependencyName]
+                                    properties:
+                                      dependencyName: {description: The dependency or rule whose event is read., type: string, minLength: 1}
+                                      dataKey: {description: A path into the event's data., type: string}
+                                      dataTemplate: {description: A Go template whose .Input is the event's data., type: string}
+                                      contextKey: {description: 'A field of the event''s context, such as id or time, or key.', type: string}
+                                      contextTemplate: {description: A Go template whose .Input is the event's context., type: string}
+                                      value: {type: string, description: The text to use when nothing else gives a value.}
+                                      useRawData: {description: 'Keep a key''s JSON type, and read a template''s output as JSON.', type: boolean}
+                                      urlEscape:
+                                        description: How an event's text is encoded in a URL. segment encodes / and % too; path keeps / and valid %XX, and refuses . and .. segments; none pastes the text in.
+                                        type: string
+                                        enum: [segment, path, none]
+                                  dest: {description: The path that it is written to., type: string}
+                                  operation:
+                                    description: append and prepend join text onto what is there. Ignored in a payload.
+                                    type: string
+                                    enum: [overwrite, append, prepend, '']
+                            payload:
+                              type: array
+                              items:
+                                description: One value, and where it is written.
+                                type: object
+                                required: [src]
+                                properties:
+                                  src:
+                                    description: Where the value comes from.
+                                    type: object
+                                    required: [dependencyName]
+                                    properties:
+                                      dependencyName: {description: The dependency or rule whose event is read., type: string, minLength: 1}
+                                      dataKey: {description: A path into the event's data., type: string}
+                                      dataTemplate: {description: A Go template whose .Input is the event's data., type: string}
+                                      contextKey: {description: 'A field of the event''s context, such as id or time, or key.', type: string}
+                                      contextTemplate: {description: A Go template whose .Input is the event's context., type: string}
+                                      value: {type: string, description: The text to use when nothing else gives a value.}
+                                      useRawData: {description: 'Keep a key''s JSON type, and read a template''s output as JSON.', type: boolean}
+                                      urlEscape:
+                                        description: How an event's text is encoded in a URL. segment encodes / and % too; path keeps / and valid %XX, and refuses . and .. segments; none pastes the text in.
+                                        type: string
+                                        enum: [segment, path, none]
+                                  dest: {description: The path that it is written to., type: string}
+                                  operation:
+                                    description: append and prepend join text onto what is there. Ignored in a payload.
+                                    type: string
+                                    enum: [overwrite, append, prepend, '']
+                              description: The items of the JSON document to send.
+                            payloadFrom: {type: string, description: A dependency or rule whose event's data is sent whole.}
+                            statement: {description: 'One statement. :name is the payload''s field of that name, and :firing is the firing''s ID.', type: string, minLength: 1}
+                            timeout: {description: Seconds that one attempt may take., type: integer, minimum: 1, maximum: 86400}
+                        cassandra:
+                          description: Run a statement on Cassandra or ScyllaDB.
+                          type: object
+                          required: [statement, hosts]
+                          properties:
+                            parameters:
+                              description: Values from the events, written into this block's fields.
+                              type: array
+                              items:
+                                description: One value, and where it is written.
+                                type: object
+                                required: [src]
+                                properties:
+                                  src:
+                                    description: Where the value comes from.
+                                    type: object
+                                    required: [dependencyName]
+                                    properties:
+                                      dependencyName: {description: The dependency or rule whose event is read., type: string, minLength: 1}
+                                      dataKey: {description: A path into the event's data., type: string}
+                                      dataTemplate: {description: A Go template whose .Input is the event's data., type: string}
+                                      contextKey: {description: 'A field of the event''s context, such as id or time, or key.', type: string}
+                                      contextTemplate: {description: A Go template whose .Input is the event's context., type: string}
+                                      value: {type: string, description: The text to use when nothing else gives a value.}
+                                      useRawData: {description: 'Keep a key''s JSON type, and read a template''s output as JSON.', type: boolean}
+                                      urlEscape:
+                                        description: How an event's text is encoded in a URL. segment encodes / and % too; path keeps / and valid %XX, and refuses . and .. segments; none pastes the text in.
+                                        type: string
+                                        enum: [segment, path, none]
+                                  dest: {description: The path that it is written to., type: string}
+                                  operation:
+                                    description: append and prepend join text onto what is there. Ignored in a payload.
+                                    type: string
+                                    enum: [overwrite, append, prepend, '']
+                            payload:
+                              type: array
+                              items:
+                                description: One value, and where it is written.
+                                type: object
+                                required: [src]
+                                properties:
+                                  src:
+                                    description: Where the value comes from.
+                                    type: object
+                                    required: [dependencyName]
+                                    properties:
+                                      dependencyName: {description: The dependency or rule whose event is read., type: string, minLength: 1}
+                                      dataKey: {description: A path into the event's data., type: string}
+                                      dataTemplate: {description: A Go template whose .Input is the event's data., type: string}
+                                      contextKey: {description: 'A field of the event''s context, such as id or time, or key.', type: string}
+                                      contextTemplate: {description: A Go template whose .Input is the event's context., type: string}
+                                      value: {type: string, description: The text to use when nothing else gives a value.}
+                                      useRawData: {description: 'Keep a key''s JSON type, and read a template''s output as JSON.', type: boolean}
+                                      urlEscape:
+                                        description: How an event's text is encoded in a URL. segment encodes / and % too; path keeps / and valid %XX, and refuses . and .. segments; none pastes the text in.
+                                        type: string
+                                        enum: [segment, path, none]
+                                  dest: {description: The path that it is written to., type: string}
+                                  operation:
+                                    description: append and prepend join text onto what is there. Ignored in a payload.
+                                    type: string
+                                    enum: [overwrite, append, prepend, '']
+                              description: The items of the JSON document to send.
+                            payloadFrom: {type: string, description: A dependency or rule whose event's data is sent whole.}
+                            statement: {description: 'One statement. :name is the payload''s field of that name, and :firing is the firing''s ID.', type: string, minLength: 1}
+                            timeout: {description: Seconds that one attempt may take., type: integer, minimum: 1, maximum: 86400}
+                            hosts:
+                              description: Nodes to contact first, as HOST or HOST:PORT, all on one port.
+                              type: array
+                              minItems: 1
+                              items: {type: string}
+                            keyspace: {description: The keyspace of tables that the statement names without one., type: string}
+                            consistency:
+                              description: How many replicas must answer.
+                              type: string
+                              enum: [ANY, ONE, TWO, THREE, QUORUM, ALL, LOCAL_ONE, LOCAL_QUORUM, EACH_QUORUM]
+                            auth:
+                              description: The role and password to log in with.
+                              type: object
+                              properties:
+                                username:
+                                  description: The Secret key that holds the user name.
+                                  type: object
+                                  required: [name, key]
+                                  properties:
+                                    name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                                    key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                                    optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                                password:
+                                  description: The Secret key that holds the password.
+                                  type: object
+                                  required: [name, key]
+                                  properties:
+                                    name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                                    key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                                    optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                            tls:
+                              description: Turns TLS on, with a private CA or a client certificate if given.
+                              type: object
+                              properties:
+                                caCertSecret:
+                                  description: The CA to trust, in place of the system's.
+                                  type: object
+                                  required: [name, key]
+                                  properties:
+                                    name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                                    key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                                    optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                                clientCertSecret:
+                                  description: A client certificate, in PEM.
+                                  type: object
+                                  required: [name, key]
+                                  properties:
+                                    name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                                    key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                                    optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                                clientKeySecret:
+                                  description: The client certificate's key, in PEM.
+                                  type: object
+                                  required: [name, key]
+                                  properties:
+                                    name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                                    key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                                    optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                                enabled: {description: Use TLS with the system's CAs., type: boolean}
+                                insecureSkipVerify: {description: Accept any server certificate., type: boolean}
+                              x-kubernetes-validations:
+                              - {rule: has(self.clientCertSecret) == has(self.clientKeySecret), message: 'give both clientCertSecret and clientKeySecret, or neither'}
+                        notify:
+                          description: Send a message to Teams, PagerDuty, Discord and more.
+                          type: object
+                          required: [urlsSecret]
+                          properties:
+                            parameters:
+                              description: Values from the events, written into this block's fields.
+                              type: array
+                              items:
+                                description: One value, and where it is written.
+                                type: object
+                                required: [src]
+                                properties:
+                                  src:
+                                    description: Where the value comes from.
+                                    type: object
+                                    required: [dependencyName]
+                                    properties:
+                                      dependencyName: {description: The dependency or rule whose event is read., type: string, minLength: 1}
+                                      dataKey: {description: A path into the event's data., type: string}
+                                      dataTemplate: {description: A Go template whose .Input is the event's data., type: string}
+                                      contextKey: {description: 'A field of the event''s context, such as id or time, or key.', type: string}
+                                      contextTemplate: {description: A Go template whose .Input is the event's context., type: string}
+                                      value: {type: string, description: The text to use when nothing else gives a value.}
+                                      useRawData: {description: 'Keep a key''s JSON type, and read a template''s output as JSON.', type: boolean}
+                                      urlEscape:
+                                        description: How an event's text is encoded in a URL. segment encodes / and % too; path keeps / and valid %XX, and refuses . and .. segments; none pastes the text in.
+                                        type: string
+                                        enum: [segment, path, none]
+                                  dest: {description: The path that it is written to., type: string}
+                                  operation:
+                                    description: append and prepend join text onto what is there. Ignored in a payload.
+                                    type: string
+                                    enum: [overwrite, append, prepend, '']
+                            urlsSecret:
+                              description: The Secret key that holds Apprise URLs, one on each line.
+                              type: object
+                              required: [name, key]
+                              properties:
+                                name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                                key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                                optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                            title: {description: The message's title., type: string}
+                            body: {description: 'The message, as plain text.', type: string}
+                            severity:
+                              description: Each service shows it in its own way, as a colour, an icon or a priority.
+                              type: string
+                              enum: [info, success, warning, failure]
                         azureEventHubs:
                           description: Not supported yet.
                           x-kubernetes-preserve-unknown-fields: true
@@ -1688,7 +1970,7 @@ spec:
                                   timezone: {description: The IANA time zone of the schedule., type: string}
                                 description: Forget held events on a schedule.
                       x-kubernetes-validations:
-                      - {rule: '(has(self.http) ? 1 : 0) + (has(self.emit) ? 1 : 0) + (has(self.log) ? 1 : 0) + (has(self.k8s) ? 1 : 0) + (has(self.argoWorkflow) ? 1 : 0) + (has(self.slack) ? 1 : 0) + (has(self.email) ? 1 : 0) + (has(self.awsLambda) ? 1 : 0) + (has(self.openWhisk) ? 1 : 0) + (has(self.custom) ? 1 : 0) + (has(self.kafka) ? 1 : 0) + (has(self.nats) ? 1 : 0) + (has(self.azureEventHubs) ? 1 : 0) + (has(self.azureServiceBus) ? 1 : 0) + (has(self.pulsar) ? 1 : 0) == 1', message: 'give exactly one trigger type, such as http, k8s or log'}
+                      - {rule: '(has(self.http) ? 1 : 0) + (has(self.emit) ? 1 : 0) + (has(self.log) ? 1 : 0) + (has(self.k8s) ? 1 : 0) + (has(self.argoWorkflow) ? 1 : 0) + (has(self.slack) ? 1 : 0) + (has(self.email) ? 1 : 0) + (has(self.awsLambda) ? 1 : 0) + (has(self.openWhisk) ? 1 : 0) + (has(self.custom) ? 1 : 0) + (has(self.kafka) ? 1 : 0) + (has(self.nats) ? 1 : 0) + (has(self.sql) ? 1 : 0) + (has(self.cassandra) ? 1 : 0) + (has(self.notify) ? 1 : 0) + (has(self.azureEventHubs) ? 1 : 0) + (has(self.azureServiceBus) ? 1 : 0) + (has(self.pulsar) ? 1 : 0) == 1', message: 'give exactly one trigger type, such as http, k8s or log'}
                     parameters:
                       description: Edits to the template, from the events. A dest starts with the type, as in http.url.
                       type: array

@@ -19,18 +19,21 @@ DATA_FIELDS = {
     "calendar": "eventTime",
     "file": "name op",
     "generic": "body",
+    "http": "body error headers status",
     "kafka": "body headers key partition timestamp topic",
     "mqtt": "body messageId topic",
+    "prometheus": "body error headers labels status time value",
     "redis": "body channel pattern",
     "redisStream": "message_id stream values",
     "resource": "body group oldBody resource type version",
+    "sql": "body error",
     "sqs": "body messageAttributes messageId",
     "stripe": "event",
     "webhook": "body bodyEncoding header path query",
     **dict.fromkeys(("jetstream", "nats"), "body header subject"),
     **dict.fromkeys(("bitbucket", "bitbucketserver", "github", "gitlab"), "body headers"),
 }
-_OVER_HTTP = ("webhook", "bitbucket", "bitbucketserver", "github", "gitlab")
+_OVER_HTTP = ("webhook", "http", "bitbucket", "bitbucketserver", "github", "gitlab")
 
 # Each gives the first two names that are read, where they are plain ones.
 _IN_PATH = re.compile(r"^([\w-]+)(?:$|\.(?:([\w-]+)(?:$|\.))?)")

@@ -119,6 +119,8 @@ class Action(Spec):
     policy_kind: ClassVar[str] = ""
     # Destinations, within the block, of URLs. An event's text that is written into one is escaped.
     url_fields: ClassVar[tuple[str, ...]] = ()
+    # Fields that are code, into which no parameter may write an event's text.
+    fixed_fields: ClassVar[tuple[str, ...]] = ()
     # The attributes that `open_sender` reads. If a parameter changes one, or a Secret in one is rotated, another opens.
     sender_fields: ClassVar[tuple[str, ...]] = ()
 

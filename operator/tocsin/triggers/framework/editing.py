@@ -20,6 +20,7 @@ from tocsin.triggers.framework.text_edits import NotText, TextEdits
 from tocsin.triggers.framework.urls import UrlParameter, finish_url
 from tocsin.triggers.registry import Actions
 
+_FIXED_FIELD = "a parameter may not edit {}: put the value in payload, and write :name for it"
 _FIXED_REFERENCES = "a parameter may not choose which Secret or ConfigMap is read"
 
 
@@ -71,7 +72,7 @@ class TemplateEditor:
         action = self._action.__copy__()
         for edits in self._text_edits:
             edits.apply(vars(action), firing)
-        self._refuse((), chain(action.faults(), action.unready()))
+        self._check(action)
         return action
 
     def edit(self, firing: Firing) -> tuple[Action, Json]:
@@ -90,7 +91,7 @@ class TemplateEditor:
             value = getattr(action, self._fields[key])
             if self._secrets_read[key] or not isinstance(value, str):
                 self._check_parts(key, list(walk(value)))
-        self._refuse((), chain(action.faults(), action.unready()))
+        self._check(action)
         return action, document
 
     def _revise(self, action: Action, before: Json, after: Json) -> list[str]:
@@ -109,6 +110,12 @@ class TemplateEditor:
             except ValidationError as error:
                 raise self._invalid(error, key) from None
         return changed
+
+    def _check(self, action: Action) -> None:
+        for name in action.fixed_fields:
+            if getattr(action, name) != getattr(self._action, name):
+                raise EvaluationError(_FIXED_FIELD.format(name))
+        self._refuse((), chain(action.faults(), action.unready()))
 
     def _check_parts(self, key: str, parts: list[tuple[FieldPath, Spec]]) -> None:
         if _secrets_read(parts) != self._secrets_read[key]:
@@ -152,6 +159,8 @@ def trigger_faults(template: Actions, parameters: Sequence[Parameter], policy: P
         head, *rest = dest.split(".")
         if not dest:
             yield Fault(path, "say which field the value goes in")
+        elif fixed := [name for name in action.fixed_fields if _overlap(dest, (kind, name))]:
+            yield Fault(path, _FIXED_FIELD.format(fixed[0]))
         elif any(_overlap(dest, (kind, *ref_path)) for ref_path, _ in references(action)):
             yield Fault(path, _FIXED_REFERENCES)
         elif head != kind:

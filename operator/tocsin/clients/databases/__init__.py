@@ -1,0 +1,1 @@
+"""What the sql source and the database triggers share."""

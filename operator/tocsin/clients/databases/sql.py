@@ -1,0 +1,205 @@
+"""Running one statement on PostgreSQL, MySQL or SQLite, through SQLAlchemy's asyncio core."""
+
+import asyncio
+import math
+import re
+import ssl
+import tempfile
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from sqlalchemy import URL, event, make_url, text
+from sqlalchemy.exc import ArgumentError, SQLAlchemyError, StatementError
+from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
+
+from tocsin.clients.databases.rows import Rows
+from tocsin.clients.databases.sql_errors import DatabaseError, explained
+from tocsin.clients.databases.statements import for_sqlalchemy
+from tocsin.core.errors import needs_extra
+from tocsin.core.interfaces import Secrets
+from tocsin.net.tls import TlsConfig
+
+_NAMES = {
+    "postgresql": "PostgreSQL",
+    "postgres": "PostgreSQL",
+    "mysql": "MySQL",
+    "mariadb": "MySQL",
+    "sqlite": "SQLite",
+}
+_READ_ONLY = {
+    "PostgreSQL": "set transaction read only",
+    "MySQL": "start transaction read only",
+    "SQLite": "pragma query_only = on",
+}
+_SELECT = re.compile(r"\s*select\b", re.IGNORECASE)
+_CONNECTIONS = 8
+_ROWS_AT_ONCE = 200
+_CLOSE_SECONDS = 3
+
+
+class Database:
+    def __init__(self, engine: AsyncEngine, name: str) -> None:
+        self._engine, self._name = engine, name
+        self._running: set[asyncio.Task[Rows]] = set()
+
+    async def read(self, query: str, values: Mapping[str, Any], *, most_rows: int, most_bytes: int) -> Rows:
+        """In a transaction that cannot write. It stops reading at either limit."""
+        return await self._run(query, values, Rows([], most_rows, most_bytes), read_only=True)
+
+    async def write(self, statement: str, values: Mapping[str, Any], *, most_bytes: int) -> Rows:
+        """Commits. Rows past the limit are counted, and not kept."""
+        return await self._run(statement, values, Rows([], most_bytes, most_bytes), read_only=False)
+
+    async def close(self) -> None:
+        if self._running:
+            await asyncio.wait(self._running, timeout=_CLOSE_SECONDS)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_CLOSE_SECONDS):
+                await self._engine.dispose()
+
+    async def _run(self, statement: str, values: Mapping[str, Any], rows: Rows, *, read_only: bool) -> Rows:
+        """A driver that is cancelled takes its time to tidy up, which the caller's deadline must not wait for."""
+        in_use: list[Any] = []
+
+        async def transaction() -> Rows:
+            async with self._engine.connect() as connection:
+                in_use.append((await connection.get_raw_connection()).driver_connection)
+                await self._execute(connection, statement, values, rows, read_only)
+                in_use.clear()
+            return rows
+
+        task = asyncio.create_task(transaction())
+        self._running.add(task)
+        task.add_done_callback(self._ended)
+        try:
+            return await asyncio.shield(task)
+        except asyncio.CancelledError:
+            task.cancel()
+            if in_use and self._name == "SQLite" and not task.done():
+                await in_use[0].interrupt()
+            raise
+        except (SQLAlchemyError, OSError, ValueError, OverflowError) as error:
+            raise explained(
+                error.orig if isinstance(error, StatementError) and error.orig else error, self._name
+            ) from None
+
+    def _ended(self, task: asyncio.Task[Rows]) -> None:
+        self._running.discard(task)
+        if not task.cancelled():
+            task.exception()
+
+    async def _execute(
+        self, connection: AsyncConnection, statement: str, values: Mapping[str, Any], rows: Rows, read_only: bool
+    ) -> None:
+        clause = text(for_sqlalchemy(statement, self._name == "MySQL"))
+        if read_only:
+            await connection.exec_driver_sql(_READ_ONLY[self._name])
+        if read_only or _SELECT.match(statement):
+            stream = await connection.stream(clause, values)
+            rows.columns = _distinct(list(stream.keys()))
+            async for batch in stream.partitions(_ROWS_AT_ONCE):
+                rows.add(batch)
+                if rows.cut and read_only:
+                    # MySQL would send every remaining row before it took another statement.
+                    return await connection.invalidate()
+        else:
+            result = await connection.execute(clause, values)
+            if result.returns_rows:
+                rows.columns = _distinct(list(result.keys()))
+                rows.add(result)
+            else:
+                rows.count = max(result.rowcount, 0)
+        if not read_only:
+            await connection.commit()
+        return None
+
+
+def _distinct(columns: list[str]) -> list[str]:
+    if repeated := {name for name in columns if columns.count(name) > 1}:
+        raise DatabaseError(f"the result has two columns named {min(repeated)}: rename one with as")
+    return columns
+
+
+@asynccontextmanager
+async def open_database(
+    address: str, tls: TlsConfig | None, secrets: Secrets, seconds: float
+) -> AsyncIterator[Database]:
+    url, name = _parse(address)
+    # libpq reads certificates from files only.
+    with tempfile.TemporaryDirectory() as folder:
+        options: dict[str, Any] = {}
+        if name == "PostgreSQL":
+            url = url.set(drivername="postgresql+psycopg")
+            options = {"fallback_application_name": "tocsin", "client_encoding": "utf8", "prepare_threshold": None}
+            options |= _libpq_tls(tls, secrets, Path(folder)) if tls else {}
+        elif name == "MySQL":
+            url = url.set(drivername="mysql+aiomysql")
+            if unknown := set(url.query) - {"charset", "unix_socket"}:
+                raise DatabaseError(f"a mysql:// URL takes no option {min(unknown)[:20]}: for TLS, use the tls block")
+            options = {"init_command": _mysql_session(seconds), "ssl": tls.context(secrets) if tls else None}
+        else:
+            # A mistyped path must not become a new, empty database.
+            path = f"file:{quote(url.database or '')}"
+            url = URL.create("sqlite+aiosqlite", database=path, query={"mode": "rw", **url.query, "uri": "true"})
+        with needs_extra("sql"):
+            engine = create_async_engine(
+                url,
+                connect_args=options,
+                pool_size=1 if name == "SQLite" else _CONNECTIONS,
+                max_overflow=0,
+                pool_timeout=seconds,
+                pool_pre_ping=True,
+                hide_parameters=True,
+            )
+        if name == "MySQL" and tls:
+            event.listen(engine.sync_engine, "connect", _require_mysql_tls)
+        database = Database(engine, name)
+        try:
+            yield database
+        finally:
+            await database.close()
+
+
+def _parse(address: str) -> tuple[URL, str]:
+    with suppress(ArgumentError, ValueError, KeyError):
+        url = make_url(address.strip())
+        if "@" not in (url.host or ""):
+            return url, _NAMES[url.get_backend_name().lower()]
+    raise DatabaseError(
+        "urlSecret must hold postgresql://USER:PASSWORD@HOST/DATABASE, the same with mysql://, or sqlite:///PATH. "
+        "Write an @ in the password as %40"
+    )
+
+
+def _libpq_tls(tls: TlsConfig, secrets: Secrets, folder: Path) -> dict[str, str]:
+    options = {"sslmode": "require" if tls.insecure_skip_verify else "verify-full"}
+    files = {"sslcert": tls.client_cert_secret, "sslkey": tls.client_key_secret}
+    if not tls.insecure_skip_verify:
+        files["sslrootcert"] = tls.ca_cert_secret
+        options["sslrootcert"] = ssl.get_default_verify_paths().cafile or "system"
+    for name, ref in files.items():
+        if ref:
+            (file := folder / name).touch(0o600)
+            file.write_text(secrets.read(ref) + "\n")
+            options[name] = str(file)
+    return options
+
+
+def _mysql_session(seconds: float) -> str:
+    """These servers go on with a statement whose client has left. MariaDB reads the first comment, MySQL the second."""
+    limit = math.ceil(seconds) + 1
+    return (
+        f"set time_zone = '+00:00' /*M! , max_statement_time = {limit} */ /*!50708 , max_execution_time = {limit}000 */"
+    )
+
+
+def _require_mysql_tls(connection: Any, _: object) -> None:
+    """aiomysql goes on in plain text if the server offers no TLS."""
+    cursor = connection.cursor()
+    cursor.execute("show session status like 'Ssl_cipher'")
+    if not cursor.fetchone()[1]:
+        raise DatabaseError("MySQL: the server does not offer TLS")
+    cursor.close()

@@ -1,0 +1,26 @@
+"""The :names in a statement. A colon in a string, a quoted name, a comment or a ::cast is none."""
+
+import re
+from functools import lru_cache
+
+_OTHER_PARTS = r"""|"[^"]*"|`[^`]*`|--[^\n]*|/\*.*?\*/|\$(\w*)\$.*?\$\1\$|::+|(?<![\w\]]):(?P<name>[A-Za-z_]\w*)|:"""
+_ESCAPING_STRING = r"'(?:[^'\\]|\\.)*'"
+_STANDARD = re.compile(rf"\b[Ee]{_ESCAPING_STRING}|'[^']*'{_OTHER_PARTS}", re.DOTALL)
+_MYSQL = re.compile(_ESCAPING_STRING + _OTHER_PARTS, re.DOTALL)
+
+
+@lru_cache(maxsize=256)
+def names_in(statement: str) -> frozenset[str]:
+    """The database is not known yet, so a backslash and a quote within a word are read as MySQL reads them."""
+    syntax = _MYSQL if re.search(r"\\'\w", statement) else _STANDARD
+    return frozenset(part["name"] for part in syntax.finditer(statement) if part["name"])
+
+
+@lru_cache(maxsize=256)
+def for_sqlalchemy(statement: str, is_mysql: bool) -> str:
+    """SQLAlchemy would take a colon in a string for a name, and miss the name in :cursor::timestamptz."""
+
+    def respelled(part: re.Match[str]) -> str:
+        return f":{part['name']} " if part["name"] else part[0].replace(":", "\\:")
+
+    return (_MYSQL if is_mysql else _STANDARD).sub(respelled, statement)

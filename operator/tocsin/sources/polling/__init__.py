@@ -1,0 +1,1 @@
+"""Sources that ask: an API, a table or a Prometheus query."""

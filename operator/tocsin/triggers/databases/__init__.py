@@ -1,0 +1,1 @@
+"""Triggers that run a statement on a database."""

@@ -1,0 +1,195 @@
+"""The sql source and trigger, which share a client, on real servers."""
+
+import asyncio
+
+import pytest
+
+from tests.support.actions import failure_of, firing_of, item, performing
+from tests.support.broker_tls import PASSWORD, WRONG_PASSWORD, Pki, ref
+from tests.support.databases import KINDS, running_database
+from tests.support.sources import Recorder, entry, faults_in
+from tests.support.waiting import eventually
+from tocsin.clients.databases.statements import names_in
+
+BY_ID = {
+    "query": "select id, note from orders where id > :cursor order by id limit 2",
+    "cursor": {"column": "id", "start": 0},
+}
+NASTY = "'); drop table orders; -- \\' %s :firing é😀"
+
+
+@pytest.fixture(scope="module", params=KINDS)
+def server(request):
+    with running_database(request.param) as server:
+        yield server
+
+
+@pytest.fixture
+def db(server):
+    server.run("drop table if exists orders")
+    time = {"postgresql": "timestamptz", "mysql": "datetime(6)", "sqlite": "text"}[server.kind]
+    server.run(f"create table orders (id integer primary key, note text, total decimal(30, 4), seen {time})")
+    return server
+
+
+def insert(db, *ids):
+    db.run("insert into orders (id, note) values " + ", ".join(f"({each}, 'n')" for each in ids))
+
+
+def source(**fields):
+    return entry("sql", **{"urlSecret": ref("url"), "interval": "50ms"} | fields)
+
+
+def recorder(db, **url):
+    return Recorder({"login/url": db.url(**url)})
+
+
+def ids(seen):
+    return [data["body"]["id"] for data in seen.data]
+
+
+async def first_failure(seen, polled):
+    async with seen.running(polled, wait=False):
+        return str((await eventually(lambda: seen.failures))[0])
+
+
+def trigger(db, statement, *payload, url=None, result_bytes=10_000, **fields):
+    block = {"urlSecret": ref("url"), "statement": statement, "payload": list(payload) or None, **fields}
+    secrets = {"login/url": url or db.url()} | (db.pki.secrets if "tls" in fields else {})
+    return performing({"sql": block}, secrets, result_bytes=result_bytes)
+
+
+async def test_a_backlog_is_read_at_once_and_a_restart_goes_on_from_the_cursor(db):
+    insert(db, 1, 2, 3, 4, 5)
+    async with (seen := recorder(db)).running(source(**BY_ID, interval="1h")):
+        await eventually(lambda: seen.saved and seen.saved["place"]["value"] == 5)
+    insert(db, 6)
+    async with seen.running(source(**BY_ID)):
+        await seen.received(6)
+    assert (ids(seen), seen.duplicates, seen.data[0]) == ([1, 2, 3, 4, 5, 6], [], {"body": {"id": 1, "note": "n"}})
+
+
+async def test_the_cursor_waits_for_the_bus_and_a_repeat_has_the_same_ids(db):
+    insert(db, 1, 2)
+    (seen := recorder(db)).bus_down = True
+    async with seen.running(source(**BY_ID)):
+        await eventually(lambda: seen.refused)
+        assert seen.saved is None
+        seen.bus_down = False
+        await eventually(lambda: seen.saved)
+    seen.saved = None
+    async with seen.running(source(**BY_ID)):
+        await eventually(lambda: len(seen.duplicates) == 2)
+    assert ids(seen) == [1, 2]
+
+
+async def test_initial_skip_passes_over_the_whole_backlog(db):
+    insert(db, 1, 2, 3, 4, 5)
+    async with (seen := recorder(db)).running(source(**BY_ID, initial="skip")):
+        insert(db, 6)
+        await seen.received(1)
+    assert ids(seen) == [6]
+
+
+async def test_times_and_decimals_are_exact_and_a_time_can_be_the_cursor(db):
+    if db.kind == "sqlite":
+        pytest.skip("SQLite has no type for times or decimals")
+    zone = "+00" if db.kind == "postgresql" else ""
+    db.run(
+        f"insert into orders values (1, '12:30 :x 5%', 12345678901234567890.1230, '2026-01-02 03:04:05.000006{zone}')"
+    )
+    cursor = {"column": "SEEN", "start": "2020-01-01T00:00:00Z"}
+    polled = source(query="select * from orders where seen > :cursor and note like '%:30 :x%'", cursor=cursor)
+    async with (seen := recorder(db)).running(polled):
+        await eventually(lambda: seen.saved)
+    db.run(f"insert into orders values (2, ':30 :x', 0, '2026-01-02 03:04:05.000007{zone}')")
+    async with seen.running(polled):
+        first, _ = await seen.received(2)
+    assert (first["body"]["total"], first["body"]["seen"]) == (
+        "12345678901234567890.1230",
+        "2026-01-02T03:04:05.000006Z",
+    )
+    assert (ids(seen), seen.duplicates) == ([1, 2], [])
+
+
+@pytest.mark.parametrize(
+    ("fields", "said"),
+    [
+        ({"query": "select * from nowhere"}, "nowhere"),
+        ({"query": "select id from orders", "maxItems": 2}, "over 2 rows"),
+        ({"query": "select id, note as id from orders"}, "two columns named id"),
+        (BY_ID | {"cursor": {"column": "when", "start": 0}}, "no column when"),
+        ({"query": "delete from orders"}, "SQL"),
+    ],
+)
+async def test_a_query_at_fault_says_why_and_changes_nothing(db, fields, said):
+    insert(db, 1, 2, 3)
+    assert said in await first_failure(seen := recorder(db), source(**fields))
+    assert (seen.events, seen.saved, db.run("select count(*) from orders")) == ([], None, [(3,)])
+
+
+async def test_a_query_that_hangs_is_ended(db):
+    assert "timeout of 0.3s" in await first_failure(recorder(db), source(query=db.hangs, timeout="300ms"))
+    running = {
+        "postgresql": "select 1 from pg_stat_activity where wait_event = 'PgSleep'",
+        "mysql": "select 1 from information_schema.processlist where info like 'select sleep%'",
+    }
+    await eventually(lambda: db.kind == "sqlite" or not db.run(running[db.kind]), "the server to give up", 20)
+
+
+async def test_an_outage_and_a_wrong_password_are_named_and_lose_no_place(db):
+    if db.kind == "sqlite":
+        seen = Recorder({"login/url": db.url() + ".typo"})
+        assert "unable to open" in await first_failure(seen, source(**BY_ID))
+        return
+    refusal = await first_failure(recorder(db, password=WRONG_PASSWORD), source(**BY_ID))
+    assert ("login was refused" in refusal, WRONG_PASSWORD in refusal) == (True, False)
+    insert(db, 1)
+    async with (seen := recorder(db)).running(source(**BY_ID)), trigger(db, "select 1 as one") as performer:
+        await performer.perform(firing_of())
+        await seen.received(1)
+        await asyncio.to_thread(db.stop)
+        await eventually(lambda: any("connection refused" in str(each) for each in seen.failures))
+        await asyncio.to_thread(db.start)
+        insert(db, 2)
+        await seen.received(2)
+        await performer.perform(firing_of())
+    assert ids(seen) == [1, 2]
+    assert PASSWORD[:4] not in str(seen.failures)
+
+
+async def test_the_trigger_binds_values_and_gives_its_result(db):
+    statement = "insert into orders (id, note) values (:id, :note)"
+    async with trigger(db, statement, item("id", "id"), item("note", "note")) as performer:
+        results = await asyncio.gather(*(performer.perform(firing_of({"id": n, "note": NASTY})) for n in range(20)))
+        failure = await failure_of(performer.perform(firing_of({"id": 7, "note": "s3cret"})))
+    assert results[0].value == {"rows": [], "rowCount": 1}
+    assert db.run("select distinct note from orders") == [(NASTY,)]
+    assert ("unique" in str(failure).lower(), "s3cret" in str(failure), bool(failure.reply)) == (True, False, True)
+
+    async with trigger(db, "select id, :firing as firing from orders where id < 2 order by id") as performer:
+        result = await performer.perform(firing := firing_of())
+    assert result.value == {"rows": [{"id": n, "firing": firing.id} for n in (0, 1)], "rowCount": 2}
+    async with trigger(db, "select * from orders", result_bytes=300) as performer:
+        assert await performer.perform(firing_of()) == ({"rowCount": 20}, True)
+
+
+async def test_tls_is_verified(db, tmp_path):
+    if db.kind == "sqlite":
+        pytest.skip("SQLite has no connection")
+    async with trigger(db, "select 1 as one", tls={"caCertSecret": ref("ca")}) as performer:
+        assert (await performer.perform(firing_of())).value["rows"] == [{"one": 1}]
+    seen = Recorder(Pki(tmp_path).secrets | {"login/url": db.url()})
+    assert "certificate" in await first_failure(seen, source(query="select 1", tls={"caCertSecret": ref("ca")}))
+
+
+@pytest.mark.parametrize("url", ["oracle://u:s3cret@h/d", "s3cret", "postgresql://u:p@s3cret@127.0.0.1/d"])
+async def test_a_url_at_fault_is_never_quoted(url):
+    message = await first_failure(Recorder({"login/url": url}), source(query="select 1"))
+    assert ("urlSecret must hold" in message, "s3cret" in message) == (True, False)
+
+
+def test_names_are_found_outside_strings_casts_and_comments():
+    assert names_in("select ':a', \":b\", x::int, :c::text, $$ :d $$, y[1:n] -- :e\n /* :f */ where z=:g") == {"c", "g"}
+    assert names_in(r"select 'it\'s :a', :b") == {"b"}
+    assert "never uses the cursor" in faults_in({"sql": {"a": BY_ID | {"urlSecret": ref("url"), "query": "select 1"}}})
