@@ -15,6 +15,7 @@ from tocsin.bus.interface import StreamFull, StreamMissing
 from tocsin.bus.jetstream.bus import JetStreamBus
 from tocsin.bus.jetstream.connection import Connection
 from tocsin.bus.sqlite.bus import EmbeddedBus
+from tocsin.bus.subjects import subjects_of
 from tocsin.core.errors import EventRejected
 from tocsin.core.event import Event
 from tocsin.core.identity import Identity
@@ -83,6 +84,18 @@ async def test_reading_starts_at_a_sequence_or_a_time_and_takes_the_subjects_ask
     assert [m.seq for m in await read(bus.events, 2, subjects=["default.src.b"])] == [2, 4]
     assert await bus.events.newest("default.src.a") == third
     assert await bus.events.newest("default.src.c") is None
+
+
+async def test_wildcards_become_filters_that_read_and_newest_accept(bus):
+    sent = [("git", "push.web"), ("git", "tag"), ("c[i]", "push.api"), ("other", "x"), ("c[i]", "done")]
+    for number, (source, name) in enumerate(sent):
+        await bus.publish(Event(f"e{number}", source, name, "t", 0, 1))
+    pushes = subjects_of(bus, [("*", "push.*"), ("git", "push.web")])
+    assert [m.seq for m in await read(bus.events, 5, subjects=pushes) if m.subject in pushes] == [1, 3]
+    (of_ci,) = subjects_of(bus, [("c[i]", "*")])
+    assert [m.seq for m in await read(bus.events, 2, subjects=[of_ci])] == [3, 5]
+    newest = [await bus.events.newest(f"default.{each}") for each in ("git.*", "*.x", "*.*", "c[i].*", "none.*")]
+    assert [message and message.seq for message in newest] == [2, 4, 5, 5, None]
 
 
 async def test_a_waiting_reader_is_woken_and_knows_its_backlog(bus):

@@ -80,7 +80,10 @@ class Stream(Protocol):
     async def bounds(self) -> Bounds: ...
 
     async def read(self, *, seq: int = 0, time: Micros = 0, subjects: Collection[str] = ()) -> Reader:
-        """Start at a sequence or, with none, at a time. The reader may give earlier messages and other subjects too."""
+        """Start at a sequence or, with none, at a time. The reader may give earlier messages and other subjects too.
+
+        Here and in `newest`, a subject may be a filter: see subjects.py.
+        """
         ...
 
     async def get(self, seq: int) -> Message | None: ...

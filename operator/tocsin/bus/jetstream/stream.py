@@ -9,6 +9,7 @@ from tocsin.bus.interface import Bounds, Message, Reader, StreamFull, StreamMiss
 from tocsin.bus.jetstream.connection import Connection, Refusal
 from tocsin.bus.jetstream.pull_reader import PullReader
 from tocsin.bus.names import narrowest_wildcard
+from tocsin.bus.subjects import overlap
 from tocsin.core.times import format_time, parse_time
 
 _MESSAGE_NOT_FOUND = (10037, 10043, 10057)
@@ -55,8 +56,8 @@ class JetStreamStream:
         elif time:
             start = {"deliver_policy": "by_start_time", "opt_start_time": format_time(time)}
         version = connection.client.connected_server_version
-        # Before 2.10 a list of filters is silently ignored.
-        if len(subjects) > 1 and (version.major, version.minor) >= (2, 10):
+        # Before 2.10 a list of filters is silently ignored. Later servers refuse one whose filters overlap.
+        if len(subjects) > 1 and (version.major, version.minor) >= (2, 10) and not overlap(subjects):
             start["filter_subjects"] = sorted(subjects)
         elif subjects:
             start["filter_subject"] = narrowest_wildcard(subjects)

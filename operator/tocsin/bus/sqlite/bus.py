@@ -36,6 +36,22 @@ _BATCH_BYTES = 4 << 20
 # Another process's writes wake nobody here.
 _POLL_SECONDS = 0.2
 _SELECT = "SELECT seq, arrival, subject, data FROM messages WHERE stream = ?"
+# It steps through the index from one subject to the next, so its cost does not grow with the stream.
+_NEWEST_MATCHING = """
+    WITH RECURSIVE subjects(name) AS (
+        SELECT min(subject) FROM messages WHERE stream = :stream
+        UNION ALL
+        SELECT (SELECT min(subject) FROM messages WHERE stream = :stream AND subject > name)
+        FROM subjects WHERE name IS NOT NULL
+    )
+    SELECT max((SELECT max(seq) FROM messages WHERE stream = :stream AND subject = name))
+    FROM subjects WHERE name GLOB :glob
+"""
+
+
+def _glob(subject_filter: str) -> str:
+    """Every event's subject has three tokens, so a `*` cannot run past a dot."""
+    return subject_filter.replace("[", "[[]").replace("?", "[?]")
 
 
 class EmbeddedStream:
@@ -80,6 +96,11 @@ class EmbeddedStream:
         return self._one("seq = ?", seq)
 
     async def newest(self, subject: str) -> Message | None:
+        if "*" in subject:
+            with self.file.reading() as database:
+                values = {"stream": self.row(database)[0], "glob": _glob(subject)}
+                (seq,) = database.execute(_NEWEST_MATCHING, values).fetchone()
+            return self._one("seq = ?", seq)
         return self._one("subject = ? ORDER BY seq DESC LIMIT 1", subject)
 
     def insert(self, database: sqlite3.Connection, subject: str, data: bytes) -> int:
@@ -132,6 +153,9 @@ class EmbeddedReader:
         self._subjects = tuple(subjects)
         # The plus keeps SQLite on the index that is in stream order.
         self._filter = f"AND +subject IN ({', '.join('?' * len(subjects))})" if subjects else ""
+        if any("*" in subject for subject in subjects):
+            self._subjects = (_glob(names.narrowest_wildcard(subjects)),)
+            self._filter = "AND +subject GLOB ?"
         self._changed = asyncio.Event()
         stream.readers.add(self._changed)
 

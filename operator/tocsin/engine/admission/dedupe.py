@@ -8,12 +8,11 @@ import msgspec
 from msgspec import Raw, Struct
 
 from tocsin.core.times import Micros
+from tocsin.core.wildcards import Subject as Subject
 from tocsin.engine.state.format import SEEN_IDS
 
-# An EventSource's name, and an event's.
-Subject = tuple[str, str]
-
 _BLOCK_IDS = 2000
+_SPARE_SUBJECTS = 1000
 _BLOCK = msgspec.json.Decoder(tuple[list[Subject], list[int], list[int], list[str]])
 
 
@@ -42,6 +41,11 @@ class Dedupe:
 
     def of(self, subject: Subject) -> SeenIds:
         return self._subjects.get(subject) or self._subjects.setdefault(subject, SeenIds(subject, set()))
+
+    def forget_idle_subjects(self) -> None:
+        """For wildcards, which meet names without end. What `of` gave before must not be used after."""
+        if len(self._subjects) > 2 * len(self._sightings) + _SPARE_SUBJECTS:
+            self._subjects = {subject: seen for subject, seen in self._subjects.items() if seen.ids}
 
     def is_new(self, among: SeenIds, event_id: str, now: Micros) -> bool:
         """Remembers the ID if so. A duplicate does not lengthen the memory of it."""
