@@ -12,6 +12,7 @@ from tocsin.core.times import Micros
 from tocsin.core.wildcards import Subject, has_wildcard, subject_matches
 from tocsin.engine.admission.dedupe import Dedupe
 from tocsin.engine.admission.dependencies import Admitted, SourceNode
+from tocsin.engine.plan import NodeId
 
 
 class Wildcards:
@@ -41,7 +42,7 @@ class _Overlap(SourceNode):
     """Several nodes that match one event. It is deduplicated once, and their dependencies get it in one tick."""
 
     def __init__(self, members: Sequence[SourceNode]) -> None:
-        super().__init__(members[0].id, members[0].seen, deque(maxlen=0))
+        super().__init__(NodeId(members[0].id), members[0].seen, deque(maxlen=0))
         self._members = members
         self.immediate = all(member.immediate for member in members)
 
