@@ -113,6 +113,7 @@ def known_series():
         known |= {f"tocsin_{name}{end}": {*labels, *(["le"] if end == "_bucket" else [])} for end in suffixes}
     metrics = OperatorMetrics()
     metrics.set_state(Key("Sensor", "n", "s"), State.READY)
+    metrics.set_losses(Key("Sensor", "n", "s"), {"JournalLost"})
     for name, labels in re.findall(r"^(tocsin_\w+)(\S*) ", generate_latest(metrics.registry).decode(), re.MULTILINE):
         known[name] = set(re.findall(r"(\w+)=", labels))
     return known

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from tocsin.core.errors import TocsinError
+from tocsin.core.printable import printable
 
 
 def command(
@@ -32,9 +33,9 @@ def command(
         for result in run_file(path, only):
             results.append(result)
             verdict = "ERROR" if result.broken else "FAIL" if result.report else "ok"
-            print(f"{verdict:5} {result.file}: {result.name}")
+            print(printable(f"{verdict:5} {result.file}: {result.name}"))
             for entry in result.report:
-                print(textwrap.indent(entry, " " * 8))
+                print(textwrap.indent("\n".join(map(printable, entry.split("\n"))), " " * 8))
     if not results:
         raise TocsinError(f"no test's name holds {only!r}")
     failed = sum(bool(result.report) for result in results)

@@ -34,7 +34,8 @@ class Rows:
             self.count += 1
             if self.cut:
                 continue
-            document = dict(zip(self.columns, map(as_json, row), strict=True))
+            values = [value if type(value) in _AS_THEY_ARE else as_json(value) for value in row]
+            document = dict(zip(self.columns, values, strict=True))
             text = msgspec.json.encode(document)
             self.room -= len(text)
             self.cut = self.room < 0 or self.count > self.most_rows
@@ -54,8 +55,7 @@ def as_json(value: Any) -> Json:
             # As text, since most readers of JSON would round a number to 17 digits.
             return format(value, "f") if value.is_finite() else None
         case datetime():
-            moment = value.astimezone(UTC).replace(tzinfo=None) if value.tzinfo else value
-            return f"{moment.isoformat()}Z"
+            return msgspec.to_builtins(value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC))
         case date() | time():
             return value.isoformat()
         case timedelta():

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import date, datetime
@@ -88,11 +87,12 @@ class SqlSource(PollingSource, SqlServer):
         if not self.cursor:
             return Answer([Item(row, {"body": row}) for row in rows.documents])
         column = _find(self.cursor.column, rows.columns)
-        items, copies = [], Counter[bytes]()
+        items: list[Item] = []
+        copies: dict[bytes, int] = {}
         for row, text in zip(rows.documents, rows.texts, strict=True):
-            copies[text] += 1
+            copy = copies[text] = copies.get(text, 0) + 1
             name = f"{str(row[rows.columns[column]])[:100]}-{digest(text, 12)}"
-            items.append(Item(row, {"body": row}, name if copies[text] == 1 else f"{name}-{copies[text]}"))
+            items.append(Item(row, {"body": row}, name if copy == 1 else f"{name}-{copy}"))
         values = [row[column] for row in rows.values if row[column] is not None]
         if rows.values and not values:
             raise PollFailed(f"the cursor's column {self.cursor.column} is null in every row")
