@@ -6,22 +6,42 @@ from contextlib import suppress
 
 import httpx
 
-from tocsin.core.errors import BusUnavailable
+from tocsin.core.errors import BusFull, BusUnavailable
 from tocsin.core.waiting import wait_for_event
 
-KINDS = ("kill", "freeze", "cut off", "kill bus node", "change stream leader")
+KINDS = (
+    "kill",
+    "freeze",
+    "cut off",
+    "kill bus node",
+    "change stream leader",
+    "fill bus",
+    "step clock",
+    "retry at once",
+    "cut bus network",
+)
 MOMENTS = ("at random", "during a snapshot", "during a trim")
 
 
+async def patiently(call):
+    async with asyncio.timeout(240):
+        while True:
+            with suppress(BusUnavailable):
+                return await call()
+            await asyncio.sleep(0.2)
+
+
 class Faults:
-    def __init__(self, rng, replicas, cables, servers, bus, streams):
-        self.rng, self.replicas, self.cables, self.servers = rng, replicas, cables, servers
-        self.bus, self.streams = bus, streams
+    def __init__(self, rng, replicas, cables, cluster, bus, streams, clock_file):
+        self.rng, self.replicas, self.cables, self.cluster = rng, replicas, cables, cluster
+        self.bus, self.streams, self.clock_file = bus, streams, clock_file
+        missing = {"step clock": not clock_file, "cut bus network": not cluster.own_network}
+        self.kinds = [kind for kind in KINDS if not missing.get(kind)]
         self.done, self.moments = Counter(), Counter()
         self.takeovers = []
 
     async def inflict(self, number):
-        kind, moment = KINDS[number % len(KINDS)], MOMENTS[number % len(MOMENTS)]
+        kind, moment = self.kinds[number % len(self.kinds)], self.rng.choice(MOMENTS)
         leader = await self.leader()
         self.moments[moment if await self._wait_for(moment) else "at random"] += 1
         await getattr(self, kind.replace(" ", "_"))(leader)
@@ -85,7 +105,7 @@ class Faults:
         self.cables[leader].whole.set()
 
     async def kill_bus_node(self, _):
-        server = self.rng.choice(self.servers)
+        server = self.rng.choice(self.cluster.servers)
         server.kill()
         await asyncio.sleep(self.rng.uniform(1, 8))
         await asyncio.to_thread(server.start)
@@ -95,6 +115,48 @@ class Faults:
         for stream in self.rng.sample(self.streams, 2):
             with suppress(BusUnavailable):
                 await self.bus._connected().api(f"STREAM.LEADER.STEPDOWN.{stream}")
+        await self._await_replicas()
+
+    async def fill_bus(self, leader):
+        """With a stream of someone else's, until the bus refuses."""
+        connection, piece = self.bus._connected, bytes(1_000_000)
+        await patiently(lambda: connection().api("STREAM.CREATE.filler", {"name": "filler", "num_replicas": 3}, 8))
+
+        async def takes_more():
+            try:
+                return await connection().store("filler", piece)
+            except BusFull:
+                return False
+
+        while await patiently(takes_more):
+            pass
+        await self._await_warning("BusFull")
+        await asyncio.sleep(self.rng.uniform(0, 4))
+        await patiently(lambda: connection().api("STREAM.PURGE.filler", seconds=8))
+
+    async def step_clock(self, leader):
+        self.clock_file.write_text(self.rng.choice(["+1h", "-1h", "+8d"]))
+        await asyncio.sleep(3)
+        await self._await_warning("ClockStepped")
+        self.clock_file.write_text("+0")
+        # libfaketime reads its file once a second, and a replica that started now would take that time for right.
+        await asyncio.sleep(1)
+
+    async def _await_warning(self, reason):
+        async with asyncio.timeout(60), httpx.AsyncClient(trust_env=False, timeout=10) as client:
+            while True:
+                with suppress(httpx.HTTPError):
+                    if reason in (await client.get(f"{self.rng.choice(self.replicas).url}/status")).text:
+                        return
+                await asyncio.sleep(0.2)
+
+    async def retry_at_once(self, leader):
+        command = ("failed", "retry", "sensor/pairs", "--trigger", "fussy")
+        await asyncio.gather(*(asyncio.to_thread(self.replicas[leader].ask, *command, check=False) for _ in range(3)))
+
+    async def cut_bus_network(self, _):
+        with self.cluster.cut(self.rng.randrange(3)):
+            await asyncio.sleep(self.rng.uniform(3, 12))
         await self._await_replicas()
 
     async def _await_replicas(self):

@@ -3,28 +3,31 @@
 import argparse
 import asyncio
 import json
+import os
 import random
 import secrets
+import shutil
+import subprocess
 import sys
 import tempfile
 from collections import Counter, defaultdict
-from contextlib import AsyncExitStack, aclosing, suppress
+from contextlib import AsyncExitStack, aclosing
 from pathlib import Path
 
 import msgspec
 from aiohttp import web
 
-from tests.chaos.cluster import Cable, nats_cluster
-from tests.chaos.faults import Faults
+from tests.chaos.cluster import Cable, Cluster
+from tests.chaos.faults import Faults, patiently
 from tests.support.random_sensors import random_events, random_logic
 from tests.support.secrets import GivenSecrets
+from tests.support.servers import program
 from tests.support.tocsin import Tocsin, manifest
 from tests.support.waiting import eventually
 from tocsin.bus import names, wire
 from tocsin.bus.address import BusAddress
 from tocsin.bus.jetstream.bus import JetStreamBus
 from tocsin.core.clock import wall_clock
-from tocsin.core.errors import BusUnavailable
 from tocsin.core.event import Event
 from tocsin.core.identity import Identity
 from tocsin.core.times import SECOND
@@ -52,7 +55,12 @@ def pairs_sensor(url):
         "Sensor",
         PAIRS.name,
         dependencies=[{"name": name, "eventSourceName": "ci", "eventName": name} for name in "ab"],
-        triggers=[trigger("repeatable", retryStrategy=RETRY), trigger("once", atLeastOnce=False)],
+        triggers=[
+            trigger("repeatable", retryStrategy=RETRY),
+            trigger("once", atLeastOnce=False),
+            trigger("fussy"),
+            {"template": {"name": "emits", "emit": {"eventName": "pair", "payload": payload}}},
+        ],
         state=STATE,
     )
 
@@ -66,12 +74,29 @@ def rules_sensor(rng, url):
     return manifest("Sensor", RULES.name, **spec, state=STATE)
 
 
-async def patiently(call):
-    async with asyncio.timeout(240):
-        while True:
-            with suppress(BusUnavailable):
-                return await call()
-            await asyncio.sleep(0.2)
+def steppable_clock(folder):
+    """The file that sets the replicas' clock, and the environment that has them read it."""
+    library = next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"), None)
+    if library is None:
+        print("******** SKIPPED: the stepped clock, since libfaketime is not installed ********", file=sys.stderr)
+        return None, {}
+    (file := folder / "clock").write_text("+0")
+    settings = {"FAKETIME_TIMESTAMP_FILE": str(file), "FAKETIME_CACHE_DURATION": "1", "DONT_FAKE_MONOTONIC": "1"}
+    return file, settings | {"LD_PRELOAD": str(library)}
+
+
+def enter_own_network():
+    """Start again in a network namespace, so that no firewall rule touches the machine's own. False if it cannot."""
+    if "TOCSIN_CHAOS_NETWORK" in os.environ:
+        assert str(Path("/proc/self/ns/net").readlink()) != os.environ["TOCSIN_CHAOS_NETWORK"]
+        subprocess.run([program("ip"), "link", "set", "lo", "up"], check=True)
+        return True
+    unshare = ["unshare", "--net", *([] if os.geteuid() == 0 else ["--map-root-user"])]
+    if shutil.which("unshare") and subprocess.run([*unshare, "true"], capture_output=True).returncode == 0:
+        os.environ["TOCSIN_CHAOS_NETWORK"] = str(Path("/proc/self/ns/net").readlink())
+        os.execvp("unshare", [*unshare, sys.executable, "-m", "tests.chaos.run", *sys.argv[1:]])
+    print("******** SKIPPED: cuts between bus nodes, since no network namespace can be made ********", file=sys.stderr)
+    return False
 
 
 async def read_all(stream):
@@ -104,7 +129,9 @@ def uninterrupted_firings(spec, messages, started, until):
 
 
 class Chaos:
-    def __init__(self, folder, events, faults, seed):
+    def __init__(self, folder, events, faults, seed, own_network):
+        self.own_network = own_network
+        self.accepted_by_fussy = set()
         self.folder, self.event_count, self.fault_count = folder, events, faults
         self.rng = random.Random(seed)
         # By path and body, how often each Idempotency-Key came.
@@ -112,7 +139,13 @@ class Chaos:
 
     async def receive(self, request):
         body = json.loads(await request.read() or "{}")
-        self.calls[request.path][body.get("a"), body.get("b")][request.headers["Idempotency-Key"]] += 1
+        pair, firing_id = (body.get("a"), body.get("b")), request.headers["Idempotency-Key"]
+        ids = self.calls[request.path][pair]
+        ids[firing_id] += 1
+        if request.path == "/fussy":
+            if firing_id.startswith("00") and ids.total() == 1:
+                return web.Response(status=500)
+            self.accepted_by_fussy.add(pair)
         return web.Response()
 
     async def run(self):
@@ -120,7 +153,8 @@ class Chaos:
             app = web.Application()
             app.router.add_post("/{path}", self.receive)
             url = f"http://{await stack.enter_async_context(listening(app, Address('127.0.0.1', 0), ''))}"
-            servers = [stack.enter_context(server) for server in nats_cluster(self.folder)]
+            self.cluster = Cluster(self.folder, self.own_network, (64 << 20) + 650 * self.event_count)
+            servers = [stack.enter_context(server) for server in self.cluster.servers]
             address = BusAddress.model_validate({"url": ",".join(server.url for server in servers)})
             self.bus = JetStreamBus(address, GivenSecrets())
             stack.push_async_callback(self.bus.close)
@@ -129,12 +163,15 @@ class Chaos:
 
             self.rules = rules_sensor(self.rng, url)
             cables = [await stack.enter_async_context(Cable(servers)) for _ in range(2)]
-            self.replicas = [Tocsin(self.folder, pairs_sensor(url), self.rules, bus=cable.url) for cable in cables]
+            clock_file, env = steppable_clock(self.folder)
+            self.replicas = [
+                Tocsin(self.folder, pairs_sensor(url), self.rules, bus=cable.url, env=env) for cable in cables
+            ]
             for replica in self.replicas:
                 stack.push_async_callback(asyncio.to_thread, replica.stop)
                 await asyncio.to_thread(replica.__enter__)
             streams = ["default", *(names.stored_name("journal", owner) for owner in (PAIRS, RULES))]
-            self.faults = Faults(self.rng, self.replicas, cables, servers, self.bus, streams)
+            self.faults = Faults(self.rng, self.replicas, cables, self.cluster, self.bus, streams, clock_file)
 
             async with alongside(self.publish_for_rules()) as spawn:
                 publishing = spawn(self.publish_pairs())
@@ -142,7 +179,9 @@ class Chaos:
                     await self.faults.inflict(number)
                     print(f"fault {number + 1} of {self.fault_count}", file=sys.stderr)
                 await publishing
-            return await self.judge()
+            report = await self.judge()
+            report["must be 0"] |= await self.wipe_while_down()
+            return report
 
     async def publish_pairs(self):
         """Spread over the faults, so that each strikes under load."""
@@ -172,22 +211,28 @@ class Chaos:
         return msgspec.json.decode(recovery.entries.get(PLACE, b"null"), type=Place | None), pending
 
     async def judge(self):
-        messages = await patiently(lambda: read_all(self.bus.events))
+        last = (await patiently(self.bus.events.bounds)).last
 
         async def finished():
             await asyncio.sleep(1)
             places = [await self.place_of(owner) for owner in (PAIRS, RULES)]
-            return all(place and place.position.seq >= messages[-1].seq and not pending for place, pending in places)
+            return all(place and place.position.seq >= last and not pending for place, pending in places)
 
         await eventually(finished, "the Sensors to catch up", 300)
         for replica in self.replicas:
             replica.process.terminate()
         for replica in self.replicas:
             await asyncio.to_thread(replica.process.wait, 60)
+        messages = await patiently(lambda: read_all(self.bus.events))
         place, _ = await self.place_of(RULES)
         store = FailedFirings(self.bus, PAIRS)
         kept = [kept.failure async for kept in store.scan()]
-        unknown = {(f.firing.events["a"].id, f.firing.events["b"].id) for f in kept if f.outcome == "unknown"}
+        kept_of = defaultdict(set)
+        for failure in kept:
+            kept_of[failure.firing.trigger].add((failure.firing.events["a"].id, failure.firing.events["b"].id))
+        unknown = kept_of["once"]
+        made = [json.loads(message.data) for message in messages if message.subject == "default.pairs.pair"]
+        emitted = Counter((event["data"]["a"], event["data"]["b"]) for event in made)
 
         pairs, stored = true_pairs(messages)
         repeatable, once = self.calls["/repeatable"], self.calls["/once"]
@@ -208,9 +253,35 @@ class Chaos:
                 "wrongly paired": len((repeatable.keys() | once.keys() | unknown) - pairs),
                 "repeated with another ID": sum(len(ids) > 1 for ids in repeatable.values()),
                 "repeated with atLeastOnce: false": sum(ids.total() - 1 for ids in once.values()),
+                "with no outcome": len(pairs - self.accepted_by_fussy - kept_of["fussy"]),
+                "with two outcomes": len(self.accepted_by_fussy & kept_of["fussy"]),
+                "emitted events lost": len(pairs - emitted.keys()),
+                "emitted events stored twice": emitted.total() - len(emitted),
                 "rule firings lost": len(wanted - fired),
                 "rule firings made up": len(fired - wanted),
             },
+        }
+
+    async def wipe_while_down(self):
+        """Last, since what it destroys cannot be accounted for: all that can be asked is that the loss shows."""
+        replica = self.replicas[0]
+        await asyncio.to_thread(replica.__enter__)
+        before = await eventually(lambda: asyncio.to_thread(lambda: replica.status()["journalSince"]))
+        await asyncio.to_thread(replica.stop)
+        for server in self.cluster.servers:
+            server.kill()
+            shutil.rmtree(server.folder / "jetstream")
+        for server in self.cluster.servers:
+            await asyncio.to_thread(server.start)
+        await asyncio.to_thread(replica.__enter__)
+        after = await eventually(lambda: asyncio.to_thread(lambda: replica.status()["journalSince"]))
+        self.calls.clear()
+        for name in "ab":
+            await patiently(lambda name=name: self.bus.publish(Event(name, "ci", name, "test", wall_clock(), {})))
+        await eventually(lambda: self.calls["/repeatable"], "a firing on the new bus")
+        return {
+            "wipes that do not show": int(after == before),
+            "refired after a wipe": len(self.calls["/repeatable"]) - 1,
         }
 
 
@@ -221,9 +292,10 @@ def main():
     parser.add_argument("--seed", type=int, default=secrets.randbelow(10**6))
     parser.add_argument("--keep", type=Path, help="leave the logs and the servers' files in this folder")
     given = parser.parse_args()
+    own_network = enter_own_network()
     print(f"seed {given.seed}", file=sys.stderr)
     with tempfile.TemporaryDirectory() as scratch:
-        chaos = Chaos(given.keep or Path(scratch), given.events, given.faults, given.seed)
+        chaos = Chaos(given.keep or Path(scratch), given.events, given.faults, given.seed, own_network)
         report = asyncio.run(asyncio.wait_for(chaos.run(), 600 + 30 * given.faults))
     print(json.dumps(report, indent=2))
     return int(any(report["must be 0"].values()))

@@ -1,13 +1,24 @@
+import json
+import subprocess
+import sys
+import warnings
+
 import pytest
 
 from tests.chaos.faults import KINDS
-from tests.chaos.run import Chaos
+from tests.support.servers import ROOT
 
 
-@pytest.mark.timeout(600)
-async def test_nothing_is_lost_under_one_fault_of_each_kind(tmp_path):
-    report = await Chaos(tmp_path, events=4000, faults=len(KINDS), seed=2).run()
-    print(report)
+@pytest.mark.timeout(900)
+def test_nothing_is_lost_under_one_fault_of_each_kind(tmp_path):
+    # A process of its own, since it moves into a network namespace.
+    flags = ["--events", "4000", "--faults", str(len(KINDS)), "--seed", "2", "--keep", tmp_path]
+    done = subprocess.run([sys.executable, "-m", "tests.chaos.run", *flags], cwd=ROOT, capture_output=True, text=True)
+    for line in done.stderr.splitlines():
+        if "SKIPPED" in line:
+            warnings.warn(line, stacklevel=1)
+    assert done.returncode == 0, done.stdout + done.stderr[-5000:]
+    report = json.loads(done.stdout[done.stdout.index("{\n") :])
     assert report["pairs"] > 1500
     assert report["firings of random rules"] > 0
-    assert report["must be 0"] == dict.fromkeys(report["must be 0"], 0)
+    assert set(report["must be 0"].values()) == {0}

@@ -6,22 +6,24 @@ from collections import defaultdict
 from contextlib import suppress
 
 from tests.simulation.virtual_time import clock
-from tocsin.bus import names
+from tocsin.bus import names, wire
 from tocsin.bus.interface import Bounds, Message
-from tocsin.bus.room import Room
-from tocsin.core.errors import BusUnavailable
+from tocsin.bus.room import Room, Usage
+from tocsin.core.errors import BusFull, BusUnavailable
+from tocsin.core.times import SECOND
 from tocsin.core.waiting import wait_for_event
 
 
 class Log:
-    def __init__(self):
+    def __init__(self, stamp):
+        self.stamp = stamp
         self.messages = []
         self.last = self.last_arrival = 0
         self.grown = asyncio.Event()
 
     def append(self, data, subject="", arrival=None):
         self.last += 1
-        self.last_arrival = arrival or clock()
+        self.last_arrival = (arrival or clock()) + self.stamp()
         self.messages.append(Message(self.last, self.last_arrival, subject, data))
         self.grown.set()
         self.grown.clear()
@@ -44,8 +46,36 @@ class Log:
 
 class Storage:
     def __init__(self):
-        self.logs = defaultdict(Log)
+        self.logs = defaultdict(lambda: Log(lambda: self.clock_step))
         self.marks = set()
+        # How far the bus's clock is out just now.
+        self.clock_step = 0
+        # While the bus is full: how many bytes it still takes. Giving up the spare room adds to them.
+        self.room = None
+        self.has_spare = False
+
+    def take_room(self, size):
+        if self.room is not None:
+            if size > self.room:
+                raise BusFull("the bus is full")
+            self.room -= size
+
+    async def usage(self, is_full):
+        return Usage()
+
+    async def hold_spare(self, size):
+        if self.room is not None and not self.has_spare:
+            raise BusFull("the bus is full")
+        self.has_spare = True
+        return self.room is None
+
+    async def release_spare(self):
+        if self.room is not None and self.has_spare:
+            self.room, self.has_spare = self.room + 20_000, False
+
+    def wipe(self):
+        self.logs.clear()
+        self.marks.clear()
 
 
 class Link:
@@ -78,11 +108,11 @@ class Link:
         if self.crashed.is_set():
             raise asyncio.CancelledError
 
-    async def call(self, effect):
+    async def call(self, effect, may_be_late=True):
         await self.travel()
         if self.happens("request lost"):
             raise BusUnavailable("lost")
-        if self.happens("request late"):
+        if may_be_late and self.happens("request late"):
             asyncio.get_running_loop().call_later(self.rng.expovariate(1), effect)
             raise BusUnavailable("late")
         result = effect()
@@ -93,6 +123,28 @@ class Link:
 
     def subject(self, source, event_name):
         return names.event_subject("default", source, event_name)
+
+    async def store(self, size, effect, may_be_late=True):
+        try:
+            self.storage.take_room(size)
+        except BusFull:
+            self.faults["bus full"] += 1
+            self.room.refused()
+            await self.travel()
+            raise
+        return await self.call(effect, may_be_late)
+
+    async def publish(self, event):
+        """It has no duplicate window at all. So nothing lands late, which only such a window could make up for."""
+        message, subject = wire.encode(event, self.max_payload), self.subject(event.source, event.subject)
+        sent_at = clock()
+
+        def effect():
+            if clock() > sent_at + 2 * SECOND:
+                raise BusUnavailable("the connection was closed during the stall")
+            return self.events.log.append(message, subject)
+
+        return bool(await self.store(len(message), effect, may_be_late=False))
 
     def journal(self, owner):
         return LinkedStream(self, f"journal-{owner.partition}")
@@ -141,7 +193,7 @@ class LinkedStream:
                 self.log.keep(lambda message: message.subject != name)
             return self.log.append(data, name)
 
-        return await self.link.call(effect)
+        return await self.link.store(len(data), effect)
 
     async def delete(self, seq):
         await self.link.call(lambda: self.log.keep(lambda message: message.seq != seq))

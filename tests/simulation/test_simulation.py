@@ -6,7 +6,6 @@ import random
 from collections import Counter, defaultdict
 
 import pytest
-import structlog
 
 from tests.simulation.virtual_time import START
 from tests.simulation.world import simulate
@@ -24,12 +23,6 @@ SEEDS = range(FIRST, LAST + 1)
 FAULT_RATE = 0.01
 RETRY = {"steps": 3, "duration": "200ms"}
 STATE = {"snapshotEvery": {"seconds": 4, "events": 20}, "maxPendingFirings": 30}
-
-
-@pytest.fixture(autouse=True)
-def no_logs():
-    with structlog.testing.capture_logs():
-        yield
 
 
 def trigger(name, conditions="a && b", **delivery):

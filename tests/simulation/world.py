@@ -38,6 +38,11 @@ class Outcome:
     attempts: list = field(default_factory=list)
     kept: dict = field(default_factory=dict)
     faults: Counter = field(default_factory=Counter)
+    # What the Sensor published, in order.
+    published: list = field(default_factory=list)
+    # When each journal that was led began, by which the operator tells that one was lost.
+    journals: set = field(default_factory=set)
+    wiped_at: int = 0
 
     def decided(self):
         """Every firing that was acted on or kept, by ID. Each repeat must be the same in full."""
@@ -54,10 +59,14 @@ class Receiver:
 
     def __init__(self, trigger, link, outcome, refused_once):
         self.name, self.link, self.outcome, self.refused_once = trigger.template.name, link, outcome, refused_once
+        self.emits = bool(trigger.template.emit)
 
     async def perform(self, firing):
         if self.link.crashed.is_set():
             raise asyncio.CancelledError
+        if self.emits:
+            self.outcome.attempts.append(Attempt(self.name, firing, clock(), True))
+            return ActionResult({"of": [event.id for event in firing.events.values()]})
         fails = firing.id[0] == "0" or (firing.id[0] in "12" and firing.id not in self.refused_once)
         self.refused_once.add(firing.id)
         self.outcome.attempts.append(Attempt(self.name, firing, clock(), not fails))
@@ -71,7 +80,8 @@ class Receiver:
 
 
 class World:
-    def __init__(self, seed, spec, events, fault_rate, replicas):
+    def __init__(self, seed, spec, events, fault_rate, replicas, upsets):
+        self.upsets = upsets
         self.rng = random.Random(seed)
         random.seed(seed)
         self.spec = SensorSpec.model_validate(spec)
@@ -81,6 +91,9 @@ class World:
         self.skewed = fault_rate and not any(each.retry_strategy or each.rate_limit for each in self.spec.triggers)
         self.storage = Storage()
         self.runners = {}
+        # Cleared to stop every replica.
+        self.up = asyncio.Event()
+        self.up.set()
         self.refused_once = set()
 
     def link(self):
@@ -91,7 +104,7 @@ class World:
 
     async def run(self):
         slots = [(partition, n) for partition in range(self.spec.partitions) for n in range(self.replicas)]
-        async with alongside(*(self.keep_running(*slot) for slot in slots)):
+        async with alongside(*(self.keep_running(*slot) for slot in slots), *(upset(self) for upset in self.upsets)):
             for arrival, event in self.events:
                 await asyncio.sleep((arrival - clock()) / SECOND)
                 self.storage.logs["events"].append(
@@ -102,6 +115,10 @@ class World:
         for partition in range(self.spec.partitions):
             store = FailedFirings(self.link(), Identity("Sensor", "s", partition=partition))
             self.outcome.kept |= {kept.failure.firing.id: kept.failure async for kept in store.scan()}
+        messages = self.storage.logs["events"].messages
+        self.outcome.published = [
+            wire.decode(m.data, m.arrival) for m in messages if m.subject.startswith("default.s.")
+        ]
         return self.outcome
 
     def settled(self):
@@ -116,6 +133,7 @@ class World:
     async def keep_running(self, partition, replica):
         identity = Identity("Sensor", "s", created=START, partition=partition)
         while True:
+            await self.up.wait()
             link, stopping = self.link(), asyncio.Event()
             # Sometimes the same pod starts again, and sometimes a new one takes its place.
             holder = f"{replica}" if self.rng.random() < 0.5 else f"{replica}-{self.rng.random()}"
@@ -132,17 +150,19 @@ class World:
                 uptime=clock,
                 performer_of=lambda trigger, link=link: Receiver(trigger, link, self.outcome, self.refused_once),
             )
-            async with alongside() as spawn:
+            async with alongside(link.room.keep(self.storage)) as spawn:
                 process = spawn(runner.run())
-                while not await wait_for_event(link.crashed, 0.5) and not process.done():
+                while not await wait_for_event(link.crashed, 0.5) and not process.done() and self.up.is_set():
+                    if runner.view and runner.lease.writer:
+                        self.outcome.journals.add(runner.lease.writer.since)
                     if link.happens("rollout", 3):
                         stopping.set()
             del self.runners[partition, replica]
             await asyncio.sleep(self.rng.uniform(0, 3))
 
 
-def simulate(seed, spec, events, fault_rate=0.0, replicas=2):
+def simulate(seed, spec, events, fault_rate=0.0, replicas=2, upsets=()):
     async def main():
-        return await World(seed, spec, events, fault_rate, replicas).run()
+        return await World(seed, spec, events, fault_rate, replicas, upsets).run()
 
     return virtual_time.run(main())

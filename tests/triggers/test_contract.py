@@ -190,7 +190,7 @@ ROWS = {
     "kafka": kafka,
 }
 # log has no connection.
-WITHOUT_A_ROW = {"log"}
+WITHOUT_A_ROW = {"emit", "log"}
 
 
 @pytest.fixture(scope="module")

@@ -75,10 +75,21 @@ def test_a_step_is_believed_only_once_it_has_lasted():
 
 def test_a_sensor_that_is_ahead_of_the_bus_slows_down_until_they_agree():
     uptime = [0]
-    clock = BusClock(lambda: uptime[0], reached=DAY + HOUR)
+    clock = BusClock(lambda: uptime[0], lambda: DAY, reached=DAY + HOUR)
     clock.observe(DAY, 0, 0)
     assert (clock.now(), clock.step) == (DAY + HOUR, -HOUR)
     uptime[0] = 10 * MINUTE
     assert clock.now() == DAY + HOUR + 9 * MINUTE
     uptime[0] = 10 * HOUR
     assert (clock.now(), clock.step) == (DAY + 10 * HOUR, 0)
+
+
+@pytest.mark.parametrize("step", [8 * DAY, -HOUR])
+def test_a_leader_that_starts_while_the_buss_clock_is_wrong_keeps_the_right_time(step):
+    uptime = [0]
+    clock = BusClock(lambda: uptime[0], lambda: 9 * DAY + uptime[0], reached=9 * DAY)
+    clock.observe(9 * DAY + step, 0, 0)
+    assert (clock.now(), clock.step) == (9 * DAY, step)
+    uptime[0] = 10 * SECOND
+    clock.observe(9 * DAY + 10 * SECOND, 0, 0)
+    assert (clock.now(), clock.step) == (9 * DAY + 10 * SECOND, 0)

@@ -1,14 +1,14 @@
 """All that happens to a Sensor's firings once the engine has decided them, put together for one leader."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
+from tocsin.bus.interface import Position
 from tocsin.runtime.delivery.attempts import Attempter
 from tocsin.runtime.delivery.dispatcher import Dispatcher
 from tocsin.runtime.delivery.failed import FailedFirings
 from tocsin.runtime.delivery.halting import Halting
 from tocsin.runtime.delivery.publications import Publications
 from tocsin.runtime.delivery.settling import Settling
-from tocsin.runtime.journal.bus_clock import BusClock
 from tocsin.runtime.journal.entries import HALT
 from tocsin.runtime.journal.journal import Journal
 from tocsin.runtime.journal.snapshots import Entries
@@ -18,12 +18,14 @@ from tocsin.runtime.telemetry.history import History
 
 
 class Delivery:
-    def __init__(self, parts: SensorParts, journal: Journal, history: History, clock: BusClock, place: Place) -> None:
+    def __init__(
+        self, parts: SensorParts, journal: Journal, history: History, place: Place, stream_end: Callable[[], Position]
+    ) -> None:
         spec, bus = parts.spec, parts.bus
         self.failed = FailedFirings(bus, parts.identity, spec.state.max_failed_bytes)
         self.halting = Halting(journal, parts.identity.generation, spec.error_on_failed_round)
         subjects = [bus.subject(parts.identity.name, name) for name in spec.published()]
-        self.publications = Publications(bus, journal, clock, subjects, place.unsettled_since or place.now)
+        self.publications = Publications(bus, journal, subjects, place.unsettled_since or place.position, stream_end)
         self.attempter = Attempter(parts, journal, self.publications, self.failed, self.halting, history)
         self.dispatcher = Dispatcher(spec, parts.targets, journal, self.attempter, bus.room, parts.clock)
         self.settling = Settling(journal, self.failed, self.dispatcher, self.halting, parts.counters)

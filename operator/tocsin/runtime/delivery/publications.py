@@ -1,7 +1,7 @@
 """Storing the events that firings make, each exactly once.
 
 The bus forgets IDs after its duplicate window, so that is not relied on. Whenever an event may or may not have been
-stored, after a time-out or a recovery, the stream is read to find out. The journal holds the time to read from.
+stored, after a time-out or a recovery, the stream is read to find out. The journal holds the place to read from.
 """
 
 import asyncio
@@ -9,13 +9,11 @@ from collections.abc import Callable, Collection, Mapping
 from contextlib import aclosing, suppress
 
 from tocsin.bus import wire
-from tocsin.bus.interface import Bus, Message, StreamFull
+from tocsin.bus.interface import Bus, Message, Position, StreamFull
 from tocsin.core.errors import BusFull, BusUnavailable, EventRejected
 from tocsin.core.event import Event, Json
-from tocsin.core.times import Micros
 from tocsin.runtime.delivery.made_events import dead_letter_id, firing_id_of
 from tocsin.runtime.delivery.pending import Pending
-from tocsin.runtime.journal.bus_clock import BusClock
 from tocsin.runtime.journal.journal import Journal
 from tocsin.runtime.telemetry.recurring import Recurring
 
@@ -24,29 +22,31 @@ _YIELD_SECONDS = 60
 
 
 class Publications:
-    def __init__(self, bus: Bus, journal: Journal, clock: BusClock, subjects: Collection[str], since: Micros) -> None:
+    def __init__(
+        self, bus: Bus, journal: Journal, subjects: Collection[str], since: Position, stream_end: Callable[[], Position]
+    ) -> None:
         """`since` is what the last leader's `unsettled_since` said."""
         self.work = Recurring("publishing a firing's event, which stays pending meanwhile,")
         self._bus = bus
         self._journal = journal
-        self._clock = clock
+        self._stream_end = stream_end
         self._subjects = subjects
         self._restored_since = since
         self._recovered = asyncio.Event()
         # By a pending firing's ID, oldest first: no event of its can have been stored before this.
-        self._unsettled: dict[str, Micros] = {}
+        self._unsettled: dict[str, Position] = {}
         # By an event's ID: its data, if it was found on the bus.
         self._found: dict[str, Json] = {}
         self._doubtful: set[str] = set()
         self._looking = asyncio.Lock()
 
-    def unsettled_since(self) -> Micros:
+    def unsettled_since(self) -> Position | None:
         """Every event whose firing the journal does not yet know to be past it was stored after this, or will be."""
         if not self._subjects:
-            return 0
+            return None
         if not self._recovered.is_set():
             return self._restored_since
-        return next(iter(self._unsettled.values()), None) or self._clock.earliest_stamp()
+        return next(iter(self._unsettled.values()), None) or self._stream_end()
 
     async def recover(self, pending: Mapping[str, Pending]) -> None:
         """Find what the last leader published for these firings without journalling it."""
@@ -68,7 +68,7 @@ class Publications:
     async def publish(self, pending: Pending, event: Event) -> None:
         """Returns once the event is on the bus, however long that is away. Raises EventRejected."""
         await self._recovered.wait()
-        self._unsettled.setdefault(pending.id, self._clock.earliest_stamp())
+        self._unsettled.setdefault(pending.id, self._stream_end())
         while event.id not in self._found:
             if 0 < self._bus.room.seconds_full < _YIELD_SECONDS:
                 await asyncio.sleep(1)
@@ -100,20 +100,22 @@ class Publications:
                 # A request that was only slow has time to land, and a record that counts shows that the bus is back.
                 await asyncio.sleep(0.25)
                 await self._journal.stored()
-                await self._look(self.unsettled_since(), wanted.__contains__)
+                await self._look(next(iter(self._unsettled.values())), wanted.__contains__)
                 self._doubtful -= wanted
 
-    async def _look(self, since: Micros, is_wanted: Callable[[str], bool]) -> None:
+    async def _look(self, since: Position, is_wanted: Callable[[str], bool]) -> None:
         while True:
             with suppress(BusUnavailable):
+                bounds = await self._bus.events.bounds()
+                after = 0 if bounds.restarted_since(since) or bounds.last < since.seq else since.seq
                 newest = [await self._bus.events.newest(subject) for subject in self._subjects]
-                if last := max((each.seq for each in newest if each and each.arrival >= since), default=0):
-                    await self._read(since, last, is_wanted)
+                if (last := max((each.seq for each in newest if each), default=0)) > after:
+                    await self._read(after, last, is_wanted)
                 return
             await asyncio.sleep(0.25)
 
-    async def _read(self, since: Micros, last: int, is_wanted: Callable[[str], bool]) -> None:
-        async with aclosing(await self._bus.events.read(time=since, subjects=self._subjects)) as reader:
+    async def _read(self, after: int, last: int, is_wanted: Callable[[str], bool]) -> None:
+        async with aclosing(await self._bus.events.read(seq=after + 1, subjects=self._subjects)) as reader:
             batch: list[Message] = []
             while not batch or batch[-1].seq < last:
                 if not (batch := await reader.take(2)):

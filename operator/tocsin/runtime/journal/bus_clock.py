@@ -5,39 +5,46 @@ This machine's own clock will not do. If it were ahead of the bus's, timers woul
 
 import asyncio
 
-from tocsin.core.clock import SMALLEST_STEP, Clock, Steadied
-from tocsin.core.times import SECOND, Micros
+from tocsin.core.clock import BELIEVED_AFTER, SMALLEST_STEP, Clock, Steadied
+from tocsin.core.times import MINUTE, SECOND, Micros
 
 # A Sensor whose time is ahead of the bus's runs slower by one part in this many, until the bus has caught up.
 _CATCHING_UP = 10
+_FAR_AHEAD = 2 * MINUTE
 
 
 class BusClock:
-    def __init__(self, uptime: Clock, reached: Micros) -> None:
+    def __init__(self, uptime: Clock, machine: Clock, reached: Micros) -> None:
         """`reached` is how far the Sensor's time has got."""
         self.known = asyncio.Event()
-        self._uptime = uptime
+        self._uptime, self._machine = uptime, machine
         self._steadied = Steadied(0)
         # The bus's time may be later than we take it to be, by this much.
         self._doubt = 0
-        self._reached = reached
+        self._began = (reached, uptime())
         # The Sensor's time and the bus's, when the first was found to be ahead.
         self._ahead_from = (0, 0)
 
     def observe(self, stamp: Micros, least_age: float, greatest_age: float) -> None:
         """The bus gave this stamp between that many seconds ago."""
         at, doubt = self._uptime(), int((greatest_age - least_age) * SECOND)
-        offset = stamp + int(least_age * SECOND) - at
-        if self.known.is_set():
-            self._reached = self.now()
-            self._steadied.observe(offset, at, max(doubt, self._doubt))
-        else:
-            self._steadied.offset = offset
-            self.known.set()
-        if not self._steadied.step:
+        bus_time, steadied = stamp + int(least_age * SECOND), self._steadied
+        reached, tolerance = self.now() if self.known.is_set() else self._began[0], max(doubt, self._doubt)
+        if not self.known.is_set():
+            # A clock that is far ahead of both the journal and this machine is more likely wrong than they are.
+            otherwise = max(reached, self._machine())
+            steadied.offset = (otherwise if bus_time > otherwise + _FAR_AHEAD else bus_time) - at
+        elif abs(bus_time - reached) <= SMALLEST_STEP + tolerance:
+            steadied.offset = bus_time - at
+        believed = steadied.offset
+        steadied.observe(bus_time - at, at, tolerance)
+        if not steadied.step:
             self._doubt = doubt
-        if self._reached > self.now() + self._doubt + SMALLEST_STEP:
-            self._ahead_from = (self._reached, self.of_bus())
+        if reached <= self.of_bus() + tolerance + SMALLEST_STEP:
+            self._ahead_from = (0, 0)
+        elif not self._ahead_from[0] or abs(steadied.offset - believed) > SMALLEST_STEP:
+            self._ahead_from = (reached, self.of_bus())
+        self.known.set()
 
     def of_bus(self) -> Micros:
         """Never ahead of the bus's own clock, unless that has just been set back."""
@@ -57,13 +64,11 @@ class BusClock:
         bus_time = self.of_bus()
         return self._steadied.step or bus_time - self._from_bus(bus_time)
 
-    def earliest_stamp(self) -> Micros:
-        """No message that is stored from now on is stamped earlier, though a cluster's clocks differ a little."""
-        return self.of_bus() + min(0, self._steadied.step) - 2 * SECOND
-
     def for_expiry(self) -> Micros:
-        """The bus's time, less any step that came to be believed."""
-        return self.of_bus() - max(0, self._steadied.believed_steps)
+        """The bus's time, less any step that came to be believed. At first, the time before this leader is left out."""
+        reached, began_at = self._began
+        bus_time, led_for = self.of_bus() - max(0, self._steadied.believed_steps), self._uptime() - began_at
+        return bus_time if led_for > 2 * BELIEVED_AFTER else min(bus_time, reached + led_for)
 
     def believable(self, present: Micros) -> range:
         """The stamps that need no correction, for a Sensor that has got to `present`."""

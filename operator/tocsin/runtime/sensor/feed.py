@@ -49,6 +49,8 @@ class Feed:
         arrived: Callable[[], None],
         lost: Callable[[Reason, str], None],
     ) -> None:
+        # The newest message that the stream is known to have had.
+        self.stream_end = position
         self._reader_trouble = ""
         self._probing = Recurring("looking for unread events")
         self.marking = Recurring("marking the Sensor on the event stream")
@@ -179,6 +181,7 @@ class Feed:
         until = self._clock() - _MARGIN
         events = self._bus.events
         bounds = await events.bounds()
+        self.stream_end = Position(bounds.last, bounds.last_arrival)
         if bounds.restarted_since(self._cursor):
             self._restart()
         if self._cursor.precedes(bounds.last, bounds.last_arrival):

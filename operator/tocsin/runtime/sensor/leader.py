@@ -36,7 +36,7 @@ class Leader:
         self.engine = engine
         # The last place that the journal is known to hold.
         self.journalled = place
-        self.clock = BusClock(parts.uptime, place.now)
+        self.clock = BusClock(parts.uptime, parts.clock, place.now)
         self.history = History(engine.notes)
         self._parts = parts
         self._position = place.position
@@ -50,8 +50,8 @@ class Leader:
             pending_bytes=lambda: self.delivery.dispatcher.bytes,
         )
         self.journal = Journal(writer, snapshots, self.clock)
-        self.delivery: Delivery = Delivery(parts, self.journal, self.history, self.clock, place)
-        self.feed = Feed(
+        self.delivery: Delivery = Delivery(parts, self.journal, self.history, place, lambda: self.feed.stream_end)
+        self.feed: Feed = Feed(
             bus,
             parts.identity,
             self._subjects,

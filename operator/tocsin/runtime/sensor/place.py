@@ -17,7 +17,7 @@ class Place(msgspec.Struct, frozen=True):
     now: Micros
     started: Micros
     # Where on the bus to look for events that pending firings may have made: see delivery/publications.py.
-    unsettled_since: Micros = 0
+    unsettled_since: Position | None = None
 
 
 async def starting_place(parts: SensorParts, journal: Stream, left_at: Place | None, alone_until: float) -> Place:
