@@ -4960,6 +4960,9 @@ spec:
                       description: Unique among the Sensor's dependencies and rules.
                       minLength: 1
                       type: string
+                    split:
+                      description: 'CEL: a list. Each item becomes the data of an event of its own, before the filters.'
+                      type: string
                     time:
                       description: 'CEL: the event''s own time, as text such as RFC 3339, or Unix seconds. Default: its arrival.'
                       type: string
@@ -5007,12 +5010,20 @@ spec:
                     maximum: 1000
                     minimum: 1
                     type: integer
+                  sequenceAttempts:
+                    description: The most attempts that one key has in one sequence.
+                    minimum: 1
+                    type: integer
+                  splitItems:
+                    description: The longest list that split takes.
+                    minimum: 1
+                    type: integer
                   waitingEvents:
                     description: The most events that wait for one key's clock.
                     minimum: 1
                     type: integer
                   windowEvents:
-                    description: The most events that one key holds in one window.
+                    description: The most events that one key holds in one step or join.
                     minimum: 1
                     type: integer
                 type: object
@@ -5059,12 +5070,26 @@ spec:
                           - matched
                           - expired
                           type: string
+                        hold:
+                          description: Of several events of one name, which is held. With all, each matches every partner
+                            until its time is up.
+                          enum:
+                          - newest
+                          - first
+                          - all
+                          type: string
+                        where:
+                          description: 'CEL: a test on the pair, which it sees as data.NAME.'
+                          x-kubernetes-preserve-unknown-fields: true
                         within:
                           description: A held event is forgotten this long after its time.
                           x-kubernetes-int-or-string: true
                       required:
                       - conditions
                       type: object
+                    key:
+                      description: 'CEL: with from, a new key for each input event. The word none makes them unkeyed.'
+                      type: string
                     name:
                       description: Unique among dependencies and rules.
                       pattern: ^[A-Za-z0-9_][A-Za-z0-9_-]*$
@@ -5086,18 +5111,27 @@ spec:
                                 description: 'CEL: clear when it is true. Default: when is false.'
                                 x-kubernetes-preserve-unknown-fields: true
                               escalateAfter:
-                                description: Escalate once, this long after the raise, if still open.
+                                description: Escalate once, so long after the raise, if still open.
                                 x-kubernetes-int-or-string: true
                               expect:
                                 description: Keys that silentFor watches even before their first event.
                                 items:
-                                  x-kubernetes-int-or-string: true
+                                  x-kubernetes-preserve-unknown-fields: true
                                 type: array
                               for:
                                 description: How long it must stay true first.
                                 x-kubernetes-int-or-string: true
+                              muteWhen:
+                                description: 'CEL: while it is true of the newest event, emit no raise.'
+                                x-kubernetes-preserve-unknown-fields: true
+                              repeatEvery:
+                                description: While it is open, emit a reminder this often.
+                                x-kubernetes-int-or-string: true
                               silentFor:
-                                description: 'In place of when: raise once a key has had no event so long.'
+                                description: 'In place of when: raise once a key is silent so long.'
+                                x-kubernetes-int-or-string: true
+                              staleAfter:
+                                description: Clear it this long after the key's last usable event.
                                 x-kubernetes-int-or-string: true
                               when:
                                 description: 'CEL: raise when it is true.'
@@ -5201,6 +5235,9 @@ spec:
                               default:
                                 description: The row when none matches. Without it such an event is dropped.
                                 x-kubernetes-preserve-unknown-fields: true
+                              from:
+                                description: 'A keyed dependency or earlier rule: each key''s newest data is its row.'
+                                type: string
                               match:
                                 description: With prefix, the longest matching key wins.
                                 enum:
@@ -5228,6 +5265,16 @@ spec:
                                 description: Cover the last so many events.
                                 minimum: 1
                                 type: integer
+                              emitOnExpiry:
+                                description: 'With size, also emit when events leave. Default: true if a later alert, or detect
+                                  with for, in this rule tests only aggregates.'
+                                type: boolean
+                              newestBy:
+                                description: 'CEL: cover only the newest event for each value of this.'
+                                x-kubernetes-preserve-unknown-fields: true
+                              resetWhen:
+                                description: 'CEL: an event for which it is true empties the window.'
+                                x-kubernetes-preserve-unknown-fields: true
                               size:
                                 description: Cover the events of this long before.
                                 x-kubernetes-int-or-string: true
@@ -5244,14 +5291,64 @@ spec:
                               x-kubernetes-preserve-unknown-fields: true
                             description: Keep only these fields, each given as CEL.
                             type: object
+                          sequence:
+                            description: Emit events that come in stages, one after another.
+                            properties:
+                              emit:
+                                description: With expired, emit each attempt that within ends, in place of the complete ones.
+                                enum:
+                                - matched
+                                - expired
+                                type: string
+                              overlap:
+                                description: Emit every complete attempt. By default the oldest ends all the others.
+                                type: boolean
+                              stages:
+                                description: The stages, in order.
+                                items:
+                                  description: Its tests also see matched.STAGE and matched.last. An unusable test is false.
+                                  properties:
+                                    name:
+                                      description: The field that gets its events' data.
+                                      pattern: ^[A-Za-z0-9_][A-Za-z0-9_-]*$
+                                      type: string
+                                    orMore:
+                                      description: Go on taking events until the next stage takes one.
+                                      type: boolean
+                                    times:
+                                      description: How many events it takes.
+                                      minimum: 1
+                                      type: integer
+                                    unless:
+                                      description: 'CEL: an event that ends the wait for this stage.'
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    when:
+                                      description: 'CEL: the events that it takes.'
+                                      x-kubernetes-preserve-unknown-fields: true
+                                  required:
+                                  - name
+                                  - when
+                                  type: object
+                                minItems: 1
+                                type: array
+                              strict:
+                                description: An event that an attempt does not take ends it.
+                                type: boolean
+                              within:
+                                description: How long an attempt may take, from its first event.
+                                x-kubernetes-int-or-string: true
+                            required:
+                            - stages
+                            - within
+                            type: object
                           set:
                             additionalProperties:
                               x-kubernetes-preserve-unknown-fields: true
                             description: Add or replace these fields, each given as CEL.
                             type: object
                           throttle:
-                            description: Pass an event, then none for this long.
-                            x-kubernetes-int-or-string: true
+                            description: 'Pass an event, then none for this long: a wait, or {for, by}.'
+                            x-kubernetes-preserve-unknown-fields: true
                           where:
                             description: 'CEL: pass the event if it is true.'
                             x-kubernetes-preserve-unknown-fields: true
@@ -5263,9 +5360,23 @@ spec:
                                   type: string
                                 description: The summary's fields, each as FUNCTION(EXPR).
                                 type: object
+                              calendar:
+                                description: 'In place of size: a window for each of these. Weeks start Monday.'
+                                enum:
+                                - hour
+                                - day
+                                - week
+                                - month
+                                type: string
                               count:
-                                description: The window is the last so many events.
+                                description: The last so many events; with size or gap, the most.
                                 minimum: 1
+                                type: integer
+                              emitEmpty:
+                                description: 'Also emit so many empty windows after one that had events. Default: 1 if a later
+                                  alert, or detect with for, in this rule tests only aggregates, else 0.'
+                                maximum: 1000
+                                minimum: 0
                                 type: integer
                               every:
                                 description: 'Windows end at its multiples since the epoch. Default: size.'
@@ -5277,9 +5388,18 @@ spec:
                               gap:
                                 description: Close this long after the last event.
                                 x-kubernetes-int-or-string: true
-                              size:
-                                description: The window's length; with gap, the longest that it stays open.
+                              newestBy:
+                                description: 'CEL: cover only the newest event for each value of this.'
+                                x-kubernetes-preserve-unknown-fields: true
+                              offset:
+                                description: Windows end this long after those multiples.
                                 x-kubernetes-int-or-string: true
+                              size:
+                                description: Its length; with gap or count, the longest that it stays open.
+                                x-kubernetes-int-or-string: true
+                              timezone:
+                                description: 'The IANA time zone of calendar. Default: UTC.'
+                                type: string
                             type: object
                           zscore:
                             description: Add how unusual a value is.
@@ -6445,6 +6565,14 @@ spec:
                           type: object
                         conditions:
                           description: 'Names joined by &&, || and parentheses, or X -> Y, or X -> !Y. Default: all dependencies.'
+                          type: string
+                        conditionsHold:
+                          description: Of several events of one name, which is held. With all, each matches every partner
+                            until its time is up.
+                          enum:
+                          - newest
+                          - first
+                          - all
                           type: string
                         conditionsReset:
                           description: When to forget all held events, by arrival.

@@ -11,8 +11,9 @@ from typing import Any, get_args, get_origin
 
 from pydantic.fields import FieldInfo
 
-from tocsin.core.drops import SENSOR_REASONS, SOURCE_REASONS, DropReason
+from tocsin.core.drops import SENSOR_REASONS, SKIP_REASONS, SOURCE_REASONS, DropReason
 from tocsin.core.spec import Duration, Spec
+from tocsin.engine.rules.waits import WaitText
 from tocsin.resources.loading.shape import alternatives, fields_of, is_model, is_unsupported
 from tocsin.resources.loading.validation import KINDS, model_of
 from tocsin.resources.models.base import API_VERSION
@@ -31,6 +32,7 @@ _LEGEND = """\
 | Type | Written as |
 |---|---|
 | duration | A number and a unit, or several: `500ms`, `90s`, `1h30m`, `7d` |
+| wait | A duration, or `${EXPR}` for one that is worked out from an event |
 | size | `512Mi`, `20Gi`, `8MB` (the same as `8Mi`), or a number of bytes |
 | object | A map that is passed on as it is, such as one of Kubernetes' own types |
 
@@ -169,7 +171,7 @@ class _Reference:
             target, _, anchor = self._places[model].partition("#")
             link = "" if target == page else posixpath.relpath(target, posixpath.dirname(page) or ".")
             return f"{prefix}[{model.__name__}]({link}{'#' if anchor else ''}{anchor})"
-        for name, annotated in (("duration", Duration), ("size", Size)):
+        for name, annotated in (("duration", Duration), ("wait", WaitText), ("size", Size)):
             optional = [extra for choice in get_args(field.annotation) for extra in get_args(choice)]
             if get_args(annotated)[1] in [*field.metadata, *optional]:
                 return prefix + name
@@ -208,6 +210,9 @@ def _drop_reasons() -> str:
         "## In a Sensor",
         "These are counted in `tocsin_events_dropped_total`. `tocsin why` and `replay --explain` add the details.",
         table(SENSOR_REASONS),
+        "## Skipped values",
+        "Here the event goes on, less one value. These are counted in `tocsin_values_skipped_total`.",
+        table(SKIP_REASONS),
     )
 
 

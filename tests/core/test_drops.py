@@ -3,11 +3,11 @@
 import ast
 from pathlib import Path
 
-from tocsin.core.drops import SENSOR_REASONS, SOURCE_REASONS
+from tocsin.core.drops import SENSOR_REASONS, SKIP_REASONS, SOURCE_REASONS
 
 PACKAGE = Path(__file__).parents[2] / "operator/tocsin"
-TAKE_A_REASON = {"drop", "dropped", "refused", "count_stray", "Refusal", "EventRejected"}
-LISTED = {reason.name for reason in (*SOURCE_REASONS, *SENSOR_REASONS)}
+TAKE_A_REASON = {"drop", "skip", "fail", "dropped", "refused", "count_stray", "Refusal", "EventRejected"}
+LISTED = {reason.name for reason in (*SOURCE_REASONS, *SENSOR_REASONS, *SKIP_REASONS)}
 TREES = [ast.parse(path.read_text()) for path in PACKAGE.rglob("*.py") if path.name != "drops.py"]
 
 

@@ -12,13 +12,19 @@ from tocsin.core.times import SECOND
 SEEDS = range(150)
 
 
-def scenario(seed, *, tight_limits=False):
+def scenario(seed, *, tight_limits=False, across_keys=True):
     rng = random.Random(seed)
-    spec = random_logic(rng)
+    spec = random_logic(rng, across_keys=across_keys)
     spec["limits"] = {"dedupeWindow": "10s"}
     if tight_limits:
         spec["maxKeys"] = 4
-        spec["limits"] |= {"dedupeIds": 8, "windowEvents": 4, "waitingEvents": 3}
+        spec["limits"] |= {
+            "dedupeIds": 8,
+            "windowEvents": 4,
+            "waitingEvents": 3,
+            "sequenceAttempts": 2,
+            "splitItems": 2,
+        }
     return rng, spec, random_events(rng, spec, 120, START)
 
 
@@ -84,7 +90,7 @@ def test_a_snapshot_taken_while_running_replaces_all_earlier_history(seed):
 
 @pytest.mark.parametrize("seed", SEEDS[:80])
 def test_partitions_together_fire_as_one_does(seed):
-    rng, spec, events = scenario(seed)
+    rng, spec, events = scenario(seed, across_keys=False)
     count = rng.randint(2, 4)
     parts = [undisturbed(spec, events, partition=index, partitions=count).firings for index in range(count)]
 
@@ -104,7 +110,7 @@ def test_any_edit_leaves_state_that_works(seed):
     for index, (arrival, event) in enumerate(events):
         if index % 20 == 19:
             assert not any("error" in counts.dropped for counts in run.engine.counts().values())
-            other = random_logic(rng)
+            other = random_logic(rng, across_keys=True)
             kept = {name: spec[name] for name in ("dependencies", "rules", "triggers")}
             run.restart({**other, **kept} if index % 40 == 19 else other)
         run.engine.feed(event, arrival)
@@ -113,6 +119,37 @@ def test_any_edit_leaves_state_that_works(seed):
     run.commit()
     assert set(run.journal) == {name for name, _ in run.engine.entries()}
     assert len({firing.id for firing in run.firings}) == len(run.firings)
+
+
+@pytest.mark.parametrize("seed", SEEDS[:80])
+def test_a_rule_gives_the_same_whatever_other_rules_there_are(seed):
+    _, spec, events = scenario(seed)
+    spec.pop("keyTTL", None)
+    # These join nothing, and nothing reads them.
+    added = [
+        {"name": f"extra{index}", "from": [each["name"]], "steps": [step]}
+        for each in spec["dependencies"]
+        for index, step in enumerate(
+            [{"alert": {"silentFor": "1s"}}, {"window": {"size": "1s"}}], 10 * int(each["name"][1])
+        )
+    ]
+    # IDs are left out: a timer's depends on when its key was last seen, and the added rules watch more of that.
+    spec["rules"] = [
+        rule | {"steps": [step for step in rule["steps"] if not _reads_ids(step)]} for rule in spec["rules"]
+    ]
+
+    def outcomes(rules):
+        firings = undisturbed(spec | {"rules": rules}, events).firings
+        found = [
+            [each.trigger, each.key, each.time, {name: e.data for name, e in each.events.items()}] for each in firings
+        ]
+        return sorted(as_json(found))
+
+    assert outcomes([*added, *spec["rules"]]) == outcomes(spec["rules"])
+
+
+def _reads_ids(step):
+    return "sample" in step or "select" in step
 
 
 def test_the_random_sensors_fire_often_enough_to_prove_something():

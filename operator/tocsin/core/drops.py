@@ -44,28 +44,47 @@ SENSOR_REASONS = (
     DropReason("transform_error", "Dependency", True, "The transform failed on it"),
     DropReason("filter_error", "Dependency", True, "A filter failed on it"),
     DropReason("filtered", "Dependency, `where`", False, "A filter or test is false"),
-    DropReason("unusable_key", "Dependency", True, "`key` gave nothing usable"),
+    DropReason("unusable_key", "Dependency, rule", True, "`key` gave nothing usable"),
     DropReason("unusable_time", "Dependency", True, "`time` gave nothing usable"),
-    DropReason("late", "Dependency", True, "Its key had already gone past its time"),
+    DropReason("late", "Dependency, rule, step, conditions", True, "Its key, or this node, had gone past its time"),
     DropReason("early", "Dependency", True, "Its time is over 5 minutes ahead of its arrival"),
-    DropReason("waiting_full", "Dependency", True, "Its key had reached `limits.waitingEvents`"),
-    DropReason("key_evicted", "Dependency", True, "`maxKeys` removed its key while it waited"),
-    DropReason("unusable", "Step", True, "An expression gave nothing usable"),
-    DropReason("window_full", "Step", True, "Its key had reached `limits.windowEvents`"),
-    DropReason("no_match", "`lookup`", False, "There is no row for it, and no `default`"),
+    DropReason("waiting_full", "Dependency, rule", True, "Its key had reached `limits.waitingEvents`"),
+    DropReason("key_evicted", "Dependency, rule", True, "`maxKeys` removed its key while it waited"),
+    DropReason("unusable", "Step, `split`", True, "An expression gave nothing usable"),
+    DropReason("split_full", "`split`", True, "Its list is longer than `limits.splitItems`"),
+    DropReason("split_empty", "`split`", False, "Its list is empty"),
+    DropReason("sequence_full", "`sequence`", True, "It started no attempt, past `limits.sequenceAttempts`"),
+    DropReason("leap_full", "Step", True, "A timer was passed over: one leap of a key's clock runs 1,000 in a rule"),
+    DropReason("no_values", "Step", False, "It is an empty window's summary or an expiry, and gave nothing usable"),
+    DropReason("no_previous", "`detect`", False, "It is its key's first value, and the test needs `previous`"),
+    DropReason("muted", "`alert`", False, "`muteWhen` held back the change that it made"),
+    DropReason("already_held", "Conditions", False, "With `hold: first`, an earlier event is held"),
+    DropReason("window_full", "Step, conditions", True, "Its key had reached `limits.windowEvents`"),
+    DropReason("no_match", "`lookup`, `join`", False, "It has no row and no `default`, or no pair passed `where`"),
     DropReason("sampled_out", "`sample`", False, "Its ID is not in the sample"),
     DropReason("throttled", "`throttle`", False, "Another event passed too recently"),
     DropReason("between_windows", "`window`", False, "`every` is longer than `size`, and it fell in the gap"),
-    DropReason("no_hit", "`detect`", False, "It was tested, and is no hit"),
+    DropReason("no_hit", "`detect`, `sequence`", False, "It was tested, and is no hit"),
     DropReason("unchanged", "`detect`, `alert`, `fsm`", False, "It was tested, and there is nothing new to emit"),
-    DropReason("replaced", "Conditions", False, "It was held until a newer event came"),
-    DropReason("expired", "Conditions", False, "It was held until the time limit"),
+    DropReason("replaced", "Conditions, `alert`", False, "A newer event, or a later reminder, took its place"),
+    DropReason("expired", "Conditions, `sequence`, `alert`", False, "It was held until the time limit"),
     DropReason("reset", "Conditions", False, "It was held until `conditionsReset`"),
     DropReason("nothing_held", "Conditions", False, "It is a Y, and no X was held"),
-    DropReason("cancelled", "Conditions", False, "It is an X, and its `!Y` came in time"),
-    DropReason("matched", "`join`", False, "With `emit: expired`, its partner came"),
+    DropReason("cancelled", "Conditions, `sequence`", False, "Its `!Y` came, or an event ended its attempt"),
+    DropReason("matched", "`join`, `sequence`", False, "With `emit: expired`, its match was completed"),
     DropReason("error", "Any", True, "A fault in Tocsin: please report it"),
 )
 
+# The event goes on, less one value.
+SKIP_REASONS = (
+    DropReason("unusable_field", "`set`, `select`", True, "A field's expression failed, so the field is null"),
+    DropReason("unusable_value", "`window`, `rolling`", True, "An aggregate's expression failed, or gave a wrong type"),
+    DropReason("unusable_test", "`join`", True, "`where` failed on a pair, which is therefore no match"),
+    DropReason(
+        "unusable_wait", "`fsm`", True, "After a timer, an `after` from the data failed, so it is not waited for"
+    ),
+    DropReason("extra_outputs", "`transform`", True, "A jq program gave more outputs than the first, which is used"),
+)
+
 SOURCE_FAULTS = frozenset(reason.name for reason in SOURCE_REASONS if reason.is_fault)
-SENSOR_FAULTS = frozenset(reason.name for reason in SENSOR_REASONS if reason.is_fault)
+SENSOR_FAULTS = frozenset(reason.name for reason in (*SENSOR_REASONS, *SKIP_REASONS) if reason.is_fault)

@@ -13,6 +13,10 @@ MAX_DEPTH = 100
 # The type of every event that a Sensor makes.
 SENSOR_MADE = "sensor"
 
+# The roles of what a `window` or `rolling` emits. The idle ones come of time passing with no event.
+SUMMARY, EMPTY_SUMMARY, EXPIRY = "summary", "empty", "expiry"
+IDLE_ROLES = frozenset({EMPTY_SUMMARY, EXPIRY})
+
 
 class Event(Struct, array_like=True, gc=False):
     """Stored in journals by position: add fields at the end only."""
@@ -30,6 +34,9 @@ class Event(Struct, array_like=True, gc=False):
     sender: str = ""
     # The publications by Sensors that led to it, each as SENSOR/EVENT. Their number is its hops.
     via: tuple[str, ...] = ()
+    # In rules only: one of the roles above, and the input that gave it, where a rule reads context.input.
+    role: str = ""
+    input: str = ""
 
     @property
     def unique_id(self) -> str:

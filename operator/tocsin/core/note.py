@@ -10,13 +10,14 @@ class Note(Struct, gc=False):
     time: Micros
     # source/SOURCE/EVENT, dependency/NAME, rule/NAME, rule/NAME/STEP_INDEX, trigger/NAME or dead-letter/NAME.
     node: str
-    # From the engine: passed, dropped, waiting, held, emitted, fired. From the dispatcher: succeeded, failed, kept.
+    # From the engine: passed, dropped, skipped, waiting, held, emitted, fired.
+    # From the dispatcher: succeeded, failed, kept.
     # `why` adds released.
     outcome: str
     key: str
     # The event that the node took in or, for `emitted`, gave out. None for a firing and its attempts.
     event: Event | None
-    # Why it was dropped: one of a fixed set of words, fit for a metric label.
+    # Why it, or a value of it, was dropped or skipped: one of a fixed set of words, fit for a metric label.
     reason: str = ""
     # str() of it is a sentence for people. It is rendered only when someone looks.
     detail: object = ""

@@ -60,7 +60,7 @@ def format_path(path: FieldPath) -> str:
     return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).removeprefix(".")
 
 
-def _duration(value: object) -> int:
+def read_duration(value: object) -> int:
     if not isinstance(value, str) and value != 0:
         raise ValueError(f"{value!r} is not a duration: give it a unit, as in 90s or 1h30m")
     return parse_duration(str(value))
@@ -83,7 +83,7 @@ def _refuse(value: object) -> object:
 # Text in the manifest, microseconds in the model.
 Duration = Annotated[
     int,
-    BeforeValidator(_duration),
+    BeforeValidator(read_duration),
     PlainSerializer(format_duration),
     WithJsonSchema({"x-kubernetes-int-or-string": True}),
 ]

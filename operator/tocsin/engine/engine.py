@@ -17,8 +17,9 @@ from tocsin.core.note import Note
 from tocsin.core.spec import ConfigMapRef
 from tocsin.core.times import Micros
 from tocsin.engine.admission.dedupe import Dedupe
+from tocsin.engine.admission.dependencies import Admitted, SourceNode
 from tocsin.engine.graph import Graph
-from tocsin.engine.rules.nodes import StatelessNode
+from tocsin.engine.rules.step_nodes import StatelessNode
 from tocsin.engine.rules.tables import Table, read_table
 from tocsin.engine.spec.logic import Logic
 from tocsin.engine.state import inspection
@@ -55,12 +56,12 @@ class Engine:
         self.next_due = NEVER
         self.firings: list[Firing] = []
         self.notes: deque[Note] = deque(maxlen=history)
-        self._writes_notes = True
         # What started afresh at a restore.
         self.notices: list[str] = []
         self._dedupe = Dedupe(logic.limits.dedupe_window, logic.limits.dedupe_ids)
         self._graph = Graph(logic.plan, identity, partitions, self._dedupe, self.firings, self.notes)
         self._sources = self._graph.sources
+        self._deepest = max(domain.depth for domain in self._graph.domains)
         self.subjects = set(self._sources)
         for ref, text in tables.items():
             self.set_table(ref, text)
@@ -83,9 +84,15 @@ class Engine:
         if not self._dedupe.is_new(source.seen, event.unique_id, self.now):
             source.drop(arrival, "", event, "duplicate", "an event with this ID came within the dedupe window")
             return
-        admitted = source.offer(event, arrival, message)
-        if not admitted:
-            return
+        if admitted := source.offer(event, arrival, message):
+            self._take(source, admitted, arrival)
+        if source.splitters:
+            for admitted in filter(None, source.split(event, arrival)):
+                while self.next_due <= self.now:
+                    self.advance(self.now)
+                self._take(source, admitted, arrival)
+
+    def _take(self, source: SourceNode, admitted: list[Admitted], arrival: Micros) -> None:
         keys_before = len(self._store.recent)
         if source.immediate:
             self._applier.apply_now(admitted, arrival)
@@ -108,24 +115,18 @@ class Engine:
 
     def finish(self, until: Micros | None) -> Iterator[None]:
         """Runs on until no event waits, and to `until` plus lateness if that is later. Timers due just then fire."""
-        ends = [self.now, self.now if until is None else until + self._graph.plan.lateness]
-        for state in self._store.all_keys():
-            for index, places in (state.waiting or {}).items():
-                ends.append(max(places)[0] + self._graph.domains[index].behind(state))
-        self.now = max(ends)
-        while not self._work(2 * self.now + 1, _BUDGET):
+        # Re-keyed events wait once more, and the timers that made them must not run on meanwhile.
+        for depth in range(self._deepest + 1):
+            if depth:
+                self._schedule.run_timers_from(depth)
+            ends = [self.now, self.now if until is None else until + (depth + 1) * self._graph.plan.lateness]
+            for state in self._store.all_keys():
+                for index, places in (state.waiting or {}).items():
+                    ends.append(max(places)[0] + self._graph.domains[index].behind(state))
+            self.now = max(ends)
+            while not self._work(2 * self.now + 1, _BUDGET):
+                yield
             yield
-        yield
-
-    def write_notes(self, wanted: bool) -> None:
-        """Stopping forgets the notes so far, since paths with steps missing would mislead."""
-        if wanted == self._writes_notes or not self.notes.maxlen:
-            return
-        self._writes_notes = wanted
-        for node in self._graph.nodes():
-            node.notes = self.notes if wanted else None
-        if not wanted:
-            self.notes.clear()
 
     def take_firings(self) -> list[Firing]:
         firings = self.firings.copy()
@@ -169,6 +170,13 @@ class Engine:
         """By the ID of the node, since this engine was made."""
         return {node.id: node.counts() for node in self._graph.nodes()}
 
+    def take_lateness_needed(self) -> dict[str, Micros]:
+        """For each node, the lateness that would have kept what it has dropped as late since the last call."""
+        needed = {node.id: node.lateness_needed for node in self._graph.nodes() if node.lateness_needed}
+        for node in self._graph.nodes():
+            node.lateness_needed = 0
+        return needed
+
     @property
     def key_count(self) -> int:
         return len(self._keys)
@@ -211,10 +219,14 @@ class Engine:
     def _work(self, last_rank: int, budget: int) -> bool:
         heap, keys = self._schedule.heap, self._keys
         for _ in range(max(budget, 1)):
-            if heap and heap[0][0] <= last_rank:
+            # In order of time, since one key's tick can reach another that is due to be forgotten.
+            retirement = keys.due()
+            if heap and heap[0][0] <= last_rank and heap[0][0] < 2 * retirement:
                 for state in self._applier.run_next():
                     keys.release(state)
-            elif keys.due() <= self.now:
+                if self._deepest:
+                    keys.enforce_limit(self.now)
+            elif retirement <= self.now:
                 keys.retire_oldest()
             else:
                 self._plan()

@@ -10,14 +10,18 @@ from tocsin.core.note import Note
 from tocsin.engine.admission.dedupe import Dedupe, Subject
 from tocsin.engine.admission.dependencies import DependencyNode, Partition, SourceNode
 from tocsin.engine.plan import NodePlan, Origin, Plan, RulePlan, StepPlan, TriggerPlan
-from tocsin.engine.rules.matching import Matcher
-from tocsin.engine.rules.nodes import MatchingNode, RuleNode, StatefulNode, StatelessNode, StepNode, TriggerNode
+from tocsin.engine.rules.matching import FirstMatcher, Matcher, NewestMatcher
+from tocsin.engine.rules.matching_all import AllMatcher
+from tocsin.engine.rules.nodes import Handed, Handover, MatchingNode, RekeyedRuleNode, RuleNode, TriggerNode
+from tocsin.engine.rules.step_nodes import StatefulNode, StatelessNode, StepNode
 from tocsin.engine.rules.steps.base import StatefulStep
 from tocsin.engine.state.format import fingerprint
 from tocsin.engine.state.store import Slot
 from tocsin.engine.tick import Node
 from tocsin.engine.time.domain import Domain
 from tocsin.languages.cron import compile_cron
+
+_MATCHERS: dict[str, type[Matcher]] = {"newest": NewestMatcher, "first": FirstMatcher, "all": AllMatcher}
 
 
 class Graph:
@@ -32,13 +36,20 @@ class Graph:
         self._domains = {origin: domain for domain in self.domains for origin in plan.clocks[domain.index]}
         self.slots: list[Slot] = []
         self._next_cell = len(self.domains)
+        # By name, where the newest event of a dependency or rule is kept: for `latest`, and for lookups.
+        self.latest_slots: dict[str, Slot] = {}
+        self.row_slots: dict[str, Slot] = {}
+        # Re-keyed events, from the tick that gave them out until they have entered their new keys.
+        self.handed: list[Handed] = []
         self.dependencies: dict[str, DependencyNode] = {}
         self.sources: dict[Subject, SourceNode] = {}
         for each in plan.dependencies:
-            node = self.dependencies[each.spec.name] = DependencyNode(each.spec, self.partition, notes)
+            node = self.dependencies[each.spec.name] = DependencyNode(
+                each.spec, self.partition, notes, plan.limits.split_items
+            )
             node.domain, subject = self.domain_of(each), each.origins[0].subject
             source = self.sources.setdefault(subject, SourceNode(each.inputs[0], dedupe.of(subject), notes))
-            source.dependencies.append(node)
+            (source.splitters if each.spec.split else source.dependencies).append(node)
             source.immediate &= node.domain.on_arrival
         self.rules: dict[str, RuleNode] = {}
         for rule in plan.rules:
@@ -47,6 +58,9 @@ class Graph:
             self._trigger(trigger, position, identity, firings)
             for position, trigger in enumerate(plan.triggers, len(self.rules))
         ]
+        # Where events enter a key, by name.
+        rekeyed = {name: rule for name, rule in self.rules.items() if isinstance(rule, RekeyedRuleNode)}
+        self.entrances: dict[str, DependencyNode | RekeyedRuleNode] = {**self.dependencies, **rekeyed}
         self._track_keys()
 
     def stateful_steps(self) -> Iterator[StatefulNode]:
@@ -54,9 +68,6 @@ class Graph:
 
     def holders(self) -> Iterator[MatchingNode]:
         return chain(self.rules.values(), self.triggers)
-
-    def inputs(self) -> Iterator[DependencyNode | RuleNode]:
-        return chain(self.dependencies.values(), self.rules.values())
 
     def nodes(self) -> Iterator[Node]:
         rules = chain.from_iterable((rule, *rule.steps) for rule in self.rules.values())
@@ -68,64 +79,92 @@ class Graph:
     def _domain(self, index: int, origins: set[Origin]) -> Domain:
         name, lateness = " ".join(sorted(origin.clock_name for origin in origins)), self.plan.lateness
         on_arrival = not (lateness or any(origin.timed for origin in origins))
-        return Domain(index, name, any(origin.keyed for origin in origins), lateness, on_arrival)
+        return Domain(
+            index,
+            name,
+            any(origin.keyed for origin in origins),
+            lateness,
+            on_arrival,
+            len(self.plan.upstream_of(origins)),
+        )
 
     def _track_keys(self) -> None:
         for source in self.sources.values():
-            for node in source.dependencies:
+            for node in (*source.dependencies, *source.splitters):
                 node.domain.tracked |= not source.immediate
+        for domain in self.domains:
+            domain.tracked |= not domain.on_arrival
         # Any event of a key keeps it from being forgotten, even one whose own path has no state.
         if any(domain.keyed and domain.tracked for domain in self.domains):
             for domain in self.domains:
                 domain.tracked |= domain.keyed
 
     def _rule(self, rule: RulePlan) -> RuleNode:
-        domain, join, matcher = self.domain_of(rule), rule.spec.join, None
+        domain, join, position, matcher = self.domain_of(rule), rule.spec.join, len(self.rules), None
         if join and rule.conditions:
-            matcher = Matcher(rule.conditions, join.within, emit_expired=join.emit == "expired")
-        node = RuleNode(rule, len(self.rules), matcher, self._notes)
+            expired = join.emit == "expired"
+            matcher = _MATCHERS[join.hold](rule.conditions, join.within, where=rule.where, emit_expired=expired)
+        node = self._rekeyed(rule, position) if rule.spec.key else RuleNode(rule, position, matcher, self._notes)
         self._give_holding(node, domain, _shape(rule))
-        node.steps = [self._step(each, domain, _shape(rule)) for each in rule.steps]
+        timers: list[Slot] = []
+        node.steps = [self._step(each, _shape(rule), timers) for each in rule.steps]
         node.reads = self._latest_reads(rule)
         domain.runners.append(node)
         return node
 
-    def _step(self, plan: StepPlan, domain: Domain, shape: object) -> StepNode:
+    def _rekeyed(self, rule: RulePlan, position: int) -> RekeyedRuleNode:
+        node = RekeyedRuleNode(rule, position, self.domain_of(rule), self._notes)
+        for domain in dict.fromkeys(self.domain_of(self.plan.named[name]) for name in rule.input_names):
+            domain.runners.append(Handover(node, rule.input_names, self.handed))
+        return node
+
+    def _step(self, plan: StepPlan, shape: object, rule_timers: list[Slot]) -> StepNode:
         if not isinstance(step := plan.step, StatefulStep):
-            return StatelessNode(plan, self._notes)
+            stateless = StatelessNode(plan, self._notes)
+            if plan.spec.lookup and plan.spec.lookup.from_:
+                stateless.row_slot = self._keep_newest(plan.spec.lookup.from_, "rows", self.row_slots)
+            return stateless
+        domain = self.domain_of(plan)
         slot = self._slot(plan.id, domain, shape, has_rows=step.has_rows)
-        node = StatefulNode(plan, slot, self.plan.limits.window_events, self._notes)
+        node = StatefulNode(plan, self.plan, slot, rule_timers, self._notes)
         if node.timed:
             domain.timers.append((slot, node.timed.due))
         return node
 
     def _trigger(self, plan: TriggerPlan, position: int, identity: Identity, firings: list[Firing]) -> TriggerNode:
-        resets = [compile_cron(reset.by_time.cron, reset.by_time.timezone) for reset in plan.spec.conditions_reset]
-        matcher, domain = Matcher(plan.conditions, plan.spec.conditions_within, resets), self.domain_of(plan)
+        spec, domain = plan.spec, self.domain_of(plan)
+        resets = [compile_cron(reset.by_time.cron, reset.by_time.timezone) for reset in spec.conditions_reset]
+        matcher = _MATCHERS[hold := spec.conditions_hold](plan.conditions, spec.conditions_within, resets=resets)
         node = TriggerNode(plan, position, matcher, identity, firings, self._notes)
-        self._give_holding(node, domain, domain.keyed)
+        self._give_holding(node, domain, domain.keyed if hold == "newest" else [domain.keyed, hold])
         domain.runners.append(node)
         return node
 
     def _give_holding(self, node: MatchingNode, domain: Domain, shape: object) -> None:
         if node.matcher and node.matcher.conditions.held:
-            node.slot = self._slot(node.id, domain, shape)
+            node.slot = self._slot(node.id, domain, shape, has_rows=node.matcher.has_rows)
+            node.max_rows = self.plan.limits.window_events
             if node.matcher.has_timers:
                 domain.timers.append((node.slot, node.matcher.due))
 
     def _latest_reads(self, rule: RulePlan) -> list[tuple[str, Slot, bool]] | None:
         """Only the names that some expression reads are kept."""
-        expressions = [formula.expression for each in rule.steps for formula in each.step.formulas]
+        expressions = [formula.expression for formula in rule.formulas]
         members = [expression.members("latest") for expression in expressions if "latest" in expression.names]
         if not members:
             return None
-        reads = []
-        for node in self.inputs():
-            name, read = node.name, self.plan.named[node.name]
-            if any(names is None or name in names for names in members):
-                node.latest = node.latest or self._slot(f"latest/{name}", self.domain_of(read), _shape(read))
-                reads.append((name, node.latest, read.keyed))
-        return reads
+        return [
+            (name, self._keep_newest(name, "latest", self.latest_slots), self.plan.named[name].keyed)
+            for name in (*self.dependencies, *self.rules)
+            if any(names is None or name in names for names in members)
+        ]
+
+    def _keep_newest(self, name: str, use: str, slots: dict[str, Slot]) -> Slot:
+        if name not in slots:
+            read = self.plan.named[name]
+            slots[name] = self._slot(f"{use}/{name}", self.domain_of(read), _shape(read))
+            (self.dependencies.get(name) or self.rules[name]).newest.append(slots[name])
+        return slots[name]
 
     def _slot(self, node: str, domain: Domain, shape: object, *, has_rows: bool = False) -> Slot:
         slot = Slot(fingerprint(node, shape), node, self._next_cell, has_rows)
@@ -138,4 +177,7 @@ class Graph:
 def _shape(node: NodePlan) -> object:
     """What an edit must leave alone for the state of a dependency or rule to stay. It is part of the stored names."""
     keys = sorted({origin.shape for origin in node.origins})
-    return [keys, [(each.spec.kind, each.step.shape) for each in node.steps]] if isinstance(node, RulePlan) else keys
+    if not isinstance(node, RulePlan):
+        return keys
+    hold = [node.spec.join.hold] if node.spec.join and node.spec.join.hold != "newest" else []
+    return [keys, [(each.spec.kind, each.step.shape) for each in node.steps], *hold]

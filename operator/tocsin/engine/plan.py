@@ -11,9 +11,11 @@ from typing import NewType
 
 from tocsin.core.spec import all_faults
 from tocsin.core.times import DAY, SECOND, Micros
+from tocsin.engine.rules.formulas import Formula
 from tocsin.engine.rules.steps.base import Step
 from tocsin.engine.rules.steps.registry import StepSpec
-from tocsin.engine.spec.model import Dependency, Limits, Rule, TriggerConditions
+from tocsin.engine.spec.model import NO_KEY, Dependency, Limits, Rule, TriggerConditions
+from tocsin.engine.spec.totals import build_step
 from tocsin.engine.state.format import fingerprint
 from tocsin.languages.conditions import Conditions, all_of, compile_conditions
 
@@ -26,7 +28,7 @@ _DEFAULT_KEY_TTL = 7 * DAY
 
 @dataclass(frozen=True, eq=False)
 class Origin:
-    """Where events get their key and their place on a clock."""
+    """Where events get their key and their place on a clock: a dependency, or a rule with a key."""
 
     name: str
     keyed: bool
@@ -36,6 +38,8 @@ class Origin:
     shape: str
     clock_name: str
     subject: tuple[str, str]
+    # For a rule with a key, the origins of its inputs.
+    upstream: tuple["Origin", ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +77,11 @@ class RulePlan(NodePlan):
     # Of its join.
     conditions: Conditions | None
     input_names: tuple[str, ...]
+    where: Formula | None
+
+    @property
+    def formulas(self) -> list[Formula]:
+        return [*filter(None, [self.where]), *(formula for each in self.steps for formula in each.step.formulas)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,6 +111,17 @@ class Plan:
             apart = [group for group in groups if not group & members]
             groups = [*apart, members.union(*(group for group in groups if group & members))]
         return groups
+
+    def upstream_of(self, clock: set[Origin]) -> list[list[set[Origin]]]:
+        """The clocks whose events are re-keyed into this one, then those behind them, and so on, a level at a time."""
+        levels: list[list[set[Origin]]] = []
+        level = [clock]
+        # Only a clock that feeds itself, which is a fault, could go on for longer.
+        for _ in self.clocks:
+            feeding = {source for group in level for origin in group for source in origin.upstream}
+            if level := [group for group in self.clocks if group & feeding]:
+                levels.append(level)
+        return levels
 
 
 def compile_plan(
@@ -137,7 +157,8 @@ def dependency_id(spec: Dependency) -> NodeId:
 
 def _dependency(spec: Dependency) -> DependencyPlan:
     subject, clock_name = (spec.event_source_name, spec.event_name), fingerprint(spec.name, spec.key, spec.time)
-    origin = Origin(spec.name, bool(spec.key), bool(spec.time), spec.key or "", clock_name, subject)
+    shape = f"{spec.key or ''} of each in {spec.split}" if spec.split else spec.key or ""
+    origin = Origin(spec.name, bool(spec.key), bool(spec.time), shape, clock_name, subject)
     return DependencyPlan(dependency_id(spec), (NodeId("source/{}/{}".format(*subject)),), (origin,), spec)
 
 
@@ -147,11 +168,18 @@ def _rule(spec: Rule, named: Mapping[str, NodePlan]) -> RulePlan:
     names = conditions.names if conditions else tuple(dict.fromkeys(spec.from_))
     inputs = [named[name] for name in names if name in named]
     feeding, origins, steps = tuple(node.id for node in inputs), _origins(inputs), []
-    for index, step in enumerate(spec.steps):
-        if all(fault.warning for fault in all_faults(step)):
-            steps.append(StepPlan(NodeId(f"rule/{spec.name}/{index}"), feeding, origins, index, step, step.build()))
-            feeding = (steps[-1].id,)
-    return RulePlan(NodeId(f"rule/{spec.name}"), feeding, origins, spec, tuple(steps), conditions, names)
+    if spec.key and origins:
+        timed = any(origin.timed for origin in origins)
+        clock_name = fingerprint("rule", spec.name, spec.key, timed)
+        shape = f"re-keyed to {spec.key}"
+        origins = (Origin(spec.name, spec.key != NO_KEY, timed, shape, clock_name, origins[0].subject, origins),)
+    sound = {index: step for index, step in enumerate(spec.steps) if all(fault.warning for fault in all_faults(step))}
+    for place, (index, step) in enumerate(sound.items()):
+        built = build_step(list(sound.values()), place)
+        steps.append(StepPlan(NodeId(f"rule/{spec.name}/{index}"), feeding, origins, index, step, built))
+        feeding = (steps[-1].id,)
+    where = Formula(spec.join.where) if spec.join and spec.join.where else None
+    return RulePlan(NodeId(f"rule/{spec.name}"), feeding, origins, spec, tuple(steps), conditions, names, where)
 
 
 def _trigger(spec: TriggerConditions, default: Conditions, named: Mapping[str, NodePlan]) -> TriggerPlan:

@@ -38,6 +38,12 @@ class Conditions:
     # For `together`: whether these held events satisfy it.
     is_met: Test = bool
 
+    @property
+    def makes_pairs(self) -> bool:
+        if self.form != "together":
+            return self.form != "each"
+        return len(self.names) == 2 and not any(self.is_met({name: None}) for name in self.names)
+
 
 @dataclass(frozen=True, slots=True)
 class _Term:
@@ -89,6 +95,8 @@ class _Parser:
         return result
 
     def sequence(self) -> Conditions:
+        if self.tokens.count("->") > 1:
+            self.fail("-> stands once: for a longer chain, use a rule's sequence step")
         first = self.side()
         if not self.accept("->"):
             self.unexpected("->")

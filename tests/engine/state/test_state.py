@@ -159,12 +159,18 @@ def before_the_sample():
     return run
 
 
+def as_released(data):
+    """Without alert.key, which came later."""
+    return data | {"alert": {k: v for k, v in data["alert"].items() if k != "key"}} if "alert" in data else data
+
+
 def after_the_sample(run):
     run.commit()
     run.firings.clear()
     run.send(21, "limit", 99, "e1").send(22, "other", {"k": "x", "t": at(19) / 1e6}, "last").finish(200).commit()
     return [
-        [firing.id, firing.time, {name: event.data for name, event in firing.events.items()}] for firing in run.firings
+        [firing.id, firing.time, {name: as_released(event.data) for name, event in firing.events.items()}]
+        for firing in run.firings
     ]
 
 

@@ -14,7 +14,7 @@ def reading(seconds, key="x", **more):
 
 def test_a_key_is_text_and_an_unusable_one_drops_the_event():
     run = Run(one_rule(COUNTING, "key: data.k"))
-    for key in (7, 7.0, "7", 7.5, True, "", None, [7], {}):
+    for key in (7, 7.0, "7", 7.5, True, "", None, [[7]], {}):
         run.send(1, "m", {"k": key})
     assert [row[1:] for row in run.fired("key", "r.seen")] == [("7", 1), ("7", 2), ("7", 3), ("7.5", 1), ("true", 1)]
     assert run.dropped("dependency/m") == {"unusable_key": 4}
@@ -61,7 +61,7 @@ def test_late_is_also_at_or_before_a_timer_that_closed_something():
     run = Run(one_rule("{window: {size: 10s, aggregate: {events: count()}}}", "time: data.t"))
     run.send(1, "m", reading(1)).send(30, "m", reading(10)).send(30, "m", reading(10.1))
     assert run.finish(60).fired("r.events") == [(10, 1), (20, 1)]
-    assert run.dropped("dependency/m") == {"late": 1}
+    assert (run.dropped("dependency/m"), run.dropped("rule/r/0")) == ({}, {"late": 1})
 
 
 def test_time_passing_with_no_timer_makes_nothing_late():

@@ -123,6 +123,7 @@ spec:
                       properties:
                         jq: {description: 'A jq program. Its first output, which must be an object, is the new data.', type: string}
                         script: {description: A Lua script that reads the global `event` and returns a table., type: string}
+                    split: {type: string, description: 'CEL: a list. Each item becomes the data of an event of its own, before the filters.'}
                     filters:
                       description: Tests that an event must pass.
                       type: object
@@ -228,6 +229,12 @@ spec:
                           description: With expired, give each held event that within forgets, in place of the matches.
                           type: string
                           enum: [matched, expired]
+                        hold:
+                          description: Of several events of one name, which is held. With all, each matches every partner until its time is up.
+                          type: string
+                          enum: [newest, first, all]
+                        where: {x-kubernetes-preserve-unknown-fields: true, description: 'CEL: a test on the pair, which it sees as data.NAME.'}
+                    key: {type: string, description: 'CEL: with from, a new key for each input event. The word none makes them unkeyed.'}
                     steps:
                       description: What is done to the input, in order.
                       type: array
@@ -260,22 +267,31 @@ spec:
                                   name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
                                   key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
                                   optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                              from: {type: string, description: 'A keyed dependency or earlier rule: each key''s newest data is its row.'}
                               match:
                                 description: With prefix, the longest matching key wins.
                                 type: string
                                 enum: [exact, prefix]
                               default: {description: The row when none matches. Without it such an event is dropped., x-kubernetes-preserve-unknown-fields: true}
                           sample: {type: number, minimum: 0, maximum: 1, description: 'Pass this share of events, by a hash of their IDs.'}
-                          throttle: {x-kubernetes-int-or-string: true, description: 'Pass an event, then none for this long.'}
+                          throttle: {x-kubernetes-preserve-unknown-fields: true, description: 'Pass an event, then none for this long: a wait, or {for, by}.'}
                           window:
                             description: Collect events, and emit a summary when the window closes.
                             type: object
                             properties:
-                              size: {x-kubernetes-int-or-string: true, description: 'The window''s length; with gap, the longest that it stays open.'}
+                              size: {x-kubernetes-int-or-string: true, description: 'Its length; with gap or count, the longest that it stays open.'}
                               every: {x-kubernetes-int-or-string: true, description: 'Windows end at its multiples since the epoch. Default: size.'}
-                              count: {type: integer, minimum: 1, description: The window is the last so many events.}
+                              offset: {x-kubernetes-int-or-string: true, description: Windows end this long after those multiples.}
+                              calendar:
+                                type: string
+                                enum: [hour, day, week, month]
+                                description: 'In place of size: a window for each of these. Weeks start Monday.'
+                              timezone: {type: string, description: 'The IANA time zone of calendar. Default: UTC.'}
+                              count: {type: integer, minimum: 1, description: 'The last so many events; with size or gap, the most.'}
                               everyCount: {type: integer, minimum: 1, description: 'Once full, emit after so many more. Default: count.'}
                               gap: {x-kubernetes-int-or-string: true, description: Close this long after the last event.}
+                              newestBy: {x-kubernetes-preserve-unknown-fields: true, description: 'CEL: cover only the newest event for each value of this.'}
+                              emitEmpty: {type: integer, minimum: 0, maximum: 1000, description: 'Also emit so many empty windows after one that had events. Default: 1 if a later alert, or detect with for, in this rule tests only aggregates, else 0.'}
                               aggregate:
                                 description: The summary's fields, each as FUNCTION(EXPR).
                                 type: object
@@ -287,6 +303,9 @@ spec:
                             properties:
                               size: {x-kubernetes-int-or-string: true, description: Cover the events of this long before.}
                               count: {type: integer, minimum: 1, description: Cover the last so many events.}
+                              newestBy: {x-kubernetes-preserve-unknown-fields: true, description: 'CEL: cover only the newest event for each value of this.'}
+                              resetWhen: {x-kubernetes-preserve-unknown-fields: true, description: 'CEL: an event for which it is true empties the window.'}
+                              emitOnExpiry: {type: boolean, description: 'With size, also emit when events leave. Default: true if a later alert, or detect with for, in this rule tests only aggregates.'}
                               aggregate:
                                 description: The added fields, each as FUNCTION(EXPR).
                                 type: object
@@ -321,12 +340,15 @@ spec:
                               for: {description: How long it must stay true first., x-kubernetes-int-or-string: true}
                               clearWhen: {x-kubernetes-preserve-unknown-fields: true, description: 'CEL: clear when it is true. Default: when is false.'}
                               clearFor: {description: How long that must stay so first., x-kubernetes-int-or-string: true}
-                              silentFor: {x-kubernetes-int-or-string: true, description: 'In place of when: raise once a key has had no event so long.'}
+                              silentFor: {x-kubernetes-int-or-string: true, description: 'In place of when: raise once a key is silent so long.'}
                               expect:
                                 description: Keys that silentFor watches even before their first event.
                                 type: array
-                                items: {x-kubernetes-int-or-string: true}
-                              escalateAfter: {x-kubernetes-int-or-string: true, description: 'Escalate once, this long after the raise, if still open.'}
+                                items: {x-kubernetes-preserve-unknown-fields: true}
+                              escalateAfter: {x-kubernetes-int-or-string: true, description: 'Escalate once, so long after the raise, if still open.'}
+                              repeatEvery: {x-kubernetes-int-or-string: true, description: 'While it is open, emit a reminder this often.'}
+                              staleAfter: {x-kubernetes-int-or-string: true, description: Clear it this long after the key's last usable event.}
+                              muteWhen: {x-kubernetes-preserve-unknown-fields: true, description: 'CEL: while it is true of the newest event, emit no raise.'}
                           fsm:
                             description: Run a state machine, and emit its transitions.
                             type: object
@@ -345,6 +367,32 @@ spec:
                                     to: {description: The state that it enters., type: string, minLength: 1}
                                     when: {x-kubernetes-preserve-unknown-fields: true, description: 'CEL: take it on an event for which this is true.'}
                                     after: {x-kubernetes-int-or-string: true, description: 'In place of when: take it this long after from was entered.'}
+                          sequence:
+                            description: Emit events that come in stages, one after another.
+                            type: object
+                            required: [stages, within]
+                            properties:
+                              stages:
+                                description: The stages, in order.
+                                type: array
+                                minItems: 1
+                                items:
+                                  description: Its tests also see matched.STAGE and matched.last. An unusable test is false.
+                                  type: object
+                                  required: [name, when]
+                                  properties:
+                                    name: {description: The field that gets its events' data., type: string, pattern: '^[A-Za-z0-9_][A-Za-z0-9_-]*$'}
+                                    when: {description: 'CEL: the events that it takes.', x-kubernetes-preserve-unknown-fields: true}
+                                    unless: {x-kubernetes-preserve-unknown-fields: true, description: 'CEL: an event that ends the wait for this stage.'}
+                                    times: {description: How many events it takes., type: integer, minimum: 1}
+                                    orMore: {description: Go on taking events until the next stage takes one., type: boolean}
+                              within: {description: 'How long an attempt may take, from its first event.', x-kubernetes-int-or-string: true}
+                              strict: {description: An event that an attempt does not take ends it., type: boolean}
+                              overlap: {description: Emit every complete attempt. By default the oldest ends all the others., type: boolean}
+                              emit:
+                                description: With expired, emit each attempt that within ends, in place of the complete ones.
+                                type: string
+                                enum: [matched, expired]
                         minProperties: 1
                         maxProperties: 1
                   x-kubernetes-validations:
@@ -358,8 +406,10 @@ spec:
                 properties:
                   dedupeWindow: {description: How long an event's ID is remembered., x-kubernetes-int-or-string: true}
                   dedupeIds: {description: The most IDs remembered; the oldest go first., type: integer, minimum: 1}
-                  windowEvents: {description: The most events that one key holds in one window., type: integer, minimum: 1}
+                  windowEvents: {description: The most events that one key holds in one step or join., type: integer, minimum: 1}
                   hops: {description: The most publications by Sensors that may follow from one event., type: integer, minimum: 1, maximum: 1000}
+                  splitItems: {description: The longest list that split takes., type: integer, minimum: 1}
+                  sequenceAttempts: {description: The most attempts that one key has in one sequence., type: integer, minimum: 1}
                   waitingEvents: {description: The most events that wait for one key's clock., type: integer, minimum: 1}
               triggers:
                 description: The actions. Each is independent of the others.
@@ -1955,6 +2005,10 @@ spec:
                         name: {description: Unique among the Sensor's triggers., type: string, minLength: 1}
                         conditions: {description: 'Names joined by &&, || and parentheses, or X -> Y, or X -> !Y. Default: all dependencies.', type: string}
                         conditionsWithin: {x-kubernetes-int-or-string: true, description: A held event is forgotten this long after its time.}
+                        conditionsHold:
+                          description: Of several events of one name, which is held. With all, each matches every partner until its time is up.
+                          type: string
+                          enum: [newest, first, all]
                         conditionsReset:
                           description: When to forget all held events, by arrival.
                           type: array

@@ -32,7 +32,12 @@ class Trial:
         self._notes: deque[Note] = deque(maxlen=1)
         self._node = DependencyNode(dependency, Partition(0, 1), self._notes)
 
-    def of(self, event: Event, arrival: Micros) -> Note:
+    def of(self, event: Event, arrival: Micros) -> list[Note]:
+        """How it ends, or with `split` how each of its items does."""
+        items = self._node.items(event, arrival)
+        return [self._outcome(item, arrival) for item in items] if items else [self._notes.pop()]
+
+    def _outcome(self, event: Event, arrival: Micros) -> Note:
         if admitted := self._node.admit(event, arrival):
             return Note(arrival, self._node.id, "passed", admitted[1], admitted[2])
         return self._notes.pop()
@@ -139,8 +144,8 @@ def _line(message: Message, trial: Trial | None, key: str) -> Line | None:
         return {"notice": f"passed over message {message.seq} of the bus, which is no CloudEvent"}
     extra: Line = {"time": format_time(message.arrival)}
     if trial:
-        note = trial.of(event, message.arrival)
-        if note.outcome != "passed" or key not in ("", note.key):
+        passed = (note for note in trial.of(event, message.arrival) if note.outcome == "passed")
+        if (note := next((note for note in passed if key in ("", note.key)), None)) is None:
             return None
         extra |= {"key": note.key} if note.key else {}
         extra |= {"transformed": note.event.data} if note.event and note.event.data is not event.data else {}

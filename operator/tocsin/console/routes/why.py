@@ -137,9 +137,10 @@ class _Inquiry:
     def _tried_again(self, event: Event, message: Message) -> list[Note]:
         arrival, partition = message.arrival, Partition(self._leader.runner.identity.partition, self._spec.partitions)
         tried = [
-            events.Trial(dependency).of(event, arrival)
+            note
             for dependency in self._spec.dependencies
             if (dependency.event_source_name, dependency.event_name) == (event.source, event.subject)
+            for note in events.Trial(dependency).of(event, arrival)
         ]
         notes = [Note(arrival, f"source/{event.source}/{event.subject}", "passed", "", event)]
         notes += [note for note in tried if partition.owns(note.key)]

@@ -1,7 +1,12 @@
 """Where events come in: a node for each source and event name, and one for each dependency."""
 
+import sys
 from collections import deque
+from collections.abc import Callable, Iterator
+from itertools import zip_longest
 from zlib import crc32
+
+from msgspec import structs
 
 from tocsin.core.errors import EvaluationError, describe
 from tocsin.core.event import Event, Json
@@ -14,8 +19,9 @@ from tocsin.engine.admission.rejection import quote
 from tocsin.engine.plan import NodeId, dependency_id
 from tocsin.engine.rules.formulas import Formula, usable_number
 from tocsin.engine.spec.model import KEY_NAMES, TIME_NAMES, Dependency
+from tocsin.engine.state.format import Latest
 from tocsin.engine.state.store import Slot
-from tocsin.engine.tick import Node
+from tocsin.engine.tick import Node, Tick
 from tocsin.engine.time.domain import Domain
 
 _MOST_AHEAD = 5 * MINUTE
@@ -37,25 +43,55 @@ class Partition:
 class DependencyNode(Node):
     # Set once the whole graph is known.
     domain: Domain
-    latest: Slot | None = None
 
-    def __init__(self, spec: Dependency, partition: Partition, notes: deque[Note]) -> None:
+    def __init__(
+        self, spec: Dependency, partition: Partition, notes: deque[Note], most_items: int = sys.maxsize
+    ) -> None:
         super().__init__(dependency_id(spec), notes)
         self.spec = spec
-        self.name = spec.name
+        self.name, self.timed = spec.name, bool(spec.time)
+        # Where its newest event is kept, for the rules that read `latest` or look it up.
+        self.newest: list[Slot] = []
+        self._most_items, self._extra_outputs = most_items, 0
         self._partition = partition if partition.count > 1 else None
-        self._transform = spec.transform.compile() if spec.transform else None
+        self._transform = spec.transform.compile(self._saw_extra_outputs) if spec.transform else None
+        self._split = Formula(spec.split, KEY_NAMES) if spec.split else None
         self._filter = compile_filters(spec.filters, spec.filters_logical_operator)
         self._key = Formula(spec.key, KEY_NAMES) if spec.key else None
         self._time = Formula(spec.time, TIME_NAMES) if spec.time else None
+
+    def items(self, event: Event, arrival: Micros) -> list[Event]:
+        """What to `admit` of an event: itself, or with `split` an event for each item of its transformed data."""
+        if self._split is None:
+            return [event]
+        failure = "transform_error"
+        try:
+            if self._transform:
+                event = self._transformed(self._transform, event, arrival)
+            failure = "unusable"
+            items = self._split.value(event, {})
+            if not isinstance(items, list):
+                raise EvaluationError(f"split: {self._split.text} is {quote(items)}, not a list")
+        except Exception as error:
+            self.drop(arrival, "", event, failure if isinstance(error, EvaluationError) else "error", describe(error))
+        else:
+            if 0 < len(items) <= self._most_items:
+                return [structs.replace(event, id=f"{event.id}/{index}", data=item) for index, item in enumerate(items)]
+            if items:
+                problem = f"its list has {len(items)} items, and limits.splitItems is {self._most_items}"
+                self.drop(arrival, "", event, "split_full", problem)
+            else:
+                self.drop(arrival, "", event, "split_empty", f"{self._split.text} is an empty list")
+        self.received += 1
+        return []
 
     def admit(self, event: Event, arrival: Micros, message: bytes = b"") -> "Admitted | None":
         """Transforms, filters, keys and times an event. None if it goes no further here."""
         self.received += 1
         key, time, failure = "", arrival, "transform_error"
         try:
-            if self._transform:
-                event, message = _changed(event, event.time, self._transform(event.data)), b""
+            if self._transform and not self._split:
+                event, message = self._transformed(self._transform, event, arrival), b""
             if self._filter and (rejection := self._filter(event)) is not None:
                 self.drop(arrival, key, None if message else event, rejection.reason, rejection, message)
                 return None
@@ -76,6 +112,26 @@ class DependencyNode(Node):
             return None
         return self, key, _changed(event, time, event.data)
 
+    def enter(self, tick: Tick, event: Event) -> None:
+        """Its key's clock has reached it."""
+        tick.events[self.name] = [event]
+        for slot in self.newest:
+            tick.store.put(tick.state, slot, Latest(event.data))
+        self.passed += 1
+        if self.notes is not None:
+            self.notes.append(Note(tick.time, self.id, "passed", tick.key, event))
+
+    def _transformed(self, transform: Callable[[Json], Json], event: Event, arrival: Micros) -> Event:
+        self._extra_outputs = 0
+        changed = _changed(event, event.time, transform(event.data))
+        if self._extra_outputs:
+            advice = "jq gave more than one output, and only the first is used: give a list, and use split"
+            self.skip(arrival, "", event, "extra_outputs", advice, self._extra_outputs)
+        return changed
+
+    def _saw_extra_outputs(self, count: int) -> None:
+        self._extra_outputs = count
+
 
 # The dependency, the key, and the event with its time.
 Admitted = tuple[DependencyNode, str, Event]
@@ -85,12 +141,14 @@ class SourceNode(Node):
     def __init__(self, node_id: NodeId, seen: SeenIds, notes: deque[Note]) -> None:
         super().__init__(node_id, notes)
         self.seen = seen
+        # Those that take its events whole, and those that split them.
         self.dependencies: list[DependencyNode] = []
+        self.splitters: list[DependencyNode] = []
         # Whether its events never wait for a clock.
         self.immediate = True
 
     def offer(self, event: Event, arrival: Micros, message: bytes) -> list[Admitted]:
-        """Gives a new event to each dependency."""
+        """Gives a new event to each dependency that takes it whole."""
         self.passed += 1
         note = None
         if self.notes is not None:
@@ -100,9 +158,20 @@ class SourceNode(Node):
             if taken := dependency.admit(event, arrival, message):
                 admitted.append(taken)
         # The notes on an event that goes further keep its data anyway.
-        if not admitted and message and note is not None:
+        if not admitted and message and note is not None and not self.splitters:
             note.event, note.message = None, message
         return admitted
+
+    def split(self, event: Event, arrival: Micros) -> Iterator[list[Admitted]]:
+        """A tick's worth at a time. Items with one index have one ID, and so share a tick as a whole event does."""
+        for items in zip_longest(*[node.items(event, arrival) for node in self.splitters]):
+            admitted = []
+            for node, item in zip(self.splitters, items, strict=True):
+                if item and node.notes is not None:
+                    node.notes.append(Note(arrival, node.id, "emitted", "", item, "", "", (event.id,)))
+                if item and (taken := node.admit(item, arrival)):
+                    admitted.append(taken)
+            yield admitted
 
 
 def _changed(event: Event, time: Micros, data: Json) -> Event:

@@ -10,7 +10,7 @@ from tocsin.core.event import Json
 from tocsin.core.spec import Fault, Spec
 from tocsin.engine.admission.rejection import quote
 from tocsin.languages.evaluation.syntax import compiled_by
-from tocsin.languages.scripts.jq import compile_jq
+from tocsin.languages.scripts.jq import compile_jq, compile_jq_counting
 from tocsin.languages.scripts.lua import compile_lua
 
 # Empty text, as a chart's template leaves it, means that there is no program.
@@ -28,10 +28,10 @@ class Transform(Spec):
         if self.jq and self.script:
             yield Fault(("script",), "is never run, since jq is set too", warning=True)
 
-    def compile(self) -> Callable[[Json], Json]:
+    def compile(self, saw_extra_outputs: Callable[[int], None] = lambda _: None) -> Callable[[Json], Json]:
         """The result raises EvaluationError only."""
         if self.jq:
-            return _giving(compile_jq(self.jq), (dict,), "jq must give an object")
+            return _giving(compile_jq_counting(self.jq, saw_extra_outputs), (dict,), "jq must give an object")
         if self.script:
             return _giving(compile_lua(self.script), (dict, list), "the script must return a table")
         return lambda data: data

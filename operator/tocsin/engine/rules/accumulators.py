@@ -1,14 +1,17 @@
 """What an aggregate keeps while values come and go.
 
 A result depends only on the values that are in, never on those that were, so a restore that adds them again
-gives the same bits. Values leave oldest first. The Structs are stored by position: add fields at the end only.
+gives the same bits. Values leave oldest first, except under `newestBy`. The Structs
+are stored by position: add fields at the end only.
 """
 
 import math
-from collections import deque
+from bisect import bisect_left, insort
+from collections import OrderedDict, deque
 from collections.abc import Callable, Hashable
 from typing import Any, Protocol
 
+import msgspec
 from msgspec import Struct
 
 from tocsin.core.event import Json
@@ -133,8 +136,38 @@ class Greatest(Struct, array_like=True, gc=False, tag="greatest"):
             self.value = value
 
 
+def rank(by: Json) -> tuple[bool, Json]:
+    """Of the BY of maxBy and minBy. Numbers come before texts."""
+    return isinstance(by, str), by
+
+
+def is_above(pair: Json, other: Json) -> bool:
+    return rank(pair[0]) > rank(other[0])
+
+
+def is_below(pair: Json, other: Json) -> bool:
+    return rank(pair[0]) < rank(other[0])
+
+
+class GreatestBy(Struct, array_like=True, gc=False, tag="greatestBy"):
+    # [BY, EXPR]
+    value: Json = None
+
+    def add(self, value: Json) -> None:
+        if self.value is None or is_above(value, self.value):
+            self.value = value
+
+
+class LeastBy(Struct, array_like=True, gc=False, tag="leastBy"):
+    value: Json = None
+
+    def add(self, value: Json) -> None:
+        if self.value is None or is_below(value, self.value):
+            self.value = value
+
+
 # Of a fixed size, so stored in place of the values, where values never leave.
-Total = Count | Truths | Moments | First | Last | Least | Greatest
+Total = Count | Truths | Moments | First | Last | Least | Greatest | LeastBy | GreatestBy
 
 
 class Queue:
@@ -162,34 +195,151 @@ class Extreme(Queue):
 
     __slots__ = ("_beats",)
 
-    def __init__(self, beats: Callable[[Number, Number], bool]) -> None:
+    def __init__(self, beats: Callable[[Json, Json], bool]) -> None:
         super().__init__()
         self._beats = beats
 
-    def add(self, value: Number) -> None:
+    def add(self, value: Json) -> None:
         while self.values and self._beats(value, self.values[-1]):
             self.values.pop()
         self.values.append(value)
 
-    def remove(self, value: Number) -> None:
-        if self.values[0] == value:
+    def remove(self, value: Json) -> None:
+        if not self._beats(self.values[0], value):
             self.values.popleft()
 
 
-class Ranked:
+class _Sorted:
+    """A plain list while it is short, since most are, and one of SortedList's takes far more to make and to keep."""
+
     __slots__ = ("_values",)
+    _LONGEST_PLAIN = 2000
 
     def __init__(self) -> None:
-        from sortedcontainers import SortedList
+        self._values: Any = []
 
-        self._values: Any = SortedList()
+    def _insert(self, item: Json) -> None:
+        if type(self._values) is not list:
+            self._values.add(item)
+            return
+        insort(self._values, item)
+        if len(self._values) > self._LONGEST_PLAIN:
+            from sortedcontainers import SortedList
+
+            self._values = SortedList(self._values)
+
+    def _position(self, item: Json) -> int:
+        return bisect_left(self._values, item) if type(self._values) is list else int(self._values.bisect_left(item))
+
+    def _delete(self, item: Json) -> None:
+        del self._values[self._position(item)]
+
+
+class Numbered:
+    """For rows that leave in any order. It takes each value as (the row's number, the value)."""
+
+    __slots__ = ()
+
+
+class NumberedQueue(Numbered):
+    __slots__ = ("_newest", "_values")
+
+    def __init__(self, *, newest: bool = False) -> None:
+        self._newest = newest
+        self._values: OrderedDict[int, Json] = OrderedDict()
+
+    def add(self, numbered: tuple[int, Json]) -> None:
+        self._values[numbered[0]] = numbered[1]
+
+    def remove(self, numbered: tuple[int, Json]) -> None:
+        del self._values[numbered[0]]
+
+    @property
+    def values(self) -> list[Json]:
+        return list(self._values.values())
+
+    @property
+    def value(self) -> Json:
+        return next(reversed(self._values.values()) if self._newest else iter(self._values.values()), None)
+
+
+class NumberedExtreme(Numbered, _Sorted):
+    """Of numbers, or of [BY, EXPR] pairs. The oldest wins a tie."""
+
+    __slots__ = ("_greatest",)
+
+    def __init__(self, *, greatest: bool) -> None:
+        super().__init__()
+        self._greatest = greatest
+
+    def add(self, numbered: tuple[int, Json]) -> None:
+        self._insert((*self._order(*numbered), numbered[1]))
+
+    def remove(self, numbered: tuple[int, Json]) -> None:
+        self._delete(self._order(*numbered))
+
+    @property
+    def value(self) -> Json:
+        return self._values[-1 if self._greatest else 0][-1] if self._values else None
+
+    def _order(self, number: int, value: Json) -> tuple[Json, int]:
+        return rank(value[0] if isinstance(value, list) else value), -number if self._greatest else number
+
+
+class Commonest(_Sorted):
+    __slots__ = ("_counts",)
+
+    def __init__(self) -> None:
+        super().__init__()
+        # By the value as text, and whether it was a text already.
+        self._counts: dict[tuple[str, bool], int] = {}
+
+    def add(self, value: Json, change: int = 1) -> None:
+        is_text = isinstance(value, str)
+        text = (value if is_text else msgspec.json.encode(_plain(value), order="sorted").decode(), is_text)
+        if count := self._counts.pop(text, 0):
+            self._delete((-count, text))
+        if count := count + change:
+            self._counts[text] = count
+            self._insert((-count, text))
+
+    def remove(self, value: Json) -> None:
+        self.add(value, -1)
+
+    def top(self, most: int) -> list[Json]:
+        return [
+            {"value": text if is_text else msgspec.json.decode(text), "count": -negated}
+            for negated, (text, is_text) in self._values[:most]
+        ]
+
+
+def _plain(value: Json) -> Json:
+    """1 and 1.0 are equal, so which of them came first, or leaves first, must not show in a result."""
+    if isinstance(value, float):
+        return int(value) if value.is_integer() else value
+    if isinstance(value, dict):
+        return {name: _plain(item) for name, item in value.items()}
+    return [_plain(item) for item in value] if isinstance(value, list) else value
+
+
+class Ranked(_Sorted):
+    __slots__ = ()
 
     def add(self, value: Number) -> None:
-        # 1 and 1.0 are equal, so which of them `remove` takes must not show in a result.
-        self._values.add(int(value) if isinstance(value, float) and value.is_integer() else value)
+        self._insert(_plain(value))
 
     def remove(self, value: Number) -> None:
-        self._values.remove(value)
+        self._delete(value)
+
+    def percentile(self, percent: Number) -> float | None:
+        if not self._values:
+            return None
+        whole, part = divmod(percent * (len(self._values) - 1), 100)
+        below = float(self._values[int(whole)])
+        if not part:
+            return below
+        above, share = float(self._values[int(whole) + 1]), part / 100
+        return below + (above - below) * share if above - below < math.inf else below * (1 - share) + above * share
 
     def median(self) -> Json:
         middle, odd = divmod(len(self._values), 2)

@@ -17,6 +17,7 @@ Number = int | float
 
 NAMES = ("data", "context", "key", "latest")
 CONTEXT_FIELDS = ("id", "source", "subject", "type", "time")
+RULE_CONTEXT_FIELDS = (*CONTEXT_FIELDS, "input")
 
 _DATA_PATH = re.compile(r"\bdata(?:\.\w+\b(?!\())+")
 _LARGEST = sys.float_info.max
@@ -32,52 +33,60 @@ FormulaText = Annotated[Source, cel_text(*NAMES)]
 
 
 def key_text(value: Json) -> str | None:
-    """7, 7.0 and "7" are one key. None for what cannot be a key."""
+    """7, 7.0 and "7" are one key, and a list is its items joined by /. None for what cannot be a key."""
     if isinstance(value, str):
         return value
     if isinstance(value, bool):
         return "true" if value else "false"
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
+    if isinstance(value, list):
+        parts = [None if isinstance(item, list) else key_text(item) for item in value]
+        escaped = [part.replace("%", "%25").replace("/", "%2F") for part in parts if part is not None]
+        return "/".join(escaped) if len(escaped) == len(parts) else None
     return str(value) if isinstance(value, int | float) else None
+
+
+class IsNull(EvaluationError):
+    """The expression did not fail, but its result is of no use."""
 
 
 class Formula:
     """Each way to evaluate it raises EvaluationError when the result is unusable."""
 
-    __slots__ = ("_evaluate", "_reads_context", "expression", "text")
+    __slots__ = ("_evaluate", "_reads_context", "expression", "reads_input", "text")
 
     def __init__(self, text: str, names: tuple[str, ...] = NAMES) -> None:
         self.text = text
         self.expression = compile_cel(text, frozenset(names))
         self._evaluate = self.expression.evaluate
         self._reads_context = "context" in self.expression.names
+        fields = self.expression.members("context")
+        self.reads_input = "key" in names and (fields is None or "input" in fields)
 
     def value(self, event: Event, scope: dict[str, Json]) -> Json:
         """`scope` holds the names that do not come from the event, and is written to."""
         scope["data"] = event.data
         if self._reads_context:
-            scope["context"] = {
-                "id": event.id,
-                "source": event.source,
-                "subject": event.subject,
-                "type": event.type,
-                "time": format_time(event.time),
-            }
+            scope["context"] = _context(event)
         try:
             result = self._evaluate(scope)
         except EvaluationError as error:
             is_named = str(error).startswith(f"{self.text} ")
             raise EvaluationError(str(error) if is_named else f"{self.text}: {error}") from None
         if result is None:
-            raise EvaluationError(f"{self.text} is null")
+            raise IsNull(f"{self.text} is null")
         return result
 
-    def value_or_none(self, event: Event, scope: dict[str, Json]) -> Json:
+    def is_true(self, event: Event, scope: dict[str, Json]) -> bool:
+        """For a test that counts as false when it is unusable."""
+        scope["data"] = event.data
+        if self._reads_context:
+            scope["context"] = _context(event)
         try:
-            return self.value(event, scope)
+            return self._evaluate(scope) is True
         except EvaluationError:
-            return None
+            return False
 
     def truth(self, event: Event, scope: dict[str, Json]) -> bool:
         result = self.value(event, scope)
@@ -97,6 +106,17 @@ class Formula:
         if (number := usable_number(result)) is None:
             raise EvaluationError(f"{self.text} is {quote(result)}, not a number")
         return number
+
+
+def _context(event: Event) -> dict[str, Json]:
+    context = {
+        "id": event.id,
+        "source": event.source,
+        "subject": event.subject,
+        "type": event.type,
+        "time": format_time(event.time),
+    }
+    return context | {"input": event.input} if event.input else context
 
 
 def usable_number(value: Json) -> Number | None:

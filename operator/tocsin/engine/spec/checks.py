@@ -4,8 +4,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from difflib import get_close_matches
 
 from tocsin.core.spec import Fault, FieldPath
-from tocsin.engine.plan import NodePlan, Plan, RulePlan, TriggerPlan
-from tocsin.engine.rules.formulas import CONTEXT_FIELDS, Formula
+from tocsin.engine.plan import NodePlan, Plan, RulePlan, StepPlan, TriggerPlan
+from tocsin.engine.rules.formulas import CONTEXT_FIELDS, RULE_CONTEXT_FIELDS, Formula
+from tocsin.engine.spec import totals
+from tocsin.engine.spec.model import NO_KEY, Hold
 from tocsin.languages.conditions import Conditions
 
 
@@ -13,13 +15,23 @@ def plan_faults(plan: Plan) -> Iterator[Fault]:
     checker = _Checker(plan)
     for index, dependency in enumerate(plan.dependencies):
         yield from checker.define(("dependencies", index), dependency.spec.name)
-        for field, text in (("key", dependency.spec.key), ("time", dependency.spec.time)):
-            yield from _context(("dependencies", index, field), [Formula(text)] if text else [])
+        for field, text in ((name, getattr(dependency.spec, name)) for name in ("split", "key", "time")):
+            yield from _context(("dependencies", index, field), [Formula(text)] if text else [], CONTEXT_FIELDS)
     for index, rule in enumerate(plan.rules):
         yield from checker.rule(("rules", index), rule)
         yield from checker.define(("rules", index), rule.spec.name)
     for index, trigger in enumerate(plan.triggers):
         yield from checker.trigger(("triggers", index, "template"), trigger)
+
+
+def faults_across_partitions(plan: Plan) -> Iterator[Fault]:
+    problem = "needs partitions: 1, since other keys are in other pods: use an emit trigger and a second Sensor"
+    for index, rule in enumerate(plan.rules):
+        if rule.spec.key:
+            yield Fault(("rules", index, "key"), problem)
+        for each in rule.steps:
+            if each.spec.lookup and each.spec.lookup.from_:
+                yield Fault(("rules", index, "steps", each.index, "lookup", "from"), problem)
 
 
 class _Checker:
@@ -35,14 +47,25 @@ class _Checker:
 
     def rule(self, path: FieldPath, rule: RulePlan) -> Iterator[Fault]:
         join, limit = rule.spec.join, self._plan.limits.window_events
-        yield from self._inputs((*path, "join", "conditions") if join else (*path, "from"), rule.input_names)
+        yield from self._inputs(
+            (*path, "join", "conditions") if join else (*path, "from"), rule.input_names, meet=not rule.spec.key
+        )
+        if rule.spec.key and rule.origins:
+            yield from self._new_key((*path, "key"), rule)
         if join and rule.conditions:
             yield from _within((*path, "join"), "within", join.within, rule.conditions)
+            yield from _hold((*path, "join", "hold"), "within", join.hold, join.within, rule.conditions)
         unkeyed = bool(rule.origins) and not rule.keyed
+        if rule.where and rule.conditions:
+            yield from _pair_test((*path, "join", "where"), rule.where, rule.conditions)
+            yield from self._latest((*path, "join", "where"), _members([rule.where], "latest"), unkeyed)
         for each in rule.steps:
             step, where = each.step, (*path, "steps", each.index, each.spec.kind)
             yield from self._latest(where, _members(step.formulas, "latest"), unkeyed)
-            yield from _context(where, step.formulas)
+            yield from _context(where, step.formulas, RULE_CONTEXT_FIELDS)
+            if each.spec.lookup and each.spec.lookup.from_:
+                yield from self._rows_from((*where, "from"), each.spec.lookup.from_)
+            yield from self._totals_that_never_fall(where, rule, each)
             if step.rows_needed > limit:
                 yield Fault(where, f"would hold {step.rows_needed} events, and limits.windowEvents is {limit}")
             if unkeyed and each.spec.alert and each.spec.alert.expect:
@@ -54,9 +77,48 @@ class _Checker:
             return
         yield from self._inputs((*path, "conditions"), trigger.conditions.names)
         yield from _within(path, "conditionsWithin", trigger.spec.conditions_within, trigger.conditions)
+        hold, within = trigger.spec.conditions_hold, trigger.spec.conditions_within
+        yield from _hold((*path, "conditionsHold"), "conditionsWithin", hold, within, trigger.conditions)
 
-    def _inputs(self, path: FieldPath, names: Sequence[str]) -> Iterator[Fault]:
+    def _new_key(self, path: FieldPath, rule: RulePlan) -> Iterator[Fault]:
+        if rule.spec.key and rule.spec.key != NO_KEY:
+            yield from _context(path, [Formula(rule.spec.key)], RULE_CONTEXT_FIELDS)
+        own = next((clock for clock in self._plan.clocks if rule.origins[0] in clock), set())
+        inputs = [clock for clock in self._plan.clocks if not clock.isdisjoint(rule.origins[0].upstream)]
+        if any(own in level for clock in inputs for level in ([clock], *self._plan.upstream_of(clock))):
+            yield Fault(
+                path,
+                f"{rule.spec.name} is re-keyed from {', '.join(rule.input_names)}, and a from, join or conditions "
+                "joins the two again: read one with a lookup, or give each a trigger of its own",
+            )
+
+    def _rows_from(self, path: FieldPath, name: str) -> Iterator[Fault]:
+        if name not in self._known:
+            yield Fault(path, self._unknown(name))
+        elif self._known[name].origins and not self._known[name].keyed:
+            yield Fault(path, f"{name} has no key to find a row by: give it one, or read it as latest.{name}")
+
+    def _totals_that_never_fall(self, path: FieldPath, rule: RulePlan, step: StepPlan) -> Iterator[Fault]:
+        if not (field := totals.falling_field(step.spec)):
+            return
+        rest = [each.spec for each in rule.steps if each.index > step.index]
+        is_on, fields = totals.follow(totals.fields_from(step.spec), rest)
+        reached = {rule.spec.name: fields}
+        for later in () if is_on else self._plan.rules[self._plan.rules.index(rule) + 1 :]:
+            if name := next((name for name in later.spec.from_ if name in reached), None):
+                is_tested, reached[later.spec.name] = totals.follow(reached[name], [each.spec for each in later.steps])
+                if is_tested:
+                    problem = f"the rule {later.spec.name} waits on these totals, which do not fall when events stop"
+                    on, off = ("1", "0") if step.spec.window else ("true", "false")
+                    yield Fault(
+                        path, f"{problem}: write {field}: {on}, or {field}: {off} if that is meant", warning=True
+                    )
+                    return
+
+    def _inputs(self, path: FieldPath, names: Sequence[str], *, meet: bool = True) -> Iterator[Fault]:
         yield from (Fault(path, self._unknown(name)) for name in names if name not in self._known)
+        if not meet:
+            return
         inputs = {name: self._known[name] for name in names if name in self._known and self._known[name].origins}
         keyed = [name for name in inputs if inputs[name].keyed]
         if keyed and (unkeyed := [name for name in inputs if name not in keyed]):
@@ -86,10 +148,10 @@ def _members(formulas: Sequence[Formula], name: str) -> list[str]:
     return sorted({member for formula in formulas for member in formula.expression.members(name) or ()})
 
 
-def _context(path: FieldPath, formulas: Sequence[Formula]) -> Iterator[Fault]:
+def _context(path: FieldPath, formulas: Sequence[Formula], fields: Sequence[str]) -> Iterator[Fault]:
     for field in _members(formulas, "context"):
-        if field not in CONTEXT_FIELDS:
-            yield Fault(path, f"context never has {field!r}: it has {', '.join(CONTEXT_FIELDS)}", warning=True)
+        if field not in fields:
+            yield Fault(path, f"context never has {field!r}: it has {', '.join(fields)}", warning=True)
 
 
 def _within(path: FieldPath, field: str, within: int | None, conditions: Conditions) -> Iterator[Fault]:
@@ -97,6 +159,25 @@ def _within(path: FieldPath, field: str, within: int | None, conditions: Conditi
         yield Fault((*path, "conditions"), f"X -> !Y needs {field}, which says how long to wait for Y")
     if within and not conditions.held:
         yield Fault((*path, field), "has no effect, since these conditions hold no event", warning=True)
+
+
+def _hold(path: FieldPath, field: str, hold: Hold, within: int | None, conditions: Conditions) -> Iterator[Fault]:
+    if hold == "all" and not conditions.makes_pairs:
+        yield Fault(path, "all needs conditions that make pairs: a && b, X -> Y or X -> !Y")
+    elif hold == "all" and not within and conditions.form != "unless":
+        yield Fault(path, f"all needs {field}, which says how long each event is held")
+    elif hold == "first" and not conditions.held:
+        yield Fault(path, "has no effect, since these conditions hold no event", warning=True)
+
+
+def _pair_test(path: FieldPath, where: Formula, conditions: Conditions) -> Iterator[Fault]:
+    if not conditions.makes_pairs:
+        yield Fault(path, "needs a pair to test, as in a && b, X -> Y or X -> !Y: otherwise use a where step")
+    for name in _members([where], "data"):
+        if name not in conditions.names:
+            sides = " or ".join(f"data.{side}.{name}" for side in conditions.names)
+            yield Fault(path, f"the pair's data never has {name!r}: write {sides}", warning=True)
+    yield from _context(path, [where], RULE_CONTEXT_FIELDS)
 
 
 def _listed(names: Sequence[str]) -> str:

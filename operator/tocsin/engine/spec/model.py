@@ -9,14 +9,21 @@ from tocsin.core.spec import Fault, Spec, TimeZone
 from tocsin.core.times import MINUTE
 from tocsin.engine.admission.filters import Filters, LogicalOperator
 from tocsin.engine.admission.transform import Transform
+from tocsin.engine.rules.formulas import Formula, FormulaText
 from tocsin.engine.rules.steps.base import Period
 from tocsin.engine.rules.steps.registry import StepSpec
 from tocsin.languages.cel import cel_text
 from tocsin.languages.conditions import ConditionsText, compile_conditions
 from tocsin.languages.cron import CronText
+from tocsin.languages.evaluation.syntax import compiled_by
 
 KEY_NAMES = ("data", "context")
-TIME_NAMES = (*KEY_NAMES, "key")
+TIME_NAMES = NEW_KEY_NAMES = (*KEY_NAMES, "key")
+# As a rule's key.
+NO_KEY = "none"
+
+Hold = Literal["newest", "first", "all"]
+_HOLD = "Of several events of one name, which is held. With all, each matches every partner until its time is up."
 
 
 class Dependency(Spec):
@@ -26,6 +33,9 @@ class Dependency(Spec):
     event_source_name: str = Field(min_length=1, description="The EventSource's name.")
     event_name: str = Field(min_length=1, description="The event's name within it.")
     transform: Transform | None = Field(None, description="Rewrites the data, before the filters.")
+    split: Annotated[str, cel_text(*KEY_NAMES)] | None = Field(
+        None, description="CEL: a list. Each item becomes the data of an event of its own, before the filters."
+    )
     filters: Filters | None = Field(None, description="Tests that an event must pass.")
     filters_logical_operator: LogicalOperator = Field("and", description="Joins the kinds of filter.")
     key: Annotated[str, cel_text(*KEY_NAMES)] | None = Field(
@@ -44,6 +54,8 @@ class Join(Spec):
     emit: Literal["matched", "expired"] = Field(
         "matched", description="With expired, give each held event that within forgets, in place of the matches."
     )
+    hold: Hold = Field("newest", description=_HOLD)
+    where: FormulaText | None = Field(None, description="CEL: a test on the pair, which it sees as data.NAME.")
 
     def faults(self) -> Iterable[Fault]:
         if not self.conditions:
@@ -58,11 +70,16 @@ class Rule(Spec):
     name: str = Field(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_-]*$", description="Unique among dependencies and rules.")
     from_: list[str] = Field([], alias="from", description="The input: each event of these dependencies or rules.")
     join: Join | None = Field(None, description="In place of from: the input is matches between them.")
+    key: Annotated[str, compiled_by(lambda text: text == NO_KEY or Formula(text, NEW_KEY_NAMES))] | None = Field(
+        None, description="CEL: with from, a new key for each input event. The word none makes them unkeyed."
+    )
     steps: list[StepSpec] = Field([], description="What is done to the input, in order.")
 
     def faults(self) -> Iterable[Fault]:
         if bool(self.from_) == bool(self.join):
             yield Fault((), "give exactly one of from and join")
+        elif self.key and self.join:
+            yield Fault(("key",), "needs from: give the key to a later rule that reads this one")
 
 
 class ByTime(Spec):
@@ -82,6 +99,7 @@ class TriggerConditions(Spec):
         "", description="Names joined by &&, || and parentheses, or X -> Y, or X -> !Y. Default: all dependencies."
     )
     conditions_within: Period | None = Field(None, description="A held event is forgotten this long after its time.")
+    conditions_hold: Hold = Field("newest", description=_HOLD)
     conditions_reset: list[ConditionsReset] = Field([], description="When to forget all held events, by arrival.")
 
 
@@ -90,6 +108,8 @@ class Limits(Spec):
 
     dedupe_window: Period = Field(5 * MINUTE, description="How long an event's ID is remembered.")
     dedupe_ids: int = Field(1_000_000, ge=1, description="The most IDs remembered; the oldest go first.")
-    window_events: int = Field(100_000, ge=1, description="The most events that one key holds in one window.")
+    window_events: int = Field(100_000, ge=1, description="The most events that one key holds in one step or join.")
     hops: int = Field(16, ge=1, le=1000, description="The most publications by Sensors that may follow from one event.")
+    split_items: int = Field(10_000, ge=1, description="The longest list that split takes.")
+    sequence_attempts: int = Field(1000, ge=1, description="The most attempts that one key has in one sequence.")
     waiting_events: int = Field(100_000, ge=1, description="The most events that wait for one key's clock.")

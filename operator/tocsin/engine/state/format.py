@@ -9,9 +9,10 @@ at their end, and only there.
                   [[[source, event name], ...], [index into that, ...], [arrival less the one before, ...], [ID, ...]]
     k:KEY         [last arrival, N, [CLOCK or null, ...]]; N orders keys by when they were last seen
     sSLOT:KEY     the state of one step (the Struct in its file), the held events of one `conditions`
-                  ({name: [arrival, EVENT]}), or one name of `latest` ([data])
-    rSLOT.N:KEY   one event of a window: [time, [the value for each aggregate, by field name, ...]]; N orders them
-    wN:NAME       an event of dependency NAME that waits for its clock: [KEY, arrival, EVENT]; N orders them
+                  ({name: [arrival, EVENT]}), or one name's newest event, for `latest` or a lookup ([data])
+    rSLOT.N:KEY   one event of a window: [time, [the value for each aggregate, by field name, ...]]; N orders them.
+                  rows.py, and the file of any other step or `hold` that has rows, say what else the list can hold
+    wN:NAME       an event of dependency or re-keyed rule NAME that waits for its clock: `Waiting`; N orders them
 
 SLOT is `fingerprint` of all that an edit must leave alone for the state to stay; state under any other is deleted.
 A CLOCK is `Clock` by position. Timers are not stored: they follow from the state and the Sensor as it now stands.
@@ -45,17 +46,39 @@ class Layout(Struct):
     watched: dict[str, list[str]] = {}
 
 
+class Mark(Struct, array_like=True, gc=False):
+    """How far one step or `conditions` has got, past its key's last event. time/marks.py explains."""
+
+    # The time of its last input or timer, and whether it was a timer. An earlier event is late.
+    time: Micros = -NEVER
+    closed: bool = False
+    # The time of its last idle emission or input. An earlier event applies then.
+    idle: Micros = -NEVER
+    # The clock's lag at that point, and how many overdue timers it has run since the key's last event.
+    lag: Micros = 0
+    overdue: int = 0
+
+    @property
+    def earliest(self) -> Micros:
+        """The first time at which an event or a timer can still apply."""
+        return max(self.time + self.closed, self.idle)
+
+
 class Clock(Struct, array_like=True, gc=False):
     """One key's time, for one group of dependencies that rules or conditions join."""
 
     # A fingerprint for each of those dependencies, with spaces between, so that it can be found after an edit.
     name: str
-    # The time of the last tick, and whether timers have run at that time.
+    # The time of the last event. The first release also counted timers here, and set `closed` after one.
     applied: Micros = -NEVER
     closed: bool = False
     # The newest time among accepted events, and how long after it the first with that time arrived.
     newest: Micros | None = None
     lag: Micros = 0
+    # By SLOT.
+    marks: dict[str, Mark] | None = None
+    # How often, within one arrival, an event has come from behind a mark. Timers may then run at one time again.
+    returns: int = 0
 
 
 class Head(Struct, array_like=True, gc=False):
@@ -82,10 +105,12 @@ class Waiting(Struct, array_like=True, gc=False):
     key: str
     arrival: Micros
     event: Event
+    # For a re-keyed event, what tells its tick from any other.
+    route: str = ""
 
 
 _encode = msgspec.json.Encoder().encode
-_DEFAULT_TAIL = ',"","application/json","",[]]'
+_DEFAULT_TAIL = ',"","application/json","",[],"",""]'
 _EVENT = msgspec.json.Decoder(Event)
 
 

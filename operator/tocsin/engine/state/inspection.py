@@ -1,14 +1,15 @@
 """A key's state, for people: what `tocsin state` and the console show."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from tocsin.core.event import Json
 from tocsin.core.times import Micros, format_time
 from tocsin.engine.graph import Graph
 from tocsin.engine.rules.matching import describe_event
-from tocsin.engine.rules.nodes import StatefulNode
+from tocsin.engine.rules.step_nodes import StatefulNode
 from tocsin.engine.state.format import NEVER
-from tocsin.engine.state.store import KeyState, Store, waiting_name
+from tocsin.engine.state.store import KeyState, Slot, Store, waiting_name
 
 _MOST_WAITING = 100
 
@@ -20,21 +21,19 @@ def inspect_key(graph: Graph, store: Store, key: str, now: Micros) -> Json:
         return None
     cells = state.cells
     held = {
-        node.id: node.matcher.describe(cells[node.slot.index], now)
+        node.id: node.matcher.describe(cells[node.slot.index], _rows(node.slot, state), now)
         for node in graph.holders()
         if node.matcher and node.slot and cells[node.slot.index]
     }
     steps = [node for node in graph.stateful_steps() if cells[node.slot.index] is not None]
+    rows = {name: cells[slot.index].data for name, slot in graph.row_slots.items() if cells[slot.index]}
     places = sorted(place for heap in (state.waiting or {}).values() for place in heap)
     return {
         "key": key,
         "lastSeen": format_time(state.seen) if state.order else None,
         "held": {name: events for name, events in held.items() if events},
-        "latest": {
-            node.name: cells[node.latest.index].data
-            for node in graph.inputs()
-            if node.latest and cells[node.latest.index]
-        },
+        "latest": {name: cells[slot.index].data for name, slot in graph.latest_slots.items() if cells[slot.index]},
+        **({"lookupRows": rows} if rows else {}),
         "steps": {node.id: {"kind": node.plan.spec.kind, **_step_state(node, state)} for node in steps},
         "alerts": [_alert(node, state) for node in steps if key in store.open.get(node.slot, ())],
         "timers": _timers(graph, state),
@@ -54,8 +53,11 @@ def open_alerts(graph: Graph, store: Store) -> Iterator[Json]:
 
 
 def _step_state(node: StatefulNode, state: KeyState) -> dict[str, Json]:
-    rows = state.cells[node.slot.index + 1] if node.slot.has_rows else None
-    return node.step.describe(state.cells[node.slot.index], rows)
+    return node.step.describe(state.cells[node.slot.index], _rows(node.slot, state))
+
+
+def _rows(slot: Slot, state: KeyState) -> Any:
+    return state.cells[slot.index + 1] if slot.has_rows else None
 
 
 def _alert(node: StatefulNode, state: KeyState) -> Json:

@@ -3,7 +3,7 @@
 from tocsin.core.event import Event
 from tocsin.core.times import Micros
 from tocsin.engine.graph import Graph
-from tocsin.engine.rules.nodes import StatefulNode
+from tocsin.engine.rules.step_nodes import StatefulNode
 from tocsin.engine.rules.steps.alert import SilenceAlertStep
 from tocsin.engine.state.format import NEVER, Layout
 from tocsin.engine.state.store import KeyState, Store
@@ -34,7 +34,12 @@ class Keys:
         store = self._store
         if state.key not in store.overdue or state.timers or state.waiting:
             return
-        if not any(state.key in keys for keys in store.open.values()):
+        if any(state.key in keys for keys in store.open.values()):
+            return
+        # What a lookup reads outlives keyTTL.
+        if rows := [slot for slot in self._graph.row_slots.values() if state.cells[slot.index]]:
+            store.forget_all_but(state, rows)
+        else:
             self._forget(state)
 
     def enforce_limit(self, now: Micros) -> None:
@@ -66,7 +71,8 @@ class Keys:
             state = self._store.see(key, now)
         if state.cells[node.slot.index] is None:
             start = now - self._graph.domain_of(node.plan).behind(state)
-            node.keep(self._store, state, step.watch(Event("", *node.plan.origins[0].subject, "", start, {})))
+            origin = node.plan.origins[0]
+            node.keep(self._store, state, step.watch(Event("", *origin.subject, "", start, {})))
             self._schedule.update(state)
 
     def _unwatch(self, node: StatefulNode, step: SilenceAlertStep, key: str) -> None:
@@ -79,5 +85,5 @@ class Keys:
     def _forget(self, state: KeyState, now: Micros = 0) -> None:
         self._schedule.remove(state)
         for name, waiting in self._store.forget(state):
-            node = self._graph.dependencies[name]
+            node = self._graph.entrances[name]
             node.drop(now, state.key, waiting.event, "key_evicted", "maxKeys made room while it waited for its clock")

@@ -8,11 +8,14 @@ from operator import attrgetter
 from typing import Any
 
 import msgspec
+from msgspec import structs
 from msgspec.json import Decoder
 
 from tocsin.core.errors import StoreRefused
 from tocsin.engine.admission.dedupe import Dedupe
 from tocsin.engine.graph import Graph
+from tocsin.engine.rules.nodes import MatchingNode
+from tocsin.engine.rules.step_nodes import StatefulNode
 from tocsin.engine.state.format import (
     HEAD,
     LAYOUT,
@@ -47,7 +50,9 @@ class Restorer:
     def __init__(self, graph: Graph, store: Store, schedule: Schedule, dedupe: Dedupe) -> None:
         self._graph, self._store, self._schedule, self._dedupe = graph, store, schedule, dedupe
         self._readers = {reader.slot.id: reader for reader in _readers(graph)}
-        self._steps = list(graph.stateful_steps())
+        self._alerts = [node.slot for node in graph.stateful_steps() if node.is_alert]
+        keepers: list[StatefulNode | MatchingNode] = [*graph.stateful_steps(), *graph.holders()]
+        self._with_rows = [(node.slot, node.rows) for node in keepers if node.slot and node.slot.has_rows]
         self._entries: dict[str, bytes] = {}
         self._reading = LAYOUT
         self._clock_homes: dict[str, list[int]] = {}
@@ -118,17 +123,16 @@ class Restorer:
         store, cells = self._store, state.cells
         if state.key:
             store.recent.move_to_end(state.key)
-        for node in self._steps:
-            held = cells[node.slot.index]
-            if node.is_alert and held is not None:
-                store.index_alert(node.slot, state.key, held.is_open)
-            if node.slot.has_rows and (names := cells[node.slot.index + 1]) is not None:
-                cells[node.slot.index + 1] = None
-                for name in sorted(names, key=_row_number):
-                    if held is None:
-                        store.pop_item(name)
-                    else:
-                        node.rows(store, state).adopt(name, store.items[name])
+        for slot in self._alerts:
+            if episode := cells[slot.index]:
+                store.index_alert(slot, state.key, episode.is_open)
+        for slot, rows_of in self._with_rows:
+            names, cells[slot.index + 1] = cells[slot.index + 1], None
+            for name in sorted(names or (), key=_row_number):
+                if cells[slot.index] is None:
+                    store.pop_item(name)
+                else:
+                    rows_of(store, state).adopt(name, store.items[name])
         self._schedule.update(state)
 
     def notices(self) -> list[str]:
@@ -183,7 +187,12 @@ class Restorer:
             domain, rival = domains[index], state.cells[index]
             if rival is None or rival.applied < clock.applied:
                 newest = None if domain.on_arrival else clock.newest
-                state.cells[index] = Clock(domain.clock_name, clock.applied, clock.closed, newest, clock.lag)
+                marks = {
+                    slot: structs.replace(mark) for slot, mark in (clock.marks or {}).items() if slot in self._readers
+                } or None
+                state.cells[index] = Clock(
+                    domain.clock_name, clock.applied, clock.closed, newest, clock.lag, marks, clock.returns
+                )
 
     def _state(self, name: str, value: bytes) -> bool:
         slot_id, _, key = name[1:].partition(":")
@@ -211,7 +220,7 @@ class Restorer:
     def _waiting(self, name: str, value: bytes) -> bool:
         number, _, dependency = name[1:].partition(":")
         waiting = _WAITING.decode(value)
-        node, owner = self._graph.dependencies.get(dependency), self._store.find(waiting.key)
+        node, owner = self._graph.entrances.get(dependency), self._store.find(waiting.key)
         if not (node and node.domain.keyed == bool(waiting.key)):
             self._trimmed[f"dependency/{dependency}"] += 1
             return False
@@ -230,9 +239,8 @@ def _readers(graph: Graph) -> Iterator[_Reader]:
     for holder in graph.holders():
         if holder.slot and holder.matcher:
             yield _Reader(holder.slot, Decoder(holder.matcher.state_type), holder.matcher.adapt)
-    for node in graph.inputs():
-        if node.latest:
-            yield _Reader(node.latest, Decoder(Latest), lambda latest: latest)
+    for slot in (*graph.latest_slots.values(), *graph.row_slots.values()):
+        yield _Reader(slot, Decoder(Latest), lambda latest: latest)
 
 
 def _row_number(name: str) -> int:

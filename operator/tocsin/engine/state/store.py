@@ -1,6 +1,6 @@
 """The keys and their state in memory, and the record of what changed. format.py gives the format."""
 
-from collections import OrderedDict, defaultdict, deque
+from collections import OrderedDict, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from heapq import heappush
@@ -10,9 +10,7 @@ from typing import Any
 from msgspec import Struct
 
 from tocsin.core.times import Micros
-from tocsin.engine.rules.accumulators import Sliding
-from tocsin.engine.rules.aggregates import add_all
-from tocsin.engine.state.format import HEAD, ROW, STATE, WAITING, Head, Row, Waiting
+from tocsin.engine.state.format import HEAD, STATE, WAITING, Head, Waiting
 
 # A waiting event's time, its number in arrival order, and its dependency's name.
 Place = tuple[Micros, int, str]
@@ -139,6 +137,14 @@ class Store:
             self.changes[HEAD + key] = None
         return [(place[2], self.pop_waiting(place)) for heap in (state.waiting or {}).values() for place in heap]
 
+    def forget_all_but(self, state: KeyState, kept: list[Slot]) -> None:
+        for slot in self._slots:
+            if slot not in kept and state.cells[slot.index] is not None:
+                self.put(state, slot, None)
+        if any(state.cells[: self._clocks]):
+            state.cells[: self._clocks] = [None] * self._clocks
+            self.touch(state)
+
     def take_changes(self) -> dict[str, object]:
         changes, self.changes = self.changes, {}
         for key, state in self._touched.items():
@@ -168,51 +174,3 @@ class Store:
 
 def waiting_name(place: Place) -> str:
     return f"{WAITING}{place[1]}:{place[2]}"
-
-
-class Rows:
-    """The events in one key's window, oldest first, each an entry of its own, and the aggregates over them."""
-
-    __slots__ = ("_key", "_names", "_slot", "_store", "accumulators")
-
-    def __init__(self, store: Store, slot: Slot, key: str, accumulators: list[Sliding]) -> None:
-        self._store, self._slot, self._key = store, slot, key
-        self._names: deque[str] = deque()
-        self.accumulators = accumulators
-
-    def __len__(self) -> int:
-        return len(self._names)
-
-    def oldest(self) -> Row:
-        row: Row = self._store.items[self._names[0]]
-        return row
-
-    def append(self, time: Micros, values: list[Any]) -> None:
-        self._store.serial += 1
-        name, row = f"{ROW}{self._slot.id}.{self._store.serial}:{self._key}", Row(time, values)
-        self._store.put_item(name, row)
-        self.adopt(name, row)
-
-    def adopt(self, name: str, row: Row) -> None:
-        """Take in a row that the store has already."""
-        self._names.append(name)
-        add_all(self.accumulators, row.values)
-
-    def keep_last(self, count: int) -> None:
-        while len(self._names) > count:
-            self._remove_oldest()
-
-    def keep_after(self, time: Micros) -> None:
-        while self._names and self.oldest().time <= time:
-            self._remove_oldest()
-
-    def rewind(self, time: Micros) -> None:
-        for name in self._names:
-            if (row := self._store.items[name]).time > time:
-                self._store.put_item(name, Row(time, row.values))
-
-    def _remove_oldest(self) -> None:
-        row = self._store.pop_item(self._names.popleft())
-        for accumulator, value in zip(self.accumulators, row.values, strict=True):
-            if value is not None:
-                accumulator.remove(value)

@@ -31,6 +31,8 @@ class Domain:
     lateness: Micros
     # With no `time` and no lateness, every key's clock is the present moment, and nothing waits or is late.
     on_arrival: bool
+    # How many times its events have been re-keyed. At one instant, shallower domains' timers run first.
+    depth: int
     # Whether its events make or refresh their key's state.
     tracked: bool = False
     runners: list[Runner] = field(default_factory=list)

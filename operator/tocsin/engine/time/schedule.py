@@ -10,6 +10,7 @@ from tocsin.core.times import Micros
 from tocsin.engine.state.format import NEVER, Clock
 from tocsin.engine.state.store import KeyState, Store, Wake
 from tocsin.engine.time.domain import Domain
+from tocsin.engine.time.marks import earliest_timer
 
 _SLACK = 1000
 
@@ -17,13 +18,15 @@ _SLACK = 1000
 def next_timer(domain: Domain, state: KeyState) -> tuple[Micros, int]:
     """When, on the key's clock, its next timer in this domain is due; and how many it has."""
     first, count = NEVER, 0
+    clock: Clock | None = state.cells[domain.index]
     for slot, due_of in domain.timers:
         if (held := state.cells[slot.index]) is not None and (due := due_of(held)) < NEVER:
             count += 1
-            first = min(first, due)
-    clock: Clock | None = state.cells[domain.index]
-    # An edit that shortens a wait can put a timer in the key's past.
-    return (max(first, clock.applied + clock.closed) if clock else first), count
+            if clock and (clock.marks or due <= clock.applied):
+                due = max(due, earliest_timer(clock, slot))
+            if due < first:
+                first = due
+    return first, count
 
 
 def timer_rank(domain: Domain, state: KeyState, time: Micros) -> int:
@@ -31,7 +34,7 @@ def timer_rank(domain: Domain, state: KeyState, time: Micros) -> int:
 
 
 class Schedule:
-    """A heap of (rank, the event's number or 0, key), with one live entry for each key that has work.
+    """A heap of (rank, the event's number or the timer's depth, key), with one live entry for each key that has work.
 
     That entry may be too early: it is put right when it reaches the top, so a timer that each event puts off
     costs nothing. Only work that comes sooner leaves a dead entry, and those are swept out once they are the most.
@@ -47,6 +50,12 @@ class Schedule:
     def due(self) -> Micros:
         """May be too early, never too late."""
         return (self.heap[0][0] + 1) >> 1 if self.heap else NEVER
+
+    def run_timers_from(self, depth: int) -> None:
+        """Those of shallower domains stand still, as at the end of a replay."""
+        self._with_timers = [domain for domain in self._domains if domain.timers and domain.depth >= depth]
+        for state in self._store.all_keys():
+            self.update(state)
 
     def update(self, state: KeyState) -> None:
         """Call after any change to a key that may have timers or waiting events."""
@@ -82,7 +91,7 @@ class Schedule:
             time, count = next_timer(domain, state)
             if count:
                 timers += count
-                wake = (timer_rank(domain, state, time), 0, state.key)
+                wake = (timer_rank(domain, state, time), domain.depth, state.key)
                 best = min(best, wake) if best else wake
         self.timers += timers - state.timers
         state.timers = timers

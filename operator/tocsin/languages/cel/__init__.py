@@ -7,7 +7,7 @@ from functools import lru_cache
 from pydantic import AfterValidator
 
 from tocsin.core.event import Json
-from tocsin.languages.cel.compiler import GRAMMAR, Compiler
+from tocsin.languages.cel.compiler import GRAMMAR, Compiler, is_test
 from tocsin.languages.cel.values import as_number
 from tocsin.languages.evaluation.syntax import compiled_by, parse
 
@@ -20,6 +20,8 @@ class Expression:
     # Gives plain JSON, or raises EvaluationError. NaN and infinity, which JSON lacks, raise it too.
     evaluate: Callable[[Mapping[str, Json]], Json]
     names: frozenset[str]
+    # Whether its form shows that it gives true or false.
+    is_test: bool
     _members: Mapping[str, frozenset[str] | None]
 
     def members(self, name: str) -> frozenset[str] | None:
@@ -30,8 +32,9 @@ class Expression:
 @lru_cache(maxsize=4096)
 def compile_cel(text: str, names: frozenset[str]) -> Expression:
     compiler = Compiler(names)
-    evaluate = compiler.whole(parse(GRAMMAR, text))
-    return Expression(text, evaluate, frozenset(compiler.reads), compiler.reads)
+    tree = parse(GRAMMAR, text)
+    evaluate = compiler.whole(tree)
+    return Expression(text, evaluate, frozenset(compiler.reads), is_test(tree), compiler.reads)
 
 
 def cel_text(*names: str) -> AfterValidator:

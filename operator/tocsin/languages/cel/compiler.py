@@ -5,15 +5,17 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from tocsin.core.errors import CompileError, EvaluationError
-from tocsin.languages.cel.functions import FUNCTIONS, METHODS, time_zone
+from tocsin.languages.cel import extensions, functions
+from tocsin.languages.cel.extensions import index_or_chain, maybe_index, sorted_by
+from tocsin.languages.cel.functions import time_zone
 from tocsin.languages.cel.values import (
     ABSENT,
     COMPARISONS,
     INTEGER_BOUND,
     OPERATORS,
     TYPES,
+    Optional,
     as_number,
-    index,
     negate,
     to_json,
 )
@@ -34,16 +36,16 @@ GRAMMAR = r"""
     | member "." (NAME | QUOTED_NAME) -> select
     | member "." NAME "(" arguments ")" -> method
     | member "[" start "]" -> item
-    | member "." "?" NAME -> optional
-    | member "[" "?" start "]" -> optional
+    | member "." "?" (NAME | QUOTED_NAME) -> maybe_select
+    | member "[" "?" start "]" -> maybe_item
     | member "{" [NAME ":" start ("," NAME ":" start)*] "}" -> message
 ?primary: "."? NAME -> name
     | "."? NAME "(" arguments ")" -> call
     | "(" start ")"
-    | ("[" | "{") "?" start (":" start)? ("]" | "}") -> optional
-    | "[" [start ("," start)* ","?] "]" -> list
-    | "{" [start ":" start ("," start ":" start)* ","?] "}" -> map
+    | "[" [element ("," element)* ","?] "]" -> list
+    | "{" [element ":" start ("," element ":" start)* ","?] "}" -> map
     | (NUMBER | STRING) -> literal
+?element: start | "?" start -> if_present
 arguments: [start ("," start)*]
 COMPARE: "<=" | ">=" | "==" | "!=" | "<" | ">"
 IN: /in\b/
@@ -59,13 +61,15 @@ STRING.2: /([bB]?[rR]|[rR][bB])("{3}[\s\S]*?"{3}|'{3}[\s\S]*?'{3}|"[^"\n\r]*"|'[
 %ignore /\/\/[^\n]*/
 """
 
+FUNCTIONS, METHODS = functions.FUNCTIONS | extensions.FUNCTIONS, functions.METHODS | extensions.METHODS
+
 _KEYWORDS = {"true": True, "false": False, "null": None}
-_MACROS = {"all": (2,), "exists": (2,), "exists_one": (2,), "filter": (2,), "map": (2, 3)}
-_LEFT_OUT_LIBRARIES = ("optional", "cel", "base64", "lists", "sets", "regex", "proto")
-_LEFT_OUT = {
-    "optional": "optional values (.? and [?]) are not supported: write has(a.b) ? a.b : DEFAULT",
-    "message": "protobuf messages are not supported: write a map, as in {'field': 1}",
-}
+_MACROS = {"all": (2,), "exists": (2,), "exists_one": (2,), "filter": (2,), "map": (2, 3), "sortBy": (2,)}
+_MACROS |= {"optMap": (2,), "optFlatMap": (2,)}
+_FALLBACKS = ("or", "orValue")
+_LIBRARIES = ("math", "strings", "geo", "lists", "optional")
+_TESTS = ("has", "all", "exists", "exists_one", "contains", "startsWith", "endsWith", "matches", "hasValue")
+_LEFT_OUT_LIBRARIES = ("cel", "base64", "sets", "regex", "proto")
 
 
 class Compiler:
@@ -96,9 +100,20 @@ class Compiler:
             case "name":
                 raise unknown("name", parts[0], [*self._names, *self._loop_variables])
             case "select":
-                return closures.binary(index, self._compile(parts[0]), closures.constant(parts[1].strip("`")))
+                return closures.binary(index_or_chain, self._compile(parts[0]), closures.constant(parts[1].strip("`")))
             case "item":
-                return closures.binary(index, self._container(parts[0], _literal(parts[1])), self._compile(parts[1]))
+                return closures.binary(
+                    index_or_chain, self._container(parts[0], _literal(parts[1])), self._compile(parts[1])
+                )
+            case "maybe_select":
+                member = parts[1].strip("`")
+                return closures.binary(maybe_index, self._container(parts[0], member), closures.constant(member))
+            case "maybe_item":
+                return closures.binary(
+                    maybe_index, self._container(parts[0], _literal(parts[1])), self._compile(parts[1])
+                )
+            case "if_present":
+                return self._compile(parts[0])
             case "choice":
                 return closures.choice(*self._each(parts))
             case "either" | "both":
@@ -110,17 +125,31 @@ class Compiler:
             case "binary":
                 return self._binary(*parts)
             case "list":
-                return closures.list_of(self._each(parts))
+                return self._elements(parts, 1)
             case "map":
-                return closures.unary(_build_map, closures.list_of(self._each(parts)))
+                return closures.unary(_build_map, self._elements(parts, 2))
             case "call":
                 return self._call(str(parts[0]), present(parts[1].children))
             case "method":
                 return self._method(parts[0], str(parts[1]), present(parts[2].children))
-        raise CompileError(_LEFT_OUT[node.data])
+        raise CompileError("protobuf messages are not supported: write a map, as in {'field': 1}")
 
     def _each(self, nodes: Iterable[Node]) -> list[Closure]:
         return [self._compile(node) for node in nodes]
+
+    def _elements(self, nodes: list[Node], width: int) -> Closure:
+        """A list's items, or a map's keys and values. One marked with ? is left out if its optional has no value."""
+        every = closures.list_of(self._each(nodes))
+        marked = [place for place in range(0, len(nodes), width) if nodes[place].data == "if_present"]
+
+        def those_present(values: list[Any]) -> list[Any]:
+            for place in reversed(marked):
+                values[place + width - 1] = value = _unwrapped("?", values[place + width - 1])
+                if value is ABSENT:
+                    del values[place : place + width]
+            return values
+
+        return closures.unary(those_present, every) if marked else every
 
     def _is_variable(self, name: str) -> bool:
         return name in self._names or name in self._loop_variables
@@ -186,14 +215,18 @@ class Compiler:
         return call
 
     def _method(self, receiver: Node, name: str, arguments: list[Node]) -> Closure:
-        if (space := _dotted(receiver)) in ("math", "strings") and not self._is_variable(space):
+        if (space := _dotted(receiver)) in _LIBRARIES and not self._is_variable(space):
             return self._call(f"{space}.{name}", arguments)
         if space in _LEFT_OUT_LIBRARIES and not self._is_variable(space):
-            raise CompileError(_LEFT_OUT.get(space) or f"{space}.{name}() is not supported")
+            raise CompileError(f"{space}.{name}() is not supported")
         if name in _MACROS:
             return self._macro(receiver, name, arguments)
+        if name in _FALLBACKS:
+            if len(arguments) != 1:
+                raise CompileError(f"{name}() takes one argument, as in data.?limit.orValue(15)")
+            return _fallback(name, self._compile(receiver), self._compile(arguments[0]))
         if name not in METHODS:
-            raise unknown("method", name, [*METHODS, *_MACROS])
+            raise unknown("method", name, [*METHODS, *_MACROS, *_FALLBACKS])
         call = METHODS[name].call(name, self._each([receiver, *arguments]), receiver=True)
         _check_last_argument(name, arguments)
         return call
@@ -211,6 +244,8 @@ class Compiler:
 
         def rounds(scope: Scope) -> Iterator[Scope]:
             items = source(scope)
+            if name.startswith("opt"):
+                items = [] if (value := _unwrapped(f"{name}()", items)) is ABSENT else [value]
             if type(items) is not list and not isinstance(items, Mapping):
                 raise closures.mismatch(f"{name}()", items)
             inner = {known: scope[known] for known in outer if known in scope}
@@ -221,6 +256,14 @@ class Compiler:
         return _comprehension(name, variable, rounds, bodies)
 
 
+def is_test(node: Node) -> bool:
+    if node.data == "binary":
+        return node.children[1] in (*COMPARISONS, "in")
+    if node.data in ("call", "method"):
+        return node.children[-2] in _TESTS
+    return node.data in ("either", "both", "invert")
+
+
 def _comprehension(
     name: str, variable: str, rounds: Callable[[Scope], Iterator[Scope]], bodies: Sequence[Closure]
 ) -> Closure:
@@ -229,6 +272,16 @@ def _comprehension(
         return lambda scope: sum(truth(label, test(inner)) for inner in rounds(scope)) == 1
     if name == "map" and len(bodies) == 1:
         return lambda scope: [test(inner) for inner in rounds(scope)]
+    if name == "sortBy":
+
+        def in_order(scope: Scope) -> list[Any]:
+            pairs = [(inner[variable], test(inner)) for inner in rounds(scope)]
+            return sorted_by([item for item, _ in pairs], [key for _, key in pairs])
+
+        return in_order
+    if name in ("optMap", "optFlatMap"):
+        unwrap = closures.anything if name == "optMap" else lambda value: _unwrapped(label, value)
+        return lambda scope: Optional(next((unwrap(test(inner)) for inner in rounds(scope)), ABSENT))
     if name in ("map", "filter"):
         keep = bodies[1] if name == "map" else closures.variable(variable)
         return lambda scope: [keep(inner) for inner in rounds(scope) if truth(label, test(inner))]
@@ -247,6 +300,20 @@ def _comprehension(
         return not decisive
 
     return quantify
+
+
+def _unwrapped(operation: str, optional: Any) -> Any:
+    if type(optional) is not Optional:
+        raise EvaluationError(f"{operation} needs an optional value, as from data.?name, not {kind_of(optional)}")
+    return optional.value
+
+
+def _fallback(name: str, first: Closure, otherwise: Closure) -> Closure:
+    def run(scope: Scope) -> Any:
+        value = _unwrapped(f"{name}()", optional := first(scope))
+        return otherwise(scope) if value is ABSENT else optional if name == "or" else value
+
+    return run
 
 
 def _logic(decisive: bool, operands: Sequence[Closure]) -> Closure:
@@ -293,6 +360,8 @@ def _path_to(member: str, path: tuple[str, ...]) -> str:
 def _has(container: Any, member: str) -> bool:
     if type(container) is dict or isinstance(container, Mapping):
         return member in container
+    if type(container) is Optional:
+        return maybe_index(container, member).value is not ABSENT
     raise closures.mismatch("has()", container)
 
 
@@ -313,7 +382,7 @@ def _check_last_argument(name: str, arguments: list[Node]) -> None:
         return
     if name == "matches":
         compile_pattern(text)
-    elif name.startswith("get"):
+    elif name.startswith("get") or (name == "parseTime" and len(arguments) == 2):
         try:
             time_zone(text)
         except ValueError as error:

@@ -42,18 +42,18 @@ _text = expect("string")
 _list = expect("list")
 
 
-def _number(value: Any) -> Any:
-    number = value if type(value) in NUMBERS else as_number(value)
-    if number is None:
+def number(value: Any) -> Any:
+    found = value if type(value) in NUMBERS else as_number(value)
+    if found is None:
         raise TypeError
-    return number
+    return found
 
 
-def _whole(value: Any) -> int:
-    number = _number(value)
-    if number % 1:
-        raise ValueError(f"{number} is not a whole number")
-    return int(bounded(int(number)))
+def whole(value: Any) -> int:
+    amount = number(value)
+    if amount % 1:
+        raise ValueError(f"{amount} is not a whole number")
+    return int(bounded(int(amount)))
 
 
 def _int(value: Any) -> Any:
@@ -63,11 +63,11 @@ def _int(value: Any) -> Any:
         return int(value.total_seconds())
     if type(value) is str and as_number(value) is None:
         raise ValueError(f"{value[:40]!r} is not a number")
-    return bounded(int(_number(value)))
+    return bounded(int(number(value)))
 
 
 def _uint(value: Any) -> Any:
-    if _number(value) < 0:
+    if number(value) < 0:
         raise ValueError("the number is negative")
     return _int(value)
 
@@ -77,7 +77,7 @@ def _double(value: Any) -> float:
         return float(value)
     if type(value) is str and as_number(value) is None:
         raise ValueError(f"{value[:40]!r} is not a number")
-    return float(_number(value))
+    return float(number(value))
 
 
 def _bool(value: Any) -> bool:
@@ -157,13 +157,13 @@ def _format_one(verb: str, precision: int, value: Any) -> str:
         digits: str = (value.encode() if type(value) is str else value).hex()
         return digits.upper() if verb == "X" else digits
     if verb in ("b", "o", "x", "X"):
-        return format(int(value) if verb == "b" and type(value) is bool else _whole(value), verb)
+        return format(int(value) if verb == "b" and type(value) is bool else whole(value), verb)
     if verb not in ("d", "f", "e"):
         raise ValueError(f"%{verb} is not a clause: use %s, %d, %f, %e, %b, %o, %x or %X")
     if precision > _MAX_PRECISION:
         raise ValueError(f"the precision is over {_MAX_PRECISION}")
-    number = _number(value)
-    return to_text(number) if verb == "d" or not math.isfinite(number) else format(number, f".{precision}{verb}")
+    amount = number(value)
+    return to_text(amount) if verb == "d" or not math.isfinite(amount) else format(amount, f".{precision}{verb}")
 
 
 def _format(template: str, values: list[Any]) -> str:
@@ -184,7 +184,7 @@ def _format(template: str, values: list[Any]) -> str:
 
 def _extreme(pick: Callable[[list[Any]], Any]) -> Function:
     def run(*values: Any) -> Any:
-        numbers = [_number(item) for item in (values[0] if len(values) == 1 and type(values[0]) is list else values)]
+        numbers = [number(item) for item in (values[0] if len(values) == 1 and type(values[0]) is list else values)]
         if not numbers:
             raise ValueError("the list is empty")
         return math.nan if any(number != number for number in numbers) else pick(numbers)
@@ -212,22 +212,22 @@ FUNCTIONS = {
     "strings.quote": Function(lambda text: f'"{text.translate(_QUOTED)}"', (_text,)),
     "math.greatest": _extreme(max),
     "math.least": _extreme(min),
-    "math.ceil": Function(rounding(math.ceil), (_number,)),
-    "math.floor": Function(rounding(math.floor), (_number,)),
-    "math.trunc": Function(rounding(math.trunc), (_number,)),
-    "math.round": Function(rounding(half_away_from_zero), (_number,)),
-    "math.abs": Function(abs, (_number,)),
-    "math.sign": Function(_sign, (_number,)),
-    "math.sqrt": Function(lambda number: math.nan if number < 0 else math.sqrt(number), (_number,)),
-    "math.isInf": Function(math.isinf, (_number,)),
-    "math.isNaN": Function(math.isnan, (_number,)),
-    "math.isFinite": Function(math.isfinite, (_number,)),
-    "math.bitAnd": Function(operator.and_, (_whole, _whole)),
-    "math.bitOr": Function(operator.or_, (_whole, _whole)),
-    "math.bitXor": Function(operator.xor, (_whole, _whole)),
-    "math.bitNot": Function(operator.invert, (_whole,)),
-    "math.bitShiftLeft": Function(shift_left, (_whole, _whole)),
-    "math.bitShiftRight": Function(shift_right_unsigned, (_whole, _whole)),
+    "math.ceil": Function(rounding(math.ceil), (number,)),
+    "math.floor": Function(rounding(math.floor), (number,)),
+    "math.trunc": Function(rounding(math.trunc), (number,)),
+    "math.round": Function(rounding(half_away_from_zero), (number,)),
+    "math.abs": Function(abs, (number,)),
+    "math.sign": Function(_sign, (number,)),
+    "math.sqrt": Function(lambda number: math.nan if number < 0 else math.sqrt(number), (number,)),
+    "math.isInf": Function(math.isinf, (number,)),
+    "math.isNaN": Function(math.isnan, (number,)),
+    "math.isFinite": Function(math.isfinite, (number,)),
+    "math.bitAnd": Function(operator.and_, (whole, whole)),
+    "math.bitOr": Function(operator.or_, (whole, whole)),
+    "math.bitXor": Function(operator.xor, (whole, whole)),
+    "math.bitNot": Function(operator.invert, (whole,)),
+    "math.bitShiftLeft": Function(shift_left, (whole, whole)),
+    "math.bitShiftRight": Function(shift_right_unsigned, (whole, whole)),
 }
 
 METHODS = {
@@ -236,16 +236,16 @@ METHODS = {
     "contains": Function(operator.contains, (_text, _text)),
     "startsWith": Function(str.startswith, (_text, _text)),
     "endsWith": Function(str.endswith, (_text, _text)),
-    "charAt": Function(lambda text, at: text[_within(text, at) : at + 1], (_text, _whole)),
-    "indexOf": Function(lambda text, part, at=0: text.find(part, _within(text, at)), (_text, _text, _whole), 1),
-    "lastIndexOf": Function(_last_index_of, (_text, _text, _whole), optional=1),
+    "charAt": Function(lambda text, at: text[_within(text, at) : at + 1], (_text, whole)),
+    "indexOf": Function(lambda text, part, at=0: text.find(part, _within(text, at)), (_text, _text, whole), 1),
+    "lastIndexOf": Function(_last_index_of, (_text, _text, whole), optional=1),
     "lowerAscii": Function(lambda text: text.translate(_LOWER), (_text,)),
     "upperAscii": Function(lambda text: text.translate(_UPPER), (_text,)),
-    "replace": Function(replace, (_text, _text, _text, _whole), optional=1),
-    "split": Function(split, (_text, _text, _whole), optional=1),
-    "substring": Function(_substring, (_text, _whole, _whole), optional=1),
+    "replace": Function(replace, (_text, _text, _text, whole), optional=1),
+    "split": Function(split, (_text, _text, whole), optional=1),
+    "substring": Function(_substring, (_text, whole, whole), optional=1),
     "trim": Function(str.strip, (_text,)),
-    "reverse": Function(lambda text: text[::-1], (_text,)),
+    "reverse": Function(lambda value: (value if type(value) is list else _text(value))[::-1], (anything,)),
     "join": Function(join, (_list, _text), optional=1),
     "format": Function(_format, (_text, _list)),
     "getFullYear": _time_part(lambda moment: moment.year),

@@ -43,6 +43,12 @@ class Type:
     name: str
 
 
+@dataclass(frozen=True, slots=True)
+class Optional:
+    # ABSENT if it has none.
+    value: Any
+
+
 TYPES = {name: Type(name) for name in ("bool", "int", "double", "string", "bytes", "list", "map", "type", "null_type")}
 TYPES |= {name: Type(name) for name in ("google.protobuf.Timestamp", "google.protobuf.Duration")}
 TYPES["uint"] = TYPES["int"]
@@ -235,6 +241,8 @@ def to_json(value: Any, depth: int = 0) -> Json:
         return value
     if kind is bytes:
         return b64encode(value).decode()
+    if kind is Optional:
+        return None if value.value is ABSENT else to_json(value.value, depth + 1)
     if kind is Type:
         return value.name
     if kind is datetime or kind is timedelta:

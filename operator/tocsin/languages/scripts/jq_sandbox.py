@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 import jq
@@ -11,6 +13,8 @@ from tocsin.core.errors import CompileError, EvaluationError
 # jq drops a definition that nothing calls, so the undefined name in each fails only a program that uses it.
 _REFUSED = ("env", "input", "inputs", "input_filename", "input_line_number", "modulemeta", "get_search_list")
 _PRELUDE = "".join(f"def {name}: refused_{name}; " for name in _REFUSED)
+# A program may give outputs without end.
+_MOST_COUNTED = 1000
 _REFUSAL = re.compile(r"(\$?)refused_(\w+)(?:/0)? is not defined")
 _MODULES = re.compile(r"""(?:\s|#[^\n]*\n)*(import|include|module)\s*["{]""")
 _COMPLAINT = re.compile(r"jq: error: (.*?)(?: at <top-level>, (line \d+).*)?$", re.MULTILINE)
@@ -27,13 +31,20 @@ def compile_script(text: str) -> Callable[[bytes], bytes]:
     program = _compile(f"({text}\n) | tojson")
 
     def run(data: bytes) -> bytes:
+        """Gives [the first output, how many more there are]."""
         try:
-            result: str = program.input_text(data.decode()).first()
+            outputs = iter(program.input_text(data.decode()))
+            result: str = next(outputs)
         except StopIteration:
             raise EvaluationError("the jq program gave no output") from None
         except ValueError as error:
             raise EvaluationError(f"jq: {error}") from None
-        return result.encode()
+        extra = 0
+        # What fails after the first output does not take that away.
+        with suppress(ValueError):
+            for _ in islice(outputs, _MOST_COUNTED):
+                extra += 1
+        return f"[{result},{extra}]".encode()
 
     return run
 

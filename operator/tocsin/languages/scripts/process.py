@@ -39,7 +39,8 @@ class ScriptProcess:
         self._child: subprocess.Popen[bytes] | None = None
         atexit.register(self._stop)
 
-    def compile(self, text: str) -> Callable[[Json], Json]:
+    def compile(self, text: str, *, wrapped: bool = False) -> Callable[[Json], Json]:
+        """With `wrapped`, results come in a list, which does not count towards their depth."""
         header = _encode(text.removeprefix("\ufeff").encode(errors="replace").decode()) + b"\n"
         try:
             self._ask(header + b"\n")
@@ -52,7 +53,7 @@ class ScriptProcess:
                 result = msgspec.json.decode(reply)
             except (ValueError, RecursionError):
                 raise EvaluationError("the script's input or result cannot be written as JSON") from None
-            if reply.count(b"[") + reply.count(b"{") > MAX_DEPTH and too_deep(result):
+            if reply.count(b"[") + reply.count(b"{") > MAX_DEPTH and too_deep(result, MAX_DEPTH + wrapped):
                 raise EvaluationError(f"the result is nested more than {MAX_DEPTH} levels deep")
             return result
 

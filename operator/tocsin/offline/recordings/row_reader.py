@@ -35,8 +35,10 @@ class RowReader:
     def time_of(self, event: Event) -> Micros:
         """By the first dependency whose `time` works on it. Raises ValueError if there are some and none does."""
         for clock in self._clocks:
-            if admitted := clock.admit(event, _LAST_TIME):
-                return admitted[2].time
+            # A batch arrives once its newest item has happened.
+            admitted = [clock.admit(item, _LAST_TIME) for item in clock.items(event, _LAST_TIME)]
+            if times := [each[2].time for each in admitted if each]:
+                return max(times)
         if not self._clocks:
             return event.time
         drop = self._drops[0]

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from tocsin.core.spec import Duration, Fault, FieldPath, Spec, walk
 from tocsin.core.times import DAY, SECOND
+from tocsin.engine.spec.checks import faults_across_partitions
 from tocsin.engine.spec.logic import Logic
 from tocsin.engine.spec.model import TriggerConditions
 from tocsin.languages.parameters import ParameterSource
@@ -97,6 +98,8 @@ class SensorSpec(Logic, Workload):
                 yield Fault(("dependencies", index, "filtersLogicalOperator"), message, warning=True)
         if self.partitions > 1 and not any(dependency.key for dependency in self.dependencies):
             yield Fault(("partitions",), "partitions split keys: give a dependency a key, or remove this")
+        if self.partitions > 1:
+            yield from faults_across_partitions(self.plan)
         names = [trigger.template.name for trigger in self.triggers]
         for index, name in enumerate(names):
             if (first := names.index(name)) != index:

@@ -15,7 +15,7 @@ from tocsin.core.spec import Duration
 from tocsin.core.times import Micros
 from tocsin.engine.rules.accumulators import Sliding
 from tocsin.engine.rules.formulas import Formula
-from tocsin.engine.state.store import Rows
+from tocsin.engine.state.rows import Rows
 from tocsin.engine.tick import Tick
 
 State = TypeVar("State")
@@ -53,8 +53,8 @@ class StatefulStep(Step, ABC, Generic[State]):
 
     # A small Struct, which is journalled as it is.
     state_type: ClassVar[Any]
-    # Whether the step keeps events in `tick.rows`.
-    has_rows = False
+    # Whether the step keeps events in `tick.rows`, and whether those are LabelledRows.
+    has_rows = labels_rows = False
 
     @abstractmethod
     def take(self, state: State | None, event: Event, tick: Tick) -> State | None:
@@ -88,10 +88,21 @@ class TimedStep(StatefulStep[State]):
     def expire(self, state: State, tick: Tick) -> State | None:
         """That time has come. Afterwards `due` must be later."""
 
+    def is_idle(self, state: State) -> bool:
+        """Whether the next timer only tells of events that did not come. Such a timer makes no event late."""
+        return False
 
-def window_has_room(tick: Tick, event: Event) -> bool:
-    """Drops the event if there is none."""
-    if len(tick.rows) < tick.node.max_rows:
+    def skip(self, state: State, until: Micros, tick: Tick) -> int:
+        """Passes over all but the last of the timers up to `until`, and says how many that was.
+
+        Needed where timers set further timers, since a leap of the key's clock could then make any number due.
+        """
+        return 0
+
+
+def window_has_room(tick: Tick, event: Event, label: str | None = None) -> bool:
+    """Drops the event if there is none. A row can always take the place of one with its label."""
+    if len(tick.rows) < tick.node.max_rows or (label is not None and label in tick.rows):
         return True
     tick.drop(event, "window_full", f"the window holds {tick.node.max_rows} events, which is limits.windowEvents")
     return False

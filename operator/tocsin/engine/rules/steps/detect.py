@@ -12,12 +12,13 @@ from tocsin.core.spec import Fault, Spec
 from tocsin.core.times import Micros, format_time
 from tocsin.engine.rules.formulas import NAMES, Formula, FormulaText, Number, Source, Verdict, usable_number
 from tocsin.engine.rules.steps.base import Period, TimedStep
+from tocsin.engine.rules.waits import Lengths, WaitText, durations_of, formulas_of, wait_of, work_out
 from tocsin.engine.state.format import NEVER, pack, unpack
-from tocsin.engine.state.store import Rows
+from tocsin.engine.state.rows import Rows
 from tocsin.engine.tick import Tick, added
 from tocsin.languages.cel import cel_text
 
-_TEST_NAMES = (*NAMES, "value", "previous")
+TEST_NAMES = (*NAMES, "value", "previous")
 _TOLERANCE = 1e-9
 _NO_EVENT = Raw("null")
 
@@ -39,7 +40,7 @@ def _check_amount(given: object) -> object:
 Amount = Annotated[
     object, AfterValidator(_check_amount), WithJsonSchema({"x-kubernetes-preserve-unknown-fields": True})
 ]
-TestText = Annotated[Source, cel_text(*_TEST_NAMES)]
+TestText = Annotated[Source, cel_text(*TEST_NAMES)]
 
 
 class Detect(Spec):
@@ -53,7 +54,7 @@ class Detect(Spec):
     changes_by: Amount | None = Field(None, description="A hit on a rise or fall of at least this.")
     times: int | None = Field(None, ge=1, description="Emit only this event of a run; with within, this hit.")
     within: Period | None = Field(None, description="Count the hits of this long, whatever is between them.")
-    for_: Period | None = Field(None, alias="for", description="Emit once a run has lasted this long.")
+    for_: WaitText | None = Field(None, alias="for", description="Emit once a run has lasted this long.")
 
     def moves(self) -> dict[str, object]:
         moves = {"increasesBy": self.increases_by, "decreasesBy": self.decreases_by, "changesBy": self.changes_by}
@@ -63,7 +64,7 @@ class Detect(Spec):
         tests = {name: text for name, text in (("when", self.when), ("becomes", self.becomes)) if text}
         if len(tests) + len(self.moves()) != 1:
             yield Fault((), "give exactly one of when, becomes, increasesBy, decreasesBy and changesBy")
-        readers = [name for name, text in tests.items() if Formula(text, _TEST_NAMES).expression.names - set(NAMES)]
+        readers = [name for name, text in tests.items() if Formula(text, TEST_NAMES).expression.names - set(NAMES)]
         for name in () if self.value else (*readers, *self.moves()):
             yield Fault((name,), "needs value, which says what is watched")
         if self.within and not self.times:
@@ -82,6 +83,7 @@ class Watched(Struct, array_like=True, gc=False):
     emitted: bool = False
     # What `for` will emit.
     newest: Raw = _NO_EVENT
+    lengths: Lengths | None = None
 
 
 class _Move:
@@ -107,9 +109,12 @@ class DetectStep(TimedStep[Watched]):
         self._spec = spec
         self._value = Formula(spec.value) if spec.value else None
         moves = [_Move(name, given) for name, given in spec.moves().items()]
-        self._test = moves[0] if moves else Formula(spec.when or spec.becomes or "", _TEST_NAMES)
+        self._test = moves[0] if moves else Formula(spec.when or spec.becomes or "", TEST_NAMES)
         self.formulas = [part for part in (self._value, self._test) if isinstance(part, Formula)]
-        self.durations = [spec.within, spec.for_]
+        self._for = wait_of("for", spec.for_)
+        self.formulas = [*self.formulas, *formulas_of([self._for])]
+        self.durations = [spec.within, *durations_of([self._for])]
+        self._needs_previous = isinstance(self._test, _Move) or "previous" in self._test.expression.names
         self.has_timers = bool(spec.for_)
         self.has_rows = bool(spec.within)
         self.rows_needed = spec.times if spec.times and spec.within else 0
@@ -127,10 +132,17 @@ class DetectStep(TimedStep[Watched]):
         except EvaluationError as error:
             if not self._value:
                 raise
-            tick.drop(event, "unusable", str(error))
+            tick.fail(event, error, "no_previous" if previous is None and self._needs_previous else "unusable")
             return structs.replace(state or Watched(), previous=value)
         state = state or Watched()
         hit = result and (state.result is False or not self._spec.becomes)
+        if (
+            self._for
+            and self._for.formula
+            and (hit or (result and state.length))
+            and not (state.length and state.lengths)
+        ):
+            state.lengths = work_out([self._for], event, tick)
         state.previous, state.result = value, result
         data = added(event.data, {"detect": {"value": value, "previous": previous}}) if self._value else event.data
         if not (hit or (result and state.length)):
@@ -180,8 +192,8 @@ class DetectStep(TimedStep[Watched]):
             tick.drop(event, "no_hit", Verdict(self._test, outcome, event.data))
 
     def due(self, state: Watched) -> Micros:
-        pending = self._spec.for_ and not state.emitted and state.newest != _NO_EVENT
-        return state.since + (self._spec.for_ or 0) if pending else NEVER
+        pending = not state.emitted and state.newest != _NO_EVENT
+        return self._for.end(state.since, state.lengths) if self._for and pending else NEVER
 
     def expire(self, state: Watched, tick: Tick) -> Watched:
         newest = unpack(state.newest)

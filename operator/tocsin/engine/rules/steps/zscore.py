@@ -12,7 +12,7 @@ from tocsin.core.spec import Spec
 from tocsin.engine.rules.accumulators import Moments, Sliding
 from tocsin.engine.rules.formulas import Formula, FormulaText, Number
 from tocsin.engine.rules.steps.base import StatefulStep
-from tocsin.engine.state.store import Rows
+from tocsin.engine.state.rows import Rows
 from tocsin.engine.tick import Tick, added
 
 _SMALLEST_DEVIATION = 1e-6
