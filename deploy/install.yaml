@@ -4801,11 +4801,11 @@ spec:
                   description: One event of one EventSource, under a name that rules, conditions and parameters use.
                   properties:
                     eventName:
-                      description: The event's name within it.
+                      description: The event's name. A * matches any run of characters, but never an event that a Sensor made.
                       minLength: 1
                       type: string
                     eventSourceName:
-                      description: The EventSource's name.
+                      description: An EventSource's name, or a Sensor's. A * matches any run of characters.
                       minLength: 1
                       type: string
                     filters:

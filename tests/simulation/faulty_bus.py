@@ -9,6 +9,7 @@ from tests.simulation.virtual_time import clock
 from tocsin.bus import names, wire
 from tocsin.bus.interface import Bounds, Message
 from tocsin.bus.room import Room, Usage
+from tocsin.bus.subjects import filter_matches
 from tocsin.core.errors import BusFull, BusUnavailable
 from tocsin.core.times import SECOND
 from tocsin.core.waiting import wait_for_event
@@ -182,7 +183,7 @@ class LinkedStream:
 
     async def newest(self, subject):
         return await self.link.call(
-            lambda: next((m for m in reversed(self.log.messages) if m.subject == subject), None)
+            lambda: next((m for m in reversed(self.log.messages) if filter_matches(subject, m.subject)), None)
         )
 
     async def append(self, data, name=""):

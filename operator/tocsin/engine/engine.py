@@ -16,8 +16,10 @@ from tocsin.core.identity import Identity
 from tocsin.core.note import Note
 from tocsin.core.spec import ConfigMapRef
 from tocsin.core.times import Micros
+from tocsin.core.wildcards import has_wildcard
 from tocsin.engine.admission.dedupe import Dedupe
 from tocsin.engine.admission.dependencies import Admitted, SourceNode
+from tocsin.engine.admission.wildcards import Wildcards
 from tocsin.engine.graph import Graph
 from tocsin.engine.rules.step_nodes import StatelessNode
 from tocsin.engine.rules.tables import Table, read_table
@@ -63,6 +65,7 @@ class Engine:
         self._sources = self._graph.sources
         self._deepest = max(domain.depth for domain in self._graph.domains)
         self.subjects = set(self._sources)
+        self._wildcards = Wildcards(self._sources, self._dedupe) if any(map(has_wildcard, self._sources)) else None
         for ref, text in tables.items():
             self.set_table(ref, text)
         self._clear_state()
@@ -77,7 +80,8 @@ class Engine:
             self.now = arrival
         while self.next_due <= self.now:
             self.advance(self.now)
-        source = self._sources.get((event.source, event.subject))
+        wildcards = self._wildcards
+        source = wildcards.source_of(event) if wildcards else self._sources.get((event.source, event.subject))
         if source is None:
             return
         source.received += 1

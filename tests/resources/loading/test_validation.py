@@ -186,9 +186,9 @@ def test_a_rate_limits_unit_is_read_as_it_was_meant(unit, seconds):
     assert found.spec.triggers[0].rate_limit.period == seconds * 10**6
 
 
-def test_a_wildcard_in_a_dependency_is_pointed_out():
-    document = sensor(dependencies=[dependency("a", eventName="order-*")])
-    assert "no wildcards" in reported(document, warnings=True)["spec.dependencies[0].eventName"]
+def test_a_wildcard_of_nats_in_a_dependency_is_pointed_out():
+    document = sensor(dependencies=[dependency("a", eventName=">")])
+    assert "the wildcard is *" in reported(document, warnings=True)["spec.dependencies[0].eventName"]
 
 
 def test_or_between_no_filters_is_pointed_out():

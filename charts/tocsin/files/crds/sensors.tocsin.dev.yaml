@@ -115,8 +115,8 @@ spec:
                   required: [name, eventSourceName, eventName]
                   properties:
                     name: {description: Unique among the Sensor's dependencies and rules., type: string, minLength: 1}
-                    eventSourceName: {description: The EventSource's name., type: string, minLength: 1}
-                    eventName: {description: The event's name within it., type: string, minLength: 1}
+                    eventSourceName: {description: 'An EventSource''s name, or a Sensor''s. A * matches any run of characters.', type: string, minLength: 1}
+                    eventName: {description: 'The event''s name. A * matches any run of characters, but never an event that a Sensor made.', type: string, minLength: 1}
                     transform:
                       description: Rewrites the data, before the filters.
                       type: object

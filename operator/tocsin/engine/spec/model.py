@@ -30,8 +30,13 @@ class Dependency(Spec):
     """One event of one EventSource, under a name that rules, conditions and parameters use."""
 
     name: str = Field(min_length=1, description="Unique among the Sensor's dependencies and rules.")
-    event_source_name: str = Field(min_length=1, description="The EventSource's name.")
-    event_name: str = Field(min_length=1, description="The event's name within it.")
+    event_source_name: str = Field(
+        min_length=1, description="An EventSource's name, or a Sensor's. A * matches any run of characters."
+    )
+    event_name: str = Field(
+        min_length=1,
+        description="The event's name. A * matches any run of characters, but never an event that a Sensor made.",
+    )
     transform: Transform | None = Field(None, description="Rewrites the data, before the filters.")
     split: Annotated[str, cel_text(*KEY_NAMES)] | None = Field(
         None, description="CEL: a list. Each item becomes the data of an event of its own, before the filters."

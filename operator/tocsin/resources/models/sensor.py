@@ -90,8 +90,8 @@ class SensorSpec(Logic, Workload):
             subject = {"eventSourceName": dependency.event_source_name, "eventName": dependency.event_name}
             for field, token in subject.items():
                 yield from subject_faults(path := ("dependencies", index, field), token)
-                if "*" in token or token == ">":
-                    yield Fault(path, f"there are no wildcards: this matches only the name {token!r}", warning=True)
+                if token == ">":
+                    yield Fault(path, "this matches only the name '>': the wildcard is *", warning=True)
             filters = dependency.filters
             if dependency.filters_logical_operator == "or" and filters and not filters.has_groups:
                 message = "or rejects every event while filters is empty: add a filter, or remove this"

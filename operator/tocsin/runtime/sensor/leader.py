@@ -8,6 +8,7 @@ import structlog
 
 from tocsin.bus import wire
 from tocsin.bus.interface import Message, Position
+from tocsin.bus.subjects import subjects_of
 from tocsin.core.errors import EventRejected
 from tocsin.core.times import MILLISECOND
 from tocsin.core.waiting import Spawn, alongside
@@ -40,7 +41,7 @@ class Leader:
         self.history = History(engine.notes)
         self._parts = parts
         self._position = place.position
-        self._subjects = {bus.subject(*pair) for pair in engine.subjects}
+        self._subjects = subjects_of(bus, engine.subjects)
         snapshots = Snapshots(
             self._entries,
             bus.room,
