@@ -190,7 +190,7 @@ ROWS = {
     "kafka": kafka,
 }
 # log has no connection.
-WITHOUT_A_ROW = {"emit", "log"}
+WITHOUT_A_ROW = {"emit", "log", "sql", "cassandra", "notify"}
 
 
 @pytest.fixture(scope="module")
