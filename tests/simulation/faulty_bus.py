@@ -148,16 +148,19 @@ class Link:
         return bool(await self.store(len(message), effect, may_be_late=False))
 
     def journal(self, owner):
-        return LinkedStream(self, f"journal-{owner.partition}")
+        return LinkedStream(self, f"journal-{owner.name}-{owner.partition}")
 
     def failures(self, owner, max_bytes):
-        return LinkedStream(self, f"failed-{owner.partition}")
+        return LinkedStream(self, f"failed-{owner.name}-{owner.partition}")
+
+    def presences(self):
+        return LinkedStream(self, "presence")
 
     async def mark(self, owner):
-        await self.call(lambda: self.storage.marks.add(owner.partition))
+        await self.call(lambda: self.storage.marks.add(owner))
 
     async def is_marked(self, owner):
-        return await self.call(lambda: owner.partition in self.storage.marks)
+        return await self.call(lambda: owner in self.storage.marks)
 
 
 class LinkedStream:
@@ -185,6 +188,9 @@ class LinkedStream:
         return await self.link.call(
             lambda: next((m for m in reversed(self.log.messages) if filter_matches(subject, m.subject)), None)
         )
+
+    async def named(self, name):
+        return await self.newest(name)
 
     async def append(self, data, name=""):
         assert len(data) <= self.link.max_payload

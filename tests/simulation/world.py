@@ -18,6 +18,7 @@ from tocsin.core.times import HOUR, SECOND
 from tocsin.core.waiting import alongside, poll_until, wait_for_event
 from tocsin.resources.models.sensor import SensorSpec
 from tocsin.runtime.delivery.failed import FailedFirings
+from tocsin.runtime.pool.sharing import Sharing
 from tocsin.runtime.sensor.runner import SensorRunner
 
 # Timers may still fire after the last event. Firings are compared up to this long after it.
@@ -139,6 +140,9 @@ class World:
             holder = f"{replica}" if self.rng.random() < 0.5 else f"{replica}-{self.rng.random()}"
             # Now and then a node's clock is an hour out, which may change no firing.
             skew = self.rng.choice([0, 0, 0, HOUR, -HOUR]) if self.skewed else 0
+            # Sensors move in and out of pools as their processes come and go.
+            sharing = Sharing(link, clock, lambda skew=skew: clock() + skew) if self.rng.random() < 0.5 else None
+            self.outcome.faults["(pooled)"] += bool(sharing)
             runner = self.runners[partition, replica] = SensorRunner(
                 self.spec,
                 identity,
@@ -146,11 +150,12 @@ class World:
                 GivenSecrets(),
                 holder=holder,
                 stopping=stopping,
+                sharing=sharing,
                 clock=lambda skew=skew: clock() + skew,
                 uptime=clock,
                 performer_of=lambda trigger, link=link: Receiver(trigger, link, self.outcome, self.refused_once),
             )
-            async with alongside(link.room.keep(self.storage)) as spawn:
+            async with alongside(link.room.keep(self.storage), *([sharing.run()] if sharing else [])) as spawn:
                 process = spawn(runner.run())
                 while not await wait_for_event(link.crashed, 0.5) and not process.done() and self.up.is_set():
                     if runner.view and runner.lease.writer:

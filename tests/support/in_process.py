@@ -21,6 +21,7 @@ from tocsin.core.event import Event
 from tocsin.core.waiting import alongside
 from tocsin.resources.loading.validation import model_of
 from tocsin.runtime.process.process import Process
+from tocsin.runtime.process.supervisor import Member
 
 _numbers = itertools.count()
 
@@ -36,14 +37,24 @@ def sensor(*triggers, name="s", **spec):
     return manifest("Sensor", name, **{"dependencies": dependencies("a"), "triggers": list(triggers)} | spec)
 
 
+def members_of(*manifests):
+    resources = [model_of(document["kind"]).model_validate(document) for document in manifests]
+    return [
+        Member(resource, replace(resource.identity(), partition=partition), GivenSecrets())
+        for resource in resources
+        for partition in range(getattr(resource.spec, "partitions", 1))
+    ]
+
+
 @asynccontextmanager
-async def running(bus, *manifests, wait=True):
+async def running(bus, *manifests, wait=True, holder="here", **options):
     """Leaving the block is a crash, unless `process.stopping` was set and has taken effect."""
-    process = Process(bus, "127.0.0.1")
-    for document in manifests:
-        resource = model_of(document["kind"]).model_validate(document)
-        for partition in range(getattr(resource.spec, "partitions", 1)):
-            process.add(resource, replace(resource.identity(), partition=partition), GivenSecrets(), "here")
+    members = members_of(*manifests)
+    # As `tocsin run` decides it.
+    pooled = sum(member.identity.kind == "Sensor" for member in members) > 1
+    process = Process(bus, "127.0.0.1", **{"pooled": pooled} | options)
+    process.holder = holder
+    process.members.apply(members)
     async with alongside(process.run()):
         if wait:
             await eventually(lambda: process.status().ready and all(each.view for each in process.sensors), "a leader")

@@ -13,6 +13,7 @@ from tocsin.core.times import DAY, MINUTE, Micros
 
 DUPLICATE_WINDOW = 5 * MINUTE
 EVENT_RETENTION = 7 * DAY
+PRESENCE_RETENTION = 5 * MINUTE
 
 
 class StreamMissing(BusUnavailable):
@@ -32,6 +33,8 @@ class Message(Struct, gc=False):
     arrival: Micros
     subject: str
     data: bytes
+    # Decoded, if several Sensors read it.
+    event: Event | None = None
 
 
 class Position(Struct, array_like=True, frozen=True):
@@ -90,6 +93,10 @@ class Stream(Protocol):
 
     async def newest(self, subject: str) -> Message | None: ...
 
+    async def named(self, name: str) -> Message | None:
+        """The message that `append` stored under this name."""
+        ...
+
     async def append(self, data: bytes, name: str = "") -> int:
         """Store a message and return its sequence. A named one replaces the earlier one of that name."""
         ...
@@ -126,8 +133,12 @@ class Bus(Protocol):
 
     def failures(self, owner: Identity, max_bytes: int) -> Stream: ...
 
+    def presences(self) -> Stream:
+        """Processes' heartbeats, by name. One that is not renewed is deleted after a while."""
+        ...
+
     async def mark(self, owner: Identity) -> None:
-        """Note beside the events that this Sensor has read them, so that the note lasts as long as they do."""
+        """Note that this Sensor has had a journal, which tells one that was lost from a new Sensor's."""
         ...
 
     async def is_marked(self, owner: Identity) -> bool: ...

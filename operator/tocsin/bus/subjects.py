@@ -19,6 +19,10 @@ def subjects_of(bus: Bus, wanted: Collection[Subject]) -> Collection[str]:
     return {bus.subject(*each) for each in wanted}
 
 
+def every_subject(bus: Bus) -> Collection[str]:
+    return subjects_of(bus, [("*", "*")])
+
+
 def filter_matches(subject_filter: str, subject: str) -> bool:
     """Given two filters, it says whether any subject matches both."""
     ours, theirs = subject_filter.split("."), subject.split(".")

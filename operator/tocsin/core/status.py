@@ -45,6 +45,9 @@ class ResourceStatus(Struct, rename="camel"):
     failed: int = 0
     keys: int = 0
     timers: int = 0
+    # The time that its filters and rules have taken in this process, and about what its state takes in the journal.
+    busy_seconds: float = 0
+    state_bytes: int = 0
     dropped: dict[str, int] = {}
 
 

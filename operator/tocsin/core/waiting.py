@@ -18,6 +18,15 @@ async def wait_for_event(event: asyncio.Event, seconds: float) -> bool:
     return event.is_set()
 
 
+async def wait_for_any(*events: asyncio.Event) -> None:
+    waits = [asyncio.ensure_future(event.wait()) for event in events]
+    try:
+        await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for wait in waits:
+            wait.cancel()
+
+
 async def poll_until(condition: Callable[[], object], seconds: float) -> bool:
     """For rare waits, where a look every 20 ms costs nothing."""
     loop = asyncio.get_running_loop()

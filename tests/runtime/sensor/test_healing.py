@@ -274,7 +274,7 @@ def test_events_at_reused_sequences_are_read_after_the_stream_lost_its_end(nats_
     ("denied", "reason"),
     [
         ("CONSUMER.MSG.NEXT.default.>", "BusUnreachable"),
-        ("CONSUMER.DURABLE.CREATE.>", "UpkeepFailing"),
+        ("STREAM.CREATE.tocsin_marks", "UpkeepFailing"),
         ("STREAM.CREATE.tocsin_failed_sensor_default_s_local_0", "FailedStoreFull"),
     ],
 )

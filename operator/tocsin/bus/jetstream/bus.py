@@ -9,7 +9,7 @@ import structlog
 
 from tocsin.bus import names, wire
 from tocsin.bus.address import BusAddress
-from tocsin.bus.interface import DUPLICATE_WINDOW, EVENT_RETENTION, Stream, StreamMissing
+from tocsin.bus.interface import DUPLICATE_WINDOW, EVENT_RETENTION, PRESENCE_RETENTION, Message, Stream, StreamMissing
 from tocsin.bus.jetstream.connection import LOST, Connection, Refusal
 from tocsin.bus.jetstream.storage import JetStreamStorage
 from tocsin.bus.jetstream.stream import CappedStream, JetStreamStream, ResourceStream
@@ -26,6 +26,8 @@ log = structlog.get_logger()
 _CONSUMER_NOT_FOUND = 10014
 _MESSAGE_TOO_LARGE = 10054
 _CHECK_SECONDS = 2
+_PRESENCE = "tocsin_presence"
+_MARKS = "tocsin_marks"
 # The server counts headers against its limit, and closes the connection of a client that exceeds it.
 _HEADER_ROOM = 256
 
@@ -36,6 +38,9 @@ class JetStreamBus:
         self.room = Room()
         self.max_payload = (1 << 20) - _HEADER_ROOM
         self.events = JetStreamStream(self._connected, address.stream, self._event_config)
+        self._marks = ResourceStream(
+            self._connected, _MARKS, lambda: self._own_config(f"{_MARKS}.*", max_msgs_per_subject=1)
+        )
         self._address = address
         self._secrets = secrets
         self._connection: Connection | None = None
@@ -153,23 +158,31 @@ class JetStreamBus:
             self._connected, name, lambda: self._own_config(f"{name}.*", max_msgs_per_subject=1), max_bytes
         )
 
+    def presences(self) -> Stream:
+        def config() -> dict[str, Any]:
+            return self._own_config(f"{_PRESENCE}.*", max_msgs_per_subject=1, max_age=PRESENCE_RETENTION * 1000)
+
+        return ResourceStream(self._connected, _PRESENCE, config)
+
     async def mark(self, owner: Identity) -> None:
-        # An idle durable consumer is the one thing that can be attached to a stream without changing it.
-        if not await self.is_marked(owner):
-            stream, name = self._address.stream, names.stored_name("reader", owner)
-            config = {
-                "durable_name": name,
-                "description": "Reads nothing. It tells Tocsin that this Sensor has had a journal.",
-                "deliver_policy": "new",
-                "ack_policy": "explicit",
-                "filter_subject": f"{stream}.~.~",
-            }
-            await self._connected().api(
-                f"CONSUMER.DURABLE.CREATE.{stream}.{name}", {"stream_name": stream, "config": config}
-            )
+        name = names.stored_name("reader", owner)
+        if not await self._mark_of(name):
+            await self._marks.ensure()
+            await self._marks.append(b"", name)
+            # Release 0.1.0 marked with a consumer, and newer servers allow a stream only so many.
+            if await self._has_consumer(name):
+                await self._connected().api(f"CONSUMER.DELETE.{self._address.stream}.{name}")
 
     async def is_marked(self, owner: Identity) -> bool:
         name = names.stored_name("reader", owner)
+        return bool(await self._mark_of(name)) or await self._has_consumer(name)
+
+    async def _mark_of(self, name: str) -> Message | None:
+        with suppress(StreamMissing):
+            return await self._marks.named(name)
+        return None
+
+    async def _has_consumer(self, name: str) -> bool:
         try:
             await self._connected().api(f"CONSUMER.INFO.{self._address.stream}.{name}")
         except Refusal as refusal:
@@ -186,20 +199,23 @@ class JetStreamBus:
             if not page[field] or len(found) >= page["total"]:
                 return found
 
-    async def _stored(self, namespace: str = "") -> AsyncIterator[tuple[str | None, str]]:
+    async def _stored(self, namespace: str = "") -> AsyncIterator[tuple[str | None, str, object]]:
         """The UID behind each stream and marker, and the request that deletes it."""
         for name in await self._list("STREAM.NAMES", "streams"):
-            yield names.uid_of(name, namespace), f"STREAM.DELETE.{name}"
+            yield names.uid_of(name, namespace), f"STREAM.DELETE.{name}", None
         with suppress(StreamMissing):
             for name in await self._list(f"CONSUMER.NAMES.{self._address.stream}", "consumers"):
-                yield names.uid_of(name, namespace), f"CONSUMER.DELETE.{self._address.stream}.{name}"
+                yield names.uid_of(name, namespace), f"CONSUMER.DELETE.{self._address.stream}.{name}", None
+        with suppress(StreamMissing):
+            for name in await self._marks.names():
+                yield names.uid_of(name, namespace), f"STREAM.PURGE.{_MARKS}", {"filter": f"{_MARKS}.{name}"}
 
     async def stored_uids(self, namespace: str = "") -> set[str]:
         """Of one namespace's resources, if one is given."""
-        return {uid async for uid, _ in self._stored(namespace) if uid}
+        return {uid async for uid, *_ in self._stored(namespace) if uid}
 
     async def forget(self, uid: str) -> None:
         """Delete what a resource stored here."""
-        async for owner, deletion in self._stored():
+        async for owner, deletion, body in self._stored():
             if owner == uid:
-                await self._connected().api(deletion)
+                await self._connected().api(deletion, body)

@@ -82,6 +82,19 @@ class JetStreamStream:
     async def newest(self, subject: str) -> Message | None:
         return await self._fetch({"last_by_subj": subject})
 
+    async def named(self, name: str) -> Message | None:
+        return await self.newest(f"{self._name}.{name}")
+
+    async def names(self) -> list[str]:
+        found: list[str] = []
+        while True:
+            asked = {"subjects_filter": f"{self._name}.*", "offset": len(found)}
+            info = await self._connection().api(f"STREAM.INFO.{self._name}", asked)
+            page = info["state"].get("subjects") or {}
+            found += (subject.partition(".")[2] for subject in page)
+            if not page or len(found) >= info.get("total", 0):
+                return found
+
     async def append(self, data: bytes, name: str = "") -> int:
         subject = f"{self._name}.{name}" if name else self._name
         return int((await self._connection().store(subject, data))["seq"])

@@ -4,12 +4,14 @@ import asyncio
 import itertools
 import sqlite3
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 
 from tocsin.bus import names, wire
 from tocsin.bus.interface import (
     DUPLICATE_WINDOW,
     EVENT_RETENTION,
+    PRESENCE_RETENTION,
     Bounds,
     Message,
     Reader,
@@ -28,6 +30,7 @@ from tocsin.core.times import Micros
 from tocsin.core.waiting import alongside, wait_for_event
 
 _EVENTS = "default"
+_PRESENCE = "tocsin_presence"
 _EXPIRE_SECONDS = 10
 # Until a process has run this long, it does not trust its clock to say how long the file lay unused.
 _SETTLED_AFTER = 2 * BELIEVED_AFTER
@@ -102,6 +105,9 @@ class EmbeddedStream:
                 (seq,) = database.execute(_NEWEST_MATCHING, values).fetchone()
             return self._one("seq = ?", seq)
         return self._one("subject = ? ORDER BY seq DESC LIMIT 1", subject)
+
+    async def named(self, name: str) -> Message | None:
+        return await self.newest(name)
 
     def insert(self, database: sqlite3.Connection, subject: str, data: bytes) -> int:
         stream, last, last_arrival, size = self.row(database, "id, last_seq, last_arrival, bytes")
@@ -232,6 +238,8 @@ class EmbeddedBus:
         if uptime() < self._opened_at + _SETTLED_AFTER:
             now -= self._lay_unused
         await self.events.expire(now - EVENT_RETENTION, self._storage.event_cap)
+        with suppress(StreamMissing):
+            await EmbeddedStream(self._file, _PRESENCE).expire(now - PRESENCE_RETENTION, self._storage.event_cap)
         with self._file.writing() as database:
             database.execute("DELETE FROM recent_ids WHERE arrival < ?", (now - DUPLICATE_WINDOW,))
 
@@ -259,6 +267,9 @@ class EmbeddedBus:
 
     def failures(self, owner: Identity, max_bytes: int) -> Stream:
         return EmbeddedStream(self._file, names.stored_name("failed", owner), max_bytes)
+
+    def presences(self) -> Stream:
+        return EmbeddedStream(self._file, _PRESENCE)
 
     async def mark(self, owner: Identity) -> None:
         with self._file.writing() as database:

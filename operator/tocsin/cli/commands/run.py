@@ -51,7 +51,11 @@ def command(
     chosen = _choose(manifests, partition)
 
     async def main() -> None:
-        process = Process(_open_bus(manifests, bus, state_dir), webhook_host)
+        process = Process(
+            _open_bus(manifests, bus, state_dir),
+            webhook_host,
+            pooled=sum(isinstance(each, Sensor) for each, _ in chosen) > 1,
+        )
         async with serving.serving(process, listen, console) as (holder, console_address):
             for resource, identity in chosen:
                 process.add(resource, identity, manifests.secrets_in(identity.namespace), holder)

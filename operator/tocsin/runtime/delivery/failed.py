@@ -1,7 +1,7 @@
 """Firings that failed for good, kept to be listed, retried or dropped. A released format: one JSON object each."""
 
 import asyncio
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing, suppress
 from typing import TypeVar
 
@@ -51,6 +51,7 @@ class Kept(msgspec.Struct):
 class FailedFirings:
     def __init__(self, bus: Bus, owner: Identity, max_bytes: int = 0) -> None:
         self.count = 0
+        self.grew = asyncio.Event()
         self._bus = bus
         self._stream = bus.failures(owner, max_bytes)
         # The sequences of the pieces that follow a large firing's first. None until they have been looked for.
@@ -80,6 +81,7 @@ class FailedFirings:
             self._exists = False
             raise
         self.count += 1
+        self.grew.set()
 
     def _messages(self, failure: Failure) -> list[tuple[str, bytes]]:
         whole, name = msgspec.json.encode(failure), failure.firing.id
@@ -143,7 +145,7 @@ class FailedFirings:
         if self._further_pieces:
             self._further_pieces.difference_update(seqs)
 
-    async def expire(self, before: Micros) -> int:
+    async def expire(self, before: Micros, permit: Callable[[], Awaitable[None]]) -> int:
         """Returns how many were deleted. The bus is not left to do it, since it would go by a wrong clock too."""
         try:
             bounds = await self._stream.bounds()
@@ -161,6 +163,7 @@ class FailedFirings:
                     break
                 expired, last = expired + 1, kept.seqs[-1]
         if expired:
+            await permit()
             await self._stream.trim(last + 1)
         return expired
 

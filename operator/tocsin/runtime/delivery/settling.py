@@ -58,11 +58,13 @@ class Settling:
                     await self._delete_retried()
                     await self._expire(clock() - retention)
                     await self._failed.recount()
+                if not self._failed.count:
+                    self._failed.grew.clear()
+                    await self._failed.grew.wait()
             await asyncio.sleep(_LOOK_SECONDS)
 
     async def _expire(self, before: Micros) -> None:
-        await self._journal.permit()
-        if expired := await self._failed.expire(before):
+        if expired := await self._failed.expire(before, self._journal.permit):
             self._counters.settled["expired"] += expired
             log.warning("deleted failed firings that were older than failedRetention", count=expired)
 

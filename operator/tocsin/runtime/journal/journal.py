@@ -1,10 +1,13 @@
 """A leader's changes on their way into its journal: batched, with heartbeats and snapshots among them."""
 
 import asyncio
+import random
 from collections.abc import Mapping
+from contextlib import nullcontext
 
 import msgspec
 
+from tocsin.core.times import Micros
 from tocsin.core.waiting import wait_for_event
 from tocsin.runtime.journal.bus_clock import BusClock
 from tocsin.runtime.journal.snapshots import Snapshots
@@ -12,6 +15,8 @@ from tocsin.runtime.journal.trimming import Trimming
 from tocsin.runtime.journal.writer import Writer
 
 _HEARTBEAT_SECONDS = 1.0
+# Where the process has one heartbeat for all, an idle journal is written only to keep its place recent.
+_IDLE_SECONDS = (600, 900)
 # How long a change that nothing waits for may stay unwritten.
 _FLUSH_SECONDS = 0.05
 
@@ -26,11 +31,28 @@ class Journal:
         self.snapshots = snapshots
         self.trimming = Trimming(writer, snapshots, clock)
         self._writer = writer
+        self._clock = clock
         self._loop = asyncio.get_running_loop()
         self._changes: dict[str, object] = {}
-        self._write_by = self._loop.time() + _HEARTBEAT_SECONDS
+        self._write_by = self._next_heartbeat()
         self._next_commit = asyncio.Event()
         self._renewed = asyncio.Event()
+
+    def _next_heartbeat(self) -> float:
+        return self._loop.time() + (random.uniform(*_IDLE_SECONDS) if self._writer.presence else _HEARTBEAT_SECONDS)
+
+    def lapsed(self) -> None:
+        """Only a write can tell whether another has taken over."""
+        self.touch(0)
+
+    def observe(self, stamp: Micros, least_age: float, greatest_age: float) -> None:
+        if self._clock:
+            self._clock.observe(stamp, least_age, greatest_age)
+
+    async def look_after(self) -> None:
+        presence = self._writer.presence
+        with presence.telling(self) if presence else nullcontext():
+            await self.trimming.run()
 
     def put(self, name: str, value: object) -> None:
         """None deletes. The value is encoded when it is committed, so it must not be half-changed across an await."""
@@ -51,6 +73,8 @@ class Journal:
     async def permit(self) -> None:
         """Wait until the lease is fresh enough to start an action."""
         while not self._writer.may_act():
+            if not self._writer.is_fresh():
+                self.touch(0)
             await self._renewed.wait()
 
     @property
@@ -66,7 +90,7 @@ class Journal:
     async def commit(self, more: Mapping[str, object] | None = None, *, released: bool = False) -> None:
         changes, self._changes = self._changes, {}
         committed, self._next_commit = self._next_commit, asyncio.Event()
-        self._write_by = self._loop.time() + _HEARTBEAT_SECONDS
+        self._write_by = self._next_heartbeat()
         changes.update(more or {})
         base = 0 if released else self.snapshots.add_slice(changes, self._writer.last_read + 1)
         body = _encode(changes)

@@ -2,17 +2,20 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from contextlib import aclosing, suppress
+from contextlib import aclosing, nullcontext, suppress
 
 import structlog
 
-from tocsin.bus.interface import Bus
+from tocsin.bus.interface import Bus, Reader
 from tocsin.core.errors import BusUnavailable
 from tocsin.core.identity import Identity
 from tocsin.core.status import Problem
-from tocsin.core.waiting import wait_for_event
+from tocsin.core.waiting import wait_for_any, wait_for_event
+from tocsin.runtime.journal.entries import PLACE
+from tocsin.runtime.journal.presence import Presence, Watch
+from tocsin.runtime.journal.record import LEASE_SECONDS, Header
 from tocsin.runtime.journal.recovery import Recovery
-from tocsin.runtime.journal.writer import LEASE_SECONDS, Deposed, GaveUp, Writer
+from tocsin.runtime.journal.writer import Deposed, GaveUp, Writer
 from tocsin.runtime.telemetry.problems import Reason
 
 log = structlog.get_logger()
@@ -24,11 +27,23 @@ Lead = Callable[[Writer, Recovery], Awaitable[None]]
 
 
 class Lease:
-    def __init__(self, bus: Bus, owner: Identity, holder: str, stopping: asyncio.Event, partitions: int = 1) -> None:
+    def __init__(
+        self,
+        bus: Bus,
+        owner: Identity,
+        holder: str,
+        stopping: asyncio.Event,
+        partitions: int = 1,
+        presence: Presence | None = None,
+    ) -> None:
         self.writer: Writer | None = None
         # What a standby knows, once it has read to the journal's end.
         self.followed: Recovery | None = None
         self._bus = bus
+        self._owner = owner
+        self._presence = presence
+        # The heartbeat of the leader's process, if it has one for all its Sensors.
+        self._watch: Watch | None = None
         self._stream = bus.journal(owner)
         self._generation = owner.generation
         self._partitions = partitions
@@ -44,13 +59,16 @@ class Lease:
     @property
     def stuck(self) -> bool:
         """Leader and standby both come by here every few seconds, even with the bus away."""
-        return asyncio.get_running_loop().time() > self._pulsed_at + _STUCK_SECONDS
+        pulsed_at = self._presence.tried_at if self._presence else self._pulsed_at
+        return asyncio.get_running_loop().time() > pulsed_at + _STUCK_SECONDS
 
     @property
     def problem(self) -> Problem | None:
         trouble = self._bus.trouble or self._trouble
         if self.writer and not self.writer.may_act():
             trouble = trouble or self.writer.trouble
+        if self._presence and not self._presence.is_fresh():
+            trouble = trouble or self._presence.trouble
         if self._bus.room.is_full and not self._bus.trouble and (trouble or not (self.writer or self.followed)):
             return Reason.BUS_FULL.problem(self._bus.room.describe())
         if trouble:
@@ -77,7 +95,14 @@ class Lease:
     async def _claim_and_lead(self, recovered: Recovery, lead: Lead) -> None:
         recovered.check_whole()
         writer = Writer(
-            self._stream, recovered, self._holder, self._generation, self._partitions, self._bus.max_payload, self.pulse
+            self._stream,
+            recovered,
+            self._holder,
+            self._generation,
+            self._partitions,
+            self._bus.max_payload,
+            self.pulse,
+            self._presence,
         )
         try:
             if self._bus.room.is_full:
@@ -86,6 +111,8 @@ class Lease:
                     await self._stream.trim(writer.base if recovered.last_counted else 0)
             await writer.write(b"{}")
             self.writer = writer
+            if self._presence:
+                self._presence.returned(self._owner)
             log.info("leading")
             await lead(writer, recovered)
         except Deposed as why:
@@ -94,38 +121,73 @@ class Lease:
             log.info("standing by", cause=str(why))
         finally:
             self.writer = None
+            if self._presence:
+                self._presence.leave(self._owner, writer.name, writer.has_released)
 
     async def _stand_by(self) -> Recovery | None:
-        loop = asyncio.get_running_loop()
-        await self._stream.ensure()
-        bounds = await self._stream.bounds()
-        recovery = Recovery(0 if bounds.count else bounds.last)
-        async with aclosing(await self._stream.read()) as reader:
-            self._trouble = ""
-            heard_at = loop.time()
-            while not self._stopping.is_set():
-                self.pulse()
-                if loop.time() > heard_at + LEASE_SECONDS / 2:
-                    # The silence may be our reader's, or the bus's in an election. Neither is the leader's fault.
-                    try:
-                        bounds = await self._stream.bounds()
-                    except BusUnavailable:
-                        heard_at = loop.time()
-                if recovery.last_read >= bounds.last:
-                    self.followed = recovery
-                    if self._may_claim(recovery, silence=loop.time() - heard_at):
-                        return recovery
-                for message in await reader.take(_LOOK_SECONDS):
-                    if recovery.read(message):
-                        heard_at = loop.time()
+        """Returns what the journal holds once it may be claimed, or None to be called again."""
+        presence = self._presence
+        if presence and not await wait_for_event(presence.began, _LOOK_SECONDS):
+            return None
+        async with presence.turns if presence else nullcontext():
+            await self._stream.ensure()
+            bounds = await self._stream.bounds()
+            recovery, reader = Recovery(0 if bounds.count else bounds.last), await self._stream.read()
+        self._trouble = ""
+        async with aclosing(reader):
+            if await self._follow(reader, recovery, bounds.last):
+                return recovery
+        if presence and (last := self._pooled_leader(recovery)):
+            # A pool's standby keeps neither a reader nor the state, or a thousand idle Sensors would cost as many.
+            recovery.entries = {name: entry for name, entry in recovery.entries.items() if name == PLACE}
+            with presence.watching(last) as (self._watch, gone):
+                await wait_for_any(gone, self._stopping)
         return None
+
+    async def _follow(self, reader: Reader, recovery: Recovery, end: int) -> bool:
+        """True once the journal may be claimed. False at a stop, or if there is a cheaper way to wait."""
+        loop = asyncio.get_running_loop()
+        heard_at = loop.time()
+        while not self._stopping.is_set():
+            self.pulse()
+            if loop.time() > heard_at + LEASE_SECONDS / 2:
+                # The silence may be our reader's, or the bus's in an election. Neither is the leader's fault.
+                try:
+                    end = (await self._stream.bounds()).last
+                except BusUnavailable:
+                    heard_at = loop.time()
+            if recovery.last_read >= end:
+                self.followed = recovery
+                if await self._may_claim(recovery, silence=loop.time() - heard_at):
+                    return True
+                if self._presence and self._pooled_leader(recovery):
+                    return False
+            for message in await reader.take(_LOOK_SECONDS):
+                if recovery.read(message):
+                    heard_at = loop.time()
+        return False
+
+    def _pooled_leader(self, recovery: Recovery) -> Header | None:
+        last = recovery.last_counted
+        return last if last and last.presence and not self._superseded(recovery) else None
 
     def _superseded(self, recovery: Recovery) -> bool:
         return bool(recovery.last_counted and recovery.last_counted.generation > self._generation)
 
-    def _may_claim(self, recovery: Recovery, silence: float) -> bool:
+    async def _may_claim(self, recovery: Recovery, silence: float) -> bool:
         last = recovery.last_counted
         if last is None:
             return True
-        restarted = last.holder == self._holder and not self._displaced
-        return not self._superseded(recovery) and (last.released or restarted or silence >= LEASE_SECONDS)
+        if self._superseded(recovery):
+            return False
+        if last.released or (last.holder == self._holder and not self._displaced):
+            return True
+        if not last.presence:
+            return silence >= LEASE_SECONDS
+        if self._presence and last.presence == self._presence.name:
+            return True
+        if not (self._watch and self._watch.name == last.presence):
+            self._watch = Watch(self._bus.presences(), last.presence)
+        # Asked afresh, since the process may have come back, and claimed again, since it was last looked for.
+        await self._watch.look()
+        return self._watch.has_gone(last)

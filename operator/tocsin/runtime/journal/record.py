@@ -13,6 +13,8 @@ from tocsin.bus.interface import Message
 from tocsin.core.errors import StoreRefused
 
 FORMAT_VERSION = 1
+# A rival claims a journal after this long with no sign of its writer.
+LEASE_SECONDS = 5.0
 
 
 class Header(msgspec.Struct, gc=False):
@@ -30,8 +32,14 @@ class Header(msgspec.Struct, gc=False):
     partitions: int = 0
     # When the journal began, which tells it from one that was lost before it. 0 if release 0.1.0 began it.
     since: int = 0
+    # Where to look for that sign, if not in the journal itself: see presence.py.
+    presence: str = ""
     crc: int = 0
     v: int = FORMAT_VERSION
+
+    @property
+    def writer(self) -> str:
+        return self.token.partition("-")[0]
 
     def counts_at(self, seq: int) -> bool:
         return seq == self.after + 1

@@ -47,6 +47,10 @@ class Snapshots:
     def under_way(self) -> bool:
         return self._remaining is not None
 
+    @property
+    def live_bytes(self) -> int:
+        return self._state_bytes + self._pending_bytes()
+
     def ask(self) -> None:
         self._due_at = self._loop.time()
 
@@ -59,7 +63,7 @@ class Snapshots:
             self._journal_bytes = max(self._journal_bytes, journal_bytes)
 
     def _is_due(self) -> bool:
-        live = self._state_bytes + self._pending_bytes()
+        live = self.live_bytes
         if not self._room.can_rewrite(live):
             return False
         # A tail much smaller than the state adds little to a recovery, and snapshots of it would cost more each event.

@@ -9,6 +9,7 @@ from tocsin.runtime.journal.writer import Writer
 from tocsin.runtime.telemetry.recurring import Recurring
 
 _EVERY_SECONDS = 10
+_POOLED_EVERY_SECONDS = 900
 
 
 class Trimming:
@@ -25,14 +26,15 @@ class Trimming:
             seconds = 0.5
             with self.work.attempt():
                 await self._look()
-                seconds = _EVERY_SECONDS
+                seconds = _POOLED_EVERY_SECONDS if self._writer.presence else _EVERY_SECONDS
             await wait_for_event(self.soon, seconds)
 
     async def _look(self) -> None:
         writer, loop = self._writer, asyncio.get_running_loop()
         base, sent_at = writer.base, writer.renewed_at
         bounds = await writer.stream.bounds()
-        if bounds.count and self._clock:
+        # In a pool the time comes from the heartbeat, once it is known.
+        if bounds.count and self._clock and not (writer.presence and self._clock.known.is_set()):
             stored_by = writer.confirmed_at if bounds.last == writer.last_counted else loop.time()
             self._clock.observe(bounds.last_arrival, loop.time() - stored_by, loop.time() - sent_at)
         if bounds.first < writer.base:

@@ -13,9 +13,10 @@ from tocsin.bus.room import REFUSED_SECONDS
 from tocsin.core.clock import wall_clock
 from tocsin.core.errors import BusFull, BusUnavailable
 from tocsin.runtime.journal import record
+from tocsin.runtime.journal.presence import Presence
+from tocsin.runtime.journal.record import LEASE_SECONDS
 from tocsin.runtime.journal.recovery import Recovery
 
-LEASE_SECONDS = 5.0
 _HEADER_ROOM = 1024
 _LARGEST_PART = 1 << 20
 # On a full bus, a record up to this size waits for the spare room.
@@ -40,8 +41,11 @@ class Writer:
         partitions: int,
         max_payload: int,
         pulse: Callable[[], None],
+        presence: Presence | None,
     ) -> None:
         self.stream = stream
+        self.presence = presence
+        self.has_released = False
         self.last_read = recovered.last_read
         self.base = recovered.last_counted.base if recovered.last_counted else self.last_read + 1
         self.since = recovered.last_counted.since if recovered.last_counted else wall_clock()
@@ -54,11 +58,14 @@ class Writer:
         self._partitions = partitions
         self._part_size = min(max_payload, _LARGEST_PART) - _HEADER_ROOM
         self._pulse = pulse
-        self._name = secrets.token_hex(8)
+        self.name = secrets.token_hex(8)
         self._appends = 0
 
     def may_act(self) -> bool:
         """A standby waits a whole lease, so nobody else can be acting within half of one."""
+        return self.is_fresh() and (self.presence is None or self.presence.is_fresh())
+
+    def is_fresh(self) -> bool:
         return asyncio.get_running_loop().time() < self.renewed_at + LEASE_SECONDS / 2
 
     async def write(self, body: bytes, *, base: int = 0, released: bool = False) -> None:
@@ -69,18 +76,19 @@ class Writer:
             self._appends += 1
             header = record.Header(
                 after=self.last_read,
-                token=f"{self._name}-{self._appends}",
+                token=f"{self.name}-{self._appends}",
                 holder=self._holder,
                 generation=self._generation,
                 base=base if base and is_last else self.base,
                 partitions=self._partitions,
                 since=self.since,
+                presence=self.presence.name if self.presence else "",
                 part=index,
                 parts=len(parts),
                 released=released and is_last,
             )
             await self._append(header, part, is_small=len(body) <= _SMALL_RECORD)
-            self.base = header.base
+            self.base, self.has_released = header.base, header.released
 
     async def _append(self, header: record.Header, body: bytes, is_small: bool) -> None:
         loop = asyncio.get_running_loop()

@@ -16,63 +16,90 @@ from tocsin.core.waiting import alongside, poll_until, wait_for_event
 from tocsin.net.server import HttpServers
 from tocsin.resources.models.eventsource import EventSource
 from tocsin.resources.models.sensor import Sensor
+from tocsin.runtime.pool.sharing import Sharing
+from tocsin.runtime.process.supervisor import LAST_WRITE_SECONDS, Member, Runner, Supervisor
 from tocsin.runtime.sensor.leader import STOP_SECONDS
 from tocsin.runtime.sensor.runner import SensorRunner
 from tocsin.runtime.source.runner import SourceRunner
 from tocsin.runtime.telemetry.clock_steps import ClockSteps
-from tocsin.runtime.telemetry.problems import Reason
+from tocsin.runtime.telemetry.problems import STARTING, Reason
 
 log = structlog.get_logger()
 
-_LAST_WRITE_SECONDS = 2
 _REFUSAL_RETRY_SECONDS = 10
 
 
 class Process:
-    def __init__(self, bus: Bus, webhook_host: str) -> None:
+    def __init__(self, bus: Bus, webhook_host: str, *, pooled: bool = False, isolating: bool = False) -> None:
+        """`pooled` Sensors share a heartbeat and a reader. With `isolating`, members may come, go and fail."""
         self.bus = bus
-        self.sources: list[SourceRunner] = []
-        self.sensors: list[SensorRunner] = []
+        # The name under which it holds leases. Set it before adding members.
+        self.holder = ""
         self.stopping = asyncio.Event()
+        self.members = Supervisor(self._build, isolating=isolating)
+        self._isolating = isolating
+        self._sharing = Sharing(bus) if pooled else None
         self._servers = HttpServers(webhook_host)
         self._refusal = ""
         self._clock_steps = ClockSteps()
 
     @property
-    def runners(self) -> list[SourceRunner | SensorRunner]:
+    def runners(self) -> list[Runner]:
         return [*self.sources, *self.sensors]
 
+    @property
+    def sources(self) -> list[SourceRunner]:
+        return [slot.runner for slot in self.members.slots.values() if isinstance(slot.runner, SourceRunner)]
+
+    @property
+    def sensors(self) -> list[SensorRunner]:
+        return [slot.runner for slot in self.members.slots.values() if isinstance(slot.runner, SensorRunner)]
+
     def add(self, resource: EventSource | Sensor, identity: Identity, secrets: Secrets, holder: str) -> None:
+        self.holder = holder
+        self.members.add(Member(resource, identity, secrets))
+
+    def _build(self, member: Member, stopping: asyncio.Event) -> Runner:
+        resource, identity, secrets = member.resource, member.identity, member.secrets
         if isinstance(resource, Sensor):
-            self.sensors.append(
-                SensorRunner(resource.spec, identity, self.bus, secrets, holder=holder, stopping=self.stopping)
+            return SensorRunner(
+                resource.spec, identity, self.bus, secrets, holder=self.holder, stopping=stopping, sharing=self._sharing
             )
-            return
-        self.sources.append(
-            SourceRunner(
-                resource.spec,
-                replace(identity, partition=0),
-                self.bus,
-                secrets,
-                holder=holder,
-                stopping=self.stopping,
-                servers=self._servers,
-                readers_placed=lambda: all(sensor.has_place for sensor in self.sensors),
-            )
+        return SourceRunner(
+            resource.spec,
+            replace(identity, partition=0),
+            self.bus,
+            secrets,
+            holder=self.holder,
+            stopping=stopping,
+            servers=self._servers,
+            readers_placed=self._are_readers_placed,
         )
 
+    def _are_readers_placed(self) -> bool:
+        slots = (slot for slot in self.members.slots.values() if isinstance(slot.member.resource, Sensor))
+        return all(slot.problem or (isinstance(slot.runner, SensorRunner) and slot.runner.has_place) for slot in slots)
+
     def status(self) -> ProcessStatus:
-        resources = [runner.status() for runner in self.runners]
-        for runner, resource in zip(self.runners, resources, strict=True):
-            resource.journal_since = runner.lease.writer.since if runner.lease and runner.lease.writer else None
+        slots = sorted(self.members.slots.values(), key=lambda slot: slot.member.identity.kind)
         warnings, room = self._clock_steps.warnings(), self.bus.room
         if room.is_full or room.is_filling:
             warnings.append((Reason.BUS_FULL if room.is_full else Reason.BUS_FILLING).problem(room.describe()))
-        for resource in resources:
+        resources = [slot.status() for slot in slots]
+        for slot, resource in zip(slots, resources, strict=True):
+            if slot.runner and slot.runner.lease and slot.runner.lease.writer:
+                resource.journal_since = slot.runner.lease.writer.since
             resource.warnings += [warning for warning in warnings if warning != resource.problem]
-        for resource in resources if self._refusal else ():
-            resource.ready, resource.problem = False, Reason.STORE_REFUSED.problem(self._refusal)
-        serving = bool(resources) and all(runner.serving for runner in self.runners)
+            if self._refusal:
+                resource.ready, resource.problem = False, Reason.STORE_REFUSED.problem(self._refusal)
+        if self._isolating:
+            # One member's trouble is its own, so only the start of those that can run is waited for.
+            starting = any(
+                not each.ready and (not each.problem or each.problem.reason in STARTING) for each in resources
+            )
+            serving = not starting and not self.bus.trouble
+        else:
+            serving = bool(resources) and all(runner.serving for runner in self.runners)
         return ProcessStatus(__version__, serving and not self._refusal and not self.stopping.is_set(), resources)
 
     async def run(self) -> None:
@@ -81,23 +108,29 @@ class Process:
             async with alongside(self.bus.maintain(), self._clock_steps.watch()) as spawn:
                 # Saves each runner a failed first try, and its wait.
                 await poll_until(lambda: not self.bus.trouble, 1)
-                running = [spawn(runner.run()) for runner in self.runners]
+                if self._sharing:
+                    spawn(self._sharing.run())
+                self.members.start_with(spawn)
                 await self.stopping.wait()
                 log.info("stopping")
-                await self._wait_for_end(running)
+                self.members.stop()
+                await self._wait_for_end()
         finally:
+            self.members.detach()
             await self._servers.close()
             await self.bus.close()
 
-    async def _wait_for_end(self, running: list[asyncio.Task[None]]) -> None:
+    async def _wait_for_end(self) -> None:
         def nothing_to_wait_for() -> bool:
             acting = any(sensor.view and sensor.view.is_acting for sensor in self.sensors)
-            return all(task.done() for task in running) or (bool(self.bus.trouble) and not acting)
+            return not self.members.running or (bool(self.bus.trouble) and not acting)
 
-        await poll_until(nothing_to_wait_for, STOP_SECONDS + _LAST_WRITE_SECONDS)
+        await poll_until(nothing_to_wait_for, STOP_SECONDS + LAST_WRITE_SECONDS)
         with suppress(TimeoutError):
             # Requests under way still need the bus.
-            async with asyncio.timeout(_LAST_WRITE_SECONDS):
+            async with asyncio.timeout(LAST_WRITE_SECONDS):
+                if self._sharing:
+                    await self._sharing.say_goodbye()
                 await self._servers.close()
 
     async def run_despite_refusals(self) -> None:

@@ -11,7 +11,6 @@ import structlog
 from tocsin.bus.interface import Bounds, Bus, Message, Position, Reader, StreamUnreadable
 from tocsin.core.clock import Clock
 from tocsin.core.errors import BusUnavailable
-from tocsin.core.identity import Identity
 from tocsin.core.times import MILLISECOND, SECOND, Micros
 from tocsin.core.waiting import alongside, wait_for_event
 from tocsin.runtime.telemetry.problems import Reason
@@ -20,7 +19,7 @@ from tocsin.runtime.telemetry.recurring import Recurring
 log = structlog.get_logger()
 
 # An event gets its time a moment before it can be seen, and the bus's servers do not quite agree on it.
-_MARGIN = 100 * MILLISECOND
+MARGIN = 100 * MILLISECOND
 _PROBE_EVERY = 2 * SECOND
 _SHORTEST_PROBE_GAP = 0.02
 _REOPEN_SECONDS = 0.25
@@ -41,7 +40,6 @@ class Feed:
     def __init__(
         self,
         bus: Bus,
-        owner: Identity,
         subjects: Collection[str],
         position: Position,
         *,
@@ -49,14 +47,12 @@ class Feed:
         arrived: Callable[[], None],
         lost: Callable[[Reason, str], None],
     ) -> None:
-        # The newest message that the stream is known to have had.
-        self.stream_end = position
+        # The stream's oldest sequence, and its newest message, when it was last asked.
+        self.stream_start, self._stream_end = 0, position
         self._reader_trouble = ""
         self._probing = Recurring("looking for unread events")
-        self.marking = Recurring("marking the Sensor on the event stream")
         self._bus = bus
-        self._owner = owner
-        self._subjects = subjects
+        self.subjects = subjects
         self._cursor = position
         self._clock = clock
         self._arrived = arrived
@@ -70,11 +66,14 @@ class Feed:
         self._wanted: Micros | None = None
         self._probe_at = 0
         self._rearm = asyncio.Event()
-        self._reopened = asyncio.Event()
 
     @property
     def trouble(self) -> str:
         return self._reader_trouble or self._probing.trouble
+
+    @property
+    def stream_end(self) -> Position:
+        return self._stream_end
 
     @property
     def lag(self) -> int:
@@ -92,16 +91,19 @@ class Feed:
     def want(self, moment: Micros) -> None:
         """Ask for a Quiet as soon as this moment has passed."""
         self._wanted = moment
-        if moment + _MARGIN < self._probe_at:
+        if moment + MARGIN < self._probe_at:
             self._rearm.set()
 
+    def passed(self) -> Position | None:
+        """A place beyond the last thing taken, if nothing for this Sensor lies between."""
+        return None
+
     async def run(self) -> None:
-        async with alongside(self._keep_probing(), self._keep_marked()):
-            failures = 0
+        async with alongside(self._keep_probing()):
+            failures, self._reader = 0, None
             while True:
                 try:
                     async with aclosing(await self._open()) as self._reader:
-                        self._reopened.set()
                         while True:
                             await self._read(self._reader)
                             failures, self._reader_trouble = 0, ""
@@ -123,8 +125,8 @@ class Feed:
             self._restart()
         # During an election the last sequence may be an old one. Going by time is right either way.
         if self._cursor.seq and self._cursor.seq <= bounds.last:
-            return await self._bus.events.read(seq=self._cursor.seq + 1, subjects=self._subjects)
-        return await self._bus.events.read(time=self._cursor.arrival + 1, subjects=self._subjects)
+            return await self._bus.events.read(seq=self._cursor.seq + 1, subjects=self.subjects)
+        return await self._bus.events.read(time=self._cursor.arrival + 1, subjects=self.subjects)
 
     def _restart(self) -> None:
         self._lost(Reason.STREAM_RECREATED, "the event stream was made anew or lost its end, with any unread events")
@@ -134,7 +136,9 @@ class Feed:
         while self._ready:
             self._room.clear()
             await self._room.wait()
-        batch = await reader.take(_PROOF_SECONDS)
+        self._accept(await reader.take(_PROOF_SECONDS))
+
+    def _accept(self, batch: list[Message]) -> None:
         start = next((i for i, found in enumerate(batch) if self._cursor.precedes(found.seq, found.arrival)), None)
         if start is None:
             return
@@ -171,22 +175,22 @@ class Feed:
                 self._rearm.clear()
                 self._probe_at = probed_at + _PROBE_EVERY
                 if self._wanted is not None:
-                    self._probe_at = min(self._probe_at, self._wanted + _MARGIN + 1)
+                    self._probe_at = min(self._probe_at, self._wanted + MARGIN + 1)
                 wait = min(self._probe_at - self._clock(), _PROBE_EVERY)
                 if wait <= 0 or not await wait_for_event(self._rearm, wait / SECOND + 0.001):
                     break
 
     async def _probe(self) -> None:
         """Only the stream's own word proves that nothing is left to read: a reader's silence does not."""
-        until = self._clock() - _MARGIN
+        until = self._clock() - MARGIN
         events = self._bus.events
         bounds = await events.bounds()
-        self.stream_end = Position(bounds.last, bounds.last_arrival)
+        self.stream_start, self._stream_end = bounds.first, Position(bounds.last, bounds.last_arrival)
         if bounds.restarted_since(self._cursor):
             self._restart()
         if self._cursor.precedes(bounds.last, bounds.last_arrival):
             all_found = True
-            for subject in self._subjects:
+            for subject in self.subjects:
                 newest = await events.newest(subject)
                 all_found &= newest is not None
                 if newest and self._cursor.precedes(newest.seq, newest.arrival):
@@ -200,6 +204,9 @@ class Feed:
             self._note_jump(bounds.last)
             self._cursor = Position(bounds.last, max(bounds.last_arrival, self._cursor.arrival))
         self._check_gap(bounds)
+        self._hand_over_quiet(until)
+
+    def _hand_over_quiet(self, until: Micros) -> None:
         if self._ready and isinstance(self._ready[-1], Quiet):
             self._ready.pop()
         self._ready.append(Quiet(until, self._cursor))
@@ -224,13 +231,3 @@ class Feed:
                 return await self._reader.backlog()
         # A new Sensor knows only the time from which it reads, and most of the stream may be older.
         return min(bounds.count, max(0, bounds.last - self._cursor.seq)) if self._cursor.seq else 0
-
-    async def _keep_marked(self) -> None:
-        """Whatever took the consumer may have taken the mark too."""
-        while await self._reopened.wait():
-            self._reopened.clear()
-            with self.marking.attempt():
-                await self._bus.mark(self._owner)
-                continue
-            self._reopened.set()
-            await asyncio.sleep(2)

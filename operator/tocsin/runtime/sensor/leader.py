@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack
+from typing import Any
 
 import structlog
 
@@ -19,16 +20,20 @@ from tocsin.runtime.journal.entries import LOSSES, PLACE
 from tocsin.runtime.journal.journal import Journal
 from tocsin.runtime.journal.snapshots import Entries, Snapshots
 from tocsin.runtime.journal.writer import Writer
+from tocsin.runtime.pool.shared_feed import MemberFeed
 from tocsin.runtime.sensor.feed import Feed, Quiet
 from tocsin.runtime.sensor.parts import SensorParts
 from tocsin.runtime.sensor.place import Place
 from tocsin.runtime.telemetry.history import LARGE_EVENT_BYTES, History
+from tocsin.runtime.telemetry.recurring import Recurring
 
 log = structlog.get_logger()
 
 STOP_SECONDS = 25
 # The engine yields this often, so that actions, heartbeats and health checks have their turn.
 _SLICE = 20 * MILLISECOND
+# A neighbour's event needs about ten turns of the loop to become an action.
+_POOLED_SLICE = 2 * MILLISECOND
 
 
 class Leader:
@@ -52,15 +57,14 @@ class Leader:
         )
         self.journal = Journal(writer, snapshots, self.clock)
         self.delivery: Delivery = Delivery(parts, self.journal, self.history, place, lambda: self.feed.stream_end)
-        self.feed: Feed = Feed(
-            bus,
-            parts.identity,
-            self._subjects,
-            place.position,
-            clock=self.clock.now,
-            arrived=self.journal.wake.set,
-            lost=parts.losses.report,
-        )
+        self.marking = Recurring("marking the Sensor as one that has had a journal")
+        hooks: dict[str, Any] = {"clock": self.clock.now, "arrived": self.journal.wake.set, "lost": parts.losses.report}
+        if parts.sharing:
+            shared, save_place = parts.sharing.feed, self.journal.touch
+            self.feed: Feed = MemberFeed(shared, bus, self._subjects, place.position, save_place=save_place, **hooks)
+        else:
+            self.feed = Feed(bus, self._subjects, place.position, **hooks)
+        self._slice = _POOLED_SLICE if parts.sharing else _SLICE
 
     def restore(self, entries: Mapping[str, bytes]) -> None:
         self.delivery.restore(entries)
@@ -75,16 +79,19 @@ class Leader:
     async def run(self, on_placed: Callable[[], None]) -> None:
         """Returns when told to stop, having released the lease. Raises Deposed."""
         journal, dispatcher = self.journal, self.delivery.dispatcher
-        async with alongside(journal.trimming.run()) as spawn, AsyncExitStack() as ending:
+        async with alongside(journal.look_after()) as spawn, AsyncExitStack() as ending:
             ending.callback(dispatcher.stop)
             await self._commit(spawn)
             on_placed()
+            spawn(self._mark())
             spawn(self._read())
             stopped = spawn(self._stop_when_told())
             stopped.add_done_callback(lambda _: journal.wake.set())
             while not stopped.done():
+                began = self._parts.uptime()
                 worked = self._run_engine()
                 self._accept_firings()
+                self._parts.counters.busy += self._parts.uptime() - began
                 if dispatcher.unstarted or journal.due:
                     await self._commit(spawn)
                 elif worked:
@@ -92,6 +99,12 @@ class Leader:
                 else:
                     await journal.wait()
             await self._commit(spawn, released=True)
+
+    async def _mark(self) -> None:
+        while True:
+            with self.marking.attempt():
+                return await self._parts.bus.mark(self._parts.identity)
+            await asyncio.sleep(2)
 
     async def _read(self) -> None:
         await self.clock.known.wait()
@@ -107,6 +120,7 @@ class Leader:
     async def _commit(self, spawn: Spawn, released: bool = False) -> None:
         dispatcher = self.delivery.dispatcher
         firings, changes = dispatcher.take_unstarted(), self.engine.take_changes()
+        self._position = self.feed.passed() or self._position
         since = self.delivery.publications.unsettled_since()
         place = changes[PLACE] = Place(self._position, self.engine.now, self.journalled.started, since)
         if losses := self._parts.losses.take_unsaved():
@@ -145,7 +159,7 @@ class Leader:
         """Returns how many of the messages were dealt with."""
         engine, subjects, uptime = self.engine, self._subjects, self._parts.uptime
         dispatcher, counters = self.delivery.dispatcher, self._parts.counters
-        believable, deadline = self.clock.believable(engine.now), uptime() + _SLICE
+        believable, deadline = self.clock.believable(engine.now), uptime() + self._slice
         earliest, latest = believable.start, believable.stop
         done = received = 0
         for message in batch:
@@ -158,7 +172,7 @@ class Leader:
             if message.subject in subjects:
                 received += 1
                 try:
-                    event = wire.decode(message.data, arrival)
+                    event = message.event or wire.decode(message.data, arrival)
                 except EventRejected as rejected:
                     counters.passed_over[rejected.reason] += 1
                     log.warning("passed over a message", seq=message.seq, subject=message.subject, cause=str(rejected))

@@ -10,6 +10,7 @@ from tocsin.core.identity import Identity
 from tocsin.core.times import Micros
 from tocsin.resources.models.sensor import SensorSpec
 from tocsin.runtime.delivery.pending import Target
+from tocsin.runtime.pool.sharing import Sharing
 from tocsin.runtime.telemetry.counters import SensorCounters
 from tocsin.runtime.telemetry.losses import Losses
 
@@ -25,5 +26,6 @@ class SensorParts:
     losses: Losses
     counters: SensorCounters
     stopping: asyncio.Event
+    sharing: Sharing | None
     # By trigger: when its receiver last accepted an action with a warning, and what that said.
     action_warnings: dict[str, tuple[Micros, str]] = field(default_factory=dict)

@@ -13,6 +13,7 @@ from tocsin.core.errors import BusUnavailable
 from tocsin.core.identity import Identity
 from tocsin.core.interfaces import Secrets
 from tocsin.core.status import Problem, ResourceStatus
+from tocsin.core.times import SECOND
 from tocsin.core.waiting import alongside, wait_for_event
 from tocsin.engine.engine import Engine
 from tocsin.resources.models.sensor import SensorSpec
@@ -20,8 +21,10 @@ from tocsin.resources.models.trigger import Trigger
 from tocsin.runtime.delivery.pending import Performs, Target
 from tocsin.runtime.journal.entries import FIRING, OWN, PLACE
 from tocsin.runtime.journal.lease import Lease
+from tocsin.runtime.journal.record import LEASE_SECONDS
 from tocsin.runtime.journal.recovery import Recovery
-from tocsin.runtime.journal.writer import LEASE_SECONDS, Writer
+from tocsin.runtime.journal.writer import Writer
+from tocsin.runtime.pool.sharing import Sharing
 from tocsin.runtime.sensor.leader import Leader
 from tocsin.runtime.sensor.lookup_tables import LookupTables
 from tocsin.runtime.sensor.partitions import check_partitions
@@ -50,6 +53,7 @@ class SensorRunner:
         *,
         holder: str,
         stopping: asyncio.Event,
+        sharing: Sharing | None = None,
         clock: Clock = wall_clock,
         uptime: Clock = uptime,
         performer_of: Callable[[Trigger], Performs] | None = None,
@@ -59,11 +63,13 @@ class SensorRunner:
         # Both are set while this process leads.
         self.view: LeaderView | None = None
         self._leader: Leader | None = None
-        self.lease = Lease(bus, identity, holder, stopping, spec.partitions)
+        self.lease = Lease(bus, identity, holder, stopping, spec.partitions, sharing.presence if sharing else None)
         self._secrets = secrets
         self._performer_of = performer_of or self._real_performer
         targets = {trigger.template.name: self._target(trigger) for trigger in spec.triggers}
-        self.parts = SensorParts(spec, identity, bus, targets, clock, uptime, Losses(clock), SensorCounters(), stopping)
+        self.parts = SensorParts(
+            spec, identity, bus, targets, clock, uptime, Losses(clock), SensorCounters(), stopping, sharing
+        )
         self._tables = LookupTables(spec.table_refs(), secrets)
         # Where this process last was, and until when nobody else can have gone further.
         self._left_at: Place | None = None
@@ -194,6 +200,7 @@ class SensorRunner:
             problem=problem,
             warnings=parts.losses.warnings(),
             received=parts.counters.received,
+            busy_seconds=parts.counters.busy / SECOND,
             fired=sum(target.counters.fired for target in parts.targets.values()),
         )
         dropped = parts.counters.passed_over.copy()
@@ -203,6 +210,7 @@ class SensorRunner:
             status.warnings += map(Reason.LOOKUP_TABLE_INVALID.problem, self._tables.troubles.values())
             status.warnings += warnings_of(self._leader, parts)
             status.lag, status.pending, status.failed = view.lag, len(view.pending), view.failed_count
+            status.state_bytes = self._leader.journal.snapshots.live_bytes
             status.keys, status.timers = view.key_count, view.timer_count
         status.dropped = dict(dropped)
         return status

@@ -26,7 +26,7 @@ def warnings_of(leader: Leader, parts: SensorParts) -> Iterator[Problem]:
         yield Reason.BACKPRESSURE.problem(f"events wait on the bus until trigger {slowest} catches up")
     if trouble := leader.delivery.attempter.keeping.trouble:
         yield Reason.FAILED_STORE_FULL.problem(trouble)
-    for work in (leader.journal.trimming.work, leader.feed.marking, leader.delivery.publications.work):
+    for work in (leader.journal.trimming.work, leader.marking, leader.delivery.publications.work):
         if work.trouble:
             yield Reason.UPKEEP_FAILING.problem(work.trouble)
     for trigger, (time, warning) in parts.action_warnings.items():

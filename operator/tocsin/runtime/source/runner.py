@@ -129,7 +129,7 @@ class SourceRunner:
         for of_removed_entry in recovered.entries:
             journal.put(of_removed_entry, None)
         try:
-            async with alongside(journal.trimming.run()) as spawn:
+            async with alongside(journal.look_after()) as spawn:
                 stopped = spawn(self._stop_when_told([spawn(self._keep_alive(entry)) for entry in self._single]))
                 stopped.add_done_callback(lambda _: journal.wake.set())
                 while not stopped.done():

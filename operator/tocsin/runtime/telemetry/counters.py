@@ -31,6 +31,8 @@ class TriggerCounters:
 @dataclass(slots=True)
 class SensorCounters:
     received: int = 0
+    # Microseconds spent in the engine.
+    busy: int = 0
     # Messages that never reached the engine, by reason.
     passed_over: Counter[str] = field(default_factory=Counter)
     # Kept firings that are kept no longer: retried, dropped or expired.

@@ -12,6 +12,7 @@ class Reason(StrEnum):
     RECOVERING = "Recovering"
     SUPERSEDED = "Superseded"
     STORE_REFUSED = "StoreRefused"
+    CANNOT_RUN = "CannotRun"
     FAILED_ROUND = "FailedRound"
     LISTENER_STARTING = "ListenerStarting"
     LISTENER_FAILING = "ListenerFailing"

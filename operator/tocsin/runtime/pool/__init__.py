@@ -1,0 +1,1 @@
+"""What Sensors share when one process runs several, so that an idle one costs the bus nothing."""
