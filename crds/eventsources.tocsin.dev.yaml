@@ -2018,47 +2018,585 @@ spec:
                         column: {description: 'A column of the result, whose newest value is bound as :cursor.', type: string, minLength: 1}
                         start: {description: 'The value of :cursor until a row has been read: a number, or text such as a time.', x-kubernetes-preserve-unknown-fields: true}
               azureEventsHub:
-                description: Not supported yet.
-                x-kubernetes-preserve-unknown-fields: true
+                description: Events of an Azure event hub.
                 type: object
-                x-kubernetes-validations:
-                - {rule: 'false', message: azureEventsHub is not supported yet}
+                additionalProperties:
+                  description: Events of an event hub, in each partition's order, from the source's first start on.
+                  type: object
+                  required: [hubName]
+                  properties:
+                    fqdn: {description: 'The namespace''s host, as NAME.servicebus.windows.net.', type: string}
+                    hubName: {description: The event hub's name., type: string}
+                    sharedAccessKeyName:
+                      description: The name of a shared access key.
+                      type: object
+                      required: [name, key]
+                      properties:
+                        name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                        key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                        optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                    sharedAccessKey:
+                      description: That key. Without it, the pod's own identity.
+                      type: object
+                      required: [name, key]
+                      properties:
+                        name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                        key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                        optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                    connectionString:
+                      description: In place of fqdn and the key.
+                      type: object
+                      required: [name, key]
+                      properties:
+                        name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                        key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                        optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                    metadata:
+                      description: Added to each event's data, as metadata.
+                      type: object
+                      additionalProperties: {type: string}
+                    filter:
+                      description: Keeps only the events that pass.
+                      type: object
+                      properties:
+                        expression: {type: string, description: An expr-lang test over the data's top-level keys.}
+                    jsonBody: {description: 'Read each body as JSON, and pass over one that is not.', type: boolean}
+                    consumerGroup: {description: The consumer group to read through., type: string, minLength: 1}
               azureQueueStorage:
-                description: Not supported yet.
-                x-kubernetes-preserve-unknown-fields: true
+                description: Messages of an Azure storage queue.
                 type: object
-                x-kubernetes-validations:
-                - {rule: 'false', message: azureQueueStorage is not supported yet}
+                additionalProperties:
+                  description: Messages of an Azure storage queue. Each is deleted once the bus has it, and every replica reads.
+                  type: object
+                  required: [queueName]
+                  properties:
+                    metadata:
+                      description: Added to each event's data, as metadata.
+                      type: object
+                      additionalProperties: {type: string}
+                    filter:
+                      description: Keeps only the events that pass.
+                      type: object
+                      properties:
+                        expression: {type: string, description: An expr-lang test over the data's top-level keys.}
+                    jsonBody: {description: 'Read each body as JSON, and pass over one that is not.', type: boolean}
+                    queueName: {description: The queue's name., type: string, pattern: '^[-a-z0-9]+$'}
+                    connectionString:
+                      description: Without it, the pod's own identity.
+                      type: object
+                      required: [name, key]
+                      properties:
+                        name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                        key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                        optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                    storageAccountName: {description: 'The account, without connectionString.', type: string, pattern: '^[a-z0-9]*$'}
+                    decodeMessage: {description: 'Undo base64 first, which many senders apply.', type: boolean}
+                    dlq: {description: 'Leave a bad message in the queue, for something else to move.', type: boolean}
+                    waitTimeInSeconds: {description: The wait after an empty poll. 0 means 3., type: integer, minimum: 0, maximum: 3600}
               azureServiceBus:
-                description: Not supported yet.
-                x-kubernetes-preserve-unknown-fields: true
+                description: Messages from Azure Service Bus.
                 type: object
-                x-kubernetes-validations:
-                - {rule: 'false', message: azureServiceBus is not supported yet}
+                additionalProperties:
+                  description: Messages of a Service Bus queue or subscription. Each is completed once the bus has it.
+                  type: object
+                  properties:
+                    connectionString:
+                      description: Without it, the pod's own identity.
+                      type: object
+                      required: [name, key]
+                      properties:
+                        name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                        key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                        optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                    fullyQualifiedNamespace: {description: 'Without connectionString: NAME.servicebus.windows.net.', type: string}
+                    queueName: {description: The queue. It wins over topicName., type: string}
+                    topicName: {description: The topic., type: string}
+                    tls:
+                      description: The CA to trust, and a client certificate.
+                      type: object
+                      properties:
+                        caCertSecret:
+                          description: The CA to trust, in place of the system's.
+                          type: object
+                          required: [name, key]
+                          properties:
+                            name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                            key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                            optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                        clientCertSecret:
+                          description: A client certificate, in PEM.
+                          type: object
+                          required: [name, key]
+                          properties:
+                            name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                            key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                            optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                        clientKeySecret:
+                          description: The client certificate's key, in PEM.
+                          type: object
+                          required: [name, key]
+                          properties:
+                            name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                            key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                            optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                        enabled: {description: Use TLS with the system's CAs., type: boolean}
+                        insecureSkipVerify: {description: Accept any server certificate., type: boolean}
+                      x-kubernetes-validations:
+                      - {rule: has(self.clientCertSecret) == has(self.clientKeySecret), message: 'give both clientCertSecret and clientKeySecret, or neither'}
+                    metadata:
+                      description: Added to each event's data, as metadata.
+                      type: object
+                      additionalProperties: {type: string}
+                    filter:
+                      description: Keeps only the events that pass.
+                      type: object
+                      properties:
+                        expression: {type: string, description: An expr-lang test over the data's top-level keys.}
+                    jsonBody: {description: 'Read each body as JSON, and pass over one that is not.', type: boolean}
+                    subscriptionName: {description: The subscription of topicName., type: string}
+                    deferDelete: {description: 'Has no effect: a message is completed once the bus has it.', type: boolean}
+              minio:
+                description: Changes to the objects in a MinIO bucket.
+                type: object
+                additionalProperties:
+                  description: Changes to the objects in a MinIO bucket. Objects that are written while it is away are found afterwards.
+                  type: object
+                  required: [endpoint, bucket, accessKey, secretKey]
+                  properties:
+                    metadata:
+                      description: Added to each event's data, as metadata.
+                      type: object
+                      additionalProperties: {type: string}
+                    endpoint: {description: 'The server, as HOST:PORT.', type: string}
+                    bucket:
+                      type: object
+                      required: [name]
+                      properties:
+                        name: {description: The bucket's name., type: string, pattern: '^[-\w.]+$'}
+                        key: {description: 'Has no effect: use filter.', type: string}
+                      description: The bucket.
+                    accessKey:
+                      description: The access key.
+                      type: object
+                      required: [name, key]
+                      properties:
+                        name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                        key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                        optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                    secretKey:
+                      description: The secret key.
+                      type: object
+                      required: [name, key]
+                      properties:
+                        name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                        key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                        optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                    events:
+                      description: Such as s3:ObjectCreated:Put. Without any, every creation and removal.
+                      type: array
+                      items: {type: string, pattern: '^s3:[\w:*]+$'}
+                    filter:
+                      description: Which objects count.
+                      type: object
+                      properties:
+                        prefix: {description: What the key starts with., type: string}
+                        suffix: {description: What the key ends with., type: string}
+                    region: {description: 'The server''s region. Without it, us-east-1.', type: string}
+                    insecure: {description: Use plain HTTP., type: boolean}
+                    caCertificate:
+                      description: The CA to trust, in place of the system's.
+                      type: object
+                      required: [name, key]
+                      properties:
+                        name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                        key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                        optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+              pubSub:
+                description: Messages from Google Cloud Pub/Sub.
+                type: object
+                additionalProperties:
+                  description: Messages of a Pub/Sub subscription. Each is acknowledged once the bus has it.
+                  type: object
+                  properties:
+                    metadata:
+                      description: Added to each event's data, as metadata.
+                      type: object
+                      additionalProperties: {type: string}
+                    filter:
+                      description: Keeps only the events that pass.
+                      type: object
+                      properties:
+                        expression: {type: string, description: An expr-lang test over the data's top-level keys.}
+                    jsonBody: {description: 'Read each body as JSON, and pass over one that is not.', type: boolean}
+                    projectID: {description: 'The subscription''s project. Default: the credentials''.', type: string}
+                    topic: {description: 'The topic. With it, a missing subscription is made, and a missing topic too.', type: string}
+                    topicProjectID: {description: 'The topic''s project, if it is another.', type: string}
+                    subscriptionID: {description: 'Without it, one is named after the entry.', type: string}
+                    credentialSecret:
+                      description: 'A service account''s key. Default: the pod''s identity.'
+                      type: object
+                      required: [name, key]
+                      properties:
+                        name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                        key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                        optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                    deleteSubscriptionOnFinish: {description: 'Has no effect, and is warned of.', type: boolean}
+              gerrit:
+                description: Gerrit's webhooks.
+                type: object
+                additionalProperties:
+                  description: Receives Gerrit's webhooks, which are not signed. With auth and webhook.url, it registers them too.
+                  type: object
+                  required: [webhook]
+                  properties:
+                    metadata:
+                      description: Added to each event's data, as metadata.
+                      type: object
+                      additionalProperties: {type: string}
+                    filter:
+                      description: Keeps only the events that pass.
+                      type: object
+                      properties:
+                        expression: {type: string, description: An expr-lang test over the data's top-level keys.}
+                    webhook:
+                      description: Where requests are received.
+                      type: object
+                      required: [endpoint, port]
+                      properties:
+                        endpoint: {description: 'The path. {name} matches any one segment, and {name:pattern} an RE2 pattern.', type: string}
+                        port: {description: The port to listen on., x-kubernetes-int-or-string: true}
+                        method: {description: 'The HTTP method, in any case.', type: string}
+                        url: {description: The public base URL. Used only to register hooks., type: string}
+                        authSecret:
+                          description: 'A token to be sent as Authorization: Bearer TOKEN.'
+                          type: object
+                          required: [name, key]
+                          properties:
+                            name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                            key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                            optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                        serverCertSecret:
+                          description: A certificate in PEM, to serve HTTPS.
+                          type: object
+                          required: [name, key]
+                          properties:
+                            name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                            key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                            optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                        serverKeySecret:
+                          description: The certificate's key, in PEM.
+                          type: object
+                          required: [name, key]
+                          properties:
+                            name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                            key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                            optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                        maxPayloadSize: {description: 'The largest body in bytes, compressed or not.', type: integer, minimum: 0, exclusiveMinimum: true}
+                        maxConcurrentRequests: {description: More requests than this at once get 503., type: integer, minimum: 0, exclusiveMinimum: true}
+                        readTimeout: {description: How long a sender has to send its body., x-kubernetes-int-or-string: true}
+                        metadata:
+                          description: Added to each event's data, as metadata.
+                          type: object
+                          additionalProperties: {type: string}
+                    projects:
+                      description: Projects to register the hook on.
+                      type: array
+                      items: {type: string}
+                    hookName: {description: The hook's name in each project., type: string}
+                    events:
+                      description: What the hook is registered for. Without any, everything.
+                      type: array
+                      items: {type: string}
+                    gerritBaseURL: {description: The server., type: string}
+                    auth:
+                      description: A user who may edit the projects, and an HTTP password.
+                      type: object
+                      properties:
+                        username:
+                          description: The Secret key that holds the user name.
+                          type: object
+                          required: [name, key]
+                          properties:
+                            name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                            key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                            optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                        password:
+                          description: The Secret key that holds the password.
+                          type: object
+                          required: [name, key]
+                          properties:
+                            name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                            key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                            optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                    sslVerify: {description: Whether Gerrit checks the certificate of webhook.url., type: boolean}
+                    maxTries: {description: How often Gerrit tries to deliver an event. 0 leaves it to Gerrit., type: integer, minimum: 0}
+                    deleteHookOnFinish: {description: 'Has no effect, and is warned of: hooks are never removed.', type: boolean}
+              sns:
+                description: Messages of an Amazon SNS topic.
+                type: object
+                additionalProperties:
+                  description: Receives an SNS topic's messages, and checks their signatures. With webhook.url, it subscribes too.
+                  type: object
+                  required: [region, webhook, topicArn]
+                  properties:
+                    accessKey:
+                      description: The access key ID. Without it, the pod's own identity.
+                      type: object
+                      required: [name, key]
+                      properties:
+                        name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                        key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                        optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                    secretKey:
+                      description: The secret access key.
+                      type: object
+                      required: [name, key]
+                      properties:
+                        name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                        key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                        optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                    region: {description: 'The AWS region, such as eu-west-1.', type: string, minLength: 1}
+                    roleARN: {description: A role to assume., type: string}
+                    metadata:
+                      description: Added to each event's data, as metadata.
+                      type: object
+                      additionalProperties: {type: string}
+                    filter:
+                      description: Keeps only the events that pass.
+                      type: object
+                      properties:
+                        expression: {type: string, description: An expr-lang test over the data's top-level keys.}
+                    webhook:
+                      description: Where requests are received.
+                      type: object
+                      required: [endpoint, port]
+                      properties:
+                        endpoint: {description: 'The path. {name} matches any one segment, and {name:pattern} an RE2 pattern.', type: string}
+                        port: {description: The port to listen on., x-kubernetes-int-or-string: true}
+                        method: {description: 'The HTTP method, in any case.', type: string}
+                        url: {description: The public base URL. Used only to register hooks., type: string}
+                        authSecret:
+                          description: 'A token to be sent as Authorization: Bearer TOKEN.'
+                          type: object
+                          required: [name, key]
+                          properties:
+                            name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                            key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                            optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                        serverCertSecret:
+                          description: A certificate in PEM, to serve HTTPS.
+                          type: object
+                          required: [name, key]
+                          properties:
+                            name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                            key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                            optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                        serverKeySecret:
+                          description: The certificate's key, in PEM.
+                          type: object
+                          required: [name, key]
+                          properties:
+                            name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                            key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                            optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                        maxPayloadSize: {description: 'The largest body in bytes, compressed or not.', type: integer, minimum: 0, exclusiveMinimum: true}
+                        maxConcurrentRequests: {description: More requests than this at once get 503., type: integer, minimum: 0, exclusiveMinimum: true}
+                        readTimeout: {description: How long a sender has to send its body., x-kubernetes-int-or-string: true}
+                        metadata:
+                          description: Added to each event's data, as metadata.
+                          type: object
+                          additionalProperties: {type: string}
+                    topicArn: {description: The topic. Messages of any other are refused., type: string, pattern: ^\S.*$}
+                    validateSignature: {description: 'Turn off only for an imitation of SNS, which cannot sign.', type: boolean}
+                    endpoint: {description: A URL to use in place of Amazon's., type: string, pattern: '^(https?://\S+)?$'}
+              storageGrid:
+                description: A StorageGRID bucket's notifications.
+                type: object
+                additionalProperties:
+                  description: Receives a bucket's notifications. With authToken and webhook.url, it sets them up too.
+                  type: object
+                  required: [webhook]
+                  properties:
+                    metadata:
+                      description: Added to each event's data, as metadata.
+                      type: object
+                      additionalProperties: {type: string}
+                    filter:
+                      description: Which objects count.
+                      type: object
+                      properties:
+                        prefix: {description: What the key starts with., type: string}
+                        suffix: {description: What the key ends with., type: string}
+                    webhook:
+                      description: Where requests are received.
+                      type: object
+                      required: [endpoint, port]
+                      properties:
+                        endpoint: {description: 'The path. {name} matches any one segment, and {name:pattern} an RE2 pattern.', type: string}
+                        port: {description: The port to listen on., x-kubernetes-int-or-string: true}
+                        method: {description: 'The HTTP method, in any case.', type: string}
+                        url: {description: The public base URL. Used only to register hooks., type: string}
+                        authSecret:
+                          description: 'A token to be sent as Authorization: Bearer TOKEN.'
+                          type: object
+                          required: [name, key]
+                          properties:
+                            name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                            key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                            optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                        serverCertSecret:
+                          description: A certificate in PEM, to serve HTTPS.
+                          type: object
+                          required: [name, key]
+                          properties:
+                            name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                            key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                            optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                        serverKeySecret:
+                          description: The certificate's key, in PEM.
+                          type: object
+                          required: [name, key]
+                          properties:
+                            name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                            key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                            optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                        maxPayloadSize: {description: 'The largest body in bytes, compressed or not.', type: integer, minimum: 0, exclusiveMinimum: true}
+                        maxConcurrentRequests: {description: More requests than this at once get 503., type: integer, minimum: 0, exclusiveMinimum: true}
+                        readTimeout: {description: How long a sender has to send its body., x-kubernetes-int-or-string: true}
+                        metadata:
+                          description: Added to each event's data, as metadata.
+                          type: object
+                          additionalProperties: {type: string}
+                    bucket: {description: The bucket to set notifications up for., type: string}
+                    events:
+                      description: Such as s3:ObjectCreated:*. Without any, every creation and removal.
+                      type: array
+                      items: {type: string}
+                    topicArn: {description: The URN by which the bucket names this endpoint., type: string}
+                    apiURL: {description: 'The tenant API, as https://grid.example.com/api/v3.', type: string}
+                    authToken:
+                      description: A token for the tenant API.
+                      type: object
+                      required: [name, key]
+                      properties:
+                        name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                        key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                        optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                    tls:
+                      description: TLS for the tenant API.
+                      type: object
+                      properties:
+                        caCertSecret:
+                          description: The CA to trust, in place of the system's.
+                          type: object
+                          required: [name, key]
+                          properties:
+                            name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                            key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                            optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                        clientCertSecret:
+                          description: A client certificate, in PEM.
+                          type: object
+                          required: [name, key]
+                          properties:
+                            name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                            key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                            optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                        clientKeySecret:
+                          description: The client certificate's key, in PEM.
+                          type: object
+                          required: [name, key]
+                          properties:
+                            name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                            key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                            optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                        enabled: {description: Use TLS with the system's CAs., type: boolean}
+                        insecureSkipVerify: {description: Accept any server certificate., type: boolean}
+                      x-kubernetes-validations:
+                      - {rule: has(self.clientCertSecret) == has(self.clientKeySecret), message: 'give both clientCertSecret and clientKeySecret, or neither'}
+                    region: {description: 'Has no effect: topicArn holds the region.', type: string}
+              sftp:
+                description: Changes to the files on an SFTP server.
+                type: object
+                additionalProperties:
+                  description: Emits name and op when a file in a folder on an SFTP server changes, during a stop too.
+                  type: object
+                  required: [address, username, eventType, watchPathConfig]
+                  properties:
+                    metadata:
+                      description: Added to each event's data, as metadata.
+                      type: object
+                      additionalProperties: {type: string}
+                    filter:
+                      description: Keeps only the events that pass.
+                      type: object
+                      properties:
+                        expression: {type: string, description: An expr-lang test over the data's top-level keys.}
+                    address:
+                      description: The server, as HOST:PORT.
+                      type: object
+                      required: [name, key]
+                      properties:
+                        name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                        key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                        optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                    username:
+                      description: The user name.
+                      type: object
+                      required: [name, key]
+                      properties:
+                        name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                        key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                        optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                    password:
+                      description: The password.
+                      type: object
+                      required: [name, key]
+                      properties:
+                        name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                        key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                        optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                    sshKeySecret:
+                      description: A private key, with no passphrase.
+                      type: object
+                      required: [name, key]
+                      properties:
+                        name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                        key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                        optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                    hostKey:
+                      description: The server's public keys, as ssh-keyscan prints them.
+                      type: object
+                      required: [name, key]
+                      properties:
+                        name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                        key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                        optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                    eventType:
+                      description: CREATE is a file that is new or changed, and WRITE one that is changed.
+                      type: string
+                      enum: [CREATE, WRITE, REMOVE]
+                    watchPathConfig:
+                      description: Which files to watch.
+                      type: object
+                      required: [directory]
+                      properties:
+                        directory: {description: 'The folder, as an absolute path.', type: string}
+                        path: {description: The name of one file in it., type: string}
+                        pathRegexp: {type: string, description: 'An RE2 pattern, searched for in each file''s name.'}
+                    pollIntervalDuration: {description: The time between two listings., x-kubernetes-int-or-string: true}
               emitter:
                 description: Not supported yet.
                 x-kubernetes-preserve-unknown-fields: true
                 type: object
                 x-kubernetes-validations:
                 - {rule: 'false', message: emitter is not supported yet}
-              gerrit:
-                description: Not supported yet.
-                x-kubernetes-preserve-unknown-fields: true
-                type: object
-                x-kubernetes-validations:
-                - {rule: 'false', message: gerrit is not supported yet}
               hdfs:
                 description: Not supported yet.
                 x-kubernetes-preserve-unknown-fields: true
                 type: object
                 x-kubernetes-validations:
                 - {rule: 'false', message: hdfs is not supported yet}
-              minio:
-                description: Not supported yet.
-                x-kubernetes-preserve-unknown-fields: true
-                type: object
-                x-kubernetes-validations:
-                - {rule: 'false', message: minio is not supported yet}
               mns:
                 description: Not supported yet.
                 x-kubernetes-preserve-unknown-fields: true
@@ -2071,36 +2609,12 @@ spec:
                 type: object
                 x-kubernetes-validations:
                 - {rule: 'false', message: nsq is not supported yet}
-              pubSub:
-                description: Not supported yet.
-                x-kubernetes-preserve-unknown-fields: true
-                type: object
-                x-kubernetes-validations:
-                - {rule: 'false', message: pubSub is not supported yet}
               pulsar:
                 description: Not supported yet.
                 x-kubernetes-preserve-unknown-fields: true
                 type: object
                 x-kubernetes-validations:
                 - {rule: 'false', message: pulsar is not supported yet}
-              sftp:
-                description: Not supported yet.
-                x-kubernetes-preserve-unknown-fields: true
-                type: object
-                x-kubernetes-validations:
-                - {rule: 'false', message: sftp is not supported yet}
-              sns:
-                description: Not supported yet.
-                x-kubernetes-preserve-unknown-fields: true
-                type: object
-                x-kubernetes-validations:
-                - {rule: 'false', message: sns is not supported yet}
-              storageGrid:
-                description: Not supported yet.
-                x-kubernetes-preserve-unknown-fields: true
-                type: object
-                x-kubernetes-validations:
-                - {rule: 'false', message: storageGrid is not supported yet}
               service:
                 description: A Service in front of the pods, for sources that listen.
                 type: object
@@ -2123,7 +2637,7 @@ spec:
                         type: object
                         additionalProperties: {type: string}
             x-kubernetes-validations:
-            - {rule: '(has(self.bitbucket) ? 1 : 0) + (has(self.bitbucketserver) ? 1 : 0) + (has(self.calendar) ? 1 : 0) + (has(self.file) ? 1 : 0) + (has(self.generator) ? 1 : 0) + (has(self.github) ? 1 : 0) + (has(self.gitlab) ? 1 : 0) + (has(self.resource) ? 1 : 0) + (has(self.slack) ? 1 : 0) + (has(self.stripe) ? 1 : 0) + (has(self.webhook) ? 1 : 0) + (has(self.amqp) ? 1 : 0) + (has(self.generic) ? 1 : 0) + (has(self.jetstream) ? 1 : 0) + (has(self.kafka) ? 1 : 0) + (has(self.mqtt) ? 1 : 0) + (has(self.nats) ? 1 : 0) + (has(self.redis) ? 1 : 0) + (has(self.redisStream) ? 1 : 0) + (has(self.sqs) ? 1 : 0) + (has(self.http) ? 1 : 0) + (has(self.prometheus) ? 1 : 0) + (has(self.sql) ? 1 : 0) + (has(self.azureEventsHub) ? 1 : 0) + (has(self.azureQueueStorage) ? 1 : 0) + (has(self.azureServiceBus) ? 1 : 0) + (has(self.emitter) ? 1 : 0) + (has(self.gerrit) ? 1 : 0) + (has(self.hdfs) ? 1 : 0) + (has(self.minio) ? 1 : 0) + (has(self.mns) ? 1 : 0) + (has(self.nsq) ? 1 : 0) + (has(self.pubSub) ? 1 : 0) + (has(self.pulsar) ? 1 : 0) + (has(self.sftp) ? 1 : 0) + (has(self.sns) ? 1 : 0) + (has(self.storageGrid) ? 1 : 0) > 0', message: 'add an event, under a type such as webhook or calendar'}
+            - {rule: '(has(self.bitbucket) ? 1 : 0) + (has(self.bitbucketserver) ? 1 : 0) + (has(self.calendar) ? 1 : 0) + (has(self.file) ? 1 : 0) + (has(self.generator) ? 1 : 0) + (has(self.github) ? 1 : 0) + (has(self.gitlab) ? 1 : 0) + (has(self.resource) ? 1 : 0) + (has(self.slack) ? 1 : 0) + (has(self.stripe) ? 1 : 0) + (has(self.webhook) ? 1 : 0) + (has(self.amqp) ? 1 : 0) + (has(self.generic) ? 1 : 0) + (has(self.jetstream) ? 1 : 0) + (has(self.kafka) ? 1 : 0) + (has(self.mqtt) ? 1 : 0) + (has(self.nats) ? 1 : 0) + (has(self.redis) ? 1 : 0) + (has(self.redisStream) ? 1 : 0) + (has(self.sqs) ? 1 : 0) + (has(self.http) ? 1 : 0) + (has(self.prometheus) ? 1 : 0) + (has(self.sql) ? 1 : 0) + (has(self.azureEventsHub) ? 1 : 0) + (has(self.azureQueueStorage) ? 1 : 0) + (has(self.azureServiceBus) ? 1 : 0) + (has(self.minio) ? 1 : 0) + (has(self.pubSub) ? 1 : 0) + (has(self.gerrit) ? 1 : 0) + (has(self.sns) ? 1 : 0) + (has(self.storageGrid) ? 1 : 0) + (has(self.sftp) ? 1 : 0) + (has(self.emitter) ? 1 : 0) + (has(self.hdfs) ? 1 : 0) + (has(self.mns) ? 1 : 0) + (has(self.nsq) ? 1 : 0) + (has(self.pulsar) ? 1 : 0) > 0', message: 'add an event, under a type such as webhook or calendar'}
           status:
             description: Written by the operator.
             type: object

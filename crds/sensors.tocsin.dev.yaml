@@ -1985,17 +1985,202 @@ spec:
                               type: string
                               enum: [info, success, warning, failure]
                         azureEventHubs:
-                          description: Not supported yet.
-                          x-kubernetes-preserve-unknown-fields: true
+                          description: Send an event to an Azure event hub.
                           type: object
-                          x-kubernetes-validations:
-                          - {rule: 'false', message: azureEventHubs is not supported yet}
+                          required: [hubName]
+                          properties:
+                            fqdn: {description: 'The namespace''s host, as NAME.servicebus.windows.net.', type: string}
+                            hubName: {description: The event hub's name., type: string}
+                            sharedAccessKeyName:
+                              description: The name of a shared access key.
+                              type: object
+                              required: [name, key]
+                              properties:
+                                name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                                key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                                optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                            sharedAccessKey:
+                              description: That key. Without it, the pod's own identity.
+                              type: object
+                              required: [name, key]
+                              properties:
+                                name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                                key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                                optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                            connectionString:
+                              description: In place of fqdn and the key.
+                              type: object
+                              required: [name, key]
+                              properties:
+                                name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                                key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                                optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                            parameters:
+                              description: Values from the events, written into this block's fields.
+                              type: array
+                              items:
+                                description: One value, and where it is written.
+                                type: object
+                                required: [src]
+                                properties:
+                                  src:
+                                    description: Where the value comes from.
+                                    type: object
+                                    required: [dependencyName]
+                                    properties:
+                                      dependencyName: {description: The dependency or rule whose event is read., type: string, minLength: 1}
+                                      dataKey: {description: A path into the event's data., type: string}
+                                      dataTemplate: {description: A Go template whose .Input is the event's data., type: string}
+                                      contextKey: {description: 'A field of the event''s context, such as id or time, or key.', type: string}
+                                      contextTemplate: {description: A Go template whose .Input is the event's context., type: string}
+                                      value: {type: string, description: The text to use when nothing else gives a value.}
+                                      useRawData: {description: 'Keep a key''s JSON type, and read a template''s output as JSON.', type: boolean}
+                                      urlEscape:
+                                        description: How an event's text is encoded in a URL. segment encodes / and % too; path keeps / and valid %XX, and refuses . and .. segments; none pastes the text in.
+                                        type: string
+                                        enum: [segment, path, none]
+                                  dest: {description: The path that it is written to., type: string}
+                                  operation:
+                                    description: append and prepend join text onto what is there. Ignored in a payload.
+                                    type: string
+                                    enum: [overwrite, append, prepend, '']
+                            payload:
+                              type: array
+                              items:
+                                description: One value, and where it is written.
+                                type: object
+                                required: [src]
+                                properties:
+                                  src:
+                                    description: Where the value comes from.
+                                    type: object
+                                    required: [dependencyName]
+                                    properties:
+                                      dependencyName: {description: The dependency or rule whose event is read., type: string, minLength: 1}
+                                      dataKey: {description: A path into the event's data., type: string}
+                                      dataTemplate: {description: A Go template whose .Input is the event's data., type: string}
+                                      contextKey: {description: 'A field of the event''s context, such as id or time, or key.', type: string}
+                                      contextTemplate: {description: A Go template whose .Input is the event's context., type: string}
+                                      value: {type: string, description: The text to use when nothing else gives a value.}
+                                      useRawData: {description: 'Keep a key''s JSON type, and read a template''s output as JSON.', type: boolean}
+                                      urlEscape:
+                                        description: How an event's text is encoded in a URL. segment encodes / and % too; path keeps / and valid %XX, and refuses . and .. segments; none pastes the text in.
+                                        type: string
+                                        enum: [segment, path, none]
+                                  dest: {description: The path that it is written to., type: string}
+                                  operation:
+                                    description: append and prepend join text onto what is there. Ignored in a payload.
+                                    type: string
+                                    enum: [overwrite, append, prepend, '']
+                              description: The items of the JSON document to send.
+                            payloadFrom: {type: string, description: A dependency or rule whose event's data is sent whole.}
                         azureServiceBus:
-                          description: Not supported yet.
-                          x-kubernetes-preserve-unknown-fields: true
+                          description: Send a message to Azure Service Bus.
                           type: object
-                          x-kubernetes-validations:
-                          - {rule: 'false', message: azureServiceBus is not supported yet}
+                          properties:
+                            connectionString:
+                              description: Without it, the pod's own identity.
+                              type: object
+                              required: [name, key]
+                              properties:
+                                name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                                key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                                optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                            fullyQualifiedNamespace: {description: 'Without connectionString: NAME.servicebus.windows.net.', type: string}
+                            queueName: {description: The queue. It wins over topicName., type: string}
+                            topicName: {description: The topic., type: string}
+                            tls:
+                              description: The CA to trust, and a client certificate.
+                              type: object
+                              properties:
+                                caCertSecret:
+                                  description: The CA to trust, in place of the system's.
+                                  type: object
+                                  required: [name, key]
+                                  properties:
+                                    name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                                    key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                                    optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                                clientCertSecret:
+                                  description: A client certificate, in PEM.
+                                  type: object
+                                  required: [name, key]
+                                  properties:
+                                    name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                                    key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                                    optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                                clientKeySecret:
+                                  description: The client certificate's key, in PEM.
+                                  type: object
+                                  required: [name, key]
+                                  properties:
+                                    name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                                    key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                                    optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                                enabled: {description: Use TLS with the system's CAs., type: boolean}
+                                insecureSkipVerify: {description: Accept any server certificate., type: boolean}
+                              x-kubernetes-validations:
+                              - {rule: has(self.clientCertSecret) == has(self.clientKeySecret), message: 'give both clientCertSecret and clientKeySecret, or neither'}
+                            parameters:
+                              description: Values from the events, written into this block's fields.
+                              type: array
+                              items:
+                                description: One value, and where it is written.
+                                type: object
+                                required: [src]
+                                properties:
+                                  src:
+                                    description: Where the value comes from.
+                                    type: object
+                                    required: [dependencyName]
+                                    properties:
+                                      dependencyName: {description: The dependency or rule whose event is read., type: string, minLength: 1}
+                                      dataKey: {description: A path into the event's data., type: string}
+                                      dataTemplate: {description: A Go template whose .Input is the event's data., type: string}
+                                      contextKey: {description: 'A field of the event''s context, such as id or time, or key.', type: string}
+                                      contextTemplate: {description: A Go template whose .Input is the event's context., type: string}
+                                      value: {type: string, description: The text to use when nothing else gives a value.}
+                                      useRawData: {description: 'Keep a key''s JSON type, and read a template''s output as JSON.', type: boolean}
+                                      urlEscape:
+                                        description: How an event's text is encoded in a URL. segment encodes / and % too; path keeps / and valid %XX, and refuses . and .. segments; none pastes the text in.
+                                        type: string
+                                        enum: [segment, path, none]
+                                  dest: {description: The path that it is written to., type: string}
+                                  operation:
+                                    description: append and prepend join text onto what is there. Ignored in a payload.
+                                    type: string
+                                    enum: [overwrite, append, prepend, '']
+                            payload:
+                              type: array
+                              items:
+                                description: One value, and where it is written.
+                                type: object
+                                required: [src]
+                                properties:
+                                  src:
+                                    description: Where the value comes from.
+                                    type: object
+                                    required: [dependencyName]
+                                    properties:
+                                      dependencyName: {description: The dependency or rule whose event is read., type: string, minLength: 1}
+                                      dataKey: {description: A path into the event's data., type: string}
+                                      dataTemplate: {description: A Go template whose .Input is the event's data., type: string}
+                                      contextKey: {description: 'A field of the event''s context, such as id or time, or key.', type: string}
+                                      contextTemplate: {description: A Go template whose .Input is the event's context., type: string}
+                                      value: {type: string, description: The text to use when nothing else gives a value.}
+                                      useRawData: {description: 'Keep a key''s JSON type, and read a template''s output as JSON.', type: boolean}
+                                      urlEscape:
+                                        description: How an event's text is encoded in a URL. segment encodes / and % too; path keeps / and valid %XX, and refuses . and .. segments; none pastes the text in.
+                                        type: string
+                                        enum: [segment, path, none]
+                                  dest: {description: The path that it is written to., type: string}
+                                  operation:
+                                    description: append and prepend join text onto what is there. Ignored in a payload.
+                                    type: string
+                                    enum: [overwrite, append, prepend, '']
+                              description: The items of the JSON document to send.
+                            payloadFrom: {type: string, description: A dependency or rule whose event's data is sent whole.}
+                            subscriptionName: {description: 'Has no effect: a topic''s message goes to all its subscriptions.', type: string}
                         pulsar:
                           description: Not supported yet.
                           x-kubernetes-preserve-unknown-fields: true

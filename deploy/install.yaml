@@ -858,26 +858,277 @@ spec:
                 description: Messages from RabbitMQ, or another AMQP 0-9-1 server.
                 type: object
               azureEventsHub:
-                description: Not supported yet.
+                additionalProperties:
+                  description: Events of an event hub, in each partition's order, from the source's first start on.
+                  properties:
+                    connectionString:
+                      description: In place of fqdn and the key.
+                      properties:
+                        key:
+                          description: The key within it.
+                          pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                          type: string
+                        name:
+                          description: The object's name, in this namespace.
+                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          type: string
+                        optional:
+                          description: Start even if it is missing; whatever needs its value then fails.
+                          type: boolean
+                      required:
+                      - name
+                      - key
+                      type: object
+                    consumerGroup:
+                      description: The consumer group to read through.
+                      minLength: 1
+                      type: string
+                    filter:
+                      description: Keeps only the events that pass.
+                      properties:
+                        expression:
+                          description: An expr-lang test over the data's top-level keys.
+                          type: string
+                      type: object
+                    fqdn:
+                      description: The namespace's host, as NAME.servicebus.windows.net.
+                      type: string
+                    hubName:
+                      description: The event hub's name.
+                      type: string
+                    jsonBody:
+                      description: Read each body as JSON, and pass over one that is not.
+                      type: boolean
+                    metadata:
+                      additionalProperties:
+                        type: string
+                      description: Added to each event's data, as metadata.
+                      type: object
+                    sharedAccessKey:
+                      description: That key. Without it, the pod's own identity.
+                      properties:
+                        key:
+                          description: The key within it.
+                          pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                          type: string
+                        name:
+                          description: The object's name, in this namespace.
+                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          type: string
+                        optional:
+                          description: Start even if it is missing; whatever needs its value then fails.
+                          type: boolean
+                      required:
+                      - name
+                      - key
+                      type: object
+                    sharedAccessKeyName:
+                      description: The name of a shared access key.
+                      properties:
+                        key:
+                          description: The key within it.
+                          pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                          type: string
+                        name:
+                          description: The object's name, in this namespace.
+                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          type: string
+                        optional:
+                          description: Start even if it is missing; whatever needs its value then fails.
+                          type: boolean
+                      required:
+                      - name
+                      - key
+                      type: object
+                  required:
+                  - hubName
+                  type: object
+                description: Events of an Azure event hub.
                 type: object
-                x-kubernetes-preserve-unknown-fields: true
-                x-kubernetes-validations:
-                - message: azureEventsHub is not supported yet
-                  rule: 'false'
               azureQueueStorage:
-                description: Not supported yet.
+                additionalProperties:
+                  description: Messages of an Azure storage queue. Each is deleted once the bus has it, and every replica
+                    reads.
+                  properties:
+                    connectionString:
+                      description: Without it, the pod's own identity.
+                      properties:
+                        key:
+                          description: The key within it.
+                          pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                          type: string
+                        name:
+                          description: The object's name, in this namespace.
+                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          type: string
+                        optional:
+                          description: Start even if it is missing; whatever needs its value then fails.
+                          type: boolean
+                      required:
+                      - name
+                      - key
+                      type: object
+                    decodeMessage:
+                      description: Undo base64 first, which many senders apply.
+                      type: boolean
+                    dlq:
+                      description: Leave a bad message in the queue, for something else to move.
+                      type: boolean
+                    filter:
+                      description: Keeps only the events that pass.
+                      properties:
+                        expression:
+                          description: An expr-lang test over the data's top-level keys.
+                          type: string
+                      type: object
+                    jsonBody:
+                      description: Read each body as JSON, and pass over one that is not.
+                      type: boolean
+                    metadata:
+                      additionalProperties:
+                        type: string
+                      description: Added to each event's data, as metadata.
+                      type: object
+                    queueName:
+                      description: The queue's name.
+                      pattern: ^[-a-z0-9]+$
+                      type: string
+                    storageAccountName:
+                      description: The account, without connectionString.
+                      pattern: ^[a-z0-9]*$
+                      type: string
+                    waitTimeInSeconds:
+                      description: The wait after an empty poll. 0 means 3.
+                      maximum: 3600
+                      minimum: 0
+                      type: integer
+                  required:
+                  - queueName
+                  type: object
+                description: Messages of an Azure storage queue.
                 type: object
-                x-kubernetes-preserve-unknown-fields: true
-                x-kubernetes-validations:
-                - message: azureQueueStorage is not supported yet
-                  rule: 'false'
               azureServiceBus:
-                description: Not supported yet.
+                additionalProperties:
+                  description: Messages of a Service Bus queue or subscription. Each is completed once the bus has it.
+                  properties:
+                    connectionString:
+                      description: Without it, the pod's own identity.
+                      properties:
+                        key:
+                          description: The key within it.
+                          pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                          type: string
+                        name:
+                          description: The object's name, in this namespace.
+                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          type: string
+                        optional:
+                          description: Start even if it is missing; whatever needs its value then fails.
+                          type: boolean
+                      required:
+                      - name
+                      - key
+                      type: object
+                    deferDelete:
+                      description: 'Has no effect: a message is completed once the bus has it.'
+                      type: boolean
+                    filter:
+                      description: Keeps only the events that pass.
+                      properties:
+                        expression:
+                          description: An expr-lang test over the data's top-level keys.
+                          type: string
+                      type: object
+                    fullyQualifiedNamespace:
+                      description: 'Without connectionString: NAME.servicebus.windows.net.'
+                      type: string
+                    jsonBody:
+                      description: Read each body as JSON, and pass over one that is not.
+                      type: boolean
+                    metadata:
+                      additionalProperties:
+                        type: string
+                      description: Added to each event's data, as metadata.
+                      type: object
+                    queueName:
+                      description: The queue. It wins over topicName.
+                      type: string
+                    subscriptionName:
+                      description: The subscription of topicName.
+                      type: string
+                    tls:
+                      description: The CA to trust, and a client certificate.
+                      properties:
+                        caCertSecret:
+                          description: The CA to trust, in place of the system's.
+                          properties:
+                            key:
+                              description: The key within it.
+                              pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                              type: string
+                            name:
+                              description: The object's name, in this namespace.
+                              pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              type: string
+                            optional:
+                              description: Start even if it is missing; whatever needs its value then fails.
+                              type: boolean
+                          required:
+                          - name
+                          - key
+                          type: object
+                        clientCertSecret:
+                          description: A client certificate, in PEM.
+                          properties:
+                            key:
+                              description: The key within it.
+                              pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                              type: string
+                            name:
+                              description: The object's name, in this namespace.
+                              pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              type: string
+                            optional:
+                              description: Start even if it is missing; whatever needs its value then fails.
+                              type: boolean
+                          required:
+                          - name
+                          - key
+                          type: object
+                        clientKeySecret:
+                          description: The client certificate's key, in PEM.
+                          properties:
+                            key:
+                              description: The key within it.
+                              pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                              type: string
+                            name:
+                              description: The object's name, in this namespace.
+                              pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              type: string
+                            optional:
+                              description: Start even if it is missing; whatever needs its value then fails.
+                              type: boolean
+                          required:
+                          - name
+                          - key
+                          type: object
+                        enabled:
+                          description: Use TLS with the system's CAs.
+                          type: boolean
+                        insecureSkipVerify:
+                          description: Accept any server certificate.
+                          type: boolean
+                      type: object
+                      x-kubernetes-validations:
+                      - message: give both clientCertSecret and clientKeySecret, or neither
+                        rule: has(self.clientCertSecret) == has(self.clientKeySecret)
+                    topicName:
+                      description: The topic.
+                      type: string
+                  type: object
+                description: Messages from Azure Service Bus.
                 type: object
-                x-kubernetes-preserve-unknown-fields: true
-                x-kubernetes-validations:
-                - message: azureServiceBus is not supported yet
-                  rule: 'false'
               bitbucket:
                 additionalProperties:
                   description: Receives Bitbucket Cloud's webhooks. With auth and webhook.url, it registers them too.
@@ -1608,12 +1859,184 @@ spec:
                 description: Events that a gRPC server of yours streams.
                 type: object
               gerrit:
-                description: Not supported yet.
+                additionalProperties:
+                  description: Receives Gerrit's webhooks, which are not signed. With auth and webhook.url, it registers them
+                    too.
+                  properties:
+                    auth:
+                      description: A user who may edit the projects, and an HTTP password.
+                      properties:
+                        password:
+                          description: The Secret key that holds the password.
+                          properties:
+                            key:
+                              description: The key within it.
+                              pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                              type: string
+                            name:
+                              description: The object's name, in this namespace.
+                              pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              type: string
+                            optional:
+                              description: Start even if it is missing; whatever needs its value then fails.
+                              type: boolean
+                          required:
+                          - name
+                          - key
+                          type: object
+                        username:
+                          description: The Secret key that holds the user name.
+                          properties:
+                            key:
+                              description: The key within it.
+                              pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                              type: string
+                            name:
+                              description: The object's name, in this namespace.
+                              pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              type: string
+                            optional:
+                              description: Start even if it is missing; whatever needs its value then fails.
+                              type: boolean
+                          required:
+                          - name
+                          - key
+                          type: object
+                      type: object
+                    deleteHookOnFinish:
+                      description: 'Has no effect, and is warned of: hooks are never removed.'
+                      type: boolean
+                    events:
+                      description: What the hook is registered for. Without any, everything.
+                      items:
+                        type: string
+                      type: array
+                    filter:
+                      description: Keeps only the events that pass.
+                      properties:
+                        expression:
+                          description: An expr-lang test over the data's top-level keys.
+                          type: string
+                      type: object
+                    gerritBaseURL:
+                      description: The server.
+                      type: string
+                    hookName:
+                      description: The hook's name in each project.
+                      type: string
+                    maxTries:
+                      description: How often Gerrit tries to deliver an event. 0 leaves it to Gerrit.
+                      minimum: 0
+                      type: integer
+                    metadata:
+                      additionalProperties:
+                        type: string
+                      description: Added to each event's data, as metadata.
+                      type: object
+                    projects:
+                      description: Projects to register the hook on.
+                      items:
+                        type: string
+                      type: array
+                    sslVerify:
+                      description: Whether Gerrit checks the certificate of webhook.url.
+                      type: boolean
+                    webhook:
+                      description: Where requests are received.
+                      properties:
+                        authSecret:
+                          description: 'A token to be sent as Authorization: Bearer TOKEN.'
+                          properties:
+                            key:
+                              description: The key within it.
+                              pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                              type: string
+                            name:
+                              description: The object's name, in this namespace.
+                              pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              type: string
+                            optional:
+                              description: Start even if it is missing; whatever needs its value then fails.
+                              type: boolean
+                          required:
+                          - name
+                          - key
+                          type: object
+                        endpoint:
+                          description: The path. {name} matches any one segment, and {name:pattern} an RE2 pattern.
+                          type: string
+                        maxConcurrentRequests:
+                          description: More requests than this at once get 503.
+                          exclusiveMinimum: true
+                          minimum: 0
+                          type: integer
+                        maxPayloadSize:
+                          description: The largest body in bytes, compressed or not.
+                          exclusiveMinimum: true
+                          minimum: 0
+                          type: integer
+                        metadata:
+                          additionalProperties:
+                            type: string
+                          description: Added to each event's data, as metadata.
+                          type: object
+                        method:
+                          description: The HTTP method, in any case.
+                          type: string
+                        port:
+                          description: The port to listen on.
+                          x-kubernetes-int-or-string: true
+                        readTimeout:
+                          description: How long a sender has to send its body.
+                          x-kubernetes-int-or-string: true
+                        serverCertSecret:
+                          description: A certificate in PEM, to serve HTTPS.
+                          properties:
+                            key:
+                              description: The key within it.
+                              pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                              type: string
+                            name:
+                              description: The object's name, in this namespace.
+                              pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              type: string
+                            optional:
+                              description: Start even if it is missing; whatever needs its value then fails.
+                              type: boolean
+                          required:
+                          - name
+                          - key
+                          type: object
+                        serverKeySecret:
+                          description: The certificate's key, in PEM.
+                          properties:
+                            key:
+                              description: The key within it.
+                              pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                              type: string
+                            name:
+                              description: The object's name, in this namespace.
+                              pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              type: string
+                            optional:
+                              description: Start even if it is missing; whatever needs its value then fails.
+                              type: boolean
+                          required:
+                          - name
+                          - key
+                          type: object
+                        url:
+                          description: The public base URL. Used only to register hooks.
+                          type: string
+                      required:
+                      - endpoint
+                      - port
+                      type: object
+                  required:
+                  - webhook
+                  type: object
+                description: Gerrit's webhooks.
                 type: object
-                x-kubernetes-preserve-unknown-fields: true
-                x-kubernetes-validations:
-                - message: gerrit is not supported yet
-                  rule: 'false'
               github:
                 additionalProperties:
                   description: Receives GitHub's webhooks. With webhook.url, and apiToken or githubApp, it registers them
@@ -2761,12 +3184,115 @@ spec:
                 description: Messages of a Kafka topic.
                 type: object
               minio:
-                description: Not supported yet.
+                additionalProperties:
+                  description: Changes to the objects in a MinIO bucket. Objects that are written while it is away are found
+                    afterwards.
+                  properties:
+                    accessKey:
+                      description: The access key.
+                      properties:
+                        key:
+                          description: The key within it.
+                          pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                          type: string
+                        name:
+                          description: The object's name, in this namespace.
+                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          type: string
+                        optional:
+                          description: Start even if it is missing; whatever needs its value then fails.
+                          type: boolean
+                      required:
+                      - name
+                      - key
+                      type: object
+                    bucket:
+                      description: The bucket.
+                      properties:
+                        key:
+                          description: 'Has no effect: use filter.'
+                          type: string
+                        name:
+                          description: The bucket's name.
+                          pattern: ^[-\w.]+$
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    caCertificate:
+                      description: The CA to trust, in place of the system's.
+                      properties:
+                        key:
+                          description: The key within it.
+                          pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                          type: string
+                        name:
+                          description: The object's name, in this namespace.
+                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          type: string
+                        optional:
+                          description: Start even if it is missing; whatever needs its value then fails.
+                          type: boolean
+                      required:
+                      - name
+                      - key
+                      type: object
+                    endpoint:
+                      description: The server, as HOST:PORT.
+                      type: string
+                    events:
+                      description: Such as s3:ObjectCreated:Put. Without any, every creation and removal.
+                      items:
+                        pattern: ^s3:[\w:*]+$
+                        type: string
+                      type: array
+                    filter:
+                      description: Which objects count.
+                      properties:
+                        prefix:
+                          description: What the key starts with.
+                          type: string
+                        suffix:
+                          description: What the key ends with.
+                          type: string
+                      type: object
+                    insecure:
+                      description: Use plain HTTP.
+                      type: boolean
+                    metadata:
+                      additionalProperties:
+                        type: string
+                      description: Added to each event's data, as metadata.
+                      type: object
+                    region:
+                      description: The server's region. Without it, us-east-1.
+                      type: string
+                    secretKey:
+                      description: The secret key.
+                      properties:
+                        key:
+                          description: The key within it.
+                          pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                          type: string
+                        name:
+                          description: The object's name, in this namespace.
+                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          type: string
+                        optional:
+                          description: Start even if it is missing; whatever needs its value then fails.
+                          type: boolean
+                      required:
+                      - name
+                      - key
+                      type: object
+                  required:
+                  - endpoint
+                  - bucket
+                  - accessKey
+                  - secretKey
+                  type: object
+                description: Changes to the objects in a MinIO bucket.
                 type: object
-                x-kubernetes-preserve-unknown-fields: true
-                x-kubernetes-validations:
-                - message: minio is not supported yet
-                  rule: 'false'
               mns:
                 description: Not supported yet.
                 type: object
@@ -3397,12 +3923,60 @@ spec:
                 description: The series of a Prometheus query.
                 type: object
               pubSub:
-                description: Not supported yet.
+                additionalProperties:
+                  description: Messages of a Pub/Sub subscription. Each is acknowledged once the bus has it.
+                  properties:
+                    credentialSecret:
+                      description: 'A service account''s key. Default: the pod''s identity.'
+                      properties:
+                        key:
+                          description: The key within it.
+                          pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                          type: string
+                        name:
+                          description: The object's name, in this namespace.
+                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          type: string
+                        optional:
+                          description: Start even if it is missing; whatever needs its value then fails.
+                          type: boolean
+                      required:
+                      - name
+                      - key
+                      type: object
+                    deleteSubscriptionOnFinish:
+                      description: Has no effect, and is warned of.
+                      type: boolean
+                    filter:
+                      description: Keeps only the events that pass.
+                      properties:
+                        expression:
+                          description: An expr-lang test over the data's top-level keys.
+                          type: string
+                      type: object
+                    jsonBody:
+                      description: Read each body as JSON, and pass over one that is not.
+                      type: boolean
+                    metadata:
+                      additionalProperties:
+                        type: string
+                      description: Added to each event's data, as metadata.
+                      type: object
+                    projectID:
+                      description: 'The subscription''s project. Default: the credentials''.'
+                      type: string
+                    subscriptionID:
+                      description: Without it, one is named after the entry.
+                      type: string
+                    topic:
+                      description: The topic. With it, a missing subscription is made, and a missing topic too.
+                      type: string
+                    topicProjectID:
+                      description: The topic's project, if it is another.
+                      type: string
+                  type: object
+                description: Messages from Google Cloud Pub/Sub.
                 type: object
-                x-kubernetes-preserve-unknown-fields: true
-                x-kubernetes-validations:
-                - message: pubSub is not supported yet
-                  rule: 'false'
               pulsar:
                 description: Not supported yet.
                 type: object
@@ -3812,12 +4386,144 @@ spec:
                     type: array
                 type: object
               sftp:
-                description: Not supported yet.
+                additionalProperties:
+                  description: Emits name and op when a file in a folder on an SFTP server changes, during a stop too.
+                  properties:
+                    address:
+                      description: The server, as HOST:PORT.
+                      properties:
+                        key:
+                          description: The key within it.
+                          pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                          type: string
+                        name:
+                          description: The object's name, in this namespace.
+                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          type: string
+                        optional:
+                          description: Start even if it is missing; whatever needs its value then fails.
+                          type: boolean
+                      required:
+                      - name
+                      - key
+                      type: object
+                    eventType:
+                      description: CREATE is a file that is new or changed, and WRITE one that is changed.
+                      enum:
+                      - CREATE
+                      - WRITE
+                      - REMOVE
+                      type: string
+                    filter:
+                      description: Keeps only the events that pass.
+                      properties:
+                        expression:
+                          description: An expr-lang test over the data's top-level keys.
+                          type: string
+                      type: object
+                    hostKey:
+                      description: The server's public keys, as ssh-keyscan prints them.
+                      properties:
+                        key:
+                          description: The key within it.
+                          pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                          type: string
+                        name:
+                          description: The object's name, in this namespace.
+                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          type: string
+                        optional:
+                          description: Start even if it is missing; whatever needs its value then fails.
+                          type: boolean
+                      required:
+                      - name
+                      - key
+                      type: object
+                    metadata:
+                      additionalProperties:
+                        type: string
+                      description: Added to each event's data, as metadata.
+                      type: object
+                    password:
+                      description: The password.
+                      properties:
+                        key:
+                          description: The key within it.
+                          pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                          type: string
+                        name:
+                          description: The object's name, in this namespace.
+                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          type: string
+                        optional:
+                          description: Start even if it is missing; whatever needs its value then fails.
+                          type: boolean
+                      required:
+                      - name
+                      - key
+                      type: object
+                    pollIntervalDuration:
+                      description: The time between two listings.
+                      x-kubernetes-int-or-string: true
+                    sshKeySecret:
+                      description: A private key, with no passphrase.
+                      properties:
+                        key:
+                          description: The key within it.
+                          pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                          type: string
+                        name:
+                          description: The object's name, in this namespace.
+                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          type: string
+                        optional:
+                          description: Start even if it is missing; whatever needs its value then fails.
+                          type: boolean
+                      required:
+                      - name
+                      - key
+                      type: object
+                    username:
+                      description: The user name.
+                      properties:
+                        key:
+                          description: The key within it.
+                          pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                          type: string
+                        name:
+                          description: The object's name, in this namespace.
+                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          type: string
+                        optional:
+                          description: Start even if it is missing; whatever needs its value then fails.
+                          type: boolean
+                      required:
+                      - name
+                      - key
+                      type: object
+                    watchPathConfig:
+                      description: Which files to watch.
+                      properties:
+                        directory:
+                          description: The folder, as an absolute path.
+                          type: string
+                        path:
+                          description: The name of one file in it.
+                          type: string
+                        pathRegexp:
+                          description: An RE2 pattern, searched for in each file's name.
+                          type: string
+                      required:
+                      - directory
+                      type: object
+                  required:
+                  - address
+                  - username
+                  - eventType
+                  - watchPathConfig
+                  type: object
+                description: Changes to the files on an SFTP server.
                 type: object
-                x-kubernetes-preserve-unknown-fields: true
-                x-kubernetes-validations:
-                - message: sftp is not supported yet
-                  rule: 'false'
               slack:
                 additionalProperties:
                   description: Receives a Slack app's events, slash commands and interactions.
@@ -3967,12 +4673,174 @@ spec:
                 description: A Slack app's events, commands and interactions.
                 type: object
               sns:
-                description: Not supported yet.
+                additionalProperties:
+                  description: Receives an SNS topic's messages, and checks their signatures. With webhook.url, it subscribes
+                    too.
+                  properties:
+                    accessKey:
+                      description: The access key ID. Without it, the pod's own identity.
+                      properties:
+                        key:
+                          description: The key within it.
+                          pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                          type: string
+                        name:
+                          description: The object's name, in this namespace.
+                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          type: string
+                        optional:
+                          description: Start even if it is missing; whatever needs its value then fails.
+                          type: boolean
+                      required:
+                      - name
+                      - key
+                      type: object
+                    endpoint:
+                      description: A URL to use in place of Amazon's.
+                      pattern: ^(https?://\S+)?$
+                      type: string
+                    filter:
+                      description: Keeps only the events that pass.
+                      properties:
+                        expression:
+                          description: An expr-lang test over the data's top-level keys.
+                          type: string
+                      type: object
+                    metadata:
+                      additionalProperties:
+                        type: string
+                      description: Added to each event's data, as metadata.
+                      type: object
+                    region:
+                      description: The AWS region, such as eu-west-1.
+                      minLength: 1
+                      type: string
+                    roleARN:
+                      description: A role to assume.
+                      type: string
+                    secretKey:
+                      description: The secret access key.
+                      properties:
+                        key:
+                          description: The key within it.
+                          pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                          type: string
+                        name:
+                          description: The object's name, in this namespace.
+                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          type: string
+                        optional:
+                          description: Start even if it is missing; whatever needs its value then fails.
+                          type: boolean
+                      required:
+                      - name
+                      - key
+                      type: object
+                    topicArn:
+                      description: The topic. Messages of any other are refused.
+                      pattern: ^\S.*$
+                      type: string
+                    validateSignature:
+                      description: Turn off only for an imitation of SNS, which cannot sign.
+                      type: boolean
+                    webhook:
+                      description: Where requests are received.
+                      properties:
+                        authSecret:
+                          description: 'A token to be sent as Authorization: Bearer TOKEN.'
+                          properties:
+                            key:
+                              description: The key within it.
+                              pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                              type: string
+                            name:
+                              description: The object's name, in this namespace.
+                              pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              type: string
+                            optional:
+                              description: Start even if it is missing; whatever needs its value then fails.
+                              type: boolean
+                          required:
+                          - name
+                          - key
+                          type: object
+                        endpoint:
+                          description: The path. {name} matches any one segment, and {name:pattern} an RE2 pattern.
+                          type: string
+                        maxConcurrentRequests:
+                          description: More requests than this at once get 503.
+                          exclusiveMinimum: true
+                          minimum: 0
+                          type: integer
+                        maxPayloadSize:
+                          description: The largest body in bytes, compressed or not.
+                          exclusiveMinimum: true
+                          minimum: 0
+                          type: integer
+                        metadata:
+                          additionalProperties:
+                            type: string
+                          description: Added to each event's data, as metadata.
+                          type: object
+                        method:
+                          description: The HTTP method, in any case.
+                          type: string
+                        port:
+                          description: The port to listen on.
+                          x-kubernetes-int-or-string: true
+                        readTimeout:
+                          description: How long a sender has to send its body.
+                          x-kubernetes-int-or-string: true
+                        serverCertSecret:
+                          description: A certificate in PEM, to serve HTTPS.
+                          properties:
+                            key:
+                              description: The key within it.
+                              pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                              type: string
+                            name:
+                              description: The object's name, in this namespace.
+                              pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              type: string
+                            optional:
+                              description: Start even if it is missing; whatever needs its value then fails.
+                              type: boolean
+                          required:
+                          - name
+                          - key
+                          type: object
+                        serverKeySecret:
+                          description: The certificate's key, in PEM.
+                          properties:
+                            key:
+                              description: The key within it.
+                              pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                              type: string
+                            name:
+                              description: The object's name, in this namespace.
+                              pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              type: string
+                            optional:
+                              description: Start even if it is missing; whatever needs its value then fails.
+                              type: boolean
+                          required:
+                          - name
+                          - key
+                          type: object
+                        url:
+                          description: The public base URL. Used only to register hooks.
+                          type: string
+                      required:
+                      - endpoint
+                      - port
+                      type: object
+                  required:
+                  - region
+                  - webhook
+                  - topicArn
+                  type: object
+                description: Messages of an Amazon SNS topic.
                 type: object
-                x-kubernetes-preserve-unknown-fields: true
-                x-kubernetes-validations:
-                - message: sns is not supported yet
-                  rule: 'false'
               sql:
                 additionalProperties:
                   description: Runs a query, and emits each row as body.
@@ -4234,12 +5102,222 @@ spec:
                 description: Messages of an Amazon SQS queue.
                 type: object
               storageGrid:
-                description: Not supported yet.
+                additionalProperties:
+                  description: Receives a bucket's notifications. With authToken and webhook.url, it sets them up too.
+                  properties:
+                    apiURL:
+                      description: The tenant API, as https://grid.example.com/api/v3.
+                      type: string
+                    authToken:
+                      description: A token for the tenant API.
+                      properties:
+                        key:
+                          description: The key within it.
+                          pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                          type: string
+                        name:
+                          description: The object's name, in this namespace.
+                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          type: string
+                        optional:
+                          description: Start even if it is missing; whatever needs its value then fails.
+                          type: boolean
+                      required:
+                      - name
+                      - key
+                      type: object
+                    bucket:
+                      description: The bucket to set notifications up for.
+                      type: string
+                    events:
+                      description: Such as s3:ObjectCreated:*. Without any, every creation and removal.
+                      items:
+                        type: string
+                      type: array
+                    filter:
+                      description: Which objects count.
+                      properties:
+                        prefix:
+                          description: What the key starts with.
+                          type: string
+                        suffix:
+                          description: What the key ends with.
+                          type: string
+                      type: object
+                    metadata:
+                      additionalProperties:
+                        type: string
+                      description: Added to each event's data, as metadata.
+                      type: object
+                    region:
+                      description: 'Has no effect: topicArn holds the region.'
+                      type: string
+                    tls:
+                      description: TLS for the tenant API.
+                      properties:
+                        caCertSecret:
+                          description: The CA to trust, in place of the system's.
+                          properties:
+                            key:
+                              description: The key within it.
+                              pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                              type: string
+                            name:
+                              description: The object's name, in this namespace.
+                              pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              type: string
+                            optional:
+                              description: Start even if it is missing; whatever needs its value then fails.
+                              type: boolean
+                          required:
+                          - name
+                          - key
+                          type: object
+                        clientCertSecret:
+                          description: A client certificate, in PEM.
+                          properties:
+                            key:
+                              description: The key within it.
+                              pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                              type: string
+                            name:
+                              description: The object's name, in this namespace.
+                              pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              type: string
+                            optional:
+                              description: Start even if it is missing; whatever needs its value then fails.
+                              type: boolean
+                          required:
+                          - name
+                          - key
+                          type: object
+                        clientKeySecret:
+                          description: The client certificate's key, in PEM.
+                          properties:
+                            key:
+                              description: The key within it.
+                              pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                              type: string
+                            name:
+                              description: The object's name, in this namespace.
+                              pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              type: string
+                            optional:
+                              description: Start even if it is missing; whatever needs its value then fails.
+                              type: boolean
+                          required:
+                          - name
+                          - key
+                          type: object
+                        enabled:
+                          description: Use TLS with the system's CAs.
+                          type: boolean
+                        insecureSkipVerify:
+                          description: Accept any server certificate.
+                          type: boolean
+                      type: object
+                      x-kubernetes-validations:
+                      - message: give both clientCertSecret and clientKeySecret, or neither
+                        rule: has(self.clientCertSecret) == has(self.clientKeySecret)
+                    topicArn:
+                      description: The URN by which the bucket names this endpoint.
+                      type: string
+                    webhook:
+                      description: Where requests are received.
+                      properties:
+                        authSecret:
+                          description: 'A token to be sent as Authorization: Bearer TOKEN.'
+                          properties:
+                            key:
+                              description: The key within it.
+                              pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                              type: string
+                            name:
+                              description: The object's name, in this namespace.
+                              pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              type: string
+                            optional:
+                              description: Start even if it is missing; whatever needs its value then fails.
+                              type: boolean
+                          required:
+                          - name
+                          - key
+                          type: object
+                        endpoint:
+                          description: The path. {name} matches any one segment, and {name:pattern} an RE2 pattern.
+                          type: string
+                        maxConcurrentRequests:
+                          description: More requests than this at once get 503.
+                          exclusiveMinimum: true
+                          minimum: 0
+                          type: integer
+                        maxPayloadSize:
+                          description: The largest body in bytes, compressed or not.
+                          exclusiveMinimum: true
+                          minimum: 0
+                          type: integer
+                        metadata:
+                          additionalProperties:
+                            type: string
+                          description: Added to each event's data, as metadata.
+                          type: object
+                        method:
+                          description: The HTTP method, in any case.
+                          type: string
+                        port:
+                          description: The port to listen on.
+                          x-kubernetes-int-or-string: true
+                        readTimeout:
+                          description: How long a sender has to send its body.
+                          x-kubernetes-int-or-string: true
+                        serverCertSecret:
+                          description: A certificate in PEM, to serve HTTPS.
+                          properties:
+                            key:
+                              description: The key within it.
+                              pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                              type: string
+                            name:
+                              description: The object's name, in this namespace.
+                              pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              type: string
+                            optional:
+                              description: Start even if it is missing; whatever needs its value then fails.
+                              type: boolean
+                          required:
+                          - name
+                          - key
+                          type: object
+                        serverKeySecret:
+                          description: The certificate's key, in PEM.
+                          properties:
+                            key:
+                              description: The key within it.
+                              pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                              type: string
+                            name:
+                              description: The object's name, in this namespace.
+                              pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              type: string
+                            optional:
+                              description: Start even if it is missing; whatever needs its value then fails.
+                              type: boolean
+                          required:
+                          - name
+                          - key
+                          type: object
+                        url:
+                          description: The public base URL. Used only to register hooks.
+                          type: string
+                      required:
+                      - endpoint
+                      - port
+                      type: object
+                  required:
+                  - webhook
+                  type: object
+                description: A StorageGRID bucket's notifications.
                 type: object
-                x-kubernetes-preserve-unknown-fields: true
-                x-kubernetes-validations:
-                - message: storageGrid is not supported yet
-                  rule: 'false'
               stripe:
                 additionalProperties:
                   description: Receives Stripe's webhooks. Its events hold event and metadata.
@@ -4650,9 +5728,9 @@ spec:
                 ? 1 : 0) + (has(self.mqtt) ? 1 : 0) + (has(self.nats) ? 1 : 0) + (has(self.redis) ? 1 : 0) + (has(self.redisStream)
                 ? 1 : 0) + (has(self.sqs) ? 1 : 0) + (has(self.http) ? 1 : 0) + (has(self.prometheus) ? 1 : 0) + (has(self.sql)
                 ? 1 : 0) + (has(self.azureEventsHub) ? 1 : 0) + (has(self.azureQueueStorage) ? 1 : 0) + (has(self.azureServiceBus)
-                ? 1 : 0) + (has(self.emitter) ? 1 : 0) + (has(self.gerrit) ? 1 : 0) + (has(self.hdfs) ? 1 : 0) + (has(self.minio)
-                ? 1 : 0) + (has(self.mns) ? 1 : 0) + (has(self.nsq) ? 1 : 0) + (has(self.pubSub) ? 1 : 0) + (has(self.pulsar)
-                ? 1 : 0) + (has(self.sftp) ? 1 : 0) + (has(self.sns) ? 1 : 0) + (has(self.storageGrid) ? 1 : 0) > 0'
+                ? 1 : 0) + (has(self.minio) ? 1 : 0) + (has(self.pubSub) ? 1 : 0) + (has(self.gerrit) ? 1 : 0) + (has(self.sns)
+                ? 1 : 0) + (has(self.storageGrid) ? 1 : 0) + (has(self.sftp) ? 1 : 0) + (has(self.emitter) ? 1 : 0) + (has(self.hdfs)
+                ? 1 : 0) + (has(self.mns) ? 1 : 0) + (has(self.nsq) ? 1 : 0) + (has(self.pulsar) ? 1 : 0) > 0'
           status:
             default:
               observedGeneration: -1
@@ -6287,19 +7365,406 @@ spec:
                           - functionName
                           type: object
                         azureEventHubs:
-                          description: Not supported yet.
+                          description: Send an event to an Azure event hub.
+                          properties:
+                            connectionString:
+                              description: In place of fqdn and the key.
+                              properties:
+                                key:
+                                  description: The key within it.
+                                  pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                  type: string
+                                name:
+                                  description: The object's name, in this namespace.
+                                  pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                  type: string
+                                optional:
+                                  description: Start even if it is missing; whatever needs its value then fails.
+                                  type: boolean
+                              required:
+                              - name
+                              - key
+                              type: object
+                            fqdn:
+                              description: The namespace's host, as NAME.servicebus.windows.net.
+                              type: string
+                            hubName:
+                              description: The event hub's name.
+                              type: string
+                            parameters:
+                              description: Values from the events, written into this block's fields.
+                              items:
+                                description: One value, and where it is written.
+                                properties:
+                                  dest:
+                                    description: The path that it is written to.
+                                    type: string
+                                  operation:
+                                    description: append and prepend join text onto what is there. Ignored in a payload.
+                                    enum:
+                                    - overwrite
+                                    - append
+                                    - prepend
+                                    - ''
+                                    type: string
+                                  src:
+                                    description: Where the value comes from.
+                                    properties:
+                                      contextKey:
+                                        description: A field of the event's context, such as id or time, or key.
+                                        type: string
+                                      contextTemplate:
+                                        description: A Go template whose .Input is the event's context.
+                                        type: string
+                                      dataKey:
+                                        description: A path into the event's data.
+                                        type: string
+                                      dataTemplate:
+                                        description: A Go template whose .Input is the event's data.
+                                        type: string
+                                      dependencyName:
+                                        description: The dependency or rule whose event is read.
+                                        minLength: 1
+                                        type: string
+                                      urlEscape:
+                                        description: How an event's text is encoded in a URL. segment encodes / and % too;
+                                          path keeps / and valid %XX, and refuses . and .. segments; none pastes the text
+                                          in.
+                                        enum:
+                                        - segment
+                                        - path
+                                        - none
+                                        type: string
+                                      useRawData:
+                                        description: Keep a key's JSON type, and read a template's output as JSON.
+                                        type: boolean
+                                      value:
+                                        description: The text to use when nothing else gives a value.
+                                        type: string
+                                    required:
+                                    - dependencyName
+                                    type: object
+                                required:
+                                - src
+                                type: object
+                              type: array
+                            payload:
+                              description: The items of the JSON document to send.
+                              items:
+                                description: One value, and where it is written.
+                                properties:
+                                  dest:
+                                    description: The path that it is written to.
+                                    type: string
+                                  operation:
+                                    description: append and prepend join text onto what is there. Ignored in a payload.
+                                    enum:
+                                    - overwrite
+                                    - append
+                                    - prepend
+                                    - ''
+                                    type: string
+                                  src:
+                                    description: Where the value comes from.
+                                    properties:
+                                      contextKey:
+                                        description: A field of the event's context, such as id or time, or key.
+                                        type: string
+                                      contextTemplate:
+                                        description: A Go template whose .Input is the event's context.
+                                        type: string
+                                      dataKey:
+                                        description: A path into the event's data.
+                                        type: string
+                                      dataTemplate:
+                                        description: A Go template whose .Input is the event's data.
+                                        type: string
+                                      dependencyName:
+                                        description: The dependency or rule whose event is read.
+                                        minLength: 1
+                                        type: string
+                                      urlEscape:
+                                        description: How an event's text is encoded in a URL. segment encodes / and % too;
+                                          path keeps / and valid %XX, and refuses . and .. segments; none pastes the text
+                                          in.
+                                        enum:
+                                        - segment
+                                        - path
+                                        - none
+                                        type: string
+                                      useRawData:
+                                        description: Keep a key's JSON type, and read a template's output as JSON.
+                                        type: boolean
+                                      value:
+                                        description: The text to use when nothing else gives a value.
+                                        type: string
+                                    required:
+                                    - dependencyName
+                                    type: object
+                                required:
+                                - src
+                                type: object
+                              type: array
+                            payloadFrom:
+                              description: A dependency or rule whose event's data is sent whole.
+                              type: string
+                            sharedAccessKey:
+                              description: That key. Without it, the pod's own identity.
+                              properties:
+                                key:
+                                  description: The key within it.
+                                  pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                  type: string
+                                name:
+                                  description: The object's name, in this namespace.
+                                  pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                  type: string
+                                optional:
+                                  description: Start even if it is missing; whatever needs its value then fails.
+                                  type: boolean
+                              required:
+                              - name
+                              - key
+                              type: object
+                            sharedAccessKeyName:
+                              description: The name of a shared access key.
+                              properties:
+                                key:
+                                  description: The key within it.
+                                  pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                  type: string
+                                name:
+                                  description: The object's name, in this namespace.
+                                  pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                  type: string
+                                optional:
+                                  description: Start even if it is missing; whatever needs its value then fails.
+                                  type: boolean
+                              required:
+                              - name
+                              - key
+                              type: object
+                          required:
+                          - hubName
                           type: object
-                          x-kubernetes-preserve-unknown-fields: true
-                          x-kubernetes-validations:
-                          - message: azureEventHubs is not supported yet
-                            rule: 'false'
                         azureServiceBus:
-                          description: Not supported yet.
+                          description: Send a message to Azure Service Bus.
+                          properties:
+                            connectionString:
+                              description: Without it, the pod's own identity.
+                              properties:
+                                key:
+                                  description: The key within it.
+                                  pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                  type: string
+                                name:
+                                  description: The object's name, in this namespace.
+                                  pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                  type: string
+                                optional:
+                                  description: Start even if it is missing; whatever needs its value then fails.
+                                  type: boolean
+                              required:
+                              - name
+                              - key
+                              type: object
+                            fullyQualifiedNamespace:
+                              description: 'Without connectionString: NAME.servicebus.windows.net.'
+                              type: string
+                            parameters:
+                              description: Values from the events, written into this block's fields.
+                              items:
+                                description: One value, and where it is written.
+                                properties:
+                                  dest:
+                                    description: The path that it is written to.
+                                    type: string
+                                  operation:
+                                    description: append and prepend join text onto what is there. Ignored in a payload.
+                                    enum:
+                                    - overwrite
+                                    - append
+                                    - prepend
+                                    - ''
+                                    type: string
+                                  src:
+                                    description: Where the value comes from.
+                                    properties:
+                                      contextKey:
+                                        description: A field of the event's context, such as id or time, or key.
+                                        type: string
+                                      contextTemplate:
+                                        description: A Go template whose .Input is the event's context.
+                                        type: string
+                                      dataKey:
+                                        description: A path into the event's data.
+                                        type: string
+                                      dataTemplate:
+                                        description: A Go template whose .Input is the event's data.
+                                        type: string
+                                      dependencyName:
+                                        description: The dependency or rule whose event is read.
+                                        minLength: 1
+                                        type: string
+                                      urlEscape:
+                                        description: How an event's text is encoded in a URL. segment encodes / and % too;
+                                          path keeps / and valid %XX, and refuses . and .. segments; none pastes the text
+                                          in.
+                                        enum:
+                                        - segment
+                                        - path
+                                        - none
+                                        type: string
+                                      useRawData:
+                                        description: Keep a key's JSON type, and read a template's output as JSON.
+                                        type: boolean
+                                      value:
+                                        description: The text to use when nothing else gives a value.
+                                        type: string
+                                    required:
+                                    - dependencyName
+                                    type: object
+                                required:
+                                - src
+                                type: object
+                              type: array
+                            payload:
+                              description: The items of the JSON document to send.
+                              items:
+                                description: One value, and where it is written.
+                                properties:
+                                  dest:
+                                    description: The path that it is written to.
+                                    type: string
+                                  operation:
+                                    description: append and prepend join text onto what is there. Ignored in a payload.
+                                    enum:
+                                    - overwrite
+                                    - append
+                                    - prepend
+                                    - ''
+                                    type: string
+                                  src:
+                                    description: Where the value comes from.
+                                    properties:
+                                      contextKey:
+                                        description: A field of the event's context, such as id or time, or key.
+                                        type: string
+                                      contextTemplate:
+                                        description: A Go template whose .Input is the event's context.
+                                        type: string
+                                      dataKey:
+                                        description: A path into the event's data.
+                                        type: string
+                                      dataTemplate:
+                                        description: A Go template whose .Input is the event's data.
+                                        type: string
+                                      dependencyName:
+                                        description: The dependency or rule whose event is read.
+                                        minLength: 1
+                                        type: string
+                                      urlEscape:
+                                        description: How an event's text is encoded in a URL. segment encodes / and % too;
+                                          path keeps / and valid %XX, and refuses . and .. segments; none pastes the text
+                                          in.
+                                        enum:
+                                        - segment
+                                        - path
+                                        - none
+                                        type: string
+                                      useRawData:
+                                        description: Keep a key's JSON type, and read a template's output as JSON.
+                                        type: boolean
+                                      value:
+                                        description: The text to use when nothing else gives a value.
+                                        type: string
+                                    required:
+                                    - dependencyName
+                                    type: object
+                                required:
+                                - src
+                                type: object
+                              type: array
+                            payloadFrom:
+                              description: A dependency or rule whose event's data is sent whole.
+                              type: string
+                            queueName:
+                              description: The queue. It wins over topicName.
+                              type: string
+                            subscriptionName:
+                              description: 'Has no effect: a topic''s message goes to all its subscriptions.'
+                              type: string
+                            tls:
+                              description: The CA to trust, and a client certificate.
+                              properties:
+                                caCertSecret:
+                                  description: The CA to trust, in place of the system's.
+                                  properties:
+                                    key:
+                                      description: The key within it.
+                                      pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                      type: string
+                                    name:
+                                      description: The object's name, in this namespace.
+                                      pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                      type: string
+                                    optional:
+                                      description: Start even if it is missing; whatever needs its value then fails.
+                                      type: boolean
+                                  required:
+                                  - name
+                                  - key
+                                  type: object
+                                clientCertSecret:
+                                  description: A client certificate, in PEM.
+                                  properties:
+                                    key:
+                                      description: The key within it.
+                                      pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                      type: string
+                                    name:
+                                      description: The object's name, in this namespace.
+                                      pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                      type: string
+                                    optional:
+                                      description: Start even if it is missing; whatever needs its value then fails.
+                                      type: boolean
+                                  required:
+                                  - name
+                                  - key
+                                  type: object
+                                clientKeySecret:
+                                  description: The client certificate's key, in PEM.
+                                  properties:
+                                    key:
+                                      description: The key within it.
+                                      pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                      type: string
+                                    name:
+                                      description: The object's name, in this namespace.
+                                      pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                      type: string
+                                    optional:
+                                      description: Start even if it is missing; whatever needs its value then fails.
+                                      type: boolean
+                                  required:
+                                  - name
+                                  - key
+                                  type: object
+                                enabled:
+                                  description: Use TLS with the system's CAs.
+                                  type: boolean
+                                insecureSkipVerify:
+                                  description: Accept any server certificate.
+                                  type: boolean
+                              type: object
+                              x-kubernetes-validations:
+                              - message: give both clientCertSecret and clientKeySecret, or neither
+                                rule: has(self.clientCertSecret) == has(self.clientKeySecret)
+                            topicName:
+                              description: The topic.
+                              type: string
                           type: object
-                          x-kubernetes-preserve-unknown-fields: true
-                          x-kubernetes-validations:
-                          - message: azureServiceBus is not supported yet
-                            rule: 'false'
                         cassandra:
                           description: Run a statement on Cassandra or ScyllaDB.
                           properties:

@@ -19,6 +19,7 @@ SYSTEM = {
     "initdb": ("postgresql", "postgresql@17"),
     "mariadbd": ("mariadb-server", "mariadb"),
     "prometheus": ("prometheus", "prometheus"),
+    "sshd": ("openssh-server", "openssh"),
     "chromium": ("chromium", "chromium"),
     "git": ("git", "git"),
     "curl": ("curl", "curl"),
@@ -35,8 +36,11 @@ CONDA = {
         ],
         {name: name for name in ("etcd", "kube-apiserver", "kube-controller-manager", "kubectl", "helm", "actionlint")},
     ),
+    "minio": (["minio-server=2025.01.20.14.49.07"], {"minio": "minio"}),
+    "node": (["nodejs=22"], {}),
     "helm4": (["kubernetes-helm=4.2"], {"helm4": "helm"}),
 }
+AZURITE = "azurite@3.35.0"
 
 
 def apt_install(packages: list[str]) -> None:
@@ -83,6 +87,19 @@ def conda() -> None:
             link = TOOLS / "bin" / alias
             link.unlink(missing_ok=True)
             link.symlink_to(Path("..", name, "bin", program))
+    install_azurite()
+
+
+def install_azurite() -> None:
+    """Microsoft publishes it on npm only. It runs on the Node.js from conda-forge."""
+    print(f"installing from npm: {AZURITE}", flush=True)
+    node = TOOLS / "node/bin"
+    flags = ["--silent", "--no-audit", "--no-fund", "--ignore-scripts", "--prefix", str(TOOLS / "npm")]
+    env = os.environ | {"PATH": os.pathsep.join([str(node), os.environ["PATH"]])}
+    subprocess.run([str(node / "npm"), "install", *flags, AZURITE], check=True, env=env)
+    link = TOOLS / "bin/azurite-queue"
+    link.unlink(missing_ok=True)
+    link.symlink_to("../npm/node_modules/.bin/azurite-queue")
 
 
 if __name__ == "__main__":

@@ -16,6 +16,9 @@ os.environ.update(
     AWS_EC2_METADATA_DISABLED="true",
     AWS_CONFIG_FILE=os.devnull,
     AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+    GOOGLE_APPLICATION_CREDENTIALS=os.devnull,
+    NO_GCE_CHECK="true",
+    AZURE_TOKEN_CREDENTIALS="EnvironmentCredential",
 )
 
 

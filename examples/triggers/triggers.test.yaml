@@ -22,3 +22,5 @@ tests:
       - {trigger: sql, payload: {service: shop}}
       - {trigger: cassandra, payload: {service: shop, version: 1.4.0}}
       - {trigger: notify, template: {notify: {body: shop}}}
+      - {trigger: azure-event-hubs, payload: {body: {service: shop}}}
+      - {trigger: azure-service-bus, payload: {body: {service: shop}}}

@@ -17,7 +17,7 @@ def listener(endpoint="/a", port=12000, **fields):
     [
         ({}, "there are no events"),
         ({"webhook": {"a": listener(port=7777)}}, "webhook.a.port: Tocsin uses 7777"),
-        ({"pubSub": {"a": {"topic": "t"}}}, "pubSub: Value error, not supported yet"),
+        ({"nsq": {"a": {"topic": "t"}}}, "nsq: Value error, not supported yet"),
         ({"webhook": {"a": listener()}, "calendar": {"a": {"interval": "1s"}}}, "'a' is also used under calendar"),
         (
             {"webhook": {"a": listener("/x/{id}"), "b": listener("/x/{name}", "12000")}},

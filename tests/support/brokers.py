@@ -5,6 +5,7 @@ import json
 import uuid
 from contextlib import ExitStack, asynccontextmanager
 from functools import cached_property
+from types import MappingProxyType
 from unittest.mock import ANY
 from urllib.parse import quote
 
@@ -39,17 +40,17 @@ class Servers(ExitStack):
         super().__init__()
         self.folder, self.pki = folder, Pki(folder / "pki")
 
-    def _started(self, server):
+    def started(self, server):
         self.callback(getattr(server, "close", server.stop))
         return server.start()
 
-    nats = cached_property(lambda self: self._started(NatsServer(self.folder / "nats")))
-    kafka = cached_property(lambda self: self._started(kafka_cluster()))
-    mqtt = cached_property(lambda self: self._started(broker_servers.Mosquitto(self.folder / "mqtt", self.pki)))
-    amqp = cached_property(lambda self: self._started(broker_servers.RabbitMq(self.folder / "amqp", self.pki)))
-    redis = cached_property(lambda self: self._started(broker_servers.Redis(self.folder / "redis", self.pki)))
-    sqs = cached_property(lambda self: self._started(broker_servers.Moto(self.folder / "sqs")))
-    grpc = cached_property(lambda self: self._started(broker_servers.EventingServer(self.pki)))
+    nats = cached_property(lambda self: self.started(NatsServer(self.folder / "nats")))
+    kafka = cached_property(lambda self: self.started(kafka_cluster()))
+    mqtt = cached_property(lambda self: self.started(broker_servers.Mosquitto(self.folder / "mqtt", self.pki)))
+    amqp = cached_property(lambda self: self.started(broker_servers.RabbitMq(self.folder / "amqp", self.pki)))
+    redis = cached_property(lambda self: self.started(broker_servers.Redis(self.folder / "redis", self.pki)))
+    sqs = cached_property(lambda self: self.started(broker_servers.Moto(self.folder / "sqs")))
+    grpc = cached_property(lambda self: self.started(broker_servers.EventingServer(self.pki)))
 
 
 def module_servers():
@@ -79,6 +80,8 @@ class Feed:
     keeps = has_ids = True
     # Whether a message is bytes, which jsonBody may read.
     has_body = True
+    # Variables that its source needs.
+    environment = MappingProxyType({})
 
     def __init__(self, servers):
         self.server, self.name = getattr(servers, self.server_name), f"t{uuid.uuid4().hex[:12]}"

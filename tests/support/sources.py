@@ -18,6 +18,9 @@ from tocsin.net.server import HttpServers
 from tocsin.sources.base import SourceContext
 from tocsin.sources.registry import Sources
 
+# The connection strings of the tests' own servers, which every Recorder can read.
+SERVER_SECRETS = {}
+
 
 @dataclass
 class Published:
@@ -39,7 +42,7 @@ class Recorder:
     """
 
     def __init__(self, secrets=None, *, name="example", servers=None, identity=None):
-        self.secrets = GivenSecrets(secrets or {})
+        self.secrets = GivenSecrets(SERVER_SECRETS | (secrets or {}))
         self.events, self.duplicates, self.filtered, self.drops, self.failures = [], [], [], [], []
         self.bus_down, self.refused, self.waiting = False, 0, 0
         self.rejects = lambda data: False

@@ -14,6 +14,7 @@ from aiohttp import web
 
 from tests.support.actions import failure_of, firing_of, performing, trigger_of
 from tests.support.broker_tls import BASIC_AUTH, PASSWORD, USERNAME, ref
+from tests.support.cloud.azure import AzureMessaging
 from tests.support.kafka import PRODUCE, MockKafka
 from tests.support.kube import KubeCluster
 from tests.support.receivers import MailServer, Relay, TriggerService, WebServer
@@ -177,7 +178,23 @@ async def kafka(given):
         yield Row(cluster.port, block, lambda: cluster.count("out"), lambda: cluster.refuse_next(PRODUCE, 29), {}, 2)
 
 
+@asynccontextmanager
+async def azure_row(given, fields):
+    def block(port):
+        given.monkeypatch.setitem(SECRETS, "login/azure", server.connection_string(port))
+        return fields | {"connectionString": ref("azure"), "payloadFrom": "a"}
+
+    server = AzureMessaging().start()
+    server.queues["out"] = []
+    try:
+        yield Row(server.port, block, lambda: len(server.sent), lambda: setattr(server, "refusal", PASSWORD))
+    finally:
+        server.stop()
+
+
 ROWS = {
+    "azureEventHubs": lambda given: azure_row(given, {"hubName": "out"}),
+    "azureServiceBus": lambda given: azure_row(given, {"queueName": "out"}),
     "http": http,
     "slack": slack,
     "openWhisk": open_whisk,

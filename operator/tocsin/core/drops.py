@@ -23,16 +23,26 @@ SOURCE_REASONS = (
     DropReason("too_slow", "HTTP", True, "Its body took longer than `readTimeout`"),
     DropReason("busy", "HTTP", True, "Too many requests were under way. The sender was told to try again"),
     DropReason("bus_unavailable", "HTTP", True, "The bus was away. The sender was told to try again"),
+    DropReason("bus_full", "HTTP", True, "The bus was full. The sender was told to try again"),
     DropReason("secret_missing", "HTTP", True, "A Secret was missing. The sender was told to try again"),
     DropReason("not_running", "HTTP", True, "The entry was not running. The sender was told to try again"),
     DropReason("internal_error", "HTTP", True, "A fault in Tocsin: please report it"),
-    DropReason("look_up_failed", "`bitbucketserver`", True, "Its pull requests could not be looked up"),
+    DropReason(
+        "look_up_failed",
+        "`bitbucketserver`, `sns`",
+        True,
+        "A call that it needed failed. The sender was told to try again",
+    ),
     DropReason("rate_limited", "`slack`", True, "Slack stopped sending for a minute"),
-    DropReason("bad_message", "Brokers, `file`", True, "It is not the JSON, Avro, protobuf or UTF-8 that was promised"),
+    DropReason(
+        "bad_message", "Brokers, `file`, `sftp`", True, "It is not the JSON, Avro, protobuf or UTF-8 that was promised"
+    ),
     DropReason("overflow", "Brokers", True, "Too many messages were waiting for the bus, and its broker keeps none"),
     DropReason("stopped", "Brokers", True, "The source stopped before the bus took it"),
     DropReason("deleted", "`redisStream`", True, "It was trimmed or deleted while it was pending"),
-    DropReason("gap", "Brokers, `resource`", True, "The sender no longer had it when the source came to read it"),
+    DropReason(
+        "gap", "Brokers, files, `resource`", True, "The sender no longer had it when the source came to read it"
+    ),
     DropReason("missed", "`calendar`", True, "Its time passed while the source was down, beyond `persistence.catchup`"),
 )
 

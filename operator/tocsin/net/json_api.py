@@ -17,6 +17,8 @@ from tocsin.net.client import HttpClient, HttpError, Reply
 _CALL_SECONDS = 30
 _MAX_REPLY_BYTES = 16 << 20
 _MAX_PAGES = 1000
+# Gerrit starts its JSON with this, so that no web page can run it as a script.
+_GERRIT_GUARD = b")]}'"
 _UNSTATED_WAIT = 60
 _LONGEST_WAIT = 3600
 _HINTS = {
@@ -73,7 +75,7 @@ class JsonApi:
             hint = f": {_HINTS[reply.status]}" if reply.status in _HINTS else ""
             raise ApiError(f"{request} got HTTP {reply.status}{hint}", reply.status, _wait_asked(reply))
         try:
-            return read_json(reply.body or b"null"), reply.headers
+            return read_json(reply.body.removeprefix(_GERRIT_GUARD) or b"null"), reply.headers
         except (ValueError, RecursionError):
             raise ApiError(f"{request} got a reply that is not JSON: check the base URL") from None
 

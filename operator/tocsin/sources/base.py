@@ -55,6 +55,8 @@ class Source(Spec):
     singly: ClassVar[bool] = True
     # True if its pod needs a ServiceAccount token.
     needs_kubernetes: ClassVar[bool] = False
+    # Its events' `type`, where Argo does not use the key of its type in the spec.
+    type_on_bus: ClassVar[str] = ""
 
     metadata: dict[str, str] = Field({}, description="Added to each event's data, as metadata.")
 

@@ -15,18 +15,27 @@ from tocsin.sources.brokers.mqtt import MqttSource
 from tocsin.sources.brokers.nats import NatsSource
 from tocsin.sources.brokers.redis import RedisSource
 from tocsin.sources.brokers.redis_stream import RedisStreamSource
-from tocsin.sources.brokers.sqs import SqsSource
 from tocsin.sources.calendar import CalendarSource
+from tocsin.sources.cloud.azure_events_hub import AzureEventsHubSource
+from tocsin.sources.cloud.azure_queue_storage import AzureQueueStorageSource
+from tocsin.sources.cloud.azure_service_bus import AzureServiceBusSource
+from tocsin.sources.cloud.minio import MinioSource
+from tocsin.sources.cloud.pubsub import PubSubSource
+from tocsin.sources.cloud.sqs import SqsSource
 from tocsin.sources.files.file import FileSource
+from tocsin.sources.files.sftp import SftpSource
 from tocsin.sources.generator import GeneratorSource
 from tocsin.sources.http.base import HttpSource
-from tocsin.sources.http.bitbucket import BitbucketSource
-from tocsin.sources.http.bitbucketserver import BitbucketServerSource
-from tocsin.sources.http.github import GithubSource
-from tocsin.sources.http.gitlab import GitlabSource
 from tocsin.sources.http.listener import Listener
-from tocsin.sources.http.slack import SlackSource
-from tocsin.sources.http.stripe import StripeSource
+from tocsin.sources.http.services.bitbucket import BitbucketSource
+from tocsin.sources.http.services.bitbucketserver import BitbucketServerSource
+from tocsin.sources.http.services.gerrit import GerritSource
+from tocsin.sources.http.services.github import GithubSource
+from tocsin.sources.http.services.gitlab import GitlabSource
+from tocsin.sources.http.services.slack import SlackSource
+from tocsin.sources.http.services.sns import SnsSource
+from tocsin.sources.http.services.storage_grid import StorageGridSource
+from tocsin.sources.http.services.stripe import StripeSource
 from tocsin.sources.http.webhook import WebhookSource
 from tocsin.sources.kubernetes.resource import ResourceSource
 from tocsin.sources.polling.http import HttpPollSource
@@ -63,21 +72,23 @@ class Sources(Spec):
     http: dict[str, HttpPollSource] = Field({}, description="What an HTTP API answers when it is polled.")
     prometheus: dict[str, PrometheusSource] = Field({}, description="The series of a Prometheus query.")
     sql: dict[str, SqlSource] = Field({}, description="The rows of a query on PostgreSQL, MySQL or SQLite.")
+    azure_events_hub: dict[str, AzureEventsHubSource] = Field({}, description="Events of an Azure event hub.")
+    azure_queue_storage: dict[str, AzureQueueStorageSource] = Field(
+        {}, description="Messages of an Azure storage queue."
+    )
+    azure_service_bus: dict[str, AzureServiceBusSource] = Field({}, description="Messages from Azure Service Bus.")
+    minio: dict[str, MinioSource] = Field({}, description="Changes to the objects in a MinIO bucket.")
+    pub_sub: dict[str, PubSubSource] = Field({}, description="Messages from Google Cloud Pub/Sub.")
+    gerrit: dict[str, GerritSource] = Field({}, description="Gerrit's webhooks.")
+    sns: dict[str, SnsSource] = Field({}, description="Messages of an Amazon SNS topic.")
+    storage_grid: dict[str, StorageGridSource] = Field({}, description="A StorageGRID bucket's notifications.")
+    sftp: dict[str, SftpSource] = Field({}, description="Changes to the files on an SFTP server.")
 
-    azure_events_hub: Unsupported = Field(None, description=_NOT_BUILT)
-    azure_queue_storage: Unsupported = Field(None, description=_NOT_BUILT)
-    azure_service_bus: Unsupported = Field(None, description=_NOT_BUILT)
     emitter: Unsupported = Field(None, description=_NOT_BUILT)
-    gerrit: Unsupported = Field(None, description=_NOT_BUILT)
     hdfs: Unsupported = Field(None, description=_NOT_BUILT)
-    minio: Unsupported = Field(None, description=_NOT_BUILT)
     mns: Unsupported = Field(None, description=_NOT_BUILT)
     nsq: Unsupported = Field(None, description=_NOT_BUILT)
-    pub_sub: Unsupported = Field(None, description=_NOT_BUILT)
     pulsar: Unsupported = Field(None, description=_NOT_BUILT)
-    sftp: Unsupported = Field(None, description=_NOT_BUILT)
-    sns: Unsupported = Field(None, description=_NOT_BUILT)
-    storage_grid: Unsupported = Field(None, description=_NOT_BUILT)
 
     def entries(self) -> Iterator[tuple[str, str, Source]]:
         """Each entry, after its type's key and its event's name."""

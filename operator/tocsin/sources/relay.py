@@ -159,6 +159,9 @@ class Backlog:
         while not self.offer(message, size):
             await self._queue.join()
 
+    async def emptied(self) -> None:
+        await self._queue.join()
+
     async def send(self) -> None:
         while True:
             message, size, acknowledge = await self._queue.get()

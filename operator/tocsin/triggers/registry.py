@@ -7,6 +7,7 @@ from pydantic import Field
 from tocsin.core.spec import Fault, Spec, Unsupported
 from tocsin.triggers.argo_workflow.trigger import ArgoWorkflowTrigger
 from tocsin.triggers.aws_lambda import AwsLambdaTrigger
+from tocsin.triggers.azure import AzureEventHubsTrigger, AzureServiceBusTrigger
 from tocsin.triggers.custom import CustomTrigger
 from tocsin.triggers.databases.cassandra import CassandraTrigger
 from tocsin.triggers.databases.sql import SqlTrigger
@@ -41,9 +42,9 @@ class Actions(Spec):
     sql: SqlTrigger | None = Field(None, description="Run a statement on PostgreSQL, MySQL or SQLite.")
     cassandra: CassandraTrigger | None = Field(None, description="Run a statement on Cassandra or ScyllaDB.")
     notify: NotifyTrigger | None = Field(None, description="Send a message to Teams, PagerDuty, Discord and more.")
+    azure_event_hubs: AzureEventHubsTrigger | None = Field(None, description="Send an event to an Azure event hub.")
+    azure_service_bus: AzureServiceBusTrigger | None = Field(None, description="Send a message to Azure Service Bus.")
 
-    azure_event_hubs: Unsupported = Field(None, description="Not supported yet.")
-    azure_service_bus: Unsupported = Field(None, description="Not supported yet.")
     pulsar: Unsupported = Field(None, description="Not supported yet.")
 
     @property

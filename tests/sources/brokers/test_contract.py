@@ -1,6 +1,6 @@
 """What every source that reads from a server promises, checked against that server.
 
-The sources that are themselves a server have their suite in test_service_hooks.py.
+The sources that are themselves a server have their suite in http/services/.
 """
 
 import asyncio
@@ -15,6 +15,7 @@ import pytest
 
 from tests.support.broker_servers import freeze
 from tests.support.brokers import FEEDS, module_servers
+from tests.support.cloud.feeds import CLOUD_FEEDS
 from tests.support.kafka import brief_sessions  # noqa: F401
 from tests.support.kube import KubeCluster
 from tests.support.resource_feed import ResourceFeed
@@ -26,7 +27,7 @@ from tocsin.resources.loading.data_paths import DATA_FIELDS
 servers = module_servers()
 
 
-KINDS = FEEDS | {"resource": ResourceFeed}
+KINDS = FEEDS | CLOUD_FEEDS | {"resource": ResourceFeed}
 
 
 @pytest.fixture(scope="module")
@@ -37,8 +38,11 @@ def cluster(tmp_path_factory):
 
 @pytest.fixture(params=KINDS)
 def unprepared(request, servers, monkeypatch, no_ambient_cluster):
-    if request.param in FEEDS:
-        return FEEDS[request.param](servers)
+    if request.param != "resource":
+        feed = KINDS[request.param](servers)
+        for name, value in feed.environment.items():
+            monkeypatch.setenv(name, value)
+        return feed
     cluster = request.getfixturevalue("cluster")
     monkeypatch.setenv("KUBECONFIG", str(cluster.kubeconfig))
     return ResourceFeed(cluster)
@@ -76,7 +80,7 @@ async def test_without_json_body_the_body_is_as_argo_gives_it(feed):
 
 async def test_more_messages_than_a_batch_arrive_once_and_in_order(feed):
     async with Recorder().running(feed.source()) as bus:
-        count = 25 if feed.kind in ("sqs", "resource") else 600
+        count = {"sqs": 25, "resource": 25, "azureQueueStorage": 40, "azureServiceBus": 70}.get(feed.kind, 600)
         await feed.send_json(*range(count))
         await bus.received(count)
         await feed.settled()
@@ -205,7 +209,9 @@ async def test_it_says_why_while_the_server_is_away_and_then_reconnects(feed):
     async with Recorder().running(feed.source()) as bus:
         await asyncio.to_thread(feed.server.stop)
         try:
-            cause = {"sqs": "EndpointConnectionError", "generic": "unreachable"}.get(feed.kind, "connection refused")
+            cause = {"sqs": "EndpointConnectionError", "generic": "unreachable", "pubSub": "unavailable"}.get(
+                feed.kind, "connection refused"
+            )
             await eventually(
                 lambda: bus.failures and cause.lower() in str(bus.failures[-1]).lower(), f"a failure with {cause!r}"
             )

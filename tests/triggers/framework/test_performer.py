@@ -118,7 +118,7 @@ def test_a_field_that_a_parameter_fills_may_be_empty():
     assert faults_of({"email": MAIL}, parameters=[item("email.to.-1", "v")]) == []
 
 
-@pytest.mark.parametrize("kind", ["pulsar", "azureEventHubs", "azureServiceBus"])
+@pytest.mark.parametrize("kind", ["pulsar"])
 def test_a_type_that_is_not_built_is_refused_by_name(kind):
     with pytest.raises(ValidationError, match=rf"(?s){kind}.*not supported yet"):
         Actions.model_validate({kind: {"url": "x"}})

@@ -16,24 +16,31 @@ from tocsin.sources.base import Source
 DATA_FIELDS = {
     "amqp": "appId body contentEncoding contentType correlationId deliveryMode exchange expiration messageId priority "
     "replyTo routingKey timestamp type",
+    "azureEventsHub": "body id partitionKey",
+    "azureQueueStorage": "body insertionTime messageID",
+    "azureServiceBus": "applicationProperties body contentType correlationID enqueuedTime messageID replyTo "
+    "sequenceNumber subject",
     "calendar": "eventTime",
-    "file": "name op",
     "generic": "body",
     "http": "body error headers status",
     "kafka": "body headers key partition timestamp topic",
     "mqtt": "body messageId topic",
     "prometheus": "body error headers labels status time value",
+    "pubSub": "attributes body id publishTime",
     "redis": "body channel pattern",
     "redisStream": "message_id stream values",
     "resource": "body group oldBody resource type version",
+    "sns": "body header",
     "sql": "body error",
     "sqs": "body messageAttributes messageId",
     "stripe": "event",
     "webhook": "body bodyEncoding header path query",
+    **dict.fromkeys(("file", "sftp"), "name op"),
+    **dict.fromkeys(("minio", "storageGrid"), "notification"),
     **dict.fromkeys(("jetstream", "nats"), "body header subject"),
-    **dict.fromkeys(("bitbucket", "bitbucketserver", "github", "gitlab"), "body headers"),
+    **dict.fromkeys(("bitbucket", "bitbucketserver", "gerrit", "github", "gitlab"), "body headers"),
 }
-_OVER_HTTP = ("webhook", "http", "bitbucket", "bitbucketserver", "github", "gitlab")
+_OVER_HTTP = ("webhook", "http", "bitbucket", "bitbucketserver", "gerrit", "github", "gitlab", "sns")
 
 # Each gives the first two names that are read, where they are plain ones.
 _IN_PATH = re.compile(r"^([\w-]+)(?:$|\.(?:([\w-]+)(?:$|\.))?)")

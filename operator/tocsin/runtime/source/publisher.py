@@ -31,7 +31,8 @@ class EntryPublisher:
         readers_placed: Callable[[], bool],
     ) -> None:
         self._bus = bus
-        self._source, self._event_name, self._type = names
+        self._source, self._event_name, kind = names
+        self._type = entry.type_on_bus or kind
         self._entry = entry
         self._counters = counters
         self._readers_placed = readers_placed

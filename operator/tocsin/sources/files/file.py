@@ -6,7 +6,6 @@ import stat
 import time
 from collections.abc import AsyncGenerator, Iterable, Iterator, Mapping
 from contextlib import aclosing, suppress
-from enum import IntEnum
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
@@ -16,21 +15,13 @@ from tocsin.core.errors import TocsinError, describe, needs_extra
 from tocsin.core.event import Json
 from tocsin.sources.base import FilteredSource, SourceContext
 from tocsin.sources.files.memory import FolderMemory, Listing
-from tocsin.sources.files.paths import WatchPathConfig
+from tocsin.sources.files.paths import Op, WatchPathConfig, is_text
 from tocsin.sources.patience import publish_all
 
 _POLL_SECONDS = 0.1
 # A watched folder is also read whole this often: the kernel drops notices when it has too many.
 _RESCAN_SECONDS = 5.0
 _BATCH = 256
-
-
-class Op(IntEnum):
-    CREATE = 1
-    WRITE = 2
-    REMOVE = 4
-    RENAME = 8
-    CHMOD = 16
 
 
 class _Entry(NamedTuple):
@@ -69,13 +60,15 @@ class FileSource(FilteredSource):
                 import watchfiles  # noqa: F401
 
     def inspect(self, saved: Json) -> Json:
-        return saved and {"watching": saved["watching"], "remembered": saved["files"] is not None}
+        return FolderMemory.summary(saved)
 
     async def run(self, context: SourceContext) -> None:
         config = self.watch_path_config
         folder = Path(config.directory)
         known: dict[str, _Entry] = {}
-        memory = FolderMemory(context, config.text, lambda: {name: known[name] for name in known if self._wants(name)})
+        memory = FolderMemory(
+            context, config.text, lambda: {name: known[name] for name in known if config.matches(name)}
+        )
 
         async def look(notices: _Notices) -> None:
             memory.changing()
@@ -98,9 +91,6 @@ class FileSource(FilteredSource):
             raise TocsinError(f"cannot watch {folder}: {describe(error)}") from None
         finally:
             await memory.close()
-
-    def _wants(self, name: str) -> bool:
-        return self.watch_path_config.matches(_readable(name))
 
     def _look(self, folder: Path, known: dict[str, _Entry], notices: _Notices) -> list[tuple[str, Op]]:
         """What changed among the noticed names, or among all if there are none. Brings `known` up to date."""
@@ -146,24 +136,17 @@ class FileSource(FilteredSource):
     ) -> None:
         events: list[tuple[str, Json]] = []
         for name, op in changes:
-            if not self._wants(name):
+            if not self.watch_path_config.matches(name):
                 continue
             # After a crash, a write that was sent must not hide a later one.
             version = known.get(name) if op in (Op.WRITE, Op.CHMOD) else None
             event_id = memory.changed(name, op.name, version[1:] if version else ())
-            if op.name != self.event_type:
-                continue
-            if _readable(name) != name:
-                context.dropped("bad_message", "a file was passed over: its name is not UTF-8")
+            if op.name != self.event_type or not is_text(context, name):
                 continue
             shown = name if self.polling else str(Path(self.watch_path_config.directory, name))
             events.append((event_id, {"name": shown, "op": op.value, "metadata": self.metadata or None}))
         for start in range(0, len(events), _BATCH):
             await publish_all(context, events[start : start + _BATCH])
-
-
-def _readable(name: str) -> str:
-    return os.fsencode(name).decode(errors="replace")
 
 
 def _recalled(earlier: Listing, found: dict[str, _Entry]) -> dict[str, _Entry]:

@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 
 from tocsin.clients.broker import farewell
+from tocsin.core.event import Json
 from tocsin.sources.base import SourceContext
 from tocsin.sources.patience import save
 
@@ -34,6 +35,10 @@ class FolderMemory:
         self._next_save = 0.0
         # Whether the listing has changed since it was saved, and whether the bus has all of its changes.
         self._unsaved, self._published = True, False
+
+    @staticmethod
+    def summary(saved: Json) -> Json:
+        return saved and {"watching": saved["watching"], "remembered": saved["files"] is not None}
 
     def recall(self) -> Listing | None:
         """None at a first start."""

@@ -1,12 +1,22 @@
-"""Which files of a folder a source watches."""
+"""Which files of a folder a source watches, and what can happen to them."""
 
 from collections.abc import Iterator
+from enum import IntEnum
 from pathlib import PurePosixPath
 
 from pydantic import Field
 
 from tocsin.core.spec import Fault, Spec
 from tocsin.languages.evaluation.patterns import Pattern, compile_pattern
+from tocsin.sources.base import SourceContext
+
+
+class Op(IntEnum):
+    CREATE = 1
+    WRITE = 2
+    REMOVE = 4
+    RENAME = 8
+    CHMOD = 16
 
 
 class WatchPathConfig(Spec):
@@ -29,4 +39,19 @@ class WatchPathConfig(Spec):
         return f"{PurePosixPath(self.directory)}/{self.path or f'({self.path_regexp})'}"
 
     def matches(self, name: str) -> bool:
-        return compile_pattern(self.path_regexp)(name) if self.path_regexp else name == PurePosixPath(self.path).name
+        return (
+            compile_pattern(self.path_regexp)(_readable(name))
+            if self.path_regexp
+            else name == PurePosixPath(self.path).name
+        )
+
+
+def is_text(context: SourceContext, name: str) -> bool:
+    """Counts a name that no event can hold."""
+    if _readable(name) != name:
+        context.dropped("bad_message", "a file was passed over: its name is not UTF-8")
+    return _readable(name) == name
+
+
+def _readable(name: str) -> str:
+    return name.encode(errors="surrogateescape").decode(errors="replace")

@@ -27,11 +27,10 @@ class HttpSource(FilteredSource):
     def listen_port(self) -> int:
         return self.listener.port
 
-    @abstractmethod
     def verifying_secrets(self) -> list[SecretRef | None]:
         """Those that `verify` reads. The entry is not ready without them."""
+        return []
 
-    @abstractmethod
     def verify(self, request: Request, secrets: Secrets) -> None:
         """Raise Refusal unless the request is from the real sender. Called before the body is parsed."""
 

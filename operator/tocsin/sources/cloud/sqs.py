@@ -9,12 +9,13 @@ from typing import Any, ClassVar
 from pydantic import Field
 
 from tocsin.clients.aws import AwsCredentials, load_aws, open_aws
-from tocsin.clients.broker import TIMEOUT, explained, farewell, until_one_ends
+from tocsin.clients.broker import TIMEOUT, explained, farewell
 from tocsin.core.errors import TocsinError
 from tocsin.core.event import Json
 from tocsin.core.spec import Fault, SecretRef
 from tocsin.sources.base import SourceContext
-from tocsin.sources.relay import Message, MessageSource, relay
+from tocsin.sources.cloud.lending import LendingQueue
+from tocsin.sources.relay import Message, MessageSource
 
 # Seconds for which a message that we hold is hidden from other readers. It is renewed while the bus is away.
 VISIBILITY = 120
@@ -44,7 +45,6 @@ class SqsSource(MessageSource, AwsCredentials):
         load_aws()
 
     async def listen(self, context: SourceContext) -> None:
-        wait = self.wait_time_seconds or 3
         with explained(f"SQS queue {self.queue}"):
             async with open_aws(
                 "sqs",
@@ -57,47 +57,42 @@ class SqsSource(MessageSource, AwsCredentials):
                 owner = {"QueueOwnerAWSAccountId": self.queue_account_id} if self.queue_account_id else {}
                 async with asyncio.timeout(2 * TIMEOUT):
                     url = (await client.get_queue_url(QueueName=self.queue, **owner))["QueueUrl"]
-                # The first poll does not wait: it shows at once whether we may read the queue.
-                received = await _poll(client, url, 0)
-                context.ready()
-                while True:
-                    if received:
-                        await self._settle(context, client, url, received)
-                    received = await _poll(client, url, wait)
+                await _Queue(self, client, url).drain(context)
 
     def _token(self, context: SourceContext) -> str | None:
         return context.secrets.read(self.session_token) if self.session_token else None
 
-    async def _settle(self, context: SourceContext, client: Any, url: str, held: list[Received]) -> None:
-        finished: list[Received] = []
-
-        async def store() -> None:
-            while held:
-                if await relay(context, Message(partial(self._data, held[0]), held[0]["MessageId"])) or not self.dlq:
-                    finished.append(held[0])
-                del held[0]
-
-        # Otherwise each lapse would count as a receipt, and a redrive policy would move good messages away.
-        async def keep_hidden() -> None:
-            while True:
-                await asyncio.sleep(VISIBILITY / 3)
-                await _in_batch(client.change_message_visibility_batch, url, finished + held, VISIBILITY)
-
-        try:
-            await until_one_ends(store(), keep_hidden())
-        except BaseException:
-            deleted = _in_batch(client.delete_message_batch, url, finished)
-            given_back = _in_batch(client.change_message_visibility_batch, url, held, 0)
-            await farewell(asyncio.gather(deleted, given_back, return_exceptions=True))
-            raise
-        await _in_batch(client.delete_message_batch, url, finished)
-
-    def _data(self, received: Received) -> Json:
+    def data(self, received: Received) -> Json:
         attributes = {name: _attribute(value) for name, value in received.get("MessageAttributes", {}).items()}
         body = self.body(received["Body"].encode())
         return self.with_metadata(
             {"messageId": received["MessageId"], "messageAttributes": attributes or None, "body": body}
         )
+
+
+class _Queue(LendingQueue[Received]):
+    def __init__(self, source: SqsSource, client: Any, url: str) -> None:
+        self._source, self._client, self._url = source, client, url
+        self.renew_seconds = VISIBILITY / 3
+
+    async def receive(self, *, wait: bool) -> list[Received]:
+        return await _poll(self._client, self._url, self._source.wait_time_seconds or 3 if wait else 0)
+
+    def message(self, lent: Received) -> Message:
+        return Message(partial(self._source.data, lent), lent["MessageId"])
+
+    async def renew(self, messages: list[Received]) -> None:
+        await _in_batch(self._client.change_message_visibility_batch, self._url, messages, VISIBILITY)
+
+    async def give_back(self, messages: list[Received]) -> None:
+        await _in_batch(self._client.change_message_visibility_batch, self._url, messages, 0)
+
+    async def remove(self, messages: list[Received]) -> None:
+        await _in_batch(self._client.delete_message_batch, self._url, messages)
+
+    async def reject(self, messages: list[Received]) -> None:
+        if not self._source.dlq:
+            await self.remove(messages)
 
 
 def _attribute(value: dict[str, Any]) -> Json:

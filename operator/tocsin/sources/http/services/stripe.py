@@ -11,7 +11,6 @@ from tocsin.core.event import Json
 from tocsin.core.interfaces import Secrets
 from tocsin.core.spec import Fault, SecretRef
 from tocsin.sources.base import SourceContext
-from tocsin.sources.http.hooks import ApiAccess, Hook, HookedSource, trouble_unless
 from tocsin.sources.http.listener import BaseUrl
 from tocsin.sources.http.request import (
     Incoming,
@@ -23,6 +22,7 @@ from tocsin.sources.http.request import (
     require_recent,
     secret_bytes,
 )
+from tocsin.sources.http.services.hooks import ApiAccess, Hook, HookedSource, trouble_unless
 
 if TYPE_CHECKING:
     from tocsin.net.client import HttpClient

@@ -13,9 +13,9 @@ from tocsin.core.interfaces import Secrets
 from tocsin.core.spec import Fault, SecretRef, Spec
 from tocsin.net.auth import BasicAuth
 from tocsin.sources.base import SourceContext
-from tocsin.sources.http.hooks import ApiAccess, Hook, SigningGitHostSource, segment, trouble_unless
 from tocsin.sources.http.listener import BaseUrl
 from tocsin.sources.http.request import Reception, Request
+from tocsin.sources.http.services.hooks import ApiAccess, Hook, SigningGitHostSource, segment, trouble_unless
 
 if TYPE_CHECKING:
     from tocsin.net.client import HttpClient

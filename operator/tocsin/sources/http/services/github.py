@@ -13,9 +13,16 @@ from tocsin.core.event import Json
 from tocsin.core.interfaces import Secrets
 from tocsin.core.spec import Fault, SecretRef, Spec
 from tocsin.sources.base import SourceContext
-from tocsin.sources.http.hooks import ApiAccess, Hook, SigningGitHostSource, linked_pages, segment, trouble_unless
 from tocsin.sources.http.listener import BaseUrl
 from tocsin.sources.http.request import FORM, Reception, Request, json_object
+from tocsin.sources.http.services.hooks import (
+    ApiAccess,
+    Hook,
+    SigningGitHostSource,
+    linked_pages,
+    segment,
+    trouble_unless,
+)
 
 if TYPE_CHECKING:
     from tocsin.net.client import HttpClient

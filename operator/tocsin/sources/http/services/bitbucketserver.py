@@ -15,9 +15,9 @@ from tocsin.core.spec import Duration, Fault, SecretRef, Spec
 from tocsin.core.times import MINUTE, SECOND
 from tocsin.net.tls import TlsConfig
 from tocsin.sources.base import SourceContext
-from tocsin.sources.http.hooks import ODD_REPLY, ApiAccess, Hook, SigningGitHostSource, segment, trouble_unless
 from tocsin.sources.http.listener import BaseUrl
 from tocsin.sources.http.request import Reception, Refusal, Request
+from tocsin.sources.http.services.hooks import ODD_REPLY, ApiAccess, Hook, SigningGitHostSource, segment, trouble_unless
 
 if TYPE_CHECKING:
     import ssl

@@ -12,7 +12,7 @@ from tests.support import hook_apis
 from tests.support.ports import free_port
 from tests.support.sources import Recorder, entry, faults_in, secret, send
 from tests.support.waiting import eventually
-from tocsin.sources.http import hooks
+from tocsin.sources.http.services import hooks
 
 URL = "https://hooks.example.com/in"
 SECRETS = {"s/api": "api-token", "s/hook": "hook-secret"}

@@ -13,9 +13,9 @@ from tocsin.core.event import Json
 from tocsin.core.interfaces import Secrets
 from tocsin.core.spec import Fault, SecretRef
 from tocsin.sources.base import SourceContext
-from tocsin.sources.http.hooks import ApiAccess, GitHostSource, Hook, linked_pages, segment
 from tocsin.sources.http.listener import BaseUrl
 from tocsin.sources.http.request import Reception, Request, hex_hmac, require_match, secret_bytes
+from tocsin.sources.http.services.hooks import ApiAccess, GitHostSource, Hook, linked_pages, segment
 
 if TYPE_CHECKING:
     from tocsin.net.client import HttpClient

@@ -4,7 +4,7 @@ from tests.support.broker_tls import ref
 from tests.support.brokers import SqsFeed, failure_of, module_servers
 from tests.support.sources import Recorder
 from tests.support.waiting import eventually
-from tocsin.sources.brokers import sqs
+from tocsin.sources.cloud import sqs
 
 servers = module_servers()
 

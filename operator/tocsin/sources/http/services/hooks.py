@@ -18,6 +18,7 @@ from tocsin.core.interfaces import Secrets
 from tocsin.core.spec import Fault, SecretRef
 from tocsin.sources.base import SourceContext
 from tocsin.sources.http.base import ServiceSource
+from tocsin.sources.http.listener import Listener
 from tocsin.sources.http.request import Incoming, Request, hex_hmac, require_match, secret_bytes
 
 if TYPE_CHECKING:
@@ -83,11 +84,7 @@ class HookedSource(ServiceSource):
         return True
 
     def faults(self) -> Iterator[Fault]:
-        url = urlsplit(self.webhook.url.replace("[", "").replace("]", ""))
-        if self.registers and (url.scheme not in ("http", "https") or not url.netloc):
-            yield Fault(("webhook", "url"), "to register a hook, give the public URL, as https://hooks.example.com")
-        if self.registers and "{" in self.webhook.endpoint:
-            yield Fault(("webhook", "endpoint"), "a registered hook needs a fixed path, with no {name} segment")
+        return public_url_faults(self.webhook) if self.registers else iter(())
 
     @asynccontextmanager
     async def open_api(self, secrets: Secrets) -> AsyncIterator[JsonApi]:
@@ -112,8 +109,7 @@ class GitHostSource(HookedSource):
         if self.registers and not self.events:
             yield Fault(("events",), "name the events to register the hook for")
         if self.delete_hook_on_finish:
-            message = "has no effect, since a rollout would leave no hook: remove the hook by hand when you are done"
-            yield Fault(("deleteHookOnFinish",), message, warning=True)
+            yield never_removed()
 
     def event(self, request: Request, body: Json, delivery_id: str) -> Incoming:
         return Incoming(self.with_metadata({"headers": request.storable_headers(), "body": body}), delivery_id)
@@ -136,6 +132,23 @@ class SigningGitHostSource(GitHostSource):
             header, algorithm = self.signature_of(request)
             signature = hex_hmac(secret_bytes(secrets, self.webhook_secret), request.raw, algorithm)
             require_match([request.header(header)], f"{algorithm}=".encode() + signature, header)
+
+
+def public_url_faults(webhook: Listener) -> Iterator[Fault]:
+    url = urlsplit(webhook.url.replace("[", "").replace("]", ""))
+    if url.scheme not in ("http", "https") or not url.netloc:
+        yield Fault(("webhook", "url"), "to register a hook, give the public URL, as https://hooks.example.com")
+    if "{" in webhook.endpoint:
+        yield Fault(("webhook", "endpoint"), "a registered hook needs a fixed path, with no {name} segment")
+
+
+def never_removed() -> Fault:
+    message = "has no effect, since a rollout would leave no hook: remove the hook by hand when you are done"
+    return Fault(("deleteHookOnFinish",), message, warning=True)
+
+
+def cause_of(error: Exception) -> str:
+    return "the API's reply is not as documented" if isinstance(error, ODD_REPLY) else describe(error)
 
 
 def trouble_unless(active: object) -> str:
@@ -171,8 +184,7 @@ class _Registrar:
             errors = await self._check_all()
             if errors:
                 more = f" (and {len(errors) - 1} more)" if len(errors) > 1 else ""
-                cause = "the API's reply is not as documented" if isinstance(errors[0], ODD_REPLY) else None
-                self._context.warn(f"cannot register the hook: {cause or describe(errors[0])}{more}")
+                self._context.warn(f"cannot register the hook: {cause_of(errors[0])}{more}")
                 await asyncio.sleep(max(wait, *(getattr(error, "retry_after", 0) for error in errors)))
                 wait, warned = min(wait * 2, CHECK_SECONDS), True
                 continue

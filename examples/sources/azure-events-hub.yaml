@@ -1,0 +1,13 @@
+# Reads every partition of an Azure event hub.
+apiVersion: tocsin.dev/v1alpha1
+kind: EventSource
+metadata:
+  name: azure-events-hub
+spec:
+  azureEventsHub:
+    reading:
+      fqdn: acme.servicebus.windows.net
+      hubName: readings
+      sharedAccessKeyName: {name: hub, key: key-name}
+      sharedAccessKey: {name: hub, key: key}
+      jsonBody: true

@@ -1,0 +1,1 @@
+"""The sources that read from the queues, streams and buckets of cloud providers."""

@@ -1,0 +1,1 @@
+"""The services that send their events over HTTP, and asking them to."""
