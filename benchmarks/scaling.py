@@ -9,6 +9,9 @@ import argparse
 import gc
 import time
 from collections.abc import Callable
+from multiprocessing import get_context
+from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 import msgspec
 import psutil
@@ -115,14 +118,45 @@ def recovery(keys: int) -> None:
     engine = open_alerts(keys)
     entries = {name: msgspec.json.encode(value) for name, value in engine.entries()}
     now, engine = engine.now, alert_engine()
+    size = sum(len(name) + len(value) for name, value in entries.items()) / MIB
     gc.collect()
     began = time.process_time()
     for _ in engine.restore(entries, now):
         pass
     spent = time.process_time() - began
     assert engine.timer_count == keys
-    size = sum(len(name) + len(value) for name, value in entries.items()) / MIB
     print(f"{keys:,} such keys, {size:.0f} MiB stored, restore in {spent:.2f} s", flush=True)
+
+
+def window_engine() -> Engine:
+    window = {"size": "1d", "aggregate": {"mean": "avg(data.v)", "middle": "median(data.v)"}}
+    return engine_for([{"name": "a", "key": "data.k"}], "rule", [{"window": window}])
+
+
+def store_windows(keys: int, path: str) -> int:
+    engine = window_engine()
+    run(engine, lambda number: reading(number, keys), range(1, keys + 1))
+    resident = psutil.Process().memory_info().rss
+    with Path(path).open("wb") as file:
+        file.writelines(name.encode() + b" " + msgspec.json.encode(value) + b"\n" for name, value in engine.entries())
+    return resident
+
+
+def restore_windows(keys: int, path: str) -> int:
+    with Path(path).open("rb") as file:
+        entries = {name.decode(): value for name, value in (line.split(b" ", 1) for line in file)}
+    engine, process, peak = window_engine(), psutil.Process(), 0
+    for _ in engine.restore(entries, START + keys * MILLISECOND):
+        peak = max(peak, process.memory_info().rss)
+    assert engine.timer_count == keys
+    return max(peak, process.memory_info().rss)
+
+
+def recovery_memory(keys: int) -> None:
+    """Each half has a fresh process."""
+    with NamedTemporaryFile() as file, get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
+        running, peak = (pool.apply(half, (keys, file.name)) / MIB for half in (store_windows, restore_windows))
+    print(f"{keys:,} window keys: {running:.0f} MiB running, {peak:.0f} MiB in recovery, {peak / running:.2f} times")
 
 
 def main() -> None:
@@ -131,6 +165,7 @@ def main() -> None:
     events = 10_000 if parser.parse_args().quick else 100_000
     memory(10 * events)
     recovery(100_000)
+    recovery_memory(10 * events)
     costs(events)
     tenfold("an alert on 1,000 keys, {:,} events", events // 2, lambda size: by_keys(1000, size))
     tenfold("an alert on {:,} keys", 10_000, lambda size: by_keys(size, events))

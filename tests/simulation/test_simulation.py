@@ -93,7 +93,7 @@ def test_faults_change_no_firing_and_break_no_delivery_promise(seed):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_faults_and_partitions_change_no_firing_of_random_rules(seed):
     rng = random.Random(seed)
-    spec = random_logic(rng) | {"state": STATE}
+    spec = random_logic(rng, across_keys=not seed % 2) | {"state": STATE}
     if seed % 3:
         spec["triggers"] = [each | {"retryStrategy": RETRY} for each in spec["triggers"]]
     events = random_events(rng, spec, 120, START)

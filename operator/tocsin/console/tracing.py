@@ -10,6 +10,7 @@ _ENDS = {
     "kept": "fired {node}, which failed for good and is kept: {detail}",
     "fired": "fired {node}, which has not finished an attempt yet",
     "dropped": "dropped at {node} ({reason}): {detail}",
+    "skipped": "went on from {node} less a value ({reason}): {detail}",
     "held": "held at {node}: {detail}",
     "waiting": "waiting at {node} {detail}",
     "released": "no longer held at {node}: {detail}",
@@ -38,6 +39,8 @@ class Trace:
             if own in ids or not ids.isdisjoint(note.causes) or (self._in_window and self._closes_window(note)):
                 ids.add(own)
                 self.notes.append(note)
+                if note.outcome == "skipped":
+                    continue
                 if note.node in self._windows:
                     self._in_window.discard((note.node, note.key))
                     if note.outcome == "held":

@@ -189,6 +189,11 @@ class Player:
                 total.update(counts.dropped)
         return +total
 
+    def skips(self) -> Counter[str]:
+        """The values that were left out of events, by reason."""
+        nodes = (counts for running in self._sensors for counts in running.engine.counts().values())
+        return sum((Counter(counts.skipped) for counts in nodes), Counter())
+
 
 def _in_order(streams: Iterable[Iterator[Outcome]]) -> Iterable[Outcome]:
     return heapq.merge(*streams, key=lambda outcome: outcome.time)

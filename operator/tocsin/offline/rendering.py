@@ -43,7 +43,7 @@ def explanation(noted: Noted, with_sensor: bool) -> str:
     note = noted.note
     parts = [
         format_time(note.time),
-        f"event {note.event.id}" if note.event else f"firing {note.firing[:8]}",
+        f"event {note.event.id}" if note.event else f"firing {note.firing[:8]}" if note.firing else "timer",
         f"{noted.sensor}: {note.node}" if with_sensor and noted.sensor else note.node,
         f"key {note.key}" if note.key else "",
         note.outcome + (f" ({note.reason})" if note.reason else "") + (f": {note.detail}" if str(note.detail) else ""),

@@ -35,6 +35,9 @@ class Replay:
     def drops(self) -> Counter[str]:
         return self._player.drops() if self._player else Counter()
 
+    def skips(self) -> Counter[str]:
+        return self._player.skips() if self._player else Counter()
+
 
 def compare(old: Manifests, new: Manifests, arrivals: Arrivals, until: Micros | None) -> Comparison:
     before, after = Replay(old), Replay(new)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tocsin.cli.options import Paths, Recursive, counted, load_or_exit
+from tocsin.cli.options import Paths, Recursive, Strict, counted, load_or_exit
 from tocsin.core.errors import TocsinError
 from tocsin.core.event import Event
 from tocsin.core.printable import json_line
@@ -63,6 +63,7 @@ def command(
         ),
     ] = None,
     recursive: Recursive = False,
+    strict: Strict = False,
 ) -> None:
     """Run recorded events through Sensors on a virtual clock, and print the firings. Performs no action."""
     from tocsin.offline.recordings.recording import Recording
@@ -72,10 +73,10 @@ def command(
     if against and explain:
         raise typer.BadParameter("explain one version at a time: leave out --against", param_hint="--explain")
     end, subject = _time(until), _subject(as_subject)
-    manifests = _sensors_in(paths, recursive)
+    manifests = _sensors_in(paths, recursive, strict)
     recording = Recording(events, manifests, subject)
     if against:
-        summary = _print_difference(_sensors_in(against, recursive), manifests, recording, end, output)
+        summary = _print_difference(_sensors_in(against, recursive, strict=False), manifests, recording, end, output)
     else:
         summary = _print_firings(manifests, recording, end, output, explain)
     sys.stdout.flush()
@@ -101,8 +102,8 @@ def _subject(text: str | None) -> tuple[str, str] | None:
     return source, name
 
 
-def _sensors_in(paths: list[str], recursive: bool) -> Manifests:
-    manifests = load_or_exit(paths, cross_check=False, recursive=recursive)
+def _sensors_in(paths: list[str], recursive: bool, strict: bool) -> Manifests:
+    manifests = load_or_exit(paths, strict=strict, cross_check=False, recursive=recursive)
     if not manifests.sensors:
         raise TocsinError(f"found no Sensor in {', '.join(paths)}")
     return manifests
@@ -124,7 +125,8 @@ def _print_firings(
                 print(explanation(outcome, several), file=sys.stdout if output is Output.TABLE else sys.stderr)
             elif outcome.note.reason not in reasons_seen:
                 reasons_seen.add(outcome.note.reason)
-                print(f"warning: first drop of its kind: {explanation(outcome, several)}", file=sys.stderr)
+                kind = "skip" if outcome.note.outcome == "skipped" else "drop"
+                print(f"warning: first {kind} of its kind: {explanation(outcome, several)}", file=sys.stderr)
             continue
         if output is Output.JSONL:
             print(json_line(outcome.record))
@@ -134,10 +136,12 @@ def _print_firings(
             print(table.row(outcome) if count else f"{table.header}\n{table.row(outcome)}")
         count += 1
     summary = counted(count, "firing")
-    if drops := replay.drops():
-        reasons = ", ".join(f"{number:,} {reason}" for reason, number in drops.most_common())
-        summary += f"; dropped: {reasons}{'' if explain else ' (--explain says why)'}"
-    return summary
+    tallies = {
+        label: tally for label, tally in (("dropped", replay.drops()), ("values skipped", replay.skips())) if tally
+    }
+    for label, tally in tallies.items():
+        summary += f"; {label}: " + ", ".join(f"{number:,} {reason}" for reason, number in tally.most_common())
+    return summary + (" (--explain says why)" if tallies and not explain else "")
 
 
 def _print_difference(old: Manifests, new: Manifests, recording: Recording, end: Micros | None, output: Output) -> str:

@@ -60,6 +60,7 @@ def _facts(line: Line) -> Iterator[tuple[str, str, Json]]:
     alerting = {alert["node"] for alert in line["alerts"]}
     yield from (("alert" if node in alerting else "step", node, state) for node, state in line["steps"].items())
     yield from (("latest", name, {"data": data}) for name, data in line["latest"].items())
+    yield from (("row", name, {"data": data}) for name, data in line.get("lookupRows", {}).items())
     yield from (("timer", timer.pop("node"), timer) for timer in line["timers"])
     yield from (("waiting", f"dependency/{event.pop('dependency')}", event) for event in line["waiting"])
 

@@ -1,11 +1,14 @@
 """tocsin test"""
 
+import sys
 import textwrap
+from functools import cache
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from tocsin.cli.options import Strict
 from tocsin.core.errors import TocsinError
 from tocsin.core.printable import printable
 
@@ -23,14 +26,20 @@ def command(
     only: Annotated[
         str, typer.Option(metavar="TEXT", envvar="TOCSIN_ONLY", help="Run only the tests whose name holds this.")
     ] = "",
+    strict: Strict = False,
 ) -> None:
     """Run tests of Sensors: timed events in, firings expected. Needs no cluster, and performs no action."""
     from tocsin.offline.suites.junit import junit_xml
     from tocsin.offline.suites.runner import find_tests, run_file
 
+    # Once each, though several test files may name one manifest.
+    @cache
+    def warn(warning: str) -> None:
+        print(warning, file=sys.stderr)
+
     results = []
     for path in find_tests(paths):
-        for result in run_file(path, only):
+        for result in run_file(path, only, strict=strict, warn=warn):
             results.append(result)
             verdict = "ERROR" if result.broken else "FAIL" if result.report else "ok"
             print(printable(f"{verdict:5} {result.file}: {result.name}"))

@@ -67,7 +67,7 @@ def _source_node(node: str, entry: Entry | None) -> Line:
 def _rule_nodes(rule: RulePlan) -> Iterator[Line]:
     """The rule's own node is drawn at its start, where its inputs meet. Its output is its last step's."""
     spec, feeding = rule.spec, (rule.steps[0] if rule.steps else rule).inputs
-    caption = spec.join.conditions if spec.join else "rule"
+    caption = spec.join.conditions if spec.join else f"by {spec.key}" if spec.key else "rule"
     settings = {name: value for name, value in _fields(spec).items() if name != "steps"}
     yield _node(rule.id, "join" if spec.join else "rule", spec.name, caption, feeding, settings)
     for step in rule.steps:

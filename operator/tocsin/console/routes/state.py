@@ -13,7 +13,15 @@ from tocsin.runtime.source.runner import Entry, SourceRunner
 from tocsin.runtime.telemetry.counters import TriggerCounters
 
 _MOST_KEYS = 10_000
-_DROPS_BEFORE_THE_KEY = ("transform_error", "filtered", "filter_error", "unusable_key")
+_DROPS_BEFORE_THE_KEY = (
+    "transform_error",
+    "filtered",
+    "filter_error",
+    "unusable_key",
+    "unusable",
+    "split_full",
+    "split_empty",
+)
 
 
 async def overview(ask: Ask) -> AsyncGenerator[list[Line]]:

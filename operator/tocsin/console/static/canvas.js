@@ -72,12 +72,14 @@ function carried(resource, { input, target }) {
 function badges(resource, node) {
   const faults = sum(Object.entries(resource.of(node.id).dropped).map(([reason, count]) => (isFault(reason) ? count : 0)));
   const intended = resource.dropped(node.id) - faults;
+  const skipped = sum(Object.values(resource.of(node.id).skipped ?? {}));
   const acts = node.kind === "trigger" || node.kind === "dead-letter";
   const { succeeded = 0, pending = 0, givenUp = 0 } = acts ? resource.delivery(node.id) : {};
   return [
     !resource.isSensor && pill("plain", `${short(resource.of(node.id).passed)} sent`),
     intended > 0 && pill("warn", `${short(intended)} dropped`),
     faults > 0 && pill("bad", `${short(faults)} in error`),
+    skipped > 0 && pill("bad", `${short(skipped)} values skipped`),
     pending > 0 && pill("plain", `${short(pending)} pending`),
     givenUp > 0 && pill("bad", `${short(givenUp)} failed`),
     succeeded > 0 && pill("good", `${short(succeeded)} done`),

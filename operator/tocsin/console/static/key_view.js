@@ -94,6 +94,7 @@ function stateParts(state, readings) {
     state?.timers.length ? el("ul.notes", state.timers.map(timer)) : el("div.muted", "None is pending."),
     section("Latest values", latest.map(([name, data]) => [el("h4", name), facts(data)])),
     state ? [
+      section("Rows for lookups", Object.entries(state.lookupRows ?? {}).map(([name, data]) => [el("h4", name), facts(data)])),
       section("Held events", byNode(state.held)),
       section("Rule state", byNode(state.steps)),
       section(`Waiting for the clock: ${state.waitingCount}`, state.waiting.slice(0, 5).map((event) => facts(event))),

@@ -5,7 +5,8 @@ const NO_COUNTS = { received: 0, passed: 0, dropped: {} };
 // Drops that a working Sensor makes as a matter of course. Any other reason is a fault.
 const INTENDED = new Set([
   "filtered", "duplicate", "unchanged", "no_hit", "no_match", "sampled_out", "throttled", "between_windows",
-  "replaced", "matched", "cancelled", "expired", "reset", "nothing_held",
+  "replaced", "matched", "cancelled", "expired", "reset", "nothing_held", "already_held", "no_values", "no_previous", "muted",
+  "split_empty", "unread",
 ]);
 
 export const sum = (values) => values.reduce((total, value) => total + value, 0);

@@ -31,7 +31,11 @@ function dropRows(resource, nodes, named) {
   ));
   const rows = nodes.flatMap((node) => Object.entries(resource.of(node.id).dropped).map((drop) => row(node, drop)));
   const overlap = rows.length > 1 && named && resource.isSensor && el("p.muted", "An event that takes several paths can be dropped on each.");
-  return rows.length > 0 && [el("h3", "Drops"), el("ul.notes", rows), overlap];
+  const skips = nodes.flatMap((node) => Object.entries(resource.of(node.id).skipped ?? {}).map((skip) => row(node, skip)));
+  return [
+    ...(rows.length > 0 ? [el("h3", "Drops"), el("ul.notes", rows), overlap] : []),
+    ...(skips.length > 0 ? [el("h3", "Skipped values"), el("ul.notes", skips)] : []),
+  ];
 }
 
 function liveState(resource, node, signal) {

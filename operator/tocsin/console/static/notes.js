@@ -8,7 +8,7 @@ import { link } from "./route.js";
 const ROWS_KEPT = 50;
 const TONES = {
   sent: "good", passed: "good", emitted: "good", fired: "good", succeeded: "good", failed: "bad", kept: "bad",
-  unread: "warn", retrying: "warn", "dead letter": "warn",
+  skipped: "bad", unread: "warn", retrying: "warn", "dead letter": "warn",
 };
 
 export function toneOf({ outcome, reason }) {

@@ -101,8 +101,8 @@ class _Checker:
     def _totals_that_never_fall(self, path: FieldPath, rule: RulePlan, step: StepPlan) -> Iterator[Fault]:
         if not (field := totals.falling_field(step.spec)):
             return
-        rest = [each.spec for each in rule.steps if each.index > step.index]
-        is_on, fields = totals.follow(totals.fields_from(step.spec), rest)
+        specs, place = [each.spec for each in rule.steps], rule.steps.index(step)
+        is_on, fields = totals.follow(totals.fields_from(specs, place), specs[place + 1 :])
         reached = {rule.spec.name: fields}
         for later in () if is_on else self._plan.rules[self._plan.rules.index(rule) + 1 :]:
             if name := next((name for name in later.spec.from_ if name in reached), None):

@@ -49,10 +49,11 @@ def falling_field(spec: StepSpec) -> str | None:
     return "emitOnExpiry" if spec.rolling and spec.rolling.size and spec.rolling.emit_on_expiry is None else None
 
 
-def fields_from(spec: StepSpec) -> Fields:
-    if spec.window:
-        return Fields({"window": _From.NEITHER, **dict.fromkeys(spec.window.aggregate, _From.AGGREGATE)}, _From.NEITHER)
-    return Fields(dict.fromkeys(spec.rolling.aggregate if spec.rolling else (), _From.AGGREGATE), _From.EVENT)
+def fields_from(steps: Sequence[StepSpec], index: int) -> Fields:
+    """The fields of what a window or rolling gives out."""
+    spec, before = steps[index], follow(Fields({}, _From.EVENT), steps[:index])[1]
+    aggregates = spec.window.aggregate if spec.window else spec.rolling.aggregate if spec.rolling else {}
+    return _after(before, spec).plus(dict.fromkeys(aggregates, _From.AGGREGATE))
 
 
 def follow(fields: Fields, steps: Iterable[StepSpec]) -> tuple[bool, Fields]:
@@ -77,7 +78,7 @@ def build_step(steps: Sequence[StepSpec], index: int) -> Step:
 
 
 def _falls_by_default(steps: Sequence[StepSpec], index: int) -> bool:
-    return bool(falling_field(steps[index])) and follow(fields_from(steps[index]), steps[index + 1 :])[0]
+    return bool(falling_field(steps[index])) and follow(fields_from(steps, index), steps[index + 1 :])[0]
 
 
 def _counts_expiries(steps: Sequence[StepSpec], index: int) -> bool:
@@ -86,7 +87,9 @@ def _counts_expiries(steps: Sequence[StepSpec], index: int) -> bool:
     assert rolling
     texts = [formula.text for formula in Aggregates(rolling.aggregate, None).formulas]
     earlier = [
-        follow(fields_from(spec), steps[at + 1 : index])[1] for at, spec in enumerate(steps[:index]) if spec.rolling
+        follow(fields_from(steps, at), steps[at + 1 : index])[1]
+        for at, spec in enumerate(steps[:index])
+        if spec.rolling
     ]
     return not earlier or any(_From.AGGREGATE in fields.read_by(texts) for fields in earlier)
 

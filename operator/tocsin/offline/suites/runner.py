@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -51,7 +51,9 @@ def find_tests(paths: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def run_file(path: str, only: str = "") -> Iterator[Result]:
+def run_file(
+    path: str, only: str = "", *, strict: bool = False, warn: Callable[[str], None] = lambda _: None
+) -> Iterator[Result]:
     try:
         documents = list(read_documents(read_text(path), path, for_kubectl=False))
         if not documents:
@@ -60,15 +62,20 @@ def run_file(path: str, only: str = "") -> Iterator[Result]:
         yield Result(path, "the test file", [f"{path}: error: {error}"], broken=True)
         return
     for document in documents:
-        yield from _run_document(document, only)
+        yield from _run_document(document, only, strict, warn)
 
 
-def _run_document(document: Document, only: str) -> Iterator[Result]:
+def _run_document(document: Document, only: str, strict: bool, warn: Callable[[str], None]) -> Iterator[Result]:
     suite, report = _read_suite(document)
     if suite is None or report:
         yield Result(document.file, "the test file", report, broken=True)
         return
-    manifests = load([str(Path(document.file).parent / path) for path in suite.manifests], cross_check=False)
+    manifests = load(
+        [str(Path(document.file).parent / path) for path in suite.manifests], strict=strict, cross_check=False
+    )
+    for problem in manifests.problems:
+        if problem.warning:
+            warn(str(problem))
     report = [str(problem) for problem in manifests.problems if not problem.warning]
     if not report and not manifests.sensors:
         report = [str(document.locate(Fault(("manifests",), f"there is no Sensor in {', '.join(suite.manifests)}")))]
@@ -147,7 +154,7 @@ class _CaseRun:
         for outcome in self._play():
             if isinstance(outcome, Fired):
                 fired.append(outcome)
-            elif outcome.note.outcome == "dropped":
+            elif outcome.note.outcome in ("dropped", "skipped"):
                 drops.append(outcome)
         report, found = [], differences(self._case.expect, fired, self._start)
         for index, text in found:

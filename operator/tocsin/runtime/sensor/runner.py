@@ -33,6 +33,7 @@ from tocsin.runtime.sensor.place import Place, starting_place
 from tocsin.runtime.sensor.status import problem_of, warnings_of
 from tocsin.runtime.sensor.view import LeaderView
 from tocsin.runtime.telemetry.counters import SensorCounters, TriggerCounters
+from tocsin.runtime.telemetry.fault_rates import SAMPLE_SECONDS, FaultRates
 from tocsin.runtime.telemetry.losses import Losses
 from tocsin.runtime.telemetry.problems import Reason
 from tocsin.triggers.framework.base import TriggerContext
@@ -70,6 +71,7 @@ class SensorRunner:
         self.parts = SensorParts(
             spec, identity, bus, targets, clock, uptime, Losses(clock), SensorCounters(), stopping, sharing
         )
+        self._faults = FaultRates(self.parts.clock())
         self._tables = LookupTables(spec.table_refs(), secrets)
         # Where this process last was, and until when nobody else can have gone further.
         self._left_at: Place | None = None
@@ -130,11 +132,18 @@ class SensorRunner:
             self._leader, self.view = leader, LeaderView(leader)
 
         try:
-            await leader.run(placed)
+            async with alongside(self._sample_faults(engine)):
+                await leader.run(placed)
         finally:
             if self._leader:
                 self._leader, self.view, self._left_at = None, None, leader.journalled
                 self._alone_until = writer.renewed_at + LEASE_SECONDS
+
+    async def _sample_faults(self, engine: Engine) -> None:
+        self._faults = FaultRates(self.parts.clock())
+        while True:
+            await asyncio.sleep(SAMPLE_SECONDS)
+            self._faults.sample(self.parts.clock(), engine.counts(), engine.take_lateness_needed())
 
     async def _check_partitions(self) -> None:
         while not self.parts.stopping.is_set():
@@ -209,6 +218,7 @@ class SensorRunner:
                 dropped.update(counts.dropped)
             status.warnings += map(Reason.LOOKUP_TABLE_INVALID.problem, self._tables.troubles.values())
             status.warnings += warnings_of(self._leader, parts)
+            status.warnings += self._faults.warnings()
             status.lag, status.pending, status.failed = view.lag, len(view.pending), view.failed_count
             status.state_bytes = self._leader.journal.snapshots.live_bytes
             status.keys, status.timers = view.key_count, view.timer_count

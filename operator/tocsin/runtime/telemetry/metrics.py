@@ -45,6 +45,7 @@ METRICS: dict[str, tuple[str, tuple[str, ...], str]] = {
     "listener_restarts_total": ("counter", _ENTRY, "Times that a listener failed and was started again."),
     "events_received_total": ("counter", _SENSOR, "Events that a Sensor has read."),
     "events_dropped_total": ("counter", (*_SENSOR, "node", "reason"), "Events dropped, by where and why."),
+    "values_skipped_total": ("counter", (*_SENSOR, "node", "reason"), "Values that failed, in events that went on."),
     "sensor_lag_events": ("gauge", _SENSOR, "Events that wait to be read."),
     "keys": ("gauge", _SENSOR, "Keys that have state."),
     "keys_evicted_total": ("counter", _SENSOR, "Keys forgotten because of maxKeys."),
@@ -110,8 +111,8 @@ def _of_sensor(runner: SensorRunner) -> Iterator[_Sample]:
         for name in parts.targets:
             yield "pending_firings", (*sensor, name), view.pending_of(name)
         for node, counts in view.counts().items():
-            for reason, count in counts.dropped.items():
-                yield "events_dropped_total", (*sensor, node, reason), count
+            for name, reasons in (("events_dropped_total", counts.dropped), ("values_skipped_total", counts.skipped)):
+                yield from ((name, (*sensor, node, reason), count) for reason, count in reasons.items())
 
 
 def _of_trigger(labels: tuple[str, ...], targets: list[Target]) -> Iterator[_Sample]:

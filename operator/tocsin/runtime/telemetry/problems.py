@@ -27,6 +27,7 @@ class Reason(StrEnum):
     BACKPRESSURE = "Backpressure"
     FAILED_STORE_FULL = "FailedStoreFull"
     UPKEEP_FAILING = "UpkeepFailing"
+    EVENTS_DROPPED = "EventsDropped"
     KEYS_EVICTED = "KeysEvicted"
     LOOKUP_TABLE_INVALID = "LookupTableInvalid"
 
