@@ -128,3 +128,33 @@ WINDOW = "{window: {calendar: day, aggregate: {c: count()}}}"
 def test_what_is_shape(edit, afresh):
     run = Run(one_rule(WINDOW)).send(1, "m", 1).restart(one_rule(WINDOW).replace(*edit))
     assert any("starts afresh" in notice for notice in run.engine.notices) == afresh
+
+
+REKEYED_SILENCE = """
+    dependencies: [{name: m, key: data}]
+    rules:
+      - {name: quiet, from: [m], steps: [{alert: {silentFor: 2s}}]}
+      - {name: tail, from: [m], steps: [{window: {gap: 20s}}]}
+      - {name: r, from: [quiet, tail], key: "'site'", steps: [{rolling: {aggregate: {c: count()}}}]}
+    fire: {go: r}
+"""
+
+
+def test_a_key_is_forgotten_on_time_though_one_long_advance_covers_its_next_event():
+    assert Run(f"{REKEYED_SILENCE}    keyTTL: 5s").send(0, "m", "x").advance(99).fired("r.c") == [(2, 1), (20, 1)]
+
+
+def test_keys_that_timers_make_count_towards_max_keys():
+    engine = Run(f"{REKEYED_SILENCE}    maxKeys: 1").send(0, "m", "x").advance(3).engine
+    assert (engine.keys("", 9), engine.evicted) == (["site"], 1)
+
+
+def test_a_match_is_remembered_over_a_restart():
+    rule = "{name: r, join: {conditions: a -> b, within: 9s, hold: all, emit: expired}}"
+    run = Run(f"{{dependencies: [{{name: a}}, {{name: b}}], rules: [{rule}], fire: {{go: r}}}}")
+    assert run.send(1, "a", 1).restart().send(2, "b").send(3, "a", 3).restart().finish(99).fired("r.a") == [(12, 3)]
+
+
+def test_an_attempt_that_expires_lets_go_of_its_events():
+    run = Run(one_rule("{sequence: {within: 5s, stages: [{name: a, when: true}, {name: b, when: false}]}}"))
+    assert run.send(1, "m").send(4, "m").advance(7).engine.inspect("")["steps"]["rule/r/0"]["events"] == 1

@@ -159,3 +159,9 @@ def test_at_a_calendar_windows_end_a_summary_belongs_to_it_and_an_event_to_the_n
     run = Run(f"{{dependencies: [{{name: m}}], rules: {rules}, fire: {{go: r}}}}")
     run.send(3000, "m", {"v": 1}).send(3600, "m", {"v": 2}).restart()
     assert run.finish(9000).fired("r.all") == [(3600, [1, 20]), (7200, [2])]
+
+
+def test_an_alert_that_was_open_before_expiries_were_emitted_clears():
+    steps = f"{{rolling: {{{COUNT}, emitOnExpiry: false}}}}, {{alert: {{when: data.c > 0}}}}"
+    run = Run(one_rule(steps)).send(1, "m", {}).advance(50).restart(one_rule(steps.replace("false", "true")))
+    assert run.finish(99).fired(STATE) == [(1, "raised"), (11, "cleared")]

@@ -40,6 +40,7 @@ def problems(text):
         ("window: {size: 1s, aggregate: {c: count(data.v > 1)}}", ".window.aggregate.c", "write countIf(data.v > 1)"),
         ("rolling: {aggregate: {c: sum(!data.ok)}}", ".rolling.aggregate.c", "warning: sum of a test"),
         ("rolling: {aggregate: {c: sum(data.v) / count()}}", ".rolling.aggregate.c", "following step, such as set"),
+        ("rolling: {aggregate: {c: 'top(data.v'}}", ".rolling.aggregate.c", "quote an aggregate that has a comma"),
         ("rolling: {aggregate: {c: count() * 2}}", ".rolling.aggregate.c", "following step"),
         (
             "rolling: {count: 2, aggregate: {c: percentile(data.v)}}",
@@ -105,6 +106,7 @@ CONDITIONS = "triggers[0].template.conditions"
         ("fire: {go: {conditions: a, conditionsWithin: 1s}}", f"{CONDITIONS}Within", "warning: has no effect"),
         ("fire: {go: {conditionsReset: [{byTime: {cron: x}}]}}", f"{CONDITIONS}Reset[0].byTime.cron", "not a cron"),
         ("fire: {go: {}}, rules: [{name: r, from: [a]}]", CONDITIONS, "every trigger conditions"),
+        ("rules: [{name: r, from: [a], key: [data.a, data.b]}]", "rules[0].key", '"[data.a, data.b]"'),
         ("fire: {go: a -> b -> a}", CONDITIONS, "sequence step"),
         ("fire: {go: {conditions: a && b, conditionsHold: all}}", f"{CONDITIONS}Hold", "needs conditionsWithin"),
         ("rules: [{name: r, join: {conditions: a || b, hold: all}}]", "rules[0].join.hold", "make pairs"),

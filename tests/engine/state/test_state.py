@@ -181,3 +181,13 @@ def test_state_stored_by_the_first_release_gives_the_same_firings():
     list(run.engine.restore({name: json.dumps(value).encode() for name, value in sample["entries"].items()}, at(20)))
     assert run.engine.notices == []
     assert after_the_sample(run) == sample["firings"] == after_the_sample(before_the_sample())
+
+
+def test_a_restore_uses_up_its_entries_and_keeps_the_order_of_keys():
+    run = Run(one_rule("{rolling: {count: 5, aggregate: {c: count()}}}", "key: data"))
+    for key in "xyzx":
+        run.send(0, "m", key).commit()
+    entries = run.journal | {"@place": b"1"}
+    engine = Run(one_rule("{rolling: {count: 5, aggregate: {c: count()}}}", "key: data")).engine
+    list(engine.restore(entries, at(0)))
+    assert (entries, engine.keys("", 9)) == ({"@place": b"1"}, ["x", "z", "y"])

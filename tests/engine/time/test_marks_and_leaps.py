@@ -97,3 +97,30 @@ def test_of_the_reminders_in_a_leap_only_the_last_is_emitted():
         (0, "reminder"),
         (10, "reminder"),
     ]
+
+
+def test_the_last_reminder_before_a_key_goes_stale_is_emitted():
+    run = Run(one_rule("{alert: {when: true, repeatEvery: 10s, staleAfter: 35s}}", TIMED))
+    run.send(0, "m", reading(-1000)).send(5, "m", reading(0))
+    assert run.advance(5).fired("r.alert.state") == [(-1000, "raised"), (-970, "reminder"), (-965, "cleared")]
+
+
+def test_a_leap_passes_over_no_event_that_waits():
+    run = Run(one_rule("{alert: {when: data.on, repeatEvery: 10s}}", TIMED, "lateness: 100s"))
+    for time, on in ((-1000, True), (-965, False), (0, False)):
+        run.send(0, "m", reading(time) | {"on": on})
+    assert run.advance(0).fired("r.alert.state") == [(-1000, "raised"), (-970, "reminder"), (-965, "cleared")]
+
+
+def test_a_leap_past_many_expiries_ends_with_the_right_total():
+    run = Run(one_rule("{rolling: {size: 2000s, emitOnExpiry: true, aggregate: {c: count()}}}", TIMED), history=0)
+    for second in range(1100):
+        run.send(0, "m", reading(second - 9000))
+    assert run.send(0, "m", reading(-9000 + 2000 + 1055)).advance(0).fired("r.c")[-1] == (-7000 + 1049, 50)
+    assert run.dropped("rule/r/0") == {"leap_full": 50}
+
+
+def test_an_expiry_is_never_late_itself():
+    steps = "{rolling: {size: 10s, aggregate: {c: count()}}}, {alert: {when: data.c > 0, clearFor: 5s}}"
+    run = Run(one_rule(steps, TIMED)).send(1, "m", reading(1)).send(40, "m", reading(4)).finish(99)
+    assert run.dropped("rule/r/1") == {"late": 1, "unchanged": 1}

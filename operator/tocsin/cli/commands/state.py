@@ -62,7 +62,9 @@ def _facts(line: Line) -> Iterator[tuple[str, str, Json]]:
     yield from (("latest", name, {"data": data}) for name, data in line["latest"].items())
     yield from (("row", name, {"data": data}) for name, data in line.get("lookupRows", {}).items())
     yield from (("timer", timer.pop("node"), timer) for timer in line["timers"])
-    yield from (("waiting", f"dependency/{event.pop('dependency')}", event) for event in line["waiting"])
+    yield from (
+        ("waiting", event.pop("node", f"dependency/{event.pop('dependency')}"), event) for event in line["waiting"]
+    )
 
 
 def _row(record: Line) -> list[str]:

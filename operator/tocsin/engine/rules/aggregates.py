@@ -95,6 +95,8 @@ class Call:
 def parse_call(text: str) -> Call:
     call = _CALL.fullmatch(text)
     arguments = _arguments(call[2]) if call else None
+    if not call and text.count("(") > text.count(")"):
+        raise CompileError(f"{text!r} lacks a closing bracket. Between {{ and }}, quote an aggregate that has a comma")
     if arguments is None and any(re.search(rf"(?<![\w.]){name}\s*\(", text) for name in FUNCTIONS):
         raise CompileError(
             f"{text!r} is more than one aggregate: give each a field of its own, and divide or combine them in a "

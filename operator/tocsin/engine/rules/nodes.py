@@ -164,6 +164,8 @@ class RekeyedRuleNode(RuleNode):
 
     def enter(self, tick: Tick, event: Event) -> None:
         self._entered = event
+        if self.notes is not None:
+            self.notes.append(Note(tick.time, self.id, "emitted", tick.key, event, "", "", (event.id,)))
 
     def run(self, tick: Tick) -> None:
         event, self._entered = self._entered, None

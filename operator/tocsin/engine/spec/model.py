@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from tocsin.core.spec import Fault, Spec, TimeZone
 from tocsin.core.times import MINUTE
@@ -26,6 +26,15 @@ Hold = Literal["newest", "first", "all"]
 _HOLD = "Of several events of one name, which is held. With all, each matches every partner until its time is up."
 
 
+def _no_yaml_list(value: object) -> object:
+    if isinstance(value, list):
+        raise ValueError(f'a key is one expression, so quote its list: "[{", ".join(map(str, value))}]"')
+    return value
+
+
+_KeyText = Annotated[str, BeforeValidator(_no_yaml_list)]
+
+
 class Dependency(Spec):
     """One event of one EventSource, under a name that rules, conditions and parameters use."""
 
@@ -43,7 +52,7 @@ class Dependency(Spec):
     )
     filters: Filters | None = Field(None, description="Tests that an event must pass.")
     filters_logical_operator: LogicalOperator = Field("and", description="Joins the kinds of filter.")
-    key: Annotated[str, cel_text(*KEY_NAMES)] | None = Field(
+    key: Annotated[_KeyText, cel_text(*KEY_NAMES)] | None = Field(
         None, description="CEL: splits everything downstream, so that each key has its own state, timers and clock."
     )
     time: Annotated[str, cel_text(*TIME_NAMES)] | None = Field(
@@ -75,7 +84,7 @@ class Rule(Spec):
     name: str = Field(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_-]*$", description="Unique among dependencies and rules.")
     from_: list[str] = Field([], alias="from", description="The input: each event of these dependencies or rules.")
     join: Join | None = Field(None, description="In place of from: the input is matches between them.")
-    key: Annotated[str, compiled_by(lambda text: text == NO_KEY or Formula(text, NEW_KEY_NAMES))] | None = Field(
+    key: Annotated[_KeyText, compiled_by(lambda text: text == NO_KEY or Formula(text, NEW_KEY_NAMES))] | None = Field(
         None, description="CEL: with from, a new key for each input event. The word none makes them unkeyed."
     )
     steps: list[StepSpec] = Field([], description="What is done to the input, in order.")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from tocsin.core.event import Json
+from tocsin.core.event import Event, Json
 from tocsin.core.times import Micros, format_time
 from tocsin.engine.graph import Graph
 from tocsin.engine.rules.matching import describe_event
@@ -39,8 +39,7 @@ def inspect_key(graph: Graph, store: Store, key: str, now: Micros) -> Json:
         "timers": _timers(graph, state),
         "waitingCount": len(places),
         "waiting": [
-            {"dependency": place[2], **describe_event(store.items[waiting_name(place)].event)}
-            for place in places[:_MOST_WAITING]
+            _waiting(graph, place[2], store.items[waiting_name(place)].event) for place in places[:_MOST_WAITING]
         ],
     }
 
@@ -58,6 +57,12 @@ def _step_state(node: StatefulNode, state: KeyState) -> dict[str, Json]:
 
 def _rows(slot: Slot, state: KeyState) -> Any:
     return state.cells[slot.index + 1] if slot.has_rows else None
+
+
+def _waiting(graph: Graph, name: str, event: Event) -> Json:
+    """One that waits to enter a re-keyed rule has that rule's `node` too."""
+    node = {"node": graph.rules[name].id} if name in graph.rules else {}
+    return {"dependency": name, **node, **describe_event(event)}
 
 
 def _alert(node: StatefulNode, state: KeyState) -> Json:

@@ -12,10 +12,12 @@ from msgspec import structs
 from msgspec.json import Decoder
 
 from tocsin.core.errors import StoreRefused
+from tocsin.core.event import Event
 from tocsin.engine.admission.dedupe import Dedupe
 from tocsin.engine.graph import Graph
 from tocsin.engine.rules.nodes import MatchingNode
 from tocsin.engine.rules.step_nodes import StatefulNode
+from tocsin.engine.rules.steps.rolling import RollingStep
 from tocsin.engine.state.format import (
     HEAD,
     LAYOUT,
@@ -53,6 +55,7 @@ class Restorer:
         self._alerts = [node.slot for node in graph.stateful_steps() if node.is_alert]
         keepers: list[StatefulNode | MatchingNode] = [*graph.stateful_steps(), *graph.holders()]
         self._with_rows = [(node.slot, node.rows) for node in keepers if node.slot and node.slot.has_rows]
+        self._expiring = [(node, node.timed) for node in graph.stateful_steps() if isinstance(node.timed, RollingStep)]
         self._entries: dict[str, bytes] = {}
         self._reading = LAYOUT
         self._clock_homes: dict[str, list[int]] = {}
@@ -133,6 +136,11 @@ class Restorer:
                     store.pop_item(name)
                 else:
                     rows_of(store, state).adopt(name, store.items[name])
+        for node, step in self._expiring:
+            if running := cells[node.slot.index]:
+                step.resume_expiry(
+                    running, node.rows(store, state), Event("", *node.plan.origins[0].subject, "", 0, {})
+                )
         self._schedule.update(state)
 
     def notices(self) -> list[str]:

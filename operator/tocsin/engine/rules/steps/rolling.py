@@ -111,6 +111,11 @@ class RollingStep(TimedStep[Running]):
             state.expiring = Expiring(tick.rows.oldest().time, pack(event))
         return state
 
+    def resume_expiry(self, state: Running, rows: Rows, blank: Event) -> None:
+        """For rows from before emitOnExpiry applied. Their newest event was not kept, so `blank` stands for it."""
+        if rows and not state.expiring:
+            state.expiring = Expiring(rows.oldest().time, pack(blank))
+
     def due(self, state: Running) -> Micros:
         return state.expiring.oldest + self._size if state.expiring else NEVER
 
