@@ -5,7 +5,7 @@ import os
 import platform
 from statistics import median
 
-from benchmarks import endurance, parameters, polling, responsiveness
+from benchmarks import chains, endurance, parameters, polling, responsiveness
 from benchmarks.history import rate_lost
 from benchmarks.rig import medians
 from benchmarks.throughput import ALERT, ALL, FILTER, PAIRS, drain, plain_loop
@@ -61,7 +61,17 @@ def sql(runs):
 
 REPEATED = {
     part.__name__: part
-    for part in (throughput, latency, footprint, failover, history, sql, parameters.parameters, endurance.scale)
+    for part in (
+        throughput,
+        latency,
+        footprint,
+        failover,
+        history,
+        sql,
+        parameters.parameters,
+        chains.chains,
+        endurance.scale,
+    )
 }
 ONCE = {part.__name__: part for part in (endurance.partitions, endurance.soak, endurance.backpressure)}
 

@@ -81,4 +81,4 @@ def connect(resource: str, console: Address, namespace: str | None, context: str
         from tocsin.cli.forwards import Forwards
 
         with Forwards(client, resource, namespace, context) as forwards:
-            yield Remote(client, forwards.consoles, resource, forwards.find_again)
+            yield Remote(client, forwards.consoles, resource, forwards.find_again, forwards.sensors)

@@ -99,6 +99,12 @@ class Forwards:
             self._close_others()
         return self.consoles
 
+    def sensors(self) -> list[Line]:
+        """The namespace's Sensors; none if they may not be listed."""
+        command = [*self._kubectl, "get", "sensors.tocsin.dev", "--output=json", f"--request-timeout={_SECONDS}s"]
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        return [] if done.returncode else list(msgspec.json.decode(done.stdout)["items"])
+
     def _choose(self, quietly: bool = False) -> None:
         pods = self._running_pods()
         forwards = [_Forward(self._kubectl, pod) for pod in pods]

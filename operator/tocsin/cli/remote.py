@@ -33,9 +33,10 @@ class Remote:
         consoles: dict[str, str],
         resource: str,
         find_again: Callable[[], dict[str, str]] | None = None,
+        list_sensors: Callable[[], list[Line]] = list,
     ) -> None:
         """`consoles` has, by HOST:PORT, what to call each in a message. In a cluster, `find_again` gives new ones."""
-        self.find_again = find_again
+        self.find_again, self.list_sensors = find_again, list_sensors
         self.consoles, self.resource = consoles, resource
         self._client = client
         self._told: set[str] = set()

@@ -79,10 +79,11 @@ class Ask:
             raise BusUnavailable(trouble)
         return self.process.bus
 
-    def leaders(self) -> list[LedSensor]:
+    def leaders(self, of_all: bool = False) -> list[LedSensor]:
+        """Of the Sensors that the request names or, with `of_all`, of the whole process."""
         found: list[LedSensor] = []
         told: set[tuple[str, str]] = set()
-        for runner in self.sensors:
+        for runner in self.process.sensors if of_all else self.sensors:
             if runner.view:
                 sensor = (runner.identity.namespace, runner.identity.name)
                 found.append(LedSensor(runner, runner.view, sensor not in told and KEYED_ONLY not in self.query))

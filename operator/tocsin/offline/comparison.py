@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from tocsin.core.event import Json
 from tocsin.core.times import Micros
-from tocsin.offline.player import Fired, Outcome
+from tocsin.offline.outcomes import Fired, Outcome
 
 _Moment = tuple[Micros, str, str, str]
 

@@ -3,64 +3,26 @@
 import heapq
 import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import lru_cache
 
 import msgspec
 
 from tocsin.core.drops import SENSOR_FAULTS
 from tocsin.core.errors import MissingReference, TocsinError
-from tocsin.core.event import Event, Firing, Json
+from tocsin.core.event import SENSOR_MADE, Event
 from tocsin.core.interfaces import Secrets
 from tocsin.core.note import Note
 from tocsin.core.spec import ConfigMapRef, KeyRef
-from tocsin.core.times import Micros, format_time
-from tocsin.engine.engine import Engine
+from tocsin.core.times import Micros
+from tocsin.core.wildcards import takes
+from tocsin.engine.engine import NEVER, Engine
+from tocsin.offline.deliveries import Deliveries, Script
+from tocsin.offline.outcomes import Fired, Noted, Outcome
 from tocsin.resources.loading.manifests import Manifests
 from tocsin.resources.models.sensor import Sensor
 from tocsin.triggers.framework.base import TriggerContext
-from tocsin.triggers.framework.performer import Performer
-
-
-@dataclass(frozen=True)
-class Fired:
-    sensor: str
-    firing: Firing
-    performer: Performer
-
-    @property
-    def time(self) -> Micros:
-        return self.firing.time
-
-    @cached_property
-    def record(self) -> dict[str, Json]:
-        """One line of `replay --output jsonl`."""
-        firing, preview = self.firing, self.performer.preview(self.firing)
-        return {
-            "time": format_time(firing.time),
-            "sensor": self.sensor,
-            "trigger": firing.trigger,
-            "key": firing.key,
-            "id": firing.id,
-            "events": {name: {"id": event.id, "data": event.data} for name, event in firing.events.items()},
-            "template": preview.template,
-            "payload": preview.payload,
-            "resource": preview.resource,
-        } | ({"error": preview.error} if preview.error else {})
-
-
-@dataclass(frozen=True, slots=True)
-class Noted:
-    sensor: str
-    note: Note
-
-    @property
-    def time(self) -> Micros:
-        return self.note.time
-
-
-Outcome = Fired | Noted
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,13 +40,13 @@ class _ConfigMapsOnly:
 class _Running:
     """One Sensor. Its partitions would share out the keys and decide the same, so one engine takes them all."""
 
-    def __init__(self, sensor: Sensor, secrets: Secrets, started: Micros, explain: bool, restartable: bool) -> None:
+    def __init__(
+        self, sensor: Sensor, secrets: Secrets, script: Script, started: Micros, explain: bool, restartable: bool
+    ) -> None:
         self.name, self._sensor, self._started, self._explain = sensor.metadata.name, sensor, started, explain
-        context = TriggerContext(sensor.identity(), _ConfigMapsOnly(secrets))
-        self._performers = {
-            trigger.template.name: Performer(trigger.template, trigger.parameters, trigger.policy, context)
-            for trigger in sensor.spec.triggers
-        }
+        self.bus = (sensor.identity().namespace, sensor.spec.bus_name)
+        self.published = [(self.name, name) for name in sensor.spec.published()]
+        self.deliveries = Deliveries(sensor, TriggerContext(sensor.identity(), _ConfigMapsOnly(secrets)), script)
         self._journal: dict[str, bytes] | None = {} if restartable else None
         try:
             self._tables = {ref: secrets.read(ref) for ref in sensor.spec.table_refs()}
@@ -102,24 +64,35 @@ class _Running:
             history=sys.maxsize,
         )
 
+    @property
+    def next_due(self) -> Micros:
+        return NEVER if self.deliveries.halted else self.engine.next_due
+
+    def feed(self, event: Event, arrival: Micros) -> list[Outcome]:
+        if self.deliveries.halted:
+            return []
+        self.engine.feed(event, arrival)
+        return self._take(arrival)
+
     def advance(self, now: Micros) -> Iterator[Outcome]:
-        done = False
+        done = self.deliveries.halted
         while not done:
             done = self.engine.advance(now)
-            yield from self.take()
+            yield from self._take(now - 1)
 
-    def finish(self, until: Micros | None) -> Iterator[Outcome]:
-        for _ in self.engine.finish(until):
-            yield from self.take()
-        yield from self.take()
+    def finish(self, until: Micros | None, now: Micros) -> Iterator[Outcome]:
+        for _ in () if self.deliveries.halted else self.engine.finish(until):
+            yield from self._take(now)
 
-    def restart(self) -> None:
+    def restart(self, at: Micros) -> None:
         assert self._journal is not None, "only a restartable run keeps a journal"
+        self.deliveries.restart(at)
         now, self.engine = self.engine.now, self._new_engine()
         for _ in self.engine.restore(dict(self._journal), now):
             pass
 
-    def take(self) -> list[Outcome]:
+    def _take(self, earliest: Micros) -> list[Outcome]:
+        """What the engine has decided, between `earliest` and its present moment."""
         engine = self.engine
         changes = engine.take_changes()
         if self._journal is not None:
@@ -132,8 +105,10 @@ class _Running:
             Noted(self.name, note) for note in engine.notes if self._explain or note.reason in SENSOR_FAULTS
         ]
         engine.notes.clear()
-        if engine.firings:
-            outcomes += (Fired(self.name, firing, self._performers[firing.trigger]) for firing in engine.take_firings())
+        for firing in engine.take_firings() if engine.firings else ():
+            # A timer's work is done a microsecond after its instant, once that instant's events are in.
+            decided = max(earliest, min(engine.now, firing.time + self._sensor.spec.plan.lateness))
+            outcomes.append(self.deliveries.accept(firing, decided))
         return outcomes
 
 
@@ -144,42 +119,117 @@ class Player:
     """
 
     def __init__(
-        self, manifests: Manifests, started: Micros, *, explain: bool = False, restartable: bool = False
+        self,
+        manifests: Manifests,
+        started: Micros,
+        *,
+        explain: bool = False,
+        restartable: bool = False,
+        scripts: Mapping[str, Script] | None = None,
     ) -> None:
+        """`scripts` are by the Sensor's name."""
         self.now, self._explain = started, explain
         self._sensors = [
-            _Running(sensor, manifests.secrets_in(sensor.identity().namespace), started, explain, restartable)
+            _Running(
+                sensor,
+                manifests.secrets_in(sensor.identity().namespace),
+                (scripts or {}).get(sensor.metadata.name, {}),
+                started,
+                explain,
+                restartable,
+            )
             for sensor in manifests.sensors
         ]
-        self._readers: dict[tuple[str, str], list[_Running]] = {}
-        for running in self._sensors:
-            for subject in running.engine.subjects:
-                self._readers.setdefault(subject, []).append(running)
+        self._readers = lru_cache(maxsize=1024)(self._find_readers)
+        # Without deliveries no Sensor affects another, so each can run ahead by itself, which is much faster.
+        self._in_step = any(running.deliveries.has_any for running in self._sensors)
+        if self._in_step:
+            self._sensors = self._upstream_first()
+        # Those that have had an event since they last ran to the end.
+        self._unfinished = set(self._sensors)
         self.unread = 0
 
     def feed(self, event: Event, arrival: Micros) -> Iterator[Outcome]:
-        self.now = arrival = max(arrival, self.now)
-        if due := [running for running in self._sensors if running.engine.next_due <= arrival]:
-            yield from _in_order(running.advance(arrival) for running in due)
-        readers = self._readers.get((event.source, event.subject), ())
+        arrival = max(arrival, self.now)
+        yield from self._run_to(arrival)
+        readers = self._readers(event.source, event.subject, event.type)
         for running in readers:
-            running.engine.feed(event, arrival)
-            yield from running.take()
+            yield from running.feed(event, arrival)
         if not readers:
             self.unread += 1
             node = f"source/{event.source}/{event.subject}"
             yield Noted("", Note(arrival, node, "dropped", "", event, "unread", "no dependency reads it"))
+        if self._in_step:
+            yield from self._run_to(arrival)
 
     def restart(self, at: Micros) -> Iterator[Outcome]:
         """Each engine is replaced by one that has only what a journal would have kept."""
-        self.now = max(at, self.now)
+        yield from self._run_to(max(at, self.now))
         yield from _in_order(running.advance(self.now) for running in self._sensors)
         for running in self._sensors:
-            running.restart()
+            running.restart(self.now)
 
     def finish(self, until: Micros | None) -> Iterator[Outcome]:
-        yield from _in_order(running.advance(self.now) for running in self._sensors)
-        yield from _in_order(running.finish(until) for running in self._sensors)
+        if not self._in_step:
+            yield from _in_order(running.advance(self.now) for running in self._sensors)
+            yield from _in_order(running.finish(until, self.now) for running in self._sensors)
+            return
+        yield from self._run_to(max(until or 0, self.now))
+        while running := next((each for each in self._sensors if each in self._unfinished), None):
+            self._unfinished.remove(running)
+            yield from running.finish(until, self.now)
+            end = max(self.now, running.engine.now)
+            while (due := min(self._sensors, key=_delivery_due)).deliveries.next_due <= end:
+                yield from self._deliver_next(due)
+
+    def _run_to(self, end: Micros) -> Iterator[Outcome]:
+        while self._in_step:
+            deciding, acting = min(self._sensors, key=_engine_due), min(self._sensors, key=_delivery_due)
+            if deciding.next_due <= min(end, acting.deliveries.next_due):
+                yield from deciding.advance(max(deciding.next_due, self.now))
+            elif acting.deliveries.next_due <= end:
+                yield from self._deliver_next(acting)
+            else:
+                break
+        self.now = end
+        if due := [running for running in self._sensors if running.next_due <= end]:
+            yield from _in_order(running.advance(end) for running in due)
+
+    def _deliver_next(self, maker: _Running) -> Iterator[Outcome]:
+        self.now = max(self.now, maker.deliveries.next_due)
+        for made in list(maker.deliveries.run_next()):
+            if isinstance(made, Fired):
+                yield made
+                continue
+            readers = [each for each in self._readers(made.source, made.subject, made.type) if each.bus == maker.bus]
+            if self._explain:
+                detail = "" if readers else "no Sensor of this run reads it"
+                node = f"published/{made.source}/{made.subject}"
+                yield Noted(maker.name, Note(self.now, node, "published", "", made, "", detail))
+            self._unfinished.update(readers)
+            for running in readers:
+                yield from running.feed(made, self.now)
+
+    def _find_readers(self, source: str, name: str, kind: str) -> list[_Running]:
+        sample = Event("", source, name, kind, 0, None)
+        return [each for each in self._sensors if any(takes(subject, sample) for subject in each.engine.subjects)]
+
+    def _upstream_first(self) -> list[_Running]:
+        """So that what one Sensor's timer emits reaches the next before that one's timers of the same instant."""
+        ordered: list[_Running] = []
+        seen: set[_Running] = set()
+
+        def visit(reader: _Running) -> None:
+            if reader not in seen:
+                seen.add(reader)
+                for maker in self._sensors:
+                    if not reader.engine.subjects.isdisjoint(maker.published):
+                        visit(maker)
+                ordered.append(reader)
+
+        for running in self._sensors:
+            visit(running)
+        return ordered
 
     def drops(self) -> Counter[str]:
         """By reason, since the last restart."""
@@ -195,11 +245,21 @@ class Player:
         return sum((Counter(counts.skipped) for counts in nodes), Counter())
 
 
+def _engine_due(running: _Running) -> Micros:
+    return running.next_due
+
+
+def _delivery_due(running: _Running) -> Micros:
+    return running.deliveries.next_due
+
+
 def _in_order(streams: Iterable[Iterator[Outcome]]) -> Iterable[Outcome]:
     return heapq.merge(*streams, key=lambda outcome: outcome.time)
 
 
 def event_type(manifests: Manifests, source: str, name: str) -> str:
     """The type that such an event has when it is live, as far as the manifests say."""
+    if any(sensor.metadata.name == source and name in sensor.spec.published() for sensor in manifests.sensors):
+        return SENSOR_MADE
     sources = (resource for resource in manifests.sources if resource.metadata.name == source)
     return next((kind for found in sources for kind, entry, _ in found.spec.entries() if entry == name), "webhook")

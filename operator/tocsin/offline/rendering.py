@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from tocsin.core.printable import brief, printable
 from tocsin.core.times import format_time
-from tocsin.offline.player import Fired, Noted
+from tocsin.offline.outcomes import Fired, Noted
 from tocsin.resources.models.sensor import Sensor
 
 

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator
 from tocsin.core.event import Event
 from tocsin.core.times import Micros
 from tocsin.offline.comparison import Comparison
-from tocsin.offline.player import Outcome, Player
+from tocsin.offline.outcomes import Outcome
+from tocsin.offline.player import Player
 from tocsin.resources.loading.manifests import Manifests
 
 Arrivals = Iterable[tuple[Event, Micros]]

@@ -46,6 +46,23 @@ def test_resources_may_arrive_in_any_order(space, kubelet):
     assert len(events) == len(set(events))
 
 
+def test_a_dependency_may_be_on_a_sensors_events_or_a_wildcard(space, kubelet):
+    reads = [dependency("warm", "maker"), dependency("any", "hook*", eventName="*")]
+    space.create(external_bus(), sensor(dependencies=reads))
+    kubelet.run(*kubelet.new_pods("ci"))
+    space.wait_for_reason("Sensor", "ci", "Running", "hook*/* matches no event")
+    space.create(webhook_source())
+    space.wait_for_reason("Sensor", "ci", "Running", "no EventSource maker")
+    space.create(
+        sensor("maker", triggers=[{"template": {"name": "t", "emit": {"eventName": "warm", "payloadFrom": "a"}}}])
+    )
+    space.wait_for("Sensor", "ci", lambda found: "Degraded" not in conditions_of(found))
+
+    kubelet.run(*kubelet.new_pods("maker"))
+    space.create(webhook_source("maker", events=["warm"]))
+    space.wait_for_reason("Sensor", "maker", "Running", "has an event warm too")
+
+
 def test_an_event_source_gets_its_service_and_loses_it(space, kubelet):
     space.create(external_bus(), webhook_source())
     (pod,) = kubelet.new_pods("hooks")

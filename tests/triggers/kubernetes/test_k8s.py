@@ -5,11 +5,14 @@ import json
 from contextlib import aclosing
 
 import pytest
+import yaml
 from msgspec.structs import replace
 
 from tests.support.actions import failure_of, firing_of, item, perform, performer_of, performing
+from tests.support.console import ask, emit, records
 from tests.support.kube import KubeCluster
 from tests.support.ports import free_port
+from tests.support.servers import ROOT
 from tests.support.tocsin import Tocsin, dependencies, manifest, web, webhooks
 from tests.support.waiting import eventually, wait_until
 from tocsin.clients import kubernetes
@@ -17,6 +20,7 @@ from tocsin.clients.kubernetes import ApiResource, Kubernetes, KubernetesError
 from tocsin.net.replies import MASK
 
 CONFIG_MAPS = ApiResource("v1", "configmaps", "ConfigMap")
+ROLL_BACK = ROOT / "examples/job-rollback/job-rollback.yaml"
 DONE = {"until": "object.status.phase == 'Done'", "failWhen": "object.status.phase == 'Broken'"}
 
 
@@ -316,6 +320,44 @@ def test_a_sensor_runs_two_objects_at_a_time_and_each_once_across_a_crash(here, 
             name = wait_until(running)[0]["metadata"]["name"]
             here.cluster.patch(f"{here.geese}/{name}", {"status": {"phase": "Done"}})
     assert sorted(each["spec"]["n"] for each in here.all()) == list(range(5))
+
+
+def test_the_roll_back_example_runs_and_a_retry_makes_exactly_one_new_job(here, tmp_path):
+    (example,) = (each for each in yaml.safe_load_all(ROLL_BACK.read_text()) if each["kind"] == "Sensor")
+    example["metadata"]["namespace"], path = here.name, f"/apis/batch/v1/namespaces/{here.name}/jobs"
+
+    def jobs(prefix):
+        return [each for each in here.cluster.get(path)["items"] if each["metadata"]["name"].startswith(prefix)]
+
+    def end(job, *conditions, **status):
+        """As the Job controller would."""
+        status |= {
+            "startTime": "2026-01-05T00:00:00Z",
+            "conditions": [{"type": c, "status": "True"} for c in conditions],
+        }
+        here.cluster.patch(f"{path}/{job['metadata']['name']}/status", {"status": status})
+
+    with Tocsin(tmp_path, example) as tocsin:
+        emit(tocsin, "migrations/release", {"body": {"version": "1.4.0"}})
+        (first,) = wait_until(lambda: jobs("migrate-"))
+        end(first, "FailureTarget", "Failed", failed=1)
+        (undo,) = wait_until(lambda: jobs("roll-back-"))
+        assert undo["spec"]["template"]["spec"]["containers"][0]["args"] == ["1.4.0"]
+        (kept,) = wait_until(lambda: records(tocsin, "failed", "list"))
+        assert kept["reply"].startswith("Fail")
+        wait_until(lambda: not tocsin.status()["pending"])
+        ask(tocsin, "failed", "retry", "--trigger", "migrate")
+        (second,) = wait_until(lambda: [each for each in jobs("migrate-") if not each["status"]])
+        tocsin.kill()
+        tocsin.start().wait_ready()
+        end(second, "SuccessCriteriaMet", "Complete", succeeded=1, completionTime="2026-01-05T00:01:00Z")
+        wait_until(lambda: len(records(tocsin, "tap", "migrate/ended", "--since", "1h")) == 2)
+        results = records(tocsin, "tap", "migrate/ended", "--since", "1h")
+    assert [(each["id"].removeprefix(kept["id"]), each["data"]["outcome"]) for each in results] == [
+        (".result", "failed"),
+        (".result.1", "succeeded"),
+    ]
+    assert (len(jobs("migrate-")), len(jobs("roll-back-"))) == (2, 1)
 
 
 async def test_no_cluster_is_a_clear_failure():

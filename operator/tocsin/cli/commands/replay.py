@@ -112,7 +112,7 @@ def _sensors_in(paths: list[str], recursive: bool, strict: bool) -> Manifests:
 def _print_firings(
     manifests: Manifests, recording: Recording, end: Micros | None, output: Output, explain: bool
 ) -> str:
-    from tocsin.offline.player import Noted
+    from tocsin.offline.outcomes import Noted
     from tocsin.offline.rendering import FiringTable, explanation
     from tocsin.offline.replay import Replay
 

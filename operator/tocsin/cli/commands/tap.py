@@ -14,6 +14,7 @@ from tocsin.console.protocol import BUS_SEQ, Line
 from tocsin.core.errors import TocsinError
 from tocsin.core.printable import brief, printable
 from tocsin.core.times import parse_duration
+from tocsin.core.wildcards import name_matches
 from tocsin.resources.messages import suggestion
 
 _POLL_SECONDS = 0.1
@@ -72,8 +73,8 @@ def _find(tocsin: remote.Remote, name: str) -> tuple[str, str]:
     for graph in tocsin.get("graph"):
         for node in graph["nodes"]:
             kind, _, short = node["id"].partition("/")
-            if kind == "source":
-                sources |= {short: node["id"], (owner := short.partition("/")[0]): f"source/{owner}"}
+            if kind in ("source", "published"):
+                sources |= {short: f"source/{short}", (owner := short.partition("/")[0]): f"source/{owner}"}
             elif kind in ("dependency", "rule"):
                 for spelling in (short, node["id"]):
                     meanings.setdefault(spelling, {})[graph["resource"], node["id"]] = None
@@ -83,6 +84,10 @@ def _find(tocsin: remote.Remote, name: str) -> tuple[str, str]:
         return found[0]
     if source := sources.get(name) or sources.get(name.removeprefix("source/")):
         return tocsin.resource, source
+    short = name.removeprefix("source/")
+    # A bare * would take any slip in a dependency's name for a source.
+    if any(name_matches(each, short) and ("/" in each) == ("/" in short) for each in sources.keys() - {"*"}):
+        return tocsin.resource, f"source/{short}"
     known = [*sources, *(short for short in meanings if "/" not in short)]
     raise TocsinError(printable(f"there is no source, dependency or rule {name!r} here{suggestion(name, known)}"))
 

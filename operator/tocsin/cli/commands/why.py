@@ -1,5 +1,8 @@
 """tocsin why"""
 
+import shlex
+from collections.abc import Iterator
+from functools import cache
 from typing import Annotated
 
 import typer
@@ -7,6 +10,7 @@ import typer
 from tocsin.cli import asking
 from tocsin.cli.commands.replay import Output
 from tocsin.cli.printing import clock_time, of_sensor, print_jsonl, print_table
+from tocsin.cli.remote import Remote
 from tocsin.console.protocol import Line
 from tocsin.core.errors import TocsinError
 from tocsin.core.printable import printable
@@ -34,6 +38,8 @@ def command(
         raise typer.BadParameter("give either an event's ID or --key")
     with asking.connect(resource, console, namespace, context) as tocsin:
         steps = [of_sensor(line) for line in tocsin.get("why", id=wanted, key=key, limit=limit)]
+        where = f" -n {namespace}" + (f" --context {shlex.quote(context)}" if context else "") if namespace else ""
+        onward = [] if key or output is Output.JSONL else list(_links_not_followed(steps, tocsin, where))
     if not steps and key:
         raise TocsinError(
             f"the history holds no event of the key {key!r}. One that a dependency's filter dropped has no key yet: "
@@ -50,11 +56,43 @@ def command(
     print_table(("TIME", "SENSOR", "OF", "NODE", "KEY", "OUTCOME"), map(_row, steps))
     endings = [f"{step['sensor']}: {step['summary']}" for step in steps if step["summary"]]
     if endings and not key:
-        print("", *map(printable, dict.fromkeys(endings)), sep="\n")
+        print("", *map(printable, dict.fromkeys([*endings, *onward])), sep="\n")
+
+
+def _links_not_followed(steps: list[Line], tocsin: Remote, where: str) -> Iterator[str]:
+    """Where the chain leaves what was asked, the command that goes on."""
+    list_sensors, answered = cache(tocsin.list_sensors), {step["sensor"] for step in steps}
+
+    def command(sensor: str, link: Line) -> str:
+        return f"tocsin why{where} {shlex.join([f'sensor/{sensor}', link['id']])}"
+
+    for step in steps:
+        if (link := step.get("madeBy")) and not link["followed"]:
+            said = f"{step['sensor']}: Sensor {link['source']} made {_name(link)}"
+            yield f"{said}. For its steps, run: {command(link['source'], link)}"
+        for link in step.get("published", ()):
+            said = f"{step['sensor']}: published {_name(link)}"
+            readers = [name for name in _readers(list_sensors(), link) if name not in answered]
+            for name in readers:
+                yield f"{said}. For the next steps, run: {command(name, link)}"
+            if not (readers or link["followed"]):
+                yield f"{said}, which no Sensor here has steps for. To ask another, run: {command('NAME', link)}"
+
+
+def _name(link: Line) -> str:
+    return f"{link['source']}/{link['subject']}"
+
+
+def _readers(sensors: list[Line], link: Line) -> Iterator[str]:
+    for sensor in sensors:
+        dependencies = sensor.get("spec", {}).get("dependencies", ())
+        if any(f"{each.get('eventSourceName')}/{each.get('eventName')}" == _name(link) for each in dependencies):
+            yield sensor["metadata"]["name"]
 
 
 def _row(step: Line) -> list[str]:
     subject = f"firing {step['firing']}" if step["firing"] else f"event {step['event']['id']}" if step["event"] else ""
     outcome = step["outcome"] + (f" ({step['reason']})" if step["reason"] else "")
     outcome += f": {step['detail']}" if step["detail"] else ""
+    outcome += "".join(f"; published {_name(link)}" for link in step.get("published", ()))
     return [clock_time(step["time"]), step["sensor"], subject, step["node"], step["key"], outcome]

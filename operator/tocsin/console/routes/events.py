@@ -7,17 +7,20 @@ from contextlib import aclosing
 
 from tocsin.bus import wire
 from tocsin.bus.interface import Message, Position, Reader
+from tocsin.bus.subjects import subjects_of
 from tocsin.console.asking import Ask, Refused
 from tocsin.console.protocol import BUS_SEQ, Line
 from tocsin.core.clock import wall_clock
 from tocsin.core.errors import BusUnavailable, EventRejected
-from tocsin.core.event import Event
+from tocsin.core.event import SENSOR_MADE, Event
 from tocsin.core.json_text import read_json
 from tocsin.core.note import Note
 from tocsin.core.times import Micros, format_time
+from tocsin.core.wildcards import Subject, name_matches, subject_matches, takes
 from tocsin.engine.admission.dependencies import DependencyNode, Partition
 from tocsin.engine.spec.model import Dependency
 from tocsin.resources.messages import suggestion
+from tocsin.runtime.delivery.made_events import firing_id_of
 
 SEARCH_DEPTH = 200_000
 _SEARCH_STEP = 20_000
@@ -29,6 +32,7 @@ class Trial:
     """A dependency's transform, filters, key and time, apart from the running Sensor."""
 
     def __init__(self, dependency: Dependency) -> None:
+        self.subject = _subject(dependency)
         self._notes: deque[Note] = deque(maxlen=1)
         self._node = DependencyNode(dependency, Partition(0, 1), self._notes)
 
@@ -90,21 +94,26 @@ def _selection(ask: Ask) -> tuple[Collection[str], Dependency | None]:
     kind, _, name = ask.text("node").partition("/")
     if kind == "source":
         source, _, event_name = name.partition("/")
-        pairs = [_checked(source, event_name)] if event_name else [pair for pair in _known(ask) if pair[0] == source]
-        return {ask.process.bus.subject(*pair) for pair in pairs}, None
+        of_source = [(source, pair[1]) for pair in _known(ask) if name_matches(pair[0], source)]
+        return subjects_of(ask.process.bus, [_checked(source, event_name)] if event_name else of_source), None
     if not kind:
-        return {ask.process.bus.subject(*pair) for pair in _known(ask)}, None
+        return subjects_of(ask.process.bus, _known(ask)), None
     for runner in ask.sensors if kind == "dependency" else ():
         for dependency in runner.spec.dependencies:
             if dependency.name == name:
-                return {ask.process.bus.subject(dependency.event_source_name, dependency.event_name)}, dependency
+                return subjects_of(ask.process.bus, [_subject(dependency)]), dependency
     raise Refused(404, f"{kind}/{name} is no source or dependency here")
 
 
-def _known(ask: Ask) -> dict[tuple[str, str], str]:
+def _subject(dependency: Dependency) -> Subject:
+    return dependency.event_source_name, dependency.event_name
+
+
+def _known(ask: Ask) -> dict[Subject, str]:
     """The type of each event that is read or published here. For another process's, webhook is the likeliest."""
-    dependencies = (dependency for runner in ask.sensors for dependency in runner.spec.dependencies)
-    return {(each.event_source_name, each.event_name): "webhook" for each in dependencies} | {
+    known = {_subject(each): "webhook" for runner in ask.sensors for each in runner.spec.dependencies}
+    known |= {(runner.identity.name, name): SENSOR_MADE for runner in ask.sensors for name in runner.spec.published()}
+    return known | {
         (source.identity.name, entry.name): entry.type for source in ask.sources for entry in source.entries
     }
 
@@ -144,6 +153,8 @@ def _line(message: Message, trial: Trial | None, key: str) -> Line | None:
         return {"notice": f"passed over message {message.seq} of the bus, which is no CloudEvent"}
     extra: Line = {"time": format_time(message.arrival)}
     if trial:
+        if not takes(trial.subject, event):
+            return None
         passed = (note for note in trial.of(event, message.arrival) if note.outcome == "passed")
         if (note := next((note for note in passed if key in ("", note.key)), None)) is None:
             return None
@@ -158,14 +169,19 @@ async def find(ask: Ask, event_id: str) -> tuple[Event, Message] | None:
     bounds = await stream.bounds()
     oldest = max(bounds.first, bounds.last - SEARCH_DEPTH + 1, 1)
     # Other publishers may escape other characters, so only a plain ID can be looked for in the bytes.
-    needle = event_id.encode() if event_id.isascii() and event_id.replace("-", "").isalnum() else b""
+    needle = event_id.encode() if event_id.isascii() and event_id.replace("-", "").replace(".", "").isalnum() else b""
     for last in range(bounds.last, oldest - 1, -_SEARCH_STEP) if bounds.count else ():
         async with aclosing(await stream.read(seq=max(oldest, last - _SEARCH_STEP + 1))) as reader:
             async for batch in _batches(ask, reader, last):
                 for message in batch:
-                    if needle in message.data and (event := _decoded(message)) and event.id == event_id:
+                    if needle in message.data and (event := _decoded(message)) and event_id in _ids_of(event):
                         return event, message
     return None
+
+
+def _ids_of(event: Event) -> tuple[str, ...]:
+    """A result is found by its firing's ID too."""
+    return (event.id, firing_id_of(event.id)) if event.type == SENSOR_MADE else (event.id,)
 
 
 async def emit(ask: Ask) -> AsyncGenerator[list[Line]]:
@@ -183,7 +199,7 @@ async def emit(ask: Ask) -> AsyncGenerator[list[Line]]:
         is_new = await bus.publish(event)
     except EventRejected as rejected:
         raise Refused(400, str(rejected)) from None
-    if pair not in known:
+    if not any(subject_matches(each, pair) for each in known):
         name = "/".join(pair)
         yield [{"notice": f"nothing here reads or publishes {name}{suggestion(name, map('/'.join, known))}"}]
     yield [{"id": event.id, "source": event.source, "subject": event.subject, "duplicate": not is_new}]

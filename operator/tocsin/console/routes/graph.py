@@ -7,6 +7,7 @@ from tocsin.console.asking import Ask, line_of
 from tocsin.console.protocol import Line
 from tocsin.core.event import Json
 from tocsin.core.spec import Spec
+from tocsin.core.wildcards import has_wildcard
 from tocsin.engine.plan import RulePlan, TriggerPlan
 from tocsin.resources.models.sensor import SensorSpec
 from tocsin.resources.models.trigger import Trigger
@@ -28,7 +29,10 @@ async def graphs(ask: Ask) -> AsyncGenerator[list[Line]]:
     }
     lines = []
     for runner in ask.sensors:
-        lines.append(line_of(runner.identity, nodes=list(_sensor_nodes(runner.spec, entries))))
+        neighbours = [each for each in ask.process.sensors if each.identity.namespace == runner.identity.namespace]
+        sensors = {each.identity.name: each.spec for each in neighbours}
+        nodes = [*_sensor_nodes(runner.spec, entries, sensors), *_published_nodes(runner.identity.name, sensors)]
+        lines.append(line_of(runner.identity, nodes=nodes))
     for source in ask.sources:
         names = (f"source/{source.identity.name}/{entry.name}" for entry in source.entries)
         lines.append(line_of(source.identity, nodes=[_source_node(name, entries[name]) for name in names]))
@@ -47,9 +51,14 @@ def _node(node: str, kind: str, label: str, caption: str, inputs: Sequence[str],
     return {"id": node, "kind": kind, "label": label, "caption": caption, "inputs": list(inputs), "settings": settings}
 
 
-def _sensor_nodes(spec: SensorSpec, entries: dict[str, Entry]) -> Iterator[Line]:
-    for source in dict.fromkeys(node.inputs[0] for node in spec.plan.dependencies):
-        yield _source_node(source, entries.get(source))
+def _sensor_nodes(spec: SensorSpec, entries: dict[str, Entry], sensors: dict[str, SensorSpec]) -> Iterator[Line]:
+    for source, subject in {node.inputs[0]: node.origins[0].subject for node in spec.plan.dependencies}.items():
+        line, (maker, event) = _source_node(source, entries.get(source)), subject
+        if has_wildcard(subject):
+            line |= {"caption": "wildcard", "settings": {"eventSourceName": maker, "eventName": event}}
+        elif maker in sensors and event in sensors[maker].published():
+            line |= {"caption": "made by a Sensor", "madeBy": maker}
+        yield line
     for node in spec.plan.dependencies:
         caption = f"by {node.spec.key}" if node.spec.key else "filters" if node.spec.filters else "dependency"
         yield _node(node.id, "dependency", node.spec.name, caption, node.inputs, _fields(node.spec))
@@ -57,6 +66,21 @@ def _sensor_nodes(spec: SensorSpec, entries: dict[str, Entry]) -> Iterator[Line]
         yield from (line | {"rule": rule.spec.name} for line in _rule_nodes(rule))
     for trigger, planned in zip(spec.triggers, spec.plan.triggers, strict=True):
         yield from _trigger_nodes(trigger, planned)
+
+
+def _published_nodes(name: str, sensors: dict[str, SensorSpec]) -> Iterator[Line]:
+    """`readers` are among the Sensors of this process. `results` are the inputs that publish when they fail too."""
+    makers: dict[str, list[tuple[str, bool]]] = {}
+    for trigger in sensors[name].triggers:
+        for path, event in trigger.publications():
+            kind = "dead-letter" if path[0] == "dlqTrigger" else "trigger"
+            makers.setdefault(event, []).append((f"{kind}/{trigger.template.name}", path[0] == "result"))
+    for event, inputs in makers.items():
+        readers = [other for other, spec in sensors.items() if f"source/{name}/{event}" in spec.plan.nodes]
+        caption = f"to {', '.join(readers)}" if readers else "published"
+        nodes, results = list(dict(inputs)), [node for node, is_result in inputs if is_result]
+        line = _node(f"published/{name}/{event}", "published", f"{name}/{event}", caption, nodes, None)
+        yield line | {"readers": readers, "results": results}
 
 
 def _source_node(node: str, entry: Entry | None) -> Line:

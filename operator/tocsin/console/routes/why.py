@@ -1,6 +1,7 @@
 """What became of an event: from the ring of notes while it is there, and afterwards from what else remains."""
 
-from collections.abc import AsyncGenerator
+from collections import deque
+from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from functools import cached_property
 
@@ -12,19 +13,24 @@ from tocsin.console.asking import Ask, LedSensor, Refused
 from tocsin.console.protocol import Line
 from tocsin.console.ring import describe_note, is_told, with_event
 from tocsin.console.routes import events
+from tocsin.console.routes.chains import Link, events_made_by, firings_behind, link_of, made_in
 from tocsin.console.routes.firings import kept_by
 from tocsin.console.routes.graph import inputs_of
 from tocsin.console.tracing import Trace, origins, summaries
 from tocsin.core.errors import BusUnavailable
-from tocsin.core.event import Event, Firing
+from tocsin.core.event import SENSOR_MADE, Event, Firing
 from tocsin.core.note import Note
 from tocsin.core.times import format_time
+from tocsin.core.wildcards import subject_matches, takes
 from tocsin.engine.admission.dependencies import Partition
 from tocsin.resources.messages import suggestion
+from tocsin.runtime.delivery.made_events import firing_id_of
 from tocsin.runtime.delivery.pending import with_reply
 from tocsin.runtime.telemetry.history import fired_note
 
 _MOST_STEPS = 500
+# Of the events and firings by which a chain is followed into one Sensor.
+_MOST_LINKS = 100
 _INFERRED = "its steps have left the history, so this is pieced together from the bus and the Sensor as it is now"
 
 Found = tuple[Event, Message]
@@ -36,45 +42,93 @@ async def why(ask: Ask) -> AsyncGenerator[list[Line]]:
     if not (wanted or key):
         raise Refused(400, "give an event's ID or a key")
     yield ask.absences()
-    untraced: list[_Inquiry] = []
-    traced: list[Note] = []
-    for inquiry in [_Inquiry(ask, leader) for leader in ask.leaders()]:
-        if notes := await (inquiry.of_id(wanted) if wanted else inquiry.of_key(key)):
-            traced += notes
-            yield inquiry.steps(notes)
-        elif wanted:
-            untraced.append(inquiry)
+    chain = _Chain(ask)
+    for inquiry in chain.asked:
+        inquiry.notes = await (inquiry.of_ids({wanted}) if wanted else inquiry.of_key(key))
+    if wanted:
+        await chain.follow(wanted)
+    traced = [note for inquiry in chain.inquiries for note in inquiry.notes]
+    for inquiry in sorted(
+        (each for each in chain.inquiries if each.notes), key=lambda each: each.notes[0].time if wanted else 0
+    ):
+        yield inquiry.steps(inquiry.notes)
+    untraced = [inquiry for inquiry in chain.asked if wanted and not inquiry.notes]
     if traced:
         event = next((note.event for note in traced if note.event and note.event.id == wanted), None)
         untraced = [inquiry for inquiry in untraced if event and inquiry.reads(event)]
     try:
         found = await events.find(ask, wanted) if untraced else None
         # That one Sensor does not read an event is worth saying only if none does.
-        for inquiry in [inquiry for inquiry in untraced if found and inquiry.reads(found[0])] or untraced:
+        concerned = [each for each in untraced if found and (each.reads(found[0]) or each.made(found[0]))]
+        for inquiry in concerned or untraced:
             yield await inquiry.after_the_fact(wanted, found)
     except BusUnavailable as error:
         yield [{"notice": f"the bus is away, so only the history in memory was searched: {error}"}]
 
 
+class _Chain:
+    """The Sensors that were asked about, and the others of this process that an event's path may lead to."""
+
+    def __init__(self, ask: Ask) -> None:
+        self.inquiries = [_Inquiry(ask, leader, self) for leader in ask.leaders(of_all=True)]
+        self.asked = [each for each in self.inquiries if each.leader.runner in ask.sensors]
+
+    def makers(self, link: Link, namespace: str) -> list["_Inquiry"]:
+        return [each for each in self.inquiries if (each.namespace, each.name) == (namespace, link.source)]
+
+    def readers(self, link: Link, namespace: str) -> list["_Inquiry"]:
+        subject = (link.source, link.subject)
+        return [each for each in self.inquiries if each.namespace == namespace and subject in each.leader.view.subjects]
+
+    async def follow(self, wanted: str) -> None:
+        """From Sensor to Sensor: back to what began it, and on to all that came of it."""
+        work = deque(inquiry for inquiry in self.asked if inquiry.notes)
+        for inquiry in work:
+            inquiry.ids |= {wanted, firing_id_of(wanted)}
+        while work:
+            inquiry = work.popleft()
+            causes = filter(None, (link_of(note.event) for note in inquiry.notes if note.node.startswith("source/")))
+            leads = [(maker, link) for link in causes for maker in self.makers(link, inquiry.namespace)]
+            for _, link in made_in(inquiry.notes, inquiry.name, inquiry.leader.runner.spec):
+                leads += [(reader, link) for reader in self.readers(link, inquiry.namespace)]
+            grown: dict[_Inquiry, None] = {}
+            for other, link in leads:
+                if link.id not in other.ids and len(other.ids) < _MOST_LINKS:
+                    other.ids.add(link.id)
+                    grown[other] = None
+            for other in grown:
+                other.notes = await other.of_ids(other.ids) or other.notes
+                work.append(other)
+
+
 class _Inquiry:
-    def __init__(self, ask: Ask, leader: LedSensor) -> None:
-        self._ask, self._leader, self._view, self._spec = ask, leader, leader.view, leader.runner.spec
+    def __init__(self, ask: Ask, leader: LedSensor, chain: _Chain) -> None:
+        self._ask, self.leader, self._view, self._spec = ask, leader, leader.view, leader.runner.spec
+        self._chain = chain
+        self.namespace, self.name = leader.runner.identity.namespace, leader.runner.identity.name
+        # What it has been asked about, and what its history has on those.
+        self.ids: set[str] = set()
+        self.notes: list[Note] = []
 
     @cached_property
     def _ring(self) -> list[Note]:
         return list(self._view.notes)
 
     def reads(self, event: Event) -> bool:
-        return (event.source, event.subject) in self._view.subjects
+        return any(takes(subject, event) for subject in self._view.subjects)
 
-    async def of_id(self, wanted: str) -> list[Note]:
-        ids = {wanted}
+    def made(self, event: Event) -> bool:
+        return event.type == SENSOR_MADE and event.source == self.name
+
+    async def of_ids(self, wanted: set[str]) -> list[Note]:
+        wanted = wanted | set(map(firing_id_of, wanted))
+        ids = set(wanted)
         async for part in self._ask.slices(self._ring[::-1]):
-            ids = origins(ids, part)
+            ids = origins(ids | events_made_by(wanted, part) | firings_behind(wanted, part), part)
         notes = await self._trace(ids)
         # With only a firing's attempts left here, the recent firings tell more.
         only_attempts = all(note.firing and note.outcome != "fired" for note in notes)
-        return [] if only_attempts and any(note.firing == wanted for note in self._view.firing_notes) else notes
+        return [] if only_attempts and any(note.firing in wanted for note in self._view.firing_notes) else notes
 
     async def of_key(self, key: str) -> list[Note]:
         limit = self._ask.number("limit", 5, 100)
@@ -96,24 +150,42 @@ class _Inquiry:
 
     def steps(self, notes: list[Note], inferred: bool = False) -> list[Line]:
         read_nodes = {node for inputs in inputs_of(self._spec).values() for node in inputs}
+        made: dict[int, list[Link]] = {}
+        for note, link in made_in(notes, self.name, self._spec):
+            made.setdefault(id(note), []).append(link)
         lines = [
-            self._step(note, summary, inferred)
+            self._step(note, summary, inferred, made.get(id(note), ()))
             for note, summary in zip(notes, summaries(notes, read_nodes), strict=True)
-            if is_told(self._leader, note)
+            if is_told(self.leader, note)
         ]
         if len(lines) > _MOST_STEPS:
             return [{"notice": f"showing the last {_MOST_STEPS} of {len(lines):,} steps"}, *lines[-_MOST_STEPS:]]
         return lines
 
-    def _step(self, note: Note, summary: str, inferred: bool) -> Line:
-        return self._leader.line(**describe_note(note), summary=summary, inferred=inferred)
+    def _step(self, note: Note, summary: str, inferred: bool, made: Sequence[Link] = ()) -> Line:
+        """Each link says whether the steps at its other end are in this answer."""
+        chain, cause = self._chain, link_of(note.event) if note.node.startswith("source/") else None
+
+        def described(link: Link, others: list[_Inquiry]) -> Line:
+            return {**link._asdict(), "followed": any(link.id in other.ids and other.notes for other in others)}
+
+        return self.leader.line(
+            **describe_note(note),
+            summary=summary,
+            inferred=inferred,
+            published=[described(link, chain.readers(link, self.namespace)) for link in made],
+            madeBy=cause and described(cause, chain.makers(cause, self.namespace)),
+        )
 
     async def after_the_fact(self, wanted: str, found: Found | None) -> list[Line]:
+        if found and self.made(found[0]) and not self.reads(found[0]):
+            wanted = firing_id_of(found[0].id)
+            found = None
         if found and (cause := self._why_unread(*found)):
             event, message = found
             note = Note(message.arrival, f"source/{event.source}/{event.subject}", "unread", "", event, "", cause)
-            return [self._step(note, cause, False)] if self._leader.tells_unkeyed else []
-        notes = (self._tried_again(*found) if found else []) + await self._firings_of(wanted)
+            return [self._step(note, cause, False)] if self.leader.tells_unkeyed else []
+        notes = (self._tried_again(*found) if found else []) + await self._firings_of(found[0].id if found else wanted)
         lines = self.steps(notes, inferred=True)
         last = notes[-1] if notes else None
         if lines and last and last.outcome == "passed" and last.node.startswith("dependency/"):
@@ -123,6 +195,8 @@ class _Inquiry:
     def _why_unread(self, event: Event, message: Message) -> str:
         view, name = self._view, f"{event.source}/{event.subject}"
         if not self.reads(event):
+            if any(subject_matches(subject, (event.source, event.subject)) for subject in view.subjects):
+                return f"no dependency takes {name}: a Sensor made it, and no wildcard matches such an event"
             return f"no dependency takes {name}{suggestion(name, map('/'.join, view.subjects))}"
         if message.arrival < view.place.started:
             return f"it arrived before the Sensor's start, at {format_time(view.place.started)}"
@@ -135,16 +209,13 @@ class _Inquiry:
         return "it waits on the bus: the Sensor has not read that far yet"
 
     def _tried_again(self, event: Event, message: Message) -> list[Note]:
-        arrival, partition = message.arrival, Partition(self._leader.runner.identity.partition, self._spec.partitions)
-        tried = [
-            note
-            for dependency in self._spec.dependencies
-            if (dependency.event_source_name, dependency.event_name) == (event.source, event.subject)
-            for note in events.Trial(dependency).of(event, arrival)
-        ]
-        notes = [Note(arrival, f"source/{event.source}/{event.subject}", "passed", "", event)]
-        notes += [note for note in tried if partition.owns(note.key)]
-        for key in dict.fromkeys(note.key for note in notes[1:] if note.outcome == "passed"):
+        arrival, partition = message.arrival, Partition(self.leader.runner.identity.partition, self._spec.partitions)
+        takers = [node for node in self._spec.plan.dependencies if takes(node.origins[0].subject, event)]
+        tried = [note for node in takers for note in events.Trial(node.spec).of(event, arrival)]
+        tried = [note for note in tried if partition.owns(note.key)]
+        sources = dict.fromkeys(node.inputs[0] for node in takers)
+        notes = [*(Note(arrival, source, "passed", "", event) for source in sources), *tried]
+        for key in dict.fromkeys(note.key for note in tried if note.outcome == "passed"):
             state = self._view.inspect(key) or {"held": {}, "waiting": []}
             for node, held in state["held"].items():
                 if any(each["id"] == event.id for each in held.values()):
@@ -169,7 +240,7 @@ class _Inquiry:
             for pending in part:
                 if needle in pending.entry and is_new_match(firing := pending.firing()):
                     notes += pending.notes(firing)
-        async with aclosing(kept_by(self._ask, self._leader.runner)) as failures:
+        async with aclosing(kept_by(self._ask, self.leader.runner)) as failures:
             async for failure in failures:
                 if is_new_match(failure.firing):
                     notes.append(fired := fired_note(failure.firing))

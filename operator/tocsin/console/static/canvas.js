@@ -65,6 +65,7 @@ function layOut(cy) {
 
 function carried(resource, { input, target }) {
   const { kind } = resource.nodes.get(target);
+  if (kind === "published") return resource.published(resource.nodes.get(target), input);
   if (kind === "dead-letter") return resource.delivery(input).givenUp;
   return kind === "step" ? resource.of(target).received : resource.of(input).passed;
 }

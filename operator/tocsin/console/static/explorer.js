@@ -7,6 +7,7 @@ import { go, link, refreshLinks } from "./route.js";
 const KEYS_SHOWN = 50;
 const GROUPS = [
   ["Sources", "source"], ["Dependencies", "dependency"], ["Rules", "rule", "join", "step"], ["Triggers", "trigger", "dead-letter"],
+  ["Published", "published"],
 ];
 
 function showTree(resource, signal) {

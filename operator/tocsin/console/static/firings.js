@@ -65,6 +65,7 @@ export function failedView(resource, signal) {
     ...identity(firing),
     [
       el("div", sentence(firing.error)),
+      firing.reply && el("details.data", el("summary", `Reply: ${firing.reply.slice(0, 200)}`), el("pre", firing.reply)),
       el("div.count", `Attempts: ${firing.attempts}. Outcome: ${firing.outcome}.`),
       Object.entries(firing.events).map(([name, event]) => data(event, `${name}: `)),
     ],

@@ -4,7 +4,7 @@ import { $, colour } from "./dom.js";
 
 const SIZE = { width: 160, height: 120 };
 const MARGIN = 8;
-const TONES = { join: "rule", step: "rule", "dead-letter": "bad" };
+const TONES = { join: "rule", step: "rule", "dead-letter": "bad", published: "source" };
 
 /** Gives the function that draws it. */
 export function minimap(cy, resource, signal) {

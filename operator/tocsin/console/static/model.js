@@ -55,6 +55,11 @@ export class Resource extends EventTarget {
   }
 
   of(id, counts = this.counts) {
+    const node = this.nodes.get(id);
+    if (node?.kind === "published") {
+      const made = sum(node.inputs.map((input) => this.published(node, input, counts)));
+      return { ...NO_COUNTS, received: made, passed: made };
+    }
     const own = counts[id] ?? NO_COUNTS;
     if (!("succeeded" in own)) return own;
     return { received: own.succeeded + own.givenUp, passed: own.succeeded, dropped: {}, ...own };
@@ -65,8 +70,14 @@ export class Resource extends EventTarget {
   }
 
   /** The counts of a trigger's or a dead letter's attempts. */
-  delivery(id) {
-    return this.counts[id.replace(/^trigger\//, "action/")] ?? { pending: 0, succeeded: 0, failedAttempts: 0, givenUp: 0 };
+  delivery(id, counts = this.counts) {
+    return counts[id.replace(/^trigger\//, "action/")] ?? { pending: 0, succeeded: 0, failedAttempts: 0, givenUp: 0 };
+  }
+
+  /** How many of a published event one trigger has made. A result is published after a failure too. */
+  published(node, input, counts = this.counts) {
+    const { succeeded, givenUp } = this.delivery(input, counts);
+    return succeeded + (node.results.includes(input) ? givenUp : 0);
   }
 
   ofKind(...kinds) {

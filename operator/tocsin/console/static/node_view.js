@@ -54,6 +54,15 @@ function liveState(resource, node, signal) {
   return element;
 }
 
+const settings = (node) => [el("h3", "Settings"), node.settings ? facts(node.settings) : empty("What publishes it runs in another process.")];
+
+/** Links to the same event in the graphs of the Sensor that makes it, or of those that read it. */
+function otherEnds({ query }, node) {
+  const to = (kind) => (name) => el("li", link("a.name", { ...query, resource: `sensor/${name}`, node: `${kind}/${node.label}` }, `sensor/${name}`));
+  if (node.madeBy) return [el("h3", "Made by"), el("ul.notes", to("published")(node.madeBy))];
+  return [el("h3", "Read by"), node.readers.length ? el("ul.notes", node.readers.map(to("source"))) : empty("No Sensor in this process reads it.")];
+}
+
 export function nodeView(resource, id, signal) {
   const node = resource.nodes.get(id);
   if (!node) return [el("h2", id), empty(`This is no part of ${resource.name}.`)];
@@ -66,14 +75,13 @@ export function nodeView(resource, id, signal) {
     [node.kind === "trigger" ? "Fired" : "Passed", "accent", (then) => resource.of(id, then).passed],
     ["Dropped", "warn", (then) => resource.dropped(id, then)],
   ];
-  const kind = node.kind === "step" ? `Step of the rule ${node.rule}` : sentence(node.kind.replace("-", " "));
+  const kind = node.kind === "step" ? `Step of the rule ${node.rule}` : sentence(node.kind.replace("-", " ").replace("published", "published event"));
   return [
     el("h2", el("small", kind), node.label),
     counts,
     rateChart(resource, series, signal),
     drops,
-    el("h3", "Settings"),
-    node.settings ? facts(node.settings) : empty("Its EventSource runs in another process."),
+    node.madeBy || node.readers ? otherEnds(resource, node) : settings(node),
     liveNotes(resource, { node: id }, { key: true, id: true, data: true }, signal),
     liveState(resource, node, signal),
   ];

@@ -16,15 +16,15 @@ export function toneOf({ outcome, reason }) {
   return TONES[outcome] ?? "plain";
 }
 
-/** `parts` says which of the node, the key, the ID and the data to show. */
+/** `parts` says which of the node, the key, the ID and the data to show, and `of` which resource if not this one. */
 export function noteRow(note, parts) {
   const id = note.firing || note.event?.id;
   const head = el(
     "div.head",
     time(note.time),
     pill(toneOf(note), note.reason || note.outcome),
-    parts.node && link("a.name", { node: note.node }, note.node),
-    parts.key && note.key && link("a.name", { key: note.key }, note.key),
+    parts.node && link("a.name", { ...parts.of, node: note.node }, note.node),
+    parts.key && note.key && link("a.name", { ...parts.of, key: note.key }, note.key),
     parts.id && id ? link("a.name", { why: id }, el("code", id.length > 18 ? `${id.slice(0, 8)}…` : id)) : el("span"),
   );
   return el("li", head, note.detail && el("div", note.detail), parts.data && note.event && data(note.event));
@@ -33,7 +33,10 @@ export function noteRow(note, parts) {
 /** Newest first. `taken` is given every note that is fetched, shown or not. */
 export function liveNotes(resource, query, parts, signal, taken = () => {}) {
   const [list, remark] = [el("ul.notes"), el("div", empty("Loading…"))];
-  const read = (resource.isSensor ? noteReader : busReader)({ ...resource.query, limit: ROWS_KEPT, ...query }, signal);
+  // What a Sensor publishes is on the bus, and not in its history.
+  const published = query.node?.startsWith("published/") && { node: query.node.replace("published/", "source/") };
+  const reader = resource.isSensor && !published ? noteReader : busReader;
+  const read = reader({ ...resource.query, limit: ROWS_KEPT, ...query, ...published }, signal);
   let unshown = [];
   const refresh = async () => {
     const { notes, missed } = await read();

@@ -2,6 +2,9 @@
 
 from tocsin.controller.names import Key
 
+# In place of a name: every resource of that kind in the namespace.
+EVERY_NAME = "*"
+
 
 class Directory:
     def __init__(self) -> None:
@@ -22,5 +25,9 @@ class Directory:
         """Call it before reading them, so that no change falls between the two."""
         self._reads[reader] = others
 
+    def add_reads(self, reader: Key, others: set[Key]) -> None:
+        self._reads.setdefault(reader, set()).update(others)
+
     def readers_of(self, key: Key) -> list[Key]:
-        return [reader for reader, others in self._reads.items() if key in others]
+        every = key._replace(name=EVERY_NAME)
+        return [reader for reader, others in self._reads.items() if key in others or every in others]

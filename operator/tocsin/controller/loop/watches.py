@@ -24,11 +24,10 @@ def watches_for(queue: WorkQueue, directory: Directory) -> list[Watch]:
     def resource_changed(document: Manifest, deleted: bool) -> None:
         key = Key(document["kind"], document["metadata"]["namespace"], document["metadata"]["name"])
         queue.add(key, None if deleted else version_of(document))
-        if key.kind != "Sensor":
-            # Sensors read an EventSource's spec only.
-            version = version_of(document) if key.kind == "EventBus" else spec_version_of(document)
-            for reader in directory.readers_of(key):
-                queue.add(reader, None if deleted else version)
+        # Sensors read only the spec of an EventSource, or of another Sensor.
+        version = version_of(document) if key.kind == "EventBus" else spec_version_of(document)
+        for reader in directory.readers_of(key):
+            queue.add(reader, None if deleted else version)
 
     def child_changed(document: Manifest, deleted: bool) -> None:
         if key := key_of_child(document):

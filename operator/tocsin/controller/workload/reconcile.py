@@ -1,6 +1,5 @@
 """One pass over an EventSource or Sensor."""
 
-import asyncio
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -8,7 +7,7 @@ from pydantic import ValidationError
 
 from tocsin.bus.address import BusAddress
 from tocsin.clients.kubernetes import Kubernetes
-from tocsin.controller.children import KINDS, Children, spec_version_of, version_of
+from tocsin.controller.children import KINDS, Children, version_of
 from tocsin.controller.loop.directory import Directory
 from tocsin.controller.names import Key, Manifest
 from tocsin.controller.references import References
@@ -19,8 +18,8 @@ from tocsin.controller.status.losses import with_losses
 from tocsin.controller.status.reports import Reporter, Reports, status_figures, targets_of
 from tocsin.controller.workload import objects as workload_objects
 from tocsin.controller.workload.objects import Workload
+from tocsin.controller.workload.publishers import Publishers
 from tocsin.controller.workload.status import Observation, verdict_of, warnings_of
-from tocsin.core.status import Problem
 from tocsin.resources.models.sensor import Sensor
 
 _OWNED = {
@@ -58,8 +57,8 @@ class Workloads:
 
     async def _deploy(self, resource: Workload, children: Children, reports: Reports) -> Findings:
         key = children.owner.key
-        bus_key, events = Key("EventBus", key.namespace, resource.spec.bus_name), _events_read(resource)
-        self._directory.set_reads(key, {bus_key, *(Key("EventSource", key.namespace, name) for name in events)})
+        bus_key = Key("EventBus", key.namespace, resource.spec.bus_name)
+        self._directory.set_reads(key, {bus_key})
         address, bus_trouble = await self._find_bus(bus_key, children)
         desired = workload_objects.desired(resource, children.owner, address, self._settings)
         await children.apply(desired)
@@ -74,7 +73,9 @@ class Workloads:
             missing=await self._references.check(key, workload_objects.mounted(resource, address)),
             bus_trouble=bus_trouble,
         )
-        warnings = [*warnings_of(seen), *await self._unknown_events(events, children)]
+        warnings = list(warnings_of(seen))
+        if isinstance(resource, Sensor):
+            warnings += await Publishers(self._api, self._directory, children).warnings(resource)
         return Findings(verdict_of(seen), deployed=True, warnings=warnings)
 
     async def _find_bus(self, key: Key, children: Children) -> tuple[BusAddress, str]:
@@ -90,28 +91,6 @@ class Workloads:
         except ValidationError:
             raise Blocked(waiting(Reason.EVENT_BUS_NOT_READY, trouble)) from None
         return address, "" if ready.get("status") == "True" else trouble
-
-    async def _unknown_events(self, events: dict[str, set[str]], children: Children) -> list[Problem]:
-        """Only warnings: anything may publish on a bus, such as an EventSource of Argo Events'."""
-        namespace, messages = children.owner.key.namespace, []
-        sources = await asyncio.gather(*(self._api.find(KINDS["EventSource"], namespace, name) for name in events))
-        for (name, wanted), source in zip(events.items(), sources, strict=True):
-            if source is None:
-                messages.append(f"there is no EventSource {name} in this namespace")
-                continue
-            children.seen.add(spec_version_of(source))
-            known = {event for block in source["spec"].values() if isinstance(block, dict) for event in block}
-            messages += [f"EventSource {name} has no event {event}" for event in sorted(wanted - known)]
-        return [Problem(Reason.EVENT_SOURCE_NOT_FOUND, message) for message in messages]
-
-
-def _events_read(resource: Workload) -> dict[str, set[str]]:
-    events: dict[str, set[str]] = {}
-    for dependency in resource.spec.dependencies if isinstance(resource, Sensor) else ():
-        # No EventSource can have a name with a slash, and the API would not take it.
-        if "/" not in dependency.event_source_name:
-            events.setdefault(dependency.event_source_name, set()).add(dependency.event_name)
-    return events
 
 
 async def _stop(children: Children) -> None:

@@ -57,8 +57,20 @@ class Recording:
     def __iter__(self) -> Iterator[tuple[Event, Micros]]:
         """Each event and its arrival, which never runs backwards."""
         latest = None
+        # A recording of a chain holds what its Sensors emitted then, and the run emits that again.
+        remade = {
+            (sensor.metadata.name, emit.event_name)
+            for sensor in self._manifests.sensors
+            for trigger in sensor.spec.triggers
+            if (emit := trigger.template.emit)
+        }
         with self._open() as stream:
             for line, event in self._plain(stream, self._subject) if self._subject else self._cloud_events(stream):
+                if remade and (event.source, event.subject) in remade and not self._subject:
+                    self._odd(
+                        "remade", line, "a Sensor of this run emits this event itself, so the line is passed over"
+                    )
+                    continue
                 if latest is None or event.time >= latest:
                     latest = event.time
                 elif not self._subject:

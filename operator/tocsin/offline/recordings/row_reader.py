@@ -9,6 +9,7 @@ from tocsin.core.event import Event
 from tocsin.core.note import Note
 from tocsin.core.spec import walk
 from tocsin.core.times import Micros, parse_time
+from tocsin.core.wildcards import subject_matches
 from tocsin.engine.admission.dependencies import DependencyNode, Partition
 from tocsin.engine.spec.model import TIME_NAMES, Dependency
 from tocsin.languages.cel import compile_cel
@@ -24,10 +25,11 @@ _MEMBER = re.compile(r"""\.(\w+)|\[["']([^"']+)""")
 class RowReader:
     def __init__(self, sensors: Sequence[Sensor], subject: tuple[str, str]) -> None:
         readers = [(sensor, dependency) for sensor in sensors for dependency in sensor.spec.dependencies]
-        subjects = [f"{dependency.event_source_name}/{dependency.event_name}" for _, dependency in readers]
-        if (name := "/".join(subject)) not in subjects:
-            raise TocsinError(f"no dependency reads {name}{suggestion(name, set(subjects))}")
-        readers = [reader for reader, read in zip(readers, subjects, strict=True) if read == name]
+        subjects = [(dependency.event_source_name, dependency.event_name) for _, dependency in readers]
+        readers = [reader for reader, read in zip(readers, subjects, strict=True) if subject_matches(read, subject)]
+        if not readers:
+            name = "/".join(subject)
+            raise TocsinError(f"no dependency reads {name}{suggestion(name, set(map('/'.join, subjects)))}")
         self._drops: deque[Note] = deque(maxlen=1)
         self._clocks = [self._clock(dependency) for _, dependency in readers if dependency.time]
         self.fields = {field for sensor, _ in readers for field in _fields_read(sensor)}

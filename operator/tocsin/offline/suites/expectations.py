@@ -7,7 +7,7 @@ from tocsin.core.event import Json
 from tocsin.core.printable import brief, printable
 from tocsin.core.spec import FieldPath, format_path
 from tocsin.core.times import Micros, format_duration, format_time
-from tocsin.offline.player import Fired
+from tocsin.offline.outcomes import Course, Fired
 from tocsin.offline.rendering import events_of
 from tocsin.offline.suites.suite import Expected, resolve
 from tocsin.resources.messages import suggestion
@@ -73,12 +73,27 @@ def _mismatches(want: Expected, actual: Fired, start: Micros) -> Iterator[str]:
         yield from _compare(want.events, {name: event.data for name, event in firing.events.items()}, ("events",))
     error = actual.record.get("error")
     if error and (want.error is None or want.error not in error):
-        yield f"its parameters failed: {printable(error)}"
+        yield f"{'it is not run' if actual.course.refusal else 'its parameters failed'}: {printable(error)}"
     elif want.error is not None and not error:
         yield f"error: expected {brief(want.error)}, but its parameters worked"
     for name in ("payload", "resource", "template"):
         if name in want.model_fields_set:
             yield from _compare(getattr(want, name), actual.record[name], (name,))
+    yield from _delivery_mismatches(want, actual.course, start)
+
+
+def _delivery_mismatches(want: Expected, course: Course, start: Micros) -> Iterator[str]:
+    wanted = [resolve(each, start) for each in want.attempts] if isinstance(want.attempts, list) else want.attempts
+    if wanted not in (None, len(course.attempts), course.attempts):
+        times = ", ".join(_moment(time, start) for time in course.attempts[:_MOST_LISTED])
+        expected = f"[{', '.join(want.attempts)}]" if isinstance(want.attempts, list) else want.attempts
+        yield f"attempts: expected {expected}, got {len(course.attempts)}, at [{times}]"
+    if want.outcome not in (None, course.outcome):
+        cause = f" ({printable(course.failure)})" if course.failure and course.outcome != "succeeded" else ""
+        hint = ": a later until lets it go on" if course.outcome == "pending" else ""
+        yield f"outcome: expected {want.outcome}, got {course.outcome}{cause}{hint}"
+    if want.failure is not None and (not course.failure or want.failure not in course.failure):
+        yield f"failure: expected {brief(want.failure)}, got {brief(course.failure) if course.failure else 'none'}"
 
 
 def _compare(want: Json, got: Json, path: FieldPath) -> Iterator[str]:

@@ -10,10 +10,13 @@ from tocsin.core.errors import TocsinError
 from tocsin.core.event import Event
 from tocsin.core.spec import Fault, FieldPath
 from tocsin.core.times import Micros, parse_time
+from tocsin.core.wildcards import Subject, has_wildcard, subject_matches
 from tocsin.languages.documents import Document, read_documents
-from tocsin.offline.player import Fired, Noted, Outcome, Player, event_type
+from tocsin.offline.outcomes import Fired, Noted, Outcome
+from tocsin.offline.player import Player, event_type
 from tocsin.offline.rendering import explanation
 from tocsin.offline.suites.expectations import differences
+from tocsin.offline.suites.scripts import Scripts
 from tocsin.offline.suites.suite import Case, Step, Suite, resolve
 from tocsin.resources.loading.manifests import TEST_SUFFIXES, Manifests, load, read_text
 from tocsin.resources.loading.validation import check_as
@@ -120,7 +123,19 @@ class _CaseRun:
         for source in manifests.sources:
             for _, name, _ in source.spec.entries():
                 self._subjects[f"{source.metadata.name}/{name}"] = {(source.metadata.name, name)}
+        for sensor in manifests.sensors:
+            for name in sensor.spec.published():
+                self._subjects[f"{sensor.metadata.name}/{name}"] = {(sensor.metadata.name, name)}
         self._times = list(self._step_times())
+        self._scripts = Scripts(case, manifests.sensors)
+
+    def _meanings(self, event: str) -> set[Subject]:
+        """Of a step's `event`."""
+        if event in self._subjects:
+            return self._subjects[event]
+        source, _, name = event.partition("/")
+        patterns = (pattern for subjects in self._subjects.values() for pattern in subjects)
+        return {(source, name)} if name and any(subject_matches(each, (source, name)) for each in patterns) else set()
 
     def _step_times(self) -> Iterator[Micros]:
         now = self._start
@@ -132,21 +147,20 @@ class _CaseRun:
     def faults(self) -> Iterator[Fault]:
         for index, step in enumerate(self._case.steps):
             path = (*self._path, "steps", index)
-            if step.event and step.event not in self._subjects:
+            meanings = self._meanings(step.event)
+            if step.event and not meanings:
                 yield Fault(
                     (*path, "event"), f"no dependency reads {step.event}{suggestion(step.event, self._subjects)}"
                 )
-            elif step.event and len(self._subjects[step.event]) > 1:
+            elif len(meanings) > 1:
                 yield Fault((*path, "event"), f"several Sensors have a {step.event}: write SOURCE/EVENT")
+            elif pattern := next(filter(has_wildcard, meanings), None):
+                yield Fault((*path, "event"), f"write SOURCE/EVENT, with names that {'/'.join(pattern)} matches")
             if self._times[index] < (self._times[index - 1] if index else self._start):
                 yield Fault((*path, "at"), "is earlier than the step before it, or the start: list steps in time order")
         if self._case.until and resolve(self._case.until, self._start) < max(self._times, default=self._start):
             yield Fault((*self._path, "until"), "is before the last step")
-        triggers = {trigger.template.name for sensor in self._manifests.sensors for trigger in sensor.spec.triggers}
-        for index, expected in enumerate(self._case.expect):
-            if expected.trigger not in triggers:
-                message = f"there is no trigger {expected.trigger}{suggestion(expected.trigger, triggers)}"
-                yield Fault((*self._path, "expect", index, "trigger"), message)
+        yield from (Fault((*self._path, *fault.path), fault.message) for fault in self._scripts.faults())
 
     def failures(self) -> list[str]:
         fired: list[Fired] = []
@@ -160,13 +174,15 @@ class _CaseRun:
         for index, text in found:
             place = self._document.locate(Fault((*self._path, "expect", *([] if index is None else [index])), text))
             report.append(f"{place.file}:{place.line}: {text}")
+        if any(text.startswith("missing") for _, text in found):
+            report += self._scripts.hints(fired)
         if drops and any(text.startswith("missing") for _, text in found):
             several = len(self._manifests.sensors) > 1
             report.append("the last events dropped:" + "".join(f"\n  {explanation(drop, several)}" for drop in drops))
         return report
 
     def _play(self) -> Iterator[Outcome]:
-        player = Player(self._manifests, self._start, explain=True, restartable=True)
+        player = Player(self._manifests, self._start, explain=True, restartable=True, scripts=self._scripts.by_sensor)
         timeline = sorted(
             (self._times[index] + repeat * step.every, index, repeat)
             for index, step in enumerate(self._case.steps)
@@ -178,7 +194,7 @@ class _CaseRun:
         yield from player.finish(resolve(self._case.until, self._start) if self._case.until else player.now)
 
     def _event(self, step: Step, at: Micros, index: int, repeat: int) -> Event:
-        [(source, name)] = self._subjects[step.event]
+        [(source, name)] = self._meanings(step.event)
         own_id = f"step-{index + 1}" + (f".{repeat + 1}" if step.times > 1 else "")
         return Event(
             step.id or own_id, source, name, step.type or event_type(self._manifests, source, name), at, step.data

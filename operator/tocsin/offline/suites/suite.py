@@ -1,13 +1,14 @@
 """The format of NAME.test.yaml: timed events in, firings expected."""
 
 from collections.abc import Iterator
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
 
 from tocsin.core.event import Json
 from tocsin.core.spec import Duration, Fault, Spec
 from tocsin.core.times import SECOND, Micros, parse_duration, parse_time
+from tocsin.offline.replies import Reply
 
 DEFAULT_START = "2026-01-05T00:00:00Z"
 
@@ -31,10 +32,17 @@ def _key(value: object) -> object:
     return str(value) if type(value) is int else value
 
 
+def _attempts(value: object) -> object:
+    if type(value) is not int and not isinstance(value, list):
+        raise ValueError("must be a number of attempts, or a list of their times")
+    return [_moment(each) for each in value] if isinstance(value, list) else value
+
+
 _TEXT_OR_INTEGER = WithJsonSchema({"x-kubernetes-int-or-string": True})
 Moment = Annotated[str, BeforeValidator(_moment), _TEXT_OR_INTEGER]
 Name = Annotated[str, BeforeValidator(_key), _TEXT_OR_INTEGER]
 Time = Annotated[str, AfterValidator(_time)]
+Attempts = Annotated[int | list[Moment], BeforeValidator(_attempts)]
 
 
 class Step(Spec):
@@ -62,7 +70,7 @@ class Step(Spec):
 class Expected(Spec):
     """A firing. Only what is given is compared, and a map may have more fields than are given."""
 
-    trigger: str = Field(description="The trigger's name.")
+    trigger: str = Field(description="The trigger's name, or a dead letter's.")
     at: Moment | None = Field(None, description="When it fires: since the start, or a full time.")
     key: Name | None = Field(None, description="Its key.")
     sensor: str | None = Field(None, description="The Sensor's name, if several have such a trigger.")
@@ -70,7 +78,12 @@ class Expected(Spec):
     payload: Json = Field(None, description="The document that the trigger would send.")
     resource: Json = Field(None, description="The Kubernetes object that the trigger would send.")
     template: dict[str, Any] | None = Field(None, description="The trigger's template, with parameters applied.")
-    error: str | None = Field(None, description="Part of the message, if the parameters are expected to fail.")
+    error: str | None = Field(None, description="Part of the message, if its parameters or limits.hops are to fail it.")
+    attempts: Attempts | None = Field(None, description="How many attempts it gets, or when each begins.")
+    outcome: Literal["succeeded", "failed", "unknown", "pending"] | None = Field(
+        None, description="How its delivery has ended by the end of the test."
+    )
+    failure: str | None = Field(None, description="Part of the error of its last failed attempt.")
     times: int = Field(1, ge=1, le=1_000_000, description="How many such firings there are.")
 
 
@@ -79,6 +92,9 @@ class Case(Spec):
 
     name: str = Field(min_length=1, description="What the test shows.")
     start: Time | None = Field(None, description="When its clock starts, in place of the file's start.")
+    replies: dict[str, Annotated[list[Reply], Field(min_length=1)]] = Field(
+        {}, description="By a trigger's name, or SENSOR/TRIGGER: what its attempts meet, in turn. The last one repeats."
+    )
     steps: list[Step] = Field([], description="What happens, in order.")
     until: Moment | None = Field(None, description="How far the clock runs. By default, to the last step.")
     expect: list[Expected] = Field(description="Every firing, in any order. [] means that nothing fires.")

@@ -1,7 +1,8 @@
 """Warns of a path that can never match, since the source that a dependency reads puts no such field in its data."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 from tocsin.core.spec import Fault, FieldPath, Spec, walk
 from tocsin.engine.admission.data_filter import DataFilter
@@ -11,6 +12,7 @@ from tocsin.languages.parameters import ParameterSource
 from tocsin.resources.messages import suggestion
 from tocsin.resources.models.sensor import Sensor
 from tocsin.sources.base import Source
+from tocsin.triggers.answers import RESULT_FIELDS
 
 # Any of them may have metadata too. A type that is not listed, such as slack, can give any field.
 DATA_FIELDS = {
@@ -40,6 +42,7 @@ DATA_FIELDS = {
     **dict.fromkeys(("jetstream", "nats"), "body header subject"),
     **dict.fromkeys(("bitbucket", "bitbucketserver", "gerrit", "github", "gitlab"), "body headers"),
 }
+_IN_A_RESULT = ("outcome", "trigger", "firing", "key", "attempts", "error", "events", "result", "truncated")
 _OVER_HTTP = ("webhook", "http", "bitbucket", "bitbucketserver", "gerrit", "github", "gitlab", "sns")
 
 # Each gives the first two names that are read, where they are plain ones.
@@ -50,13 +53,23 @@ _IN_CEL = re.compile(r"(?<![\w.\"'])data\.(\w+)\b(?!\()(?:\.(\w+)\b(?!\())?")
 
 def unmatchable_paths(sensor: Sensor, index: int, kind: str, entry: Source) -> Iterator[Fault]:
     """Those that read the dependency at `index`, whose events come from this entry."""
+    if kind in DATA_FIELDS:
+        yield from _unmatchable(sensor, index, partial(_why_never, kind, entry))
+
+
+def unmatchable_result_paths(sensor: Sensor, index: int, kind: str) -> Iterator[Fault]:
+    """The same, for a dependency on the result of a trigger of this type."""
+    return _unmatchable(sensor, index, partial(_why_never_in_result, kind))
+
+
+def _unmatchable(sensor: Sensor, index: int, why_never: Callable[[str, str], str | None]) -> Iterator[Fault]:
     dependency = sensor.spec.dependencies[index]
-    if kind not in DATA_FIELDS or (dependency.transform and (dependency.transform.jq or dependency.transform.script)):
+    if dependency.split or (dependency.transform and (dependency.transform.jq or dependency.transform.script)):
         return
     parts = [*walk(dependency, ("spec", "dependencies", index)), *walk(sensor.spec.triggers, ("spec", "triggers"))]
     for path, part in parts:
         for field, names in _names_read(part, dependency.name):
-            if fault := _why_never(kind, entry, *names):
+            if fault := why_never(*names):
                 yield Fault((*path, *field), f"can never match: {fault}", warning=True)
 
 
@@ -70,6 +83,17 @@ def _names_read(part: Spec, dependency: str) -> Iterator[tuple[FieldPath, tuple[
         texts = [("dataKey", _IN_PATH, part.data_key), ("dataTemplate", _IN_TEMPLATE, part.data_template)]
     for field, pattern, text in texts:
         yield from (((field,), names) for names in dict.fromkeys(pattern.findall(text or "")))
+
+
+def _why_never_in_result(kind: str, first: str, second: str) -> str | None:
+    fields = RESULT_FIELDS.get(kind, ())
+    if first not in _IN_A_RESULT:
+        hint = f": write result.{first}" if first in fields else suggestion(first, _IN_A_RESULT)
+        return f"the data of a result event has no {first}{hint}"
+    if first != "result" or not second or second in fields:
+        return None
+    hint = suggestion(second, fields) or ": it is null, and only outcome and error say how the firing ended"
+    return f"the result of a {kind} trigger has no {second}{hint}"
 
 
 def _why_never(kind: str, entry: Source, first: str, second: str) -> str | None:

@@ -9,7 +9,7 @@ from tocsin.core.errors import MissingReference, TocsinError
 from tocsin.core.interfaces import Secrets
 from tocsin.core.spec import Fault, references
 from tocsin.languages.documents import Document, Problem, read_documents
-from tocsin.resources.loading.data_paths import unmatchable_paths
+from tocsin.resources.loading.links import Links
 from tocsin.resources.loading.local_secrets import STORED_KINDS, StoredValues, read_values
 from tocsin.resources.loading.validation import KINDS, check
 from tocsin.resources.messages import kind_of, nearest, suggestion
@@ -98,6 +98,7 @@ class _Loader:
         self._order: dict[str, int] = {}
         # By kind, namespace and name. A resource with faults is None: it is at hand, but cannot be looked into.
         self._resources: dict[tuple[str, str, str], tuple[Document, Resource | None]] = {}
+        self._links: dict[str, Links] = {}
 
     def read_path(self, path: str) -> None:
         self._order.setdefault(path, len(self._order))
@@ -214,28 +215,12 @@ class _Loader:
             message = f"EventBus {bus} is not among the manifests{suggestion(bus, buses)}"
             yield Fault(("spec", "eventBusName"), message, warning=True)
         if isinstance(resource, Sensor):
-            yield from _missing_events(resource, self._named("EventSource", namespace))
+            if namespace not in self._links:
+                self._links[namespace] = Links(self._named("EventSource", namespace), self._named("Sensor", namespace))
+            yield from self._links[namespace].faults(resource)
 
     def _named(self, kind: str, namespace: str) -> dict[str, Resource | None]:
         return {key[2]: resource for key, (_, resource) in self._resources.items() if key[:2] == (kind, namespace)}
-
-
-def _missing_events(sensor: Sensor, sources: dict[str, Resource | None]) -> Iterator[Fault]:
-    for index, dependency in enumerate(sensor.spec.dependencies):
-        path, name, event = ("spec", "dependencies", index), dependency.event_source_name, dependency.event_name
-        if name not in sources:
-            message = f"EventSource {name} is not among the manifests{suggestion(name, sources)}"
-            yield Fault((*path, "eventSourceName"), message, warning=True)
-        elif isinstance(source := sources[name], EventSource):
-            events = {found: (kind, entry) for kind, found, entry in source.spec.entries()}
-            if event in events:
-                yield from unmatchable_paths(sensor, index, *events[event])
-            else:
-                message = f"EventSource {name} has no event {event}{suggestion(event, events)}"
-                yield Fault((*path, "eventName"), message, warning=True)
-            if source.spec.bus_name != sensor.spec.bus_name:
-                message = f"{name} publishes on EventBus {source.spec.bus_name}, which this Sensor does not read"
-                yield Fault((*path, "eventSourceName"), message, warning=True)
 
 
 def _is_meant_for_tocsin(kind: str, version: str) -> bool:

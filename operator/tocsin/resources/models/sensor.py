@@ -17,6 +17,8 @@ from tocsin.resources.models.pod import Workload
 from tocsin.resources.models.sizes import MIB, Size
 from tocsin.resources.models.trigger import FAILURE, Trigger
 
+DEFAULT_CONCURRENCY = 64
+
 
 class SnapshotEvery(Spec):
     """A snapshot is written when either figure is reached."""
@@ -77,11 +79,16 @@ class SensorSpec(Logic, Workload):
     def trigger_conditions(self) -> Sequence[TriggerConditions]:
         return [trigger.template for trigger in self.triggers]
 
+    def widths(self, trigger: Trigger) -> tuple[int, int]:
+        """How many of its firings may run at once: without a key, and with one."""
+        if trigger.concurrency:
+            return trigger.concurrency, trigger.concurrency
+        in_order = trigger.at_least_once or self.reads_rule(trigger.template.name)
+        return 1 if in_order else DEFAULT_CONCURRENCY, DEFAULT_CONCURRENCY
+
     def published(self) -> set[str]:
         """The names of the events that it makes."""
-        dead_letters = [each.dlq_trigger.template.emit for each in self.triggers if each.dlq_trigger]
-        own = {name for trigger in self.triggers for name in trigger.publishes}
-        return own | {emit.event_name for emit in dead_letters if emit}
+        return {name for trigger in self.triggers for _, name in trigger.publications()}
 
     def faults(self) -> Iterator[Fault]:
         yield from super().faults()

@@ -16,8 +16,9 @@ from tocsin.engine.spec.model import TriggerConditions
 from tocsin.languages.parameters import Parameter
 from tocsin.resources.models.base import subject_faults
 from tocsin.resources.models.sizes import Size
+from tocsin.triggers.answers import WITH_STATUS
 from tocsin.triggers.framework.editing import trigger_faults
-from tocsin.triggers.framework.policy import Policy
+from tocsin.triggers.framework.policy import Policy, is_success
 from tocsin.triggers.registry import Actions
 
 # The extra event that a dlqTrigger gets.
@@ -111,6 +112,15 @@ class Trigger(Spec):
         """The names of the events that it makes, apart from its dead letter's."""
         return tuple(block.event_name for block in (self.template.emit, self.result) if block)
 
+    def publications(self) -> Iterator[tuple[FieldPath, str]]:
+        """Each event that it or its dead letter makes: where its name is written, and that name."""
+        if emit := self.template.emit:
+            yield ("template", "emit", "eventName"), emit.event_name
+        if self.result:
+            yield ("result", "eventName"), self.result.event_name
+        if self.dlq_trigger and (emit := self.dlq_trigger.template.emit):
+            yield ("dlqTrigger", "template", "emit", "eventName"), emit.event_name
+
     def wait_after(self, attempt: int, failure: ActionFailed, draw: float) -> float | None:
         """Seconds until the next attempt, or None if there is none. `draw` is a random number in [0, 1)."""
         retry = self.retry_strategy
@@ -124,6 +134,9 @@ class Trigger(Spec):
         if not (emit := self.template.emit):
             return
         yield from subject_faults(("template", "emit", "eventName"), emit.event_name)
+        if self.result and self.result.event_name == emit.event_name:
+            message = "is the emit's event name too, so its readers get two events for each firing"
+            yield Fault(("result", "eventName"), message, warning=True)
         dests: list[tuple[FieldPath, str]] = [
             (("parameters", n, "dest"), item.dest) for n, item in enumerate(self.parameters)
         ]
@@ -135,8 +148,19 @@ class Trigger(Spec):
             if dest in ("emit", "emit.eventName"):
                 yield Fault(path, "a parameter may not choose the event's name: make a trigger for each name")
 
+    def _stop_on_faults(self) -> Iterator[Fault]:
+        path, statuses = ("retryStrategy", "stopOn"), self.retry_strategy.stop_on if self.retry_strategy else []
+        if not statuses or any(Actions.faults(self.template)):
+            return
+        if (kind := self.template.kind) not in WITH_STATUS:
+            message = f"has no effect: a {kind} trigger's failures have no status. It is for {', '.join(WITH_STATUS)}"
+            yield Fault(path, message, warning=True)
+        elif successes := [status for status in statuses if is_success(status, self.policy)]:
+            yield Fault(path, f"{successes[0]} counts as success, so it has no effect here", warning=True)
+
     def faults(self) -> Iterator[Fault]:
         yield from trigger_faults(self.template, self.parameters, self.policy)
+        yield from self._stop_on_faults()
         yield from self._publishing_faults()
         if (dead := self.dlq_trigger) is None:
             return

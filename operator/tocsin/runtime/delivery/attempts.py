@@ -14,7 +14,7 @@ from tocsin.resources.models.trigger import Trigger
 from tocsin.runtime.delivery import made_events
 from tocsin.runtime.delivery.failed import FailedFirings, Failure
 from tocsin.runtime.delivery.halting import Halting
-from tocsin.runtime.delivery.made_events import Ending
+from tocsin.runtime.delivery.made_events import INTERRUPTED, Ending
 from tocsin.runtime.delivery.pending import Attempts, Pending, Target, with_reply
 from tocsin.runtime.delivery.publications import Publications
 from tocsin.runtime.delivery.rate_gate import RateGate
@@ -27,7 +27,6 @@ from tocsin.runtime.telemetry.recurring import Recurring
 log = structlog.get_logger()
 
 _LONGEST_ERROR = 1000
-_INTERRUPTED = "the process ended while the action may have been under way, and atLeastOnce is false"
 # What a result's envelope may take of the bus's largest message.
 _ENVELOPE_BYTES = 16 << 10
 
@@ -62,7 +61,7 @@ class Attempter:
             self._history.of_firings.extend(pending.notes(firing))
         if target is None:
             if pending.progress and pending.progress.under_way:
-                return await self._keep(pending, firing, None, "unknown", _INTERRUPTED)
+                return await self._keep(pending, firing, None, "unknown", INTERRUPTED)
             return await self._keep(pending, firing, None, "failed", "the trigger was removed from the Sensor")
         trigger = target.trigger
         if is_first and trigger.publishes:
@@ -74,8 +73,8 @@ class Attempter:
         if progress is None:
             return await self._attempt(pending, firing, target, gate, None)
         if progress.under_way and trigger.at_least_once is False:
-            await self._report_once(pending, firing, trigger, Ending("unknown", progress.action.failures, _INTERRUPTED))
-            return await self._keep(pending, firing, target, "unknown", _INTERRUPTED)
+            await self._report_once(pending, firing, trigger, Ending("unknown", progress.action.failures, INTERRUPTED))
+            return await self._keep(pending, firing, target, "unknown", INTERRUPTED)
         if progress.action.are_over(trigger):
             return await self._give_up(pending, firing, target, is_first)
         return self._wait_left(progress.action, is_first) or await self._attempt(

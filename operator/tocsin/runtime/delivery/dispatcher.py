@@ -11,15 +11,13 @@ from tocsin.bus.room import Room
 from tocsin.core.clock import Clock
 from tocsin.core.event import Firing
 from tocsin.core.waiting import Spawn
-from tocsin.resources.models.sensor import SensorSpec
+from tocsin.resources.models.sensor import DEFAULT_CONCURRENCY, SensorSpec
 from tocsin.runtime.delivery.attempts import Attempter
 from tocsin.runtime.delivery.pending import Pending, Progress, Target, decode_entry
 from tocsin.runtime.delivery.rate_gate import RateGate
 from tocsin.runtime.journal.entries import FIRING, PROGRESS, RATE
 from tocsin.runtime.journal.journal import Journal
 from tocsin.runtime.journal.snapshots import Entries
-
-_DEFAULT_CONCURRENCY = 64
 
 _encode = msgspec.json.Encoder().encode
 
@@ -144,15 +142,12 @@ class Dispatcher:
             worker.add_done_callback(self._workers.discard)
 
     def _lane(self, name: str) -> _Lane:
-        target, gate, widths = self._targets.get(name), None, (_DEFAULT_CONCURRENCY, _DEFAULT_CONCURRENCY)
+        target, gate, widths = self._targets.get(name), None, (DEFAULT_CONCURRENCY, DEFAULT_CONCURRENCY)
         if target:
             trigger = target.trigger
             if trigger.rate_limit:
                 gate = RateGate(name, trigger.rate_limit, self._rates.get(name), self._journal, self._clock)
-            if trigger.concurrency:
-                widths = (trigger.concurrency, trigger.concurrency)
-            elif trigger.at_least_once or self._spec.reads_rule(name):
-                widths = (1, _DEFAULT_CONCURRENCY)
+            widths = self._spec.widths(trigger)
         self._lanes[name] = _Lane(target, gate, widths, bool(target and target.trigger.concurrency))
         return self._lanes[name]
 
@@ -169,7 +164,7 @@ class Dispatcher:
                 else:
                     self._finish(lane, pending)
                 self._steps += 1
-                if not self._steps % _DEFAULT_CONCURRENCY:
+                if not self._steps % DEFAULT_CONCURRENCY:
                     # An action such as `log` never waits, and would keep the journal from being written.
                     await asyncio.sleep(0)
         finally:

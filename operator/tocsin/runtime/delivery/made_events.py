@@ -10,7 +10,9 @@ from tocsin.core.event import MAX_DEPTH, SENSOR_MADE, Event, Firing, Json, too_d
 from tocsin.core.times import Micros
 from tocsin.resources.models.trigger import FAILURE, Trigger
 
+INTERRUPTED = "the process ended while the action may have been under way, and atLeastOnce is false"
 _RESULT = ".result"
+_ID_LENGTH = 32
 
 
 class Ending(NamedTuple):
@@ -27,11 +29,11 @@ def result_id(firing: Firing) -> str:
 
 def firing_id_of(event_id: str) -> str:
     """Of the firing that made an event."""
-    return event_id.partition(_RESULT)[0]
+    return event_id[:_ID_LENGTH] if event_id.startswith(_RESULT, _ID_LENGTH) else event_id
 
 
 def dead_letter_id(firing_id: str) -> str:
-    return hashlib.sha256(f"dead-letter/{firing_id}".encode()).hexdigest()[:32]
+    return hashlib.sha256(f"dead-letter/{firing_id}".encode()).hexdigest()[:_ID_LENGTH]
 
 
 def dead_letter_of(firing: Firing, trigger: Trigger, error: str, attempts: int, reply: str) -> Firing:

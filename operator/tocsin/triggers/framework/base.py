@@ -19,7 +19,7 @@ from tocsin.core.spec import Fault, Spec, references
 from tocsin.languages.parameters import Parameter, Payload
 from tocsin.net.replies import read_body
 from tocsin.net.tls import TlsConfig
-from tocsin.triggers.framework.policy import Policy
+from tocsin.triggers.framework.policy import Policy, is_success
 from tocsin.triggers.framework.pool import Client, ClientPool, Loan, Opener
 
 if TYPE_CHECKING:
@@ -94,10 +94,7 @@ class Attempt:
         return self.client(("http", tls), lambda: self.context.http(tls))
 
     def allows(self, status: int) -> bool:
-        """Whether an HTTP status is a success: one of policy.status.allow, or else 2xx."""
-        if self.policy and self.policy.status:
-            return status in self.policy.status.allow
-        return 200 <= status < 300
+        return is_success(status, self.policy)
 
     def body_result(self, body: bytes, *, cut: bool = False) -> ActionResult:
         """The result `{body}`."""

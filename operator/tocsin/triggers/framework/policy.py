@@ -59,3 +59,8 @@ class Policy(Spec):
 
     status: StatusPolicy | None = Field(None, description="The status codes to accept.")
     k8s: KubernetesPolicy | None = Field(None, alias="k8s", description="The state that the object must reach.")
+
+
+def is_success(status: int, policy: Policy | None) -> bool:
+    """Of an HTTP status: one of policy.status.allow, or else 2xx."""
+    return status in policy.status.allow if policy and policy.status else 200 <= status < 300

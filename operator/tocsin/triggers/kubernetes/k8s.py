@@ -78,7 +78,7 @@ class K8sTrigger(ObjectAction):
         if self.live_object:
             return await kube.replace(resource, self.build(await kube.get(resource, *where), firing))
         live = await kube.find(resource, *where)
-        return await (kube.replace(resource, _merged(live, built)) if live else kube.create(resource, built))
+        return await (kube.replace(resource, merged(live, built)) if live else kube.create(resource, built))
 
     async def _patch(self, kube: Kubernetes, resource: ApiResource, built: Object) -> Object:
         from tocsin.clients.kubernetes import APPLY_PATCH, MERGE_PATCH, KubernetesError
@@ -94,8 +94,8 @@ class K8sTrigger(ObjectAction):
         return await kube.create(resource, built)
 
 
-def _merged(live: Json, wanted: Json) -> Json:
+def merged(live: Json, wanted: Json) -> Json:
     """Maps are merged, and anything else is replaced."""
     if isinstance(live, dict) and isinstance(wanted, dict):
-        return live | {key: _merged(live.get(key), value) for key, value in wanted.items()}
+        return live | {key: merged(live.get(key), value) for key, value in wanted.items()}
     return live if wanted is None else wanted

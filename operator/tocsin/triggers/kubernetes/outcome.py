@@ -19,37 +19,38 @@ async def await_outcome(kube: Kubernetes, resource: ApiResource, live: Object, p
     """The result is the object as last seen."""
     if not (policy and policy.k8s):
         return object_result(live)
-    wanted, judge = policy.k8s, _Judge(policy.k8s, live)
-    if wanted.seconds is None:
-        succeeded = await judge.sees_success(_polled(kube, resource, live, wanted.checks))
-        if not succeeded and wanted.error_on_backoff_timeout:
-            raise failure(judge.last, f"did not get the policy's labels in {wanted.checks.attempts} checks")
-        return object_result(judge.last)
-    try:
-        async with asyncio.timeout(wanted.seconds):
-            await judge.sees_success(_watched(kube, resource, live))
-    except TimeoutError:
-        raise failure(judge.last, f"did not succeed within {wanted.seconds:g}s{judge.doubt}") from None
+    wanted, judge = policy.k8s, Judge(policy.k8s, live)
+    states = _watched(kube, resource, live) if wanted.seconds else _polled(kube, resource, live, wanted.checks)
+    with suppress(TimeoutError):
+        async with asyncio.timeout(wanted.seconds), aclosing(states):
+            async for state in states:
+                if judge.is_success(state):
+                    return object_result(state)
+    judge.give_up()
     return object_result(judge.last)
 
 
-class _Judge:
+class Judge:
     def __init__(self, policy: KubernetesPolicy, live: Object) -> None:
         self._policy, self.last = policy, live
         # Why `until` could not be worked out, the last time that it was tried.
-        self.doubt = ""
+        self._doubt = ""
 
-    async def sees_success(self, states: AsyncGenerator[Object, None]) -> bool:
+    def is_success(self, state: Object) -> bool:
+        """Raises ActionFailed if it has failed."""
+        policy, self.last = self._policy, state
+        if policy.fail_when and self._holds(policy.fail_when, state):
+            raise failure(state, f"failed: {policy.fail_when}")
+        labelled = policy.labels.items() <= state["metadata"].get("labels", {}).items()
+        return labelled and (not policy.until or self._holds(policy.until, state))
+
+    def give_up(self) -> None:
+        """Once the time or the checks have run out. Raises ActionFailed, unless the policy lets that pass."""
         policy = self._policy
-        async with aclosing(states):
-            async for state in states:
-                self.last = state
-                if policy.fail_when and self._holds(policy.fail_when, state):
-                    raise failure(state, f"failed: {policy.fail_when}")
-                labelled = policy.labels.items() <= state["metadata"].get("labels", {}).items()
-                if labelled and (not policy.until or self._holds(policy.until, state)):
-                    return True
-        return False
+        if policy.seconds:
+            raise failure(self.last, f"did not succeed within {policy.seconds:g}s{self._doubt}") from None
+        if policy.error_on_backoff_timeout:
+            raise failure(self.last, f"did not get the policy's labels in {policy.checks.attempts} checks")
 
     def _holds(self, expression: str, state: Object) -> bool:
         """A status's fields appear one by one, so an expression that fails is not true yet."""
@@ -59,7 +60,7 @@ class _Judge:
         except EvaluationError as error:
             result, doubt = False, str(error)
         if expression == self._policy.until:
-            self.doubt = doubt and f" (until: {doubt})"
+            self._doubt = doubt and f" (until: {doubt})"
         return result is True
 
 

@@ -1,0 +1,95 @@
+"""`why`, `tap` and the page, on a chain of Sensors."""
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.console import ask, chromium, emit, records
+from tests.support.tocsin import Sink, Tocsin, manifest
+from tests.support.waiting import wait_until
+from tocsin.cli.commands.why import _links_not_followed
+from tocsin.cli.remote import Remote
+
+
+def sensor(name, source, event, *triggers):
+    dependencies = [{"name": "a", "eventSourceName": source, "eventName": event}]
+    return manifest("Sensor", name, dependencies=dependencies, triggers=list(triggers))
+
+
+def emits(event):
+    return {"template": {"name": f"to-{event}", "emit": {"eventName": event, "payloadFrom": "a"}}}
+
+
+@pytest.fixture(scope="module")
+def running(tmp_path_factory):
+    with Sink() as sink:
+        sink.answer = lambda call: 400 if call.body == "bad" else 200
+        call = {"template": {"name": "call", "http": {"url": sink.url, "payloadFrom": "a"}}}
+        sensors = [
+            sensor("last", "second", "answer", emits("done")),
+            sensor("second", "first", "order", call | {"result": {"eventName": "answer"}}),
+            sensor("first", "shop", "order-*", emits("order")),
+            # The sink answers a method that it lacks with a page of HTML.
+            sensor(
+                "refused", "desk", "x", {"template": {"name": "call", "http": {"url": sink.url, "method": "PATCH"}}}
+            ),
+        ]
+        with Tocsin(tmp_path_factory.mktemp("chain"), *sensors) as running:
+            for name in ("good", "bad"):
+                emit(running, f"shop/order-{name}", name, name)
+            wait_until(lambda: len(records(running, "tap", "last/done", "--since", "1h")) == 2)
+            emit(running, "desk/x", {})
+            wait_until(lambda: len(records(running, "failed", "list")) == 2)
+            yield running
+
+
+def sensors_in(steps):
+    return list(dict.fromkeys(step["sensor"] for step in steps))
+
+
+@pytest.mark.parametrize("event", ["good", "bad"])
+def test_why_gives_the_whole_chain_in_order_from_any_of_its_ids(running, event):
+    steps = records(running, "why", event)
+    assert sensors_in(steps) == ["first", "second", "last"]
+    links = [(link["subject"], link["followed"]) for step in steps for link in step["published"]]
+    assert links == [("order", True), ("answer", True), ("done", False)]
+    result = next(step["event"]["id"] for step in steps if step["sensor"] == "last")
+    assert result.endswith(".result")
+    for words in ([result], [steps[-1]["firing"]], ["sensor/last", result.removesuffix(".result")]):
+        assert records(running, "why", *words) == steps
+
+
+def test_why_says_how_to_go_on_where_the_chain_leaves_the_process(running):
+    steps = records(running, "why", "good")
+    assert f"To ask another, run: tocsin why sensor/NAME {steps[-1]['firing']}" in ask(running, "why", "good").out
+    own = [step for step in steps if step["sensor"] == "second"]
+    own[0]["madeBy"]["followed"] = own[-1]["published"][0]["followed"] = False
+    cluster = Remote(None, {}, "", None, lambda: [sensor("last", "second", "answer"), sensor("other", "x", "y")])
+    assert [line.partition("run: ")[2] for line in _links_not_followed(own, cluster, " -n apps")] == [
+        f"tocsin why -n apps sensor/first {own[0]['event']['id']}",
+        f"tocsin why -n apps sensor/last {own[-1]['firing']}",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("words", "count"), [(["shop"], 2), (["shop/order-bad"], 1), (["sensor/first", "a"], 2), (["second"], 2), ([], 9)]
+)
+def test_tap_takes_names_that_wildcards_match_and_what_sensors_publish(running, words, count):
+    assert len(records(running, "tap", *words, "--since", "1h")) == count
+
+
+def test_the_page_leads_from_sensor_to_sensor(running):
+    with chromium() as browser:
+        page, errors = browser.new_page(viewport={"width": 1440, "height": 900}), []
+        page.on("pageerror", errors.append)
+        page.goto(f"http://{running.console}/#resource=sensor/first&node=published/first/order")
+        inspector = page.locator("#inspector")
+        expect(inspector.locator(".figures")).to_contain_text("Passed2", timeout=30_000)
+        inspector.get_by_role("link", name="sensor/second").click()
+        expect(inspector).to_contain_text("Made by")
+        expect(page.locator(".card.published")).to_contain_text("to last")
+        page.locator("#search-id").fill("bad")
+        page.keyboard.press("Enter")
+        expect(inspector.locator("h3")).to_have_text(["sensor/first", "sensor/second", "sensor/last"])
+        page.goto(f"http://{running.console}/#resource=sensor/refused&tab=failed")
+        expect(page.locator("#listing")).to_contain_text("Reply: <!DOCTYPE")
+    assert not errors
