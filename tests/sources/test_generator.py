@@ -1,4 +1,5 @@
 import statistics
+import time
 
 import pytest
 
@@ -17,6 +18,18 @@ async def to_the_end(source, bus=None):
     async with bus.running(source):
         await bus.task
     return bus
+
+
+async def test_the_time_of_day_does_not_change_its_pace(monkeypatch):
+    source = entry("generator", format={"n": 1}, timer={"rate": 50})
+    right = time.time_ns
+    async with Recorder().running(source) as bus:
+        for hours in (1, -1):
+            monkeypatch.setattr(time, "time_ns", lambda hours=hours: right() + hours * 3600 * 10**9)
+            monkeypatch.setattr(time, "time", lambda: time.time_ns() / 10**9)
+            started, before = time.monotonic(), len(bus.events)
+            await bus.received(before + 3, 10)
+            assert len(bus.events) - before <= 50 * (time.monotonic() - started + 1) + 1
 
 
 async def test_each_function_is_an_independent_draw():

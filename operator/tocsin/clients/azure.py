@@ -50,10 +50,10 @@ def _cause(error: Exception) -> str | None:
     if status := getattr(error, "status_code", None):
         code = getattr(error, "error_code", "")
         return f"it answered HTTP {status} ({getattr(code, 'value', code)})"
-    text = str(error)
+    text = f"{error} {getattr(error.__context__, 'condition', '')!r}"
     if "Status code: 404" in text:
         return "it does not exist"
-    if "message-size-exceeded" in text:
+    if "message-size-exceeded" in text or "LinkMessageSizeExceeded" in text:
         return _CAUSES["MessageSizeExceededError"]
     # An AMQP condition, such as amqp:not-found.
     if condition := re.search(r"\b(amqp|com\.microsoft):[-a-z:]+", text):

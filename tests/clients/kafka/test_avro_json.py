@@ -47,11 +47,19 @@ NODE = record("Node", "lists", value="int", next=["null", "Node"])
             {"first": "NEW", "second": {"a.State": "PAID"}, "third": {"state": {"a.State": "NEW"}}},
             id="named types, within and across namespaces",
         ),
+        pytest.param(
+            record("Tree", children={"type": "array", "items": "Tree"}),
+            {"children": [{"children": []}]},
+            {"children": [{"children": []}]},
+            id="a type that holds an array of itself",
+        ),
         pytest.param(logical("long", "timestamp-millis"), 2**63 - 1, 2**63 - 1, id="a timestamp out of range"),
         pytest.param(logical("int", "date"), -(2**31), -(2**31), id="a date out of range"),
         pytest.param(logical("string", "uuid"), "", "", id="an empty uuid"),
         pytest.param(["null", logical("long", "timestamp-micros")], 5, {"long": 5}, id="a logical type in a union"),
-        pytest.param(record("R", a="float", b="double"), {"a": float("nan"), "b": -1e999}, {"a": None, "b": None}),
+        pytest.param(
+            record("R", a="float", b="double"), {"a": float("nan"), "b": -1e999}, {"a": "NaN", "b": "-Infinity"}
+        ),
         pytest.param(record("Empty"), {}, {}, id="no fields"),
     ],
 )

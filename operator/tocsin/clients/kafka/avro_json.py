@@ -4,6 +4,7 @@ fastavro is no use here. Its JSON writer fails on nested unions and recursive ty
 Python objects that cannot hold every value, and a value that is nested deeply enough crashes the process.
 """
 
+import json
 import math
 import struct
 from collections.abc import Callable, Iterator
@@ -43,9 +44,10 @@ class _Input:
     def text(self) -> str:
         return self.take(self.long()).decode(errors="replace")
 
-    def real(self, form: struct.Struct) -> float | None:
+    def real(self, form: struct.Struct) -> float | str:
         (number,) = form.unpack(self.take(form.size))
-        return number if math.isfinite(number) else None
+        # JSON has no number for these, so they are the texts NaN, Infinity and -Infinity.
+        return number if math.isfinite(number) else json.dumps(number)
 
     def items(self) -> Iterator[int]:
         """Steps once for each item of an array or a map, which come in blocks."""
