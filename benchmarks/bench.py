@@ -5,7 +5,7 @@ import os
 import platform
 from statistics import median
 
-from benchmarks import chains, endurance, parameters, polling, responsiveness
+from benchmarks import chains, endurance, parameters, polling, pools, responsiveness
 from benchmarks.history import rate_lost
 from benchmarks.rig import medians
 from benchmarks.throughput import ALERT, ALL, FILTER, PAIRS, drain, plain_loop
@@ -73,7 +73,10 @@ REPEATED = {
         endurance.scale,
     )
 }
-ONCE = {part.__name__: part for part in (endurance.partitions, endurance.soak, endurance.backpressure)}
+ONCE = {
+    part.__name__: part
+    for part in (endurance.partitions, endurance.soak, endurance.backpressure, pools.pools, pools.replicated)
+}
 
 
 def main():

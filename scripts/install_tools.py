@@ -21,9 +21,12 @@ SYSTEM = {
     "prometheus": ("prometheus", "prometheus"),
     "sshd": ("openssh-server", "openssh"),
     "chromium": ("chromium", "chromium"),
+    "faketime": ("faketime", "libfaketime"),
     "git": ("git", "git"),
     "curl": ("curl", "curl"),
 }
+if sys.platform == "linux":
+    SYSTEM |= {"nft": ("nftables", ""), "ip": ("iproute2", "")}
 # From conda-forge: each environment's packages, and the names that its programs get in .tools/bin.
 CONDA = {
     "main": (

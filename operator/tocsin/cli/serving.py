@@ -87,4 +87,5 @@ async def serving(process: Process, listen: Address, console: Address) -> AsyncI
         # State is many small objects with no cycles, which the collector would walk again and again.
         gc.freeze()
         gc.set_threshold(50_000, 20, 100)
+        gc.enable()
         yield f"{socket.gethostname()}/{bound}", console_bound

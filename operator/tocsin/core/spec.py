@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from typing import Annotated
 from zoneinfo import ZoneInfo
 
@@ -34,12 +35,18 @@ class Spec(BaseModel):
         return ()
 
 
+@cache
+def _aliases(model: type[Spec]) -> list[tuple[str, str]]:
+    return [(name, field.alias or name) for name, field in model.model_fields.items()]
+
+
 def walk(value: object, path: FieldPath = ()) -> Iterator[tuple[FieldPath, Spec]]:
     """Every model at or below `value`, with its path."""
     if isinstance(value, Spec):
         yield path, value
-        for name, field in type(value).model_fields.items():
-            yield from walk(getattr(value, name), (*path, field.alias or name))
+        for name, alias in _aliases(type(value)):
+            if (part := getattr(value, name)) and not isinstance(part, str | int):
+                yield from walk(part, (*path, alias))
     elif isinstance(value, list | tuple):
         for index, item in enumerate(value):
             yield from walk(item, (*path, index))

@@ -1,6 +1,6 @@
 """tocsin run"""
 
-from dataclasses import replace
+import gc
 from pathlib import Path
 from typing import Annotated
 
@@ -10,15 +10,14 @@ import typer
 from tocsin.bus.address import BusAddress
 from tocsin.bus.interface import Bus
 from tocsin.cli import serving
+from tocsin.cli.members import Latest, apply_edits, choose
 from tocsin.cli.options import Paths, Recursive, load_or_exit
 from tocsin.core.errors import TocsinError
-from tocsin.core.identity import Identity
-from tocsin.core.spec import format_path
+from tocsin.core.waiting import alongside
 from tocsin.resources.loading.manifests import Manifests
-from tocsin.resources.models.eventsource import EventSource
+from tocsin.resources.loading.watching import WatchedManifests
 from tocsin.resources.models.sensor import Sensor
 from tocsin.runtime.process.process import Process
-from tocsin.sources.registry import port_clashes
 
 log = structlog.get_logger()
 
@@ -41,50 +40,39 @@ def command(
     ] = "127.0.0.1",
     partition: serving.Partition = None,
     recursive: Recursive = False,
+    watch: Annotated[
+        bool, typer.Option("--watch", envvar="TOCSIN_WATCH", help="Apply edited, new and deleted files while running.")
+    ] = False,
     log_level: serving.LogLevel = serving.Level.INFO,
     log_format: serving.LogFormat = serving.Format.AUTO,
 ) -> None:
     """Run EventSources and Sensors in this process, with no cluster."""
     if bus and bus.partition("://")[0] not in ("nats", "tls"):
         raise typer.BadParameter("write it like nats://127.0.0.1:4222", param_hint="--bus")
+    if watch and "-" in paths:
+        raise typer.BadParameter("standard input cannot be watched: name files or folders", param_hint="--watch")
+    # Loading makes many objects and no garbage.
+    gc.disable()
+    watched = WatchedManifests(paths, recursive) if watch else None
+    stamps = watched.stamps() if watched else {}
     manifests = load_or_exit(paths, need_references=True, recursive=recursive)
-    chosen = _choose(manifests, partition)
+    chosen = choose(manifests, partition)
+    if not chosen and not watch:
+        raise TocsinError("there is nothing to run: give an EventSource or a Sensor that is not suspended")
+    if watched:
+        watched.load()
+    latest = Latest(manifests)
 
     async def main() -> None:
-        process = Process(
-            _open_bus(manifests, bus, state_dir),
-            webhook_host,
-            pooled=sum(isinstance(each, Sensor) for each, _ in chosen) > 1,
-        )
-        async with serving.serving(process, listen, console) as (holder, console_address):
-            for resource, identity in chosen:
-                process.add(resource, identity, manifests.secrets_in(identity.namespace), holder)
+        pooled = watch or sum(isinstance(resource, Sensor) for resource, _ in chosen) > 1
+        process = Process(_open_bus(manifests, bus, state_dir), webhook_host, pooled=pooled, isolating=watch)
+        async with serving.serving(process, listen, console) as (process.holder, console_address):
+            process.members.apply(latest.members(chosen))
             log.info("running", console=f"http://{console_address}/")
-            await process.run()
+            async with alongside(*([apply_edits(watched, stamps, latest, process, partition)] if watched else [])):
+                await process.run()
 
     serving.start(main, log_level, log_format)
-
-
-def _choose(manifests: Manifests, partition: int | None) -> list[tuple[EventSource | Sensor, Identity]]:
-    sources = [source for source in manifests.sources if not source.spec.suspend]
-    entries = (((s.metadata.name, kind, name), entry) for s in sources for kind, name, entry in s.spec.entries())
-    for clash in port_clashes(entries):
-        raise TocsinError(f"EventSource {format_path(clash.path)}: {clash.message}")
-    chosen: list[tuple[EventSource | Sensor, Identity]] = [(source, _local(source)) for source in sources]
-    for sensor in manifests.sensors:
-        numbers = [] if sensor.spec.suspend else range(sensor.spec.partitions)
-        chosen += [(sensor, replace(_local(sensor), partition=n)) for n in numbers if partition in (None, n)]
-    if partition and all(partition >= sensor.spec.partitions for sensor in manifests.sensors):
-        raise TocsinError(f"no Sensor has a partition {partition}: they are numbered from 0 to spec.partitions - 1")
-    if not chosen:
-        raise TocsinError("there is nothing to run: give an EventSource or a Sensor that is not suspended")
-    return chosen
-
-
-def _local(resource: EventSource | Sensor) -> Identity:
-    """A manifest saved from a cluster must not take over the journal of the resource that runs there."""
-    given = resource.identity()
-    return Identity(given.kind, given.name, given.namespace)
 
 
 def _open_bus(manifests: Manifests, url: str | None, state_dir: Path) -> Bus:

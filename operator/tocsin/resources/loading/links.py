@@ -27,6 +27,10 @@ class Links:
         self._faulty = {name for name, found in chain(sources.items(), sensors.items()) if found is None}
         self._sources = {name: found for name, found in sources.items() if isinstance(found, EventSource)}
         self._sensors = {name: found for name, found in sensors.items() if isinstance(found, Sensor)}
+        self._entries = {
+            name: {event: (kind, entry) for kind, event, entry in source.spec.entries()}
+            for name, source in self._sources.items()
+        }
         self._told_cycles: set[frozenset[_Event]] = set()
 
     def faults(self, sensor: Sensor) -> Iterator[Fault]:
@@ -40,7 +44,7 @@ class Links:
 
     def _check_exact(self, sensor: Sensor, index: int, name: str, event: str) -> Iterator[Fault]:
         source, maker = self._sources.get(name), self._sensors.get(name)
-        entries = {found: (kind, entry) for kind, found, entry in source.spec.entries()} if source else {}
+        entries = self._entries.get(name, {})
         made = maker.spec.published() if maker else set()
         if maker and event in made:
             if kind := _kind_of_result(maker, event):
@@ -58,9 +62,8 @@ class Links:
             message = f"EventSource {name} is not among the manifests, and Sensor {name} publishes no event {event}"
             yield _warning(index, "eventName", message + suggestion(event, made))
         else:
-            known = [*self._sources, *(other for other, found in self._sensors.items() if found.spec.published())]
             hint = f", and Sensor {name} has no emit or result" if maker and maker is not sensor else ""
-            message = f"EventSource {name} is not among the manifests{hint or suggestion(name, set(known))}"
+            message = f"EventSource {name} is not among the manifests{hint or suggestion(name, self._publishers)}"
             yield _warning(index, "eventSourceName", message)
 
     def _check_wildcard(self, sensor: Sensor, index: int, name: str, event: str) -> Iterator[Fault]:
@@ -96,6 +99,10 @@ class Links:
             for path, event in _publications(sensor):
                 if event in taken:
                     yield Fault(path, f"EventSource {name} publishes {name}/{event} too: rename one of the two events")
+
+    @cached_property
+    def _publishers(self) -> set[str]:
+        return {*self._sources, *(name for name, found in self._sensors.items() if found.spec.published())}
 
     @cached_property
     def _leads_to(self) -> dict[_Event, list[_Event]]:

@@ -57,9 +57,10 @@ def load(
     need_references: bool = False,
     cross_check: bool = True,
     recursive: bool = False,
+    reading: "Reading | None" = None,
 ) -> Manifests:
     """With `need_references` a missing Secret or ConfigMap is an error; without `cross_check` it is not looked for."""
-    loader = _Loader(strict, recursive)
+    loader = _Loader(strict, recursive, reading or Reading())
     for path in paths:
         loader.read_path(path)
     return loader.finish(need_references, cross_check)
@@ -76,25 +77,37 @@ def read_text(path: str) -> str:
         raise TocsinError("is not UTF-8 text: save it as UTF-8") from None
 
 
-def _manifest_files(folder: Path, recursive: bool) -> Iterator[Path]:
+def manifest_files(folder: Path, recursive: bool) -> Iterator[Path]:
     """Hidden files and folders are passed over, and so are links to folders, which can form a loop."""
     for path in sorted(folder.glob("[!.]*")):
         if not path.is_dir():
             if path.suffix.lower() in _SUFFIXES and not _is_for_another_command(path):
                 yield path
         elif recursive and not path.is_symlink():
-            yield from _manifest_files(path, recursive)
+            yield from manifest_files(path, recursive)
 
 
 def _is_for_another_command(path: Path) -> bool:
     return path.name.endswith(TEST_SUFFIXES) or path.name in _OTHER_TOOLS_FILES
 
 
+class Reading:
+    """The two costly steps of a load, for a caller that remembers their results."""
+
+    def documents(self, path: str, name: str) -> list[Document]:
+        return list(read_documents(read_text(path), name))
+
+    def check(self, document: Document, strict: bool) -> tuple[Resource | None, list[Fault]]:
+        return check(document.value, strict=strict)
+
+
 class _Loader:
-    def __init__(self, strict: bool, recursive: bool) -> None:
+    def __init__(self, strict: bool, recursive: bool, reading: Reading) -> None:
+        self._reading = reading
         self._strict, self._recursive = strict, recursive
         self._found = Manifests()
         self._seen: set[Path] = set()
+        self._bus_names: dict[str, list[str]] = {}
         self._order: dict[str, int] = {}
         # By kind, namespace and name. A resource with faults is None: it is at hand, but cannot be looked into.
         self._resources: dict[tuple[str, str, str], tuple[Document, Resource | None]] = {}
@@ -106,11 +119,11 @@ class _Loader:
             if not (_is_for_another_command(Path(path)) and Path(path).exists()):
                 self._read_file(path, named=True)
             return
-        files = list(_manifest_files(Path(path), self._recursive))
+        files = list(manifest_files(Path(path), self._recursive))
         for file in files:
             self._read_file(str(file), named=False)
         unread = () if self._recursive else sorted(Path(path).glob("[!.]*/"))
-        inner = [folder for folder in unread if any(_manifest_files(folder, recursive=True))]
+        inner = [folder for folder in unread if any(manifest_files(folder, recursive=True))]
         if inner:
             message = f"folders in it, such as {inner[0].name}, are not read: name them too, or add --recursive"
             self._found.problems.append(Problem(path, 0, (), message, warning=bool(files)))
@@ -124,13 +137,13 @@ class _Loader:
             return
         self._seen.add(Path(path).absolute())
         try:
-            text = read_text(path)
+            documents = self._reading.documents(path, name)
         except TocsinError as error:
             self._found.problems.append(Problem(name, 0, (), str(error)))
             return
         if path != "-":
             self._found.files.append(Path(path))
-        for document in read_documents(text, name):
+        for document in documents:
             if document.value is None:
                 self._found.problems += document.problems
             elif self._take(document, named):
@@ -172,7 +185,7 @@ class _Loader:
         self._report(document, *read_values(document.value, values))
 
     def _take_resource(self, document: Document) -> None:
-        resource, faults = check(document.value, strict=self._strict)
+        resource, faults = self._reading.check(document, self._strict)
         self._report(document, *faults)
         kind, namespace, name = _key_of(document)
         key = (kind, namespace or "default", name)
@@ -184,6 +197,9 @@ class _Loader:
 
     def finish(self, need_references: bool, cross_check: bool) -> Manifests:
         found = self._found
+        for kind, namespace, name in self._resources:
+            if kind == "EventBus":
+                self._bus_names.setdefault(namespace, []).append(name)
         for document, resource in self._resources.values():
             if isinstance(resource, EventBus):
                 found.buses.append(resource)
@@ -210,7 +226,7 @@ class _Loader:
         if not isinstance(resource, EventSource | Sensor):
             return
         namespace, bus = resource.identity().namespace, resource.spec.bus_name
-        buses = self._named("EventBus", namespace)
+        buses = self._bus_names.get(namespace, [])
         if buses and bus not in buses:
             message = f"EventBus {bus} is not among the manifests{suggestion(bus, buses)}"
             yield Fault(("spec", "eventBusName"), message, warning=True)

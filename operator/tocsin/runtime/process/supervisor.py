@@ -32,7 +32,12 @@ class Member:
 
     resource: EventSource | Sensor
     identity: Identity
-    secrets: Secrets = field(compare=False)
+    secrets: Secrets
+
+    def is_same(self, other: "Member") -> bool:
+        """Labels and annotations change nothing of how it runs."""
+        ours, theirs = self.resource.spec, other.resource.spec
+        return self.identity == other.identity and (ours is theirs or ours.model_dump() == theirs.model_dump())
 
     @property
     def name(self) -> tuple[str, str, str, int]:
@@ -78,7 +83,7 @@ class Supervisor:
 
     def add(self, member: Member) -> None:
         if slot := self.slots.get(member.name):
-            if slot.is_removed or slot.member != member:
+            if slot.is_removed or not slot.member.is_same(member):
                 slot.member, slot.is_removed = member, False
                 slot.stopping.set()
             return
