@@ -54,7 +54,7 @@ class Mark(Struct, array_like=True, gc=False):
     closed: bool = False
     # The time of its last idle emission or input. An earlier event applies then.
     idle: Micros = -NEVER
-    # The clock's lag at that point, and how many overdue timers it has run since the key's last event.
+    # The clock's lag at that point, and how many overdue timers it has run since this mark was made.
     lag: Micros = 0
     overdue: int = 0
 

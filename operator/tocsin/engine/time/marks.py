@@ -24,8 +24,6 @@ def catch_up(clock: Clock) -> None:
     """An event has been applied."""
     assert clock.marks is not None
     clock.marks = {slot: mark for slot, mark in clock.marks.items() if mark.earliest > clock.applied} or None
-    for mark in (clock.marks or {}).values():
-        mark.overdue = 0
 
 
 def count_return(clock: Clock, time: Micros, *, same_arrival: bool) -> None:
