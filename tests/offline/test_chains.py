@@ -77,6 +77,13 @@ def test_a_recorded_event_that_the_run_emits_again_counts_once_and_a_recorded_re
     assert "emits this event itself" in done.err
 
 
+def test_an_emit_may_give_one_value_as_the_whole_data(passes):
+    payload = [{"src": {"dependencyName": "a", "dataKey": "name"}, "dest": ""}]
+    maker = sensor(triggers=[{"template": {"name": "say", "emit": {"eventName": "x", "payload": payload}}}])
+    expect = "[{trigger: say}, {trigger: go, events: {a: ada}}]"
+    passes(f"{{steps: [{{event: src/a, data: {{name: ada}}}}], expect: {expect}}}", maker, reader("x"))
+
+
 def test_a_loop_ends_at_the_hop_limit(replay):
     rules = [{"name": "r", "from": ["a", "own"], "steps": [{"where": "true"}]}]
     reads = [dependency("a"), on("demo", "x", "own")]

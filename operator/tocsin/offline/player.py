@@ -262,4 +262,5 @@ def event_type(manifests: Manifests, source: str, name: str) -> str:
     if any(sensor.metadata.name == source and name in sensor.spec.published() for sensor in manifests.sensors):
         return SENSOR_MADE
     sources = (resource for resource in manifests.sources if resource.metadata.name == source)
-    return next((kind for found in sources for kind, entry, _ in found.spec.entries() if entry == name), "webhook")
+    entries = (each for found in sources for each in found.spec.entries())
+    return next((entry.type_on_bus or kind for kind, event, entry in entries if event == name), "webhook")

@@ -57,6 +57,13 @@ def test_a_sensor_on_another_bus_is_pointed_out(said):
     assert "maker publishes on EventBus default, which this Sensor does not read" in found
 
 
+def test_offline_commands_hear_only_of_mistakes_about_what_is_there(tmp_path):
+    reads = [on("src", "tock"), on("gone", "a", "b"), on("*", "none", "c")]
+    (tmp_path / "m.yaml").write_text(yaml.safe_dump_all([SOURCE, sensor(dependencies=reads)]))
+    (found,) = load([str(tmp_path)], cross_check=False).problems
+    assert "did you mean tick?" in found.message
+
+
 def test_a_cycle_is_named_once(said):
     rules = [{"name": "r", "from": ["a", "back"], "steps": [{"where": "true"}]}]
     first = sensor("one", dependencies=[on("src", "a"), on("two", "z", "back")], rules=rules, triggers=[emit("x", "r")])

@@ -14,6 +14,9 @@ from tocsin.resources.models.base import Resource
 from tocsin.resources.models.eventsource import EventSource
 from tocsin.resources.models.sensor import Sensor
 
+# In each message about something that may well be in the cluster.
+ABSENT = "among the manifests"
+
 
 class _Event(NamedTuple):
     bus: str
@@ -59,11 +62,11 @@ class Links:
             yield from _other_bus(sensor, index, source)
         elif made:
             # The EventSource of that name may be in the cluster only.
-            message = f"EventSource {name} is not among the manifests, and Sensor {name} publishes no event {event}"
+            message = f"EventSource {name} is not {ABSENT}, and Sensor {name} publishes no event {event}"
             yield _warning(index, "eventName", message + suggestion(event, made))
         else:
             hint = f", and Sensor {name} has no emit or result" if maker and maker is not sensor else ""
-            message = f"EventSource {name} is not among the manifests{hint or suggestion(name, self._publishers)}"
+            message = f"EventSource {name} is not {ABSENT}{hint or suggestion(name, self._publishers)}"
             yield _warning(index, "eventSourceName", message)
 
     def _check_wildcard(self, sensor: Sensor, index: int, name: str, event: str) -> Iterator[Fault]:
@@ -89,7 +92,7 @@ class Links:
                 if name_matches(name, other) and name_matches(event, found)
             ]
             hint = f": no wildcard matches what a Sensor makes, so name {made[0]} in full" if made else ""
-            message = f"{name}/{event} matches no event of an EventSource among the manifests{hint}"
+            message = f"{name}/{event} matches no event of an EventSource {ABSENT}{hint}"
             yield _warning(index, "eventName" if sources else "eventSourceName", message)
 
     def _clashes(self, sensor: Sensor) -> Iterator[Fault]:

@@ -9,7 +9,7 @@ from tocsin.core.errors import MissingReference, TocsinError
 from tocsin.core.interfaces import Secrets
 from tocsin.core.spec import Fault, references
 from tocsin.languages.documents import Document, Problem, read_documents
-from tocsin.resources.loading.links import Links
+from tocsin.resources.loading.links import ABSENT, Links
 from tocsin.resources.loading.local_secrets import STORED_KINDS, StoredValues, read_values
 from tocsin.resources.loading.validation import KINDS, check
 from tocsin.resources.messages import kind_of, nearest, suggestion
@@ -209,7 +209,11 @@ class _Loader:
                 found.sensors.append(resource)
             if resource and cross_check:
                 self._report(document, *self._missing_values(resource, need_references))
-                self._report(document, *self._missing_resources(resource))
+                self._report(document, *self._missing_bus(resource))
+            if isinstance(resource, Sensor):
+                # What is not among the files does not matter offline, but a mistake about what is there does.
+                faults = self._links_in(resource.identity().namespace).faults(resource)
+                self._report(document, *(fault for fault in faults if cross_check or ABSENT not in fault.message))
         found.problems.sort(key=lambda problem: (self._order[problem.file], problem.line))
         return found
 
@@ -222,7 +226,7 @@ class _Loader:
                 if not ref.optional:
                     yield Fault(path, str(error), warning=not needed or isinstance(resource, EventBus))
 
-    def _missing_resources(self, resource: Resource) -> Iterator[Fault]:
+    def _missing_bus(self, resource: Resource) -> Iterator[Fault]:
         if not isinstance(resource, EventSource | Sensor):
             return
         namespace, bus = resource.identity().namespace, resource.spec.bus_name
@@ -230,10 +234,11 @@ class _Loader:
         if buses and bus not in buses:
             message = f"EventBus {bus} is not among the manifests{suggestion(bus, buses)}"
             yield Fault(("spec", "eventBusName"), message, warning=True)
-        if isinstance(resource, Sensor):
-            if namespace not in self._links:
-                self._links[namespace] = Links(self._named("EventSource", namespace), self._named("Sensor", namespace))
-            yield from self._links[namespace].faults(resource)
+
+    def _links_in(self, namespace: str) -> Links:
+        if namespace not in self._links:
+            self._links[namespace] = Links(self._named("EventSource", namespace), self._named("Sensor", namespace))
+        return self._links[namespace]
 
     def _named(self, kind: str, namespace: str) -> dict[str, Resource | None]:
         return {key[2]: resource for key, (_, resource) in self._resources.items() if key[:2] == (kind, namespace)}
