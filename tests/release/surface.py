@@ -97,7 +97,7 @@ def observed(scenario):
     scenario.send("a", 50, event_id="seen")
     wait_until(lambda: any(call.body["body"]["v"] == 50 for call in scenario.sink.to("/rolling")), "a firing")
     recording = tocsin.folder / "recording.jsonl"
-    recording.write_text(tocsin.ask("tap", "src/a", "--since", "1h", "--output", "jsonl").stdout)
+    recording.write_text(tocsin.ask("tap", "src/a", "--since", "18000d", "--output", "jsonl").stdout)
     replay = [*tocsin.program, "replay", tocsin.file, "--events", recording, "--output", "jsonl"]
     replayed = subprocess.run(replay, capture_output=True, text=True, check=True).stdout
     outputs = {
