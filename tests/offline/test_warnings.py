@@ -1,8 +1,10 @@
 """What `replay` and `test` say of a rule that is wrong, though it runs."""
 
+import json
+
 import pytest
 
-from tests.support.commands import tocsin
+from tests.support.commands import resource, tocsin
 
 SENSOR = """
 apiVersion: tocsin.dev/v1alpha1
@@ -36,3 +38,10 @@ def test_replay_tells_of_a_field_that_fails():
     said = tocsin(*REPLAY).err
     assert "rule/r/0  skipped (unusable_field): the field a is null: data.typo is missing" in said
     assert "values skipped: 2 unusable_field" in said
+
+
+def test_only_a_source_that_is_among_the_files_is_checked(tmp_path):
+    assert "EventSource" not in tocsin(*REPLAY).err
+    source = resource("EventSource", {"calendar": {"other": {"interval": "1m"}}}, "src")
+    (tmp_path / "s.yaml").write_text(f"{SENSOR}---\n{json.dumps(source)}")
+    assert "EventSource src has no event e" in tocsin(*REPLAY).err
