@@ -43,6 +43,11 @@ def footprint(runs):
     print(f"Ready with 100,000 keys after kill -9: {median(responsiveness.recovery() for _ in range(runs)):.1f} s")
 
 
+def restart():
+    running, peak = responsiveness.restart_memory(1_000_000)
+    print(f"1,000,000 window keys: {running:,.0f} MiB running, and {peak:,.0f} MiB at the peak of a restart")
+
+
 def failover(runs):
     for how, cause in (("kill", "kill -9"), ("freeze", "SIGSTOP"), ("stop", "SIGTERM")):
         print(f"The standby leads {median(responsiveness.failover(how) for _ in range(runs)):.2f} s after {cause}")
@@ -75,7 +80,7 @@ REPEATED = {
 }
 ONCE = {
     part.__name__: part
-    for part in (endurance.partitions, endurance.soak, endurance.backpressure, pools.pools, pools.replicated)
+    for part in (endurance.partitions, endurance.soak, endurance.backpressure, restart, pools.pools, pools.replicated)
 }
 
 

@@ -2,15 +2,17 @@
 
 import asyncio
 import json
+import re
 import statistics
 import time
+from pathlib import Path
 
 import uvloop
 
 from benchmarks.rig import cloud_event, cpu_seconds, memory_mib, rig, watch
 from benchmarks.throughput import ALERT, ALL, KEYS
 from tests.support.ports import free_port
-from tests.support.tocsin import webhooks
+from tests.support.tocsin import dependencies, webhooks
 
 
 def publish_steadily(bench, texts, rate):
@@ -86,6 +88,27 @@ def recovery():
         ready = bench.start(tocsin)
         assert tocsin.status()["keys"] == KEYS
         return ready - launched
+
+
+def restart_memory(keys):
+    """MiB with that many keys, each with an open window: while running, and at the peak of a restart."""
+    window = {"size": "1000d", "aggregate": {"mean": "avg(data.body.v)", "most": "max(data.body.v)"}}
+    with rig() as bench:
+        rules = [{"name": "w", "from": ["a"], "steps": [{"window": window}]}]
+        taking = dependencies("a", key="data.body.k")
+        tocsin = bench.sensor(
+            {"dependencies": taking, "maxKeys": keys, "rules": rules, "triggers": [bench.trigger("w")]}
+        )
+        bench.start(tocsin)
+        bench.preload(("a", cloud_event(n, "a", {"k": n, "v": n % 100})) for n in range(keys))
+        watch(lambda: tocsin.status()["received"] == keys, every=1)
+        time.sleep(1)
+        running = memory_mib(tocsin)
+        tocsin.kill()
+        bench.start(tocsin)
+        assert tocsin.status()["keys"] == keys
+        peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{tocsin.process.pid}/status").read_text())
+        return running, int(peak[1]) / 1024
 
 
 def failover(how):
