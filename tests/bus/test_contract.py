@@ -13,7 +13,6 @@ from tocsin.bus import wire
 from tocsin.bus.address import BusAddress
 from tocsin.bus.interface import StreamFull, StreamMissing
 from tocsin.bus.jetstream.bus import JetStreamBus
-from tocsin.bus.jetstream.connection import Connection
 from tocsin.bus.sqlite.bus import EmbeddedBus
 from tocsin.bus.subjects import subjects_of
 from tocsin.core.errors import EventRejected
@@ -29,9 +28,9 @@ async def bus(request, tmp_path, monkeypatch):
     if request.param == "embedded":
         opened = EmbeddedBus(tmp_path)
     else:
-        # These tests call the bus with no retry, and a busy machine can outlast its usual time-out.
-        for call in (Connection.request, Connection.api):
-            monkeypatch.setattr(call, "__defaults__", (*call.__defaults__[:-1], 30))
+        # These tests call the bus with no retry, and a busy machine can outlast its usual time-out, which
+        # jetstream/test_jetstream.py checks.
+        monkeypatch.setattr("tocsin.bus.jetstream.connection.REQUEST_SECONDS", 30)
         address = BusAddress.model_validate({"url": request.getfixturevalue("nats_server").url})
         opened = JetStreamBus(address, GivenSecrets())
     maintenance = asyncio.create_task(opened.maintain())

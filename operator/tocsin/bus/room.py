@@ -118,15 +118,19 @@ class Room:
         while True:
             self._look_now.clear()
             self._written = 0
-            with suppress(BusUnavailable):
+            try:
                 await (self._release(storage) if self._was_refused else self._look(storage))
+            except BusUnavailable:
+                # A bus may never allow these requests. Only another refusal can then tell that it is still full.
+                self.is_full = self._was_refused
             await asyncio.sleep(_SHORTEST_GAP_SECONDS)
             await wait_for_event(self._look_now, _LOOK_SECONDS)
 
     async def _release(self, storage: Storage) -> None:
         # By then every other process that writes has been refused too, and has stopped.
         await asyncio.sleep(_RELEASE_AFTER_SECONDS)
-        await storage.release_spare()
+        with suppress(BusUnavailable):
+            await storage.release_spare()
         await asyncio.sleep(_RELEASED_SECONDS * random.uniform(1, 1.5))
         self._was_refused = False
 

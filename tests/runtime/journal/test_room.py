@@ -14,7 +14,9 @@ from tests.support.ports import free_port
 from tests.support.servers import NatsServer
 from tests.support.tocsin import web, webhooks
 from tests.support.waiting import eventually
+from tocsin.bus.room import Room, Usage
 from tocsin.core.errors import BusUnavailable
+from tocsin.core.waiting import alongside
 
 MIB = 1 << 20
 LARGE = "x" * 25_000
@@ -136,3 +138,20 @@ async def test_the_embedded_bus_stops_short_of_filling_its_disk(tmp_path, endpoi
         assert "BusFilling" in seen
         size[0] *= 2
         await eventually(lambda: not warnings_of(process), "room on the disk")
+
+
+async def test_a_bus_that_allows_no_spare_stream_does_not_stay_full_for_ever():
+    class Refusing:
+        async def usage(self, is_full):
+            return Usage()
+
+        async def hold_spare(self, size):
+            raise BusUnavailable("maximum number of streams reached")
+
+        async def release_spare(self):
+            pass
+
+    room = Room()
+    room.refused()
+    async with alongside(room.keep(Refusing())):
+        await eventually(lambda: not room.is_full, timeout=30)

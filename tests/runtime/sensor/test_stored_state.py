@@ -65,7 +65,8 @@ def test_an_empty_file_is_refused_and_left_as_it_is(tmp_path):
     assert (tmp_path / "bus.sqlite").read_bytes() == b""
 
 
-async def test_a_loss_is_still_reported_by_the_next_process(where):
+@pytest.mark.parametrize("pooled", [False, True])
+async def test_a_loss_is_still_reported_by_the_next_process(where, pooled):
     async with running(open_bus(where), keyed(1)) as process:
         await publish(process, 1)
         await eventually(lambda: process.sensors[0].view.place.position.seq)
@@ -73,8 +74,8 @@ async def test_a_loss_is_still_reported_by_the_next_process(where):
         for key in range(3):
             await publish(process, key)
         await process.bus.events.trim(4)
-    async with running(open_bus(where), keyed(1)) as process:
-        await eventually(lambda: warnings_of(process) == {"StreamGap"})
+    async with running(open_bus(where), keyed(1), pooled=pooled) as process:
+        await eventually(lambda: warnings_of(process) == {"StreamGap"}, timeout=15)
         await process.sensors[0]._leader.journal.stored()
     async with running(open_bus(where), keyed(1)) as process:
         assert warnings_of(process) == {"StreamGap"}

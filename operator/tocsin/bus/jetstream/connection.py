@@ -151,13 +151,13 @@ class Connection:
         self.client.post(subject, body, reply_to, message_id)
 
     async def request(
-        self, subject: str, body: bytes = b"", message_id: str = "", seconds: float = REQUEST_SECONDS
+        self, subject: str, body: bytes = b"", message_id: str = "", seconds: float = 0
     ) -> dict[str, Any]:
         """A JetStream request. Unlike the client's own, it ends as soon as the connection does."""
         loop = asyncio.get_running_loop()
         reply_to = f"{self._inbox}.{next(self._numbers)}"
         self.send(subject, body, reply_to, message_id)
-        answer, _ = self._waiting[reply_to] = loop.create_future(), loop.time() + seconds
+        answer, _ = self._waiting[reply_to] = loop.create_future(), loop.time() + (seconds or REQUEST_SECONDS)
         self._sweep = self._sweep or loop.call_later(_SWEEP_SECONDS, self._end_overdue)
         message = await answer
         if message is None:
@@ -186,7 +186,7 @@ class Connection:
             raise BusUnavailable("something other than JetStream answered")
         return reply
 
-    async def api(self, operation: str, body: object = None, seconds: float = REQUEST_SECONDS) -> dict[str, Any]:
+    async def api(self, operation: str, body: object = None, seconds: float = 0) -> dict[str, Any]:
         encoded = b"" if body is None else msgspec.json.encode(body)
         return await self.request(f"$JS.API.{operation}", encoded, seconds=seconds)
 

@@ -53,13 +53,13 @@ class Settling:
 
     async def keep_tidy(self, retention: Micros, clock: Clock) -> None:
         while True:
+            self._failed.grew.clear()
             with suppress(BusUnavailable):
                 async with self._turn:
                     await self._delete_retried()
                     await self._expire(clock() - retention)
                     await self._failed.recount()
                 if not self._failed.count:
-                    self._failed.grew.clear()
                     await self._failed.grew.wait()
             await asyncio.sleep(_LOOK_SECONDS)
 

@@ -204,6 +204,7 @@ class MemberFeed(Feed):
 
     def _read_something(self) -> None:
         if not self._is_served and self._cursor.seq >= self._missed:
+            self._check_gap(max(self.stream_start, self._shared.feed.stream_start))
             self._is_served, self._on_bus = True, 0
             self._turned.set()
         self._wake()

@@ -154,12 +154,12 @@ class Feed:
         if self._cursor.seq and to > self._cursor.seq and not self._skipped:
             self._skipped = self._cursor.seq + 1
 
-    def _check_gap(self, bounds: Bounds) -> None:
+    def _check_gap(self, first: int) -> None:
         """Jumps are normal, over other Sensors' events, unless the stream no longer holds what was jumped over."""
-        if 0 < self._skipped < bounds.first:
+        if 0 < self._skipped < first:
             self._lost(
                 Reason.STREAM_GAP,
-                f"the bus dropped up to {bounds.first - self._skipped} events before they were read: "
+                f"the bus dropped up to {first - self._skipped} events before they were read: "
                 "raise the stream's limits, or find out why the Sensor fell behind",
             )
         self._skipped = 0
@@ -194,7 +194,7 @@ class Feed:
                 newest = await events.newest(subject)
                 all_found &= newest is not None
                 if newest and self._cursor.precedes(newest.seq, newest.arrival):
-                    self._check_gap(bounds)
+                    self._check_gap(bounds.first)
                     self._on_bus = await self._backlog(bounds)
                     return
             if not all_found:
@@ -203,7 +203,7 @@ class Feed:
         if bounds.last > self._cursor.seq:
             self._note_jump(bounds.last)
             self._cursor = Position(bounds.last, max(bounds.last_arrival, self._cursor.arrival))
-        self._check_gap(bounds)
+        self._check_gap(bounds.first)
         self._hand_over_quiet(until)
 
     def _hand_over_quiet(self, until: Micros) -> None:
