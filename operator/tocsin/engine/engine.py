@@ -3,6 +3,8 @@
     feed ▸ admission/ (dedupe, transform, filters, key, time) ▸ time/ (wait for the key's clock)
          ▸ rules/ (each rule's join and steps, then the triggers' conditions)
 
+Scripts run elsewhere. Whoever calls `feed` has their answers ready, or suspends the engine until one is there.
+
 The ticks that happen, and their order, follow from the events and their arrivals alone. So firings and their IDs do
 not depend on batching, on budgets, on extra calls to `advance`, or on a restore between any two calls.
 """
@@ -18,7 +20,7 @@ from tocsin.core.spec import ConfigMapRef
 from tocsin.core.times import Micros
 from tocsin.core.wildcards import has_wildcard
 from tocsin.engine.admission.dedupe import Dedupe
-from tocsin.engine.admission.dependencies import Admitted, SourceNode
+from tocsin.engine.admission.dependencies import Admitted, DependencyNode, SourceNode
 from tocsin.engine.admission.wildcards import Wildcards
 from tocsin.engine.graph import Graph
 from tocsin.engine.rules.step_nodes import StatelessNode
@@ -66,6 +68,7 @@ class Engine:
         self._deepest = max(domain.depth for domain in self._graph.domains)
         self.subjects = set(self._sources)
         self._wildcards = Wildcards(self._sources, self._dedupe) if any(map(has_wildcard, self._sources)) else None
+        self.has_scripts = any(node.transform or node.script_filter for node in self._graph.dependencies.values())
         for ref, text in tables.items():
             self.set_table(ref, text)
         self._clear_state()
@@ -95,6 +98,12 @@ class Engine:
                 while self.next_due <= self.now:
                     self.advance(self.now)
                 self._take(source, admitted, arrival)
+
+    def takers_of(self, event: Event) -> list[DependencyNode]:
+        """The dependencies that `feed` would give this event to as things stand, for running their scripts ahead."""
+        wildcards = self._wildcards
+        source = wildcards.source_of(event) if wildcards else self._sources.get((event.source, event.subject))
+        return [] if source is None or event.unique_id in source.seen.ids else source.dependencies + source.splitters
 
     def _take(self, source: SourceNode, admitted: list[Admitted], arrival: Micros) -> None:
         keys_before = len(self._store.recent)

@@ -18,6 +18,7 @@ from tocsin.core.event import Json
 from tocsin.core.json_text import read_json
 from tocsin.core.tracing import valid_traceparent
 from tocsin.languages.cel import cel_text, compile_cel
+from tocsin.languages.scripts.suspension import suspendable
 from tocsin.sources.base import FilteredSource, SourceContext, usable_id
 
 MAX_HELD = 10_000
@@ -112,7 +113,7 @@ async def relay(context: SourceContext, message: Message) -> bool:
     try:
         data = message.read()
         if message.read_id:
-            event_id = _own_id(context, message.read_id, data) or event_id
+            event_id = await suspendable(_own_id, context, message.read_id, data) or event_id
         await patiently(context, lambda: context.publisher.publish(data, event_id=event_id, traceparent=traceparent))
     except BadMessage as error:
         context.dropped("bad_message", f"a message was passed over: {error}")

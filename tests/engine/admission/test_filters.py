@@ -185,7 +185,8 @@ def test_a_fault_has_its_field(filters, place):
 )
 def test_transform(transform, result):
     data = {"n": 2}
-    assert Transform.model_validate(transform).compile()(data) == result
+    transformer = Transform.model_validate(transform).compile()
+    assert (transformer(data)[0] if transformer else data) == result
     assert data == {"n": 2}
 
 

@@ -183,8 +183,8 @@ def test_a_runaway_is_stopped_and_the_next_event_is_served(compile_script, text)
 def test_a_worker_that_is_killed_costs_no_event():
     script = compile_jq(".a")
     assert script({"a": 1}) == 1
-    (worker,) = workers("jq")
-    worker.kill()
+    for worker in workers("jq"):
+        worker.kill()
     assert script({"a": 2}) == 2
 
 

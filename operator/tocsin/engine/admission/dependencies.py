@@ -2,7 +2,7 @@
 
 import sys
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import zip_longest
 from zlib import crc32
 
@@ -14,8 +14,9 @@ from tocsin.core.note import Note
 from tocsin.core.spelled_times import read_time
 from tocsin.core.times import MINUTE, SECOND, Micros, format_duration, parse_time
 from tocsin.engine.admission.dedupe import SeenIds
-from tocsin.engine.admission.filters import compile_filters
+from tocsin.engine.admission.filters import ScriptFilter, compile_filters
 from tocsin.engine.admission.rejection import quote
+from tocsin.engine.admission.transform import Transformer
 from tocsin.engine.plan import NodeId, dependency_id
 from tocsin.engine.rules.formulas import Formula, usable_number
 from tocsin.engine.spec.model import KEY_NAMES, TIME_NAMES, Dependency
@@ -52,11 +53,13 @@ class DependencyNode(Node):
         self.name, self.timed = spec.name, bool(spec.time)
         # Where its newest event is kept, for the rules that read `latest` or look it up.
         self.newest: list[Slot] = []
-        self._most_items, self._extra_outputs = most_items, 0
+        self._most_items = most_items
         self._partition = partition if partition.count > 1 else None
-        self._transform = spec.transform.compile(self._saw_extra_outputs) if spec.transform else None
+        self.transform = spec.transform.compile() if spec.transform else None
         self._split = Formula(spec.split, KEY_NAMES) if spec.split else None
-        self._filter = compile_filters(spec.filters, spec.filters_logical_operator)
+        filters, operator = spec.filters, spec.filters_logical_operator
+        self.script_filter = ScriptFilter(filters, operator) if filters and filters.script else None
+        self._filter = compile_filters(filters, operator, self.script_filter.script if self.script_filter else None)
         self._key = Formula(spec.key, KEY_NAMES) if spec.key else None
         self._time = Formula(spec.time, TIME_NAMES) if spec.time else None
 
@@ -66,8 +69,8 @@ class DependencyNode(Node):
             return [event]
         failure = "transform_error"
         try:
-            if self._transform:
-                event = self._transformed(self._transform, event, arrival)
+            if self.transform:
+                event = self._transformed(self.transform, event, arrival)
             failure = "unusable"
             items = self._split.value(event, {})
             if not isinstance(items, list):
@@ -90,8 +93,8 @@ class DependencyNode(Node):
         self.received += 1
         key, time, failure = "", arrival, "transform_error"
         try:
-            if self._transform and not self._split:
-                event, message = self._transformed(self._transform, event, arrival), b""
+            if self.transform and not self._split:
+                event, message = self._transformed(self.transform, event, arrival), b""
             if self._filter and (rejection := self._filter(event)) is not None:
                 self.drop(arrival, key, None if message else event, rejection.reason, rejection, message)
                 return None
@@ -121,16 +124,27 @@ class DependencyNode(Node):
         if self.notes is not None:
             self.notes.append(Note(tick.time, self.id, "passed", tick.key, event))
 
-    def _transformed(self, transform: Callable[[Json], Json], event: Event, arrival: Micros) -> Event:
-        self._extra_outputs = 0
-        changed = _changed(event, event.time, transform(event.data))
-        if self._extra_outputs:
+    def _transformed(self, transform: Transformer, event: Event, arrival: Micros) -> Event:
+        data, extra_outputs = transform(event.data)
+        if extra_outputs:
             advice = "jq gave more than one output, and only the first is used: give a list, and use split"
-            self.skip(arrival, "", event, "extra_outputs", advice, self._extra_outputs)
-        return changed
+            self.skip(arrival, "", event, "extra_outputs", advice, extra_outputs)
+        return _changed(event, event.time, data)
 
-    def _saw_extra_outputs(self, count: int) -> None:
-        self._extra_outputs = count
+    def script_filter_inputs(self, event: Event) -> list[Json]:
+        """What the filter's script will be asked of this event, once the transform's answer is there. Counts nothing."""
+        assert self.script_filter
+        try:
+            if self.transform:
+                event = _changed(event, event.time, self.transform.peek(event.data))
+            if self._split is None:
+                return [event.data] if self.script_filter.is_reached_by(event) else []
+            items = self._split.value(event, {})
+            if not isinstance(items, list) or len(items) > self._most_items:
+                return []
+            return [item for item in items if self.script_filter.is_reached_by(_changed(event, event.time, item))]
+        except Exception:  # `admit` or `items` meets it again, and drops the event.
+            return []
 
 
 # The dependency, the key, and the event with its time.

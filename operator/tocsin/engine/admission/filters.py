@@ -17,7 +17,8 @@ from tocsin.engine.admission.rejection import FILTERED, Check, Rejection, failur
 from tocsin.engine.admission.transform import ScriptText
 from tocsin.languages.gjson import MISSING, PathText, compile_path, path_warnings
 from tocsin.languages.govaluate import ExprText, compile_expr, names_read
-from tocsin.languages.scripts.lua import compile_lua
+from tocsin.languages.scripts.lua import lua_script
+from tocsin.languages.scripts.script import Script
 
 __all__ = ["Filters", "LogicalOperator", "Rejection", "compile_filters"]
 
@@ -173,8 +174,8 @@ class Filters(Spec):
         return bool(self.exprs or self.data or self.context or self.time or self.script)
 
 
-def compile_filters(filters: Filters | None, operator: str) -> Check | None:
-    """None if there is nothing to test. `operator` joins the groups."""
+def compile_filters(filters: Filters | None, operator: str, script: Script | None = None) -> Check | None:
+    """None if there is nothing to test. `operator` joins the groups. `script` is that of the filters, made already."""
     if filters is None:
         return None
     groups = []
@@ -189,13 +190,24 @@ def compile_filters(filters: Filters | None, operator: str) -> Check | None:
     if filters.time:
         groups.append(filters.time.compile())
     if filters.script:
-        groups.append(_script(filters.script))
+        groups.append(_script(script or lua_script(filters.script)))
     return joined(groups, operator) if groups or operator == "or" else None
 
 
-def _script(text: str) -> Check:
-    run = compile_lua(text)
+class ScriptFilter:
+    """A filter's script, for whoever runs it ahead of the engine."""
 
+    def __init__(self, filters: Filters, operator: str) -> None:
+        self.script = lua_script(filters.script)
+        self._others = compile_filters(filters.model_copy(update={"script": ""}), operator)
+        self._any_will_do = operator == "or"
+
+    def is_reached_by(self, event: Event) -> bool:
+        """The script comes last, and runs only if the other groups leave the matter open."""
+        return self._others is None or (self._others(event) is not None) == self._any_will_do
+
+
+def _script(run: Script) -> Check:
     def explain(result: Json) -> str:
         return f"filter script: it returned {quote(result)}, wanted true"
 

@@ -1,6 +1,6 @@
 """A dependency's transform: it replaces an event's data before the filters see it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Annotated
 
 from pydantic import Field
@@ -10,8 +10,9 @@ from tocsin.core.event import Json
 from tocsin.core.spec import Fault, Spec
 from tocsin.engine.admission.rejection import quote
 from tocsin.languages.evaluation.syntax import compiled_by
-from tocsin.languages.scripts.jq import compile_jq, compile_jq_counting
-from tocsin.languages.scripts.lua import compile_lua
+from tocsin.languages.scripts.jq import compile_jq, jq_script
+from tocsin.languages.scripts.lua import compile_lua, lua_script
+from tocsin.languages.scripts.script import Script
 
 # Empty text, as a chart's template leaves it, means that there is no program.
 _JqText = Annotated[str, compiled_by(lambda text: text and compile_jq(text))]
@@ -28,20 +29,27 @@ class Transform(Spec):
         if self.jq and self.script:
             yield Fault(("script",), "is never run, since jq is set too", warning=True)
 
-    def compile(self, saw_extra_outputs: Callable[[int], None] = lambda _: None) -> Callable[[Json], Json]:
-        """The result raises EvaluationError only."""
+    def compile(self) -> "Transformer | None":
         if self.jq:
-            return _giving(compile_jq_counting(self.jq, saw_extra_outputs), (dict,), "jq must give an object")
-        if self.script:
-            return _giving(compile_lua(self.script), (dict, list), "the script must return a table")
-        return lambda data: data
+            return Transformer(jq_script(self.jq), is_jq=True)
+        return Transformer(lua_script(self.script), is_jq=False) if self.script else None
 
 
-def _giving(run: Callable[[Json], Json], kinds: tuple[type, ...], rule: str) -> Callable[[Json], Json]:
-    def transform(data: Json) -> Json:
-        result = run(data)
-        if not isinstance(result, kinds):
-            raise EvaluationError(f"{rule}, not {quote(result)}")
-        return result
+class Transformer:
+    def __init__(self, script: Script, *, is_jq: bool) -> None:
+        self.script, self._is_jq = script, is_jq
 
-    return transform
+    def __call__(self, data: Json) -> tuple[Json, int]:
+        """The new data, and how many more outputs there were. Raises EvaluationError only."""
+        return self._checked(self.script(data))
+
+    def peek(self, data: Json) -> Json:
+        """The new data, from an answer that was fetched ahead."""
+        return self._checked(self.script.peek(data))[0]
+
+    def _checked(self, answer: Json) -> tuple[Json, int]:
+        result, extra = answer if self._is_jq else (answer, 0)
+        if isinstance(result, dict) or (isinstance(result, list) and not self._is_jq):
+            return result, extra
+        rule = "jq must give an object" if self._is_jq else "the script must return a table"
+        raise EvaluationError(f"{rule}, not {quote(result)}")

@@ -44,6 +44,7 @@ class _Overlap(SourceNode):
     def __init__(self, members: Sequence[SourceNode]) -> None:
         super().__init__(NodeId(members[0].id), members[0].seen, deque(maxlen=0))
         self._members = members
+        self.dependencies = [node for member in members for node in member.dependencies]
         self.splitters = [node for member in members for node in member.splitters]
         self.immediate = all(member.immediate for member in members)
 

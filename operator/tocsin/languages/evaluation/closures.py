@@ -173,10 +173,13 @@ def matches(text: Any, pattern: Any) -> bool:
     if type(text) is not str or type(pattern) is not str:
         raise mismatch("a pattern match", text, pattern)
     spend(len(pattern) + len(text) * (1 + len(pattern) // 16) // CHARACTERS_PER_STEP)
+    left = _meter.left
     try:
         return compile_pattern(pattern)(text)
     except CompileError as error:
         raise EvaluationError(str(error)) from None
+    finally:
+        _meter.left = left  # other expressions may have run while this one waited for a long search
 
 
 def go_text(value: Any) -> str:

@@ -5,14 +5,13 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Annotated
 
-from tocsin.core.errors import EvaluationError, TocsinError
+from tocsin.core.errors import EvaluationError
 from tocsin.languages.evaluation.syntax import compiled_by
-from tocsin.languages.scripts.process import ScriptProcess
+from tocsin.languages.scripts.script import Script
 
 _PLAIN = re.compile(r"(\^?)([\w /:@=,-]*)(\$?)")
 # At worst a search takes the pattern's size times the text's. Past this it runs where it can be stopped.
 _MAX_WORK_IN_PROCESS = 20_000_000
-_process = ScriptProcess("patterns")
 
 
 @lru_cache(maxsize=512)
@@ -25,13 +24,14 @@ def compile_pattern(text: str) -> Callable[[str], bool]:
 
     program = compile_re2(text)
     search, longest = program.search, _MAX_WORK_IN_PROCESS // program.programsize
+    in_child = Script("patterns", text)
 
     def test(subject: str) -> bool:
         if len(subject) <= longest:
             return search(subject.encode(errors="replace")) is not None
         try:
-            return bool(_process.compile(text)(subject))
-        except TocsinError as error:
+            return bool(in_child(subject))
+        except EvaluationError as error:
             raise EvaluationError(f"a pattern failed on a text of {len(subject):,} characters: {error}") from None
 
     return test

@@ -1,13 +1,15 @@
-"""The child process of script_process.
+"""The child process that runs scripts. process.py is the parent's side of the conversation.
 
-A request is two lines of JSON: a script's text, and the data, which is left empty to only compile.
-The reply is one line: OK and the result, or an error's message.
+A request is three lines: the pace, a script's text as JSON, and a batch of JSON data, which is left empty to only compile.
+The reply is one line, which has for each item of the batch OK and the result, or an error's message as JSON.
+A quick turn may answer only the start of its batch.
 """
 
 import os
 import resource
 import signal
 import sys
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
@@ -23,6 +25,12 @@ _CPU_SECONDS_PER_BYTE = 2 / 2**20
 MAX_MEMORY = 256 * 2**20
 MAX_RESULT = 4 * 2**20
 OK = b"="
+QUICK, SLOW = b"quick", b"slow"
+# Compact JSON has no tab.
+SEPARATOR = b"\t"
+# A quick turn begins no event after the first of these, and is ended by the second.
+_TURN_SECONDS = 0.01
+QUICK_CPU_SECONDS = 0.05
 OUT_OF_MEMORY = "the script was stopped: it ran out of memory"
 
 # From the data's JSON to the result's.
@@ -39,17 +47,38 @@ def _confine() -> None:
         resource.setrlimit(resource.RLIMIT_AS, (MAX_MEMORY, MAX_MEMORY))
 
 
-def _answer(load: Callable[[bytes], Script], text: bytes, data: bytes) -> bytes:
+def _allow(cpu_seconds: float) -> None:
+    """The signal's default action ends the process, even inside C code."""
+    signal.setitimer(signal.ITIMER_PROF, cpu_seconds)
+
+
+def _refusal(message: object) -> bytes:
+    return msgspec.json.encode(str(message)[:500])
+
+
+def _answer(script: Script, data: bytes) -> bytes:
+    try:
+        result = script(data) if data else b""
+    except TocsinError as error:
+        return _refusal(error)
+    if len(result) > MAX_RESULT:
+        return _refusal(f"the script's result is larger than {MAX_RESULT // 2**20} MiB")
+    return OK + result
+
+
+def _turn(load: Callable[[bytes], Script], pace: bytes, text: bytes, batch: bytes) -> list[bytes]:
+    _allow(CPU_SECONDS)
     try:
         script = load(text)
-        result = script(data) if data.strip() else b""
     except TocsinError as error:
-        return msgspec.json.encode(str(error)[:500])
-    except MemoryError:
-        os.abort()  # what the interpreter holds is in doubt, so it is replaced
-    if len(result) > MAX_RESULT:
-        return msgspec.json.encode(f"the script's result is larger than {MAX_RESULT // 2**20} MiB")
-    return OK + result
+        return [_refusal(error)]
+    _allow(QUICK_CPU_SECONDS if pace == QUICK else CPU_SECONDS + len(batch) * _CPU_SECONDS_PER_BYTE)
+    replies, deadline = [], time.monotonic() + _TURN_SECONDS
+    for data in batch.split(SEPARATOR):
+        replies.append(_answer(script, data))
+        if time.monotonic() > deadline:
+            break
+    return replies
 
 
 def main(language: str) -> None:
@@ -57,13 +86,13 @@ def main(language: str) -> None:
     load = lru_cache(maxsize=256)(lambda line: compile_script(msgspec.json.decode(line)))
     requests, replies = sys.stdin.buffer, sys.stdout.buffer
     _confine()
-    while text := requests.readline():
-        data = requests.readline()
-        # The signal's default action ends the process, even inside C code.
-        signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS + len(data) * _CPU_SECONDS_PER_BYTE)
-        reply = _answer(load, text, data)
-        signal.setitimer(signal.ITIMER_PROF, 0)
-        replies.write(reply + b"\n")
+    while pace := requests.readline().rstrip():
+        try:
+            answers = _turn(load, pace, requests.readline(), requests.readline().rstrip())
+        except MemoryError:
+            os.abort()  # what the interpreter holds is in doubt, so it is replaced
+        _allow(0)
+        replies.write(SEPARATOR.join(answers) + b"\n")
         replies.flush()
 
 

@@ -2,8 +2,9 @@
 
 import asyncio
 import random
-from collections.abc import Mapping
+from collections.abc import Awaitable, Mapping
 from contextlib import nullcontext
+from typing import TypeVar
 
 import msgspec
 
@@ -19,6 +20,8 @@ _HEARTBEAT_SECONDS = 1.0
 _IDLE_SECONDS = (600, 900)
 # How long a change that nothing waits for may stay unwritten.
 _FLUSH_SECONDS = 0.05
+
+T = TypeVar("T")
 
 _encode = msgspec.json.Encoder().encode
 
@@ -97,7 +100,23 @@ class Journal:
         await self._writer.write(body, base=base, released=released)
         self.snapshots.wrote(body)
         committed.set()
-        self._renewed.set()
-        self._renewed.clear()
+        self._tell_renewed()
         if base:
             self.trimming.soon.set()
+
+    async def beating_during(self, work: Awaitable[T]) -> T:
+        """For the task that commits, when it must wait with its changes half made: the lease is kept, and no more."""
+        task = asyncio.ensure_future(work)
+        try:
+            while not task.done():
+                if (rest := self._writer.renewed_at + _HEARTBEAT_SECONDS - self._loop.time()) <= 0:
+                    await self._writer.write(b"{}")
+                    self._tell_renewed()
+                await asyncio.wait([task], timeout=max(rest, _FLUSH_SECONDS))
+            return task.result()
+        finally:
+            task.cancel()
+
+    def _tell_renewed(self) -> None:
+        self._renewed.set()
+        self._renewed.clear()

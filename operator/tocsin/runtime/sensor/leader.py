@@ -14,6 +14,7 @@ from tocsin.core.errors import EventRejected
 from tocsin.core.times import MILLISECOND
 from tocsin.core.waiting import Spawn, alongside
 from tocsin.engine.engine import Engine
+from tocsin.languages.scripts.suspension import suspendable
 from tocsin.runtime.delivery.delivery import Delivery
 from tocsin.runtime.journal.bus_clock import BusClock
 from tocsin.runtime.journal.entries import LOSSES, PLACE
@@ -24,6 +25,7 @@ from tocsin.runtime.pool.shared_feed import MemberFeed
 from tocsin.runtime.sensor.feed import Feed, Quiet
 from tocsin.runtime.sensor.parts import SensorParts
 from tocsin.runtime.sensor.place import Place
+from tocsin.runtime.sensor.scripts_ahead import ScriptsAhead
 from tocsin.runtime.telemetry.history import LARGE_EVENT_BYTES, History
 from tocsin.runtime.telemetry.recurring import Recurring
 
@@ -65,6 +67,7 @@ class Leader:
         else:
             self.feed = Feed(bus, self._subjects, place.position, **hooks)
         self._slice = _POOLED_SLICE if parts.sharing else _SLICE
+        self._ahead = ScriptsAhead(engine, self._subjects, self.journal.wake.set) if engine.has_scripts else None
 
     def restore(self, entries: Mapping[str, bytes]) -> None:
         self.delivery.restore(entries)
@@ -89,7 +92,7 @@ class Leader:
             stopped.add_done_callback(lambda _: journal.wake.set())
             while not stopped.done():
                 began = self._parts.uptime()
-                worked = self._run_engine()
+                worked = await suspendable(self._run_engine, spawn, waiter=journal.beating_during)
                 self._accept_firings()
                 self._parts.counters.busy += self._parts.uptime() - began
                 if dispatcher.unstarted or journal.due:
@@ -134,7 +137,7 @@ class Leader:
             self._parts.targets[firing.trigger].counters.fired += 1
             self.delivery.dispatcher.accept(firing)
 
-    def _run_engine(self) -> bool:
+    def _run_engine(self, spawn: Spawn) -> bool:
         """A bounded piece of work. False if there was none to do."""
         if not self.delivery.takes_firings or self._parts.stopping.is_set():
             return False
@@ -144,9 +147,11 @@ class Leader:
             return False
         if isinstance(item, Quiet):
             self._pass_time(item)
-        elif rest := item[self._apply(item) :]:
+            return True
+        done = self._ahead.apply_ready(item, self._apply, spawn) if self._ahead else self._apply(item)
+        if rest := item[done or 0 :]:
             self.feed.put_back(rest)
-        return True
+        return done is not None
 
     def _pass_time(self, quiet: Quiet) -> None:
         self._position = quiet.position

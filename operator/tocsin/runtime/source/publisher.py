@@ -3,6 +3,7 @@
 import asyncio
 import secrets
 from collections.abc import Callable
+from contextlib import nullcontext
 
 import structlog
 
@@ -12,6 +13,7 @@ from tocsin.core.errors import BusFull, BusUnavailable, EventRejected
 from tocsin.core.event import Event, Json
 from tocsin.core.times import SECOND
 from tocsin.core.waiting import poll_until
+from tocsin.languages.scripts.suspension import suspendable
 from tocsin.runtime.telemetry.counters import EntryCounters
 from tocsin.sources.base import Source
 
@@ -38,11 +40,15 @@ class EntryPublisher:
         self._readers_placed = readers_placed
         self._may_publish = False
         self._given_up = False
+        # An event that waits for its filter is not overtaken, unless it came in a request, which has no order.
+        self._in_turn = nullcontext() if entry.listen_port else asyncio.Lock()
 
     async def publish(self, data: Json, *, event_id: str | None = None, traceparent: str = "", sender: str = "") -> str:
         counters, started = self._counters, wall_clock()
         event_id = event_id or secrets.token_hex(16)
-        if self._entry.rejection(data) is not None:
+        async with self._in_turn:
+            rejection = await suspendable(self._entry.rejection, data)
+        if rejection is not None:
             counters.dropped["filtered"] += 1
             return event_id
         event = Event(event_id, self._source, self._event_name, self._type, started, data, traceparent, sender=sender)

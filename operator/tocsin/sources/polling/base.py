@@ -18,6 +18,7 @@ from tocsin.core.interfaces import Secrets
 from tocsin.core.spec import Duration, Fault
 from tocsin.core.times import HOUR, MILLISECOND, MINUTE, SECOND, format_duration, format_time
 from tocsin.languages.cel import cel_text, compile_cel
+from tocsin.languages.scripts.suspension import suspendable
 from tocsin.sources.base import FilteredSource, SourceContext
 from tocsin.sources.patience import publish_all, save
 from tocsin.sources.polling.memory import Memory, digest
@@ -141,7 +142,7 @@ class PollingSource(FilteredSource):
         )
 
     async def _take(self, context: SourceContext, memory: Memory, answer: Answer, items: Sequence[Item]) -> None:
-        events, seen = self._news(context, memory, items)
+        events, seen = await suspendable(self._news, context, memory, items)
         skipping = 0
         if self.initial == "skip" and (memory.skipping or not memory.polls):
             # The backlog behind a cursor comes in several answers, of which the last is the first short one.

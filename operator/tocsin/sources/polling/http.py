@@ -13,6 +13,7 @@ from tocsin.core.errors import EvaluationError
 from tocsin.core.event import Json
 from tocsin.core.spec import Fault
 from tocsin.languages.cel import cel_text, compile_cel
+from tocsin.languages.scripts.suspension import suspendable
 from tocsin.net.urls import origin_of
 from tocsin.sources.polling.base import Answer, Item, PollFailed
 from tocsin.sources.polling.endpoint import EndpointSource
@@ -63,7 +64,7 @@ class HttpPollSource(EndpointSource):
                 return Answer(None)
             self.check(reply)
             known, room, data = {}, room - len(reply.body), self.data_of(reply)
-            items += (Item(item, data | {"body": item}) for item in self._items_of(data))
+            items += [Item(item, data | {"body": item}) for item in await suspendable(self._items_of, data)]
             following = _next_page(url, [value for name, value in reply.headers.items() if name.lower() == "link"])
             if following is None or len(items) > self.max_items:
                 # The first of several pages can stay the same while a later one changes.
