@@ -132,7 +132,7 @@ class DependencyNode(Node):
         return _changed(event, event.time, data)
 
     def script_filter_inputs(self, event: Event) -> list[Json]:
-        """What the filter's script will be asked of this event, once the transform's answer is there. Counts nothing."""
+        """What the filter's script will be asked of this event, given the transform's answer. Counts nothing."""
         assert self.script_filter
         try:
             if self.transform:

@@ -1,7 +1,7 @@
 """Lets plain code wait for a script without holding up the event loop.
 
-A pattern may be met deep inside an expression, a rule or a filter, none of which is a coroutine. `suspendable` runs such
-code on a stack of its own (a greenlet), and `suspend` sets that stack aside until what it waits for has come.
+A pattern may be met deep inside an expression, a rule or a filter, none of which is a coroutine. `suspendable` runs
+such code on a stack of its own (a greenlet), and `suspend` sets that stack aside until what it waits for has come.
 """
 
 import threading

@@ -1,6 +1,6 @@
 """The child process that runs scripts. process.py is the parent's side of the conversation.
 
-A request is three lines: the pace, a script's text as JSON, and a batch of JSON data, which is left empty to only compile.
+A request is three lines: the pace, a script's text as JSON, and a batch of JSON data, left empty to only compile.
 The reply is one line, which has for each item of the batch OK and the result, or an error's message as JSON.
 A quick turn may answer only the start of its batch.
 """
