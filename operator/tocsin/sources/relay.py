@@ -113,7 +113,8 @@ async def relay(context: SourceContext, message: Message) -> bool:
     try:
         data = message.read()
         if message.read_id:
-            event_id = await suspendable(_own_id, context, message.read_id, data) or event_id
+            own_id = await suspendable(_own_id, context, message.read_id, data)
+            event_id = own_id or event_id
         await patiently(context, lambda: context.publisher.publish(data, event_id=event_id, traceparent=traceparent))
     except BadMessage as error:
         context.dropped("bad_message", f"a message was passed over: {error}")
