@@ -22,7 +22,7 @@ class _Stack(greenlet):
 
     awaiting: Awaitable[Any] | None = None
 
-    def run(self, work: Callable[[], object]) -> None:  # type: ignore[override]
+    def run(self, work: Callable[[], object]) -> None:
         assert self.parent is not None
         while True:
             # In a list, so that a spare stack keeps neither the work nor its result alive.
