@@ -50,9 +50,9 @@ async def test_each_request_that_is_never_answered_ends_by_itself(nats_server):
     await other.flush()
     connection = await Connection.open(BusAddress(url=nats_server.url), GivenSecrets(), Room())
     patient = asyncio.create_task(connection.request("silent", seconds=600))
-    for _ in range(2):
+    for limit in ({"seconds": 0.2}, {}):
         with pytest.raises(BusUnavailable, match="did not answer"):
-            await connection.request("silent", seconds=0.2)
+            await asyncio.wait_for(connection.request("silent", **limit), 60)
     assert not patient.done()
     await connection.close()
     with pytest.raises(BusUnavailable, match="was lost"):

@@ -100,3 +100,26 @@ async def test_a_firing_stored_in_pieces_counts_once_and_its_expiry_is_counted(n
     async with running(open_bus(nats_server), brief) as process:
         await eventually(lambda: process.sensors[0].parts.counters.settled["expired"] == 2)
         await eventually(lambda: status_of(process).failed == 0)
+
+
+async def test_attempts_and_the_rate_limit_outlast_snapshots_and_a_crash(tmp_path, endpoint):
+    endpoint.answer = lambda call: 500
+    limited = endpoint.trigger("limited", rateLimit={"requestsPerUnit": 1, "unit": "Hour"})
+    spec = sensor(endpoint.trigger(retryStrategy=SLOW), limited, endpoint.trigger("witness"))
+    async with running(open_bus(tmp_path), spec) as process:
+        await publish(process, 1)
+        await eventually(lambda: status_of(process).failed == 2 and status_of(process).pending == 1)
+        journal, stream = process.sensors[0]._leader.journal, process.bus.journal(process.sensors[0].identity)
+        await journal.stored()
+        last = (await stream.bounds()).last
+        journal.snapshots.ask()
+
+        async def is_trimmed():
+            return (await stream.bounds()).first > last
+
+        await eventually(is_trimmed)
+    async with running(open_bus(tmp_path), spec) as process:
+        await publish(process, 2)
+        await eventually(lambda: status_of(process).failed == 3 and len(endpoint.to("/call")) >= 2)
+        assert [call.body for call in endpoint.to("/call")] == [1, 2]
+        assert len(endpoint.to("/limited")) == 1
