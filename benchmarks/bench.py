@@ -5,7 +5,7 @@ import os
 import platform
 from statistics import median
 
-from benchmarks import chains, endurance, parameters, polling, pools, responsiveness
+from benchmarks import chains, endurance, parameters, polling, pools, responsiveness, scripts
 from benchmarks.history import rate_lost
 from benchmarks.rig import medians
 from benchmarks.throughput import ALERT, ALL, FILTER, PAIRS, drain, plain_loop
@@ -70,6 +70,7 @@ REPEATED = {
         throughput,
         latency,
         footprint,
+        scripts.scripts,
         failover,
         history,
         sql,

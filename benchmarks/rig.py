@@ -37,8 +37,9 @@ def cloud_event(number, name, body, size=300):
 
 
 def cpu_seconds(server):
-    times = psutil.Process(server.process.pid).cpu_times()
-    return times.user + times.system
+    """With its children, which run scripts."""
+    process = psutil.Process(server.process.pid)
+    return sum(sum(each.cpu_times()[:4]) for each in (process, *process.children()))
 
 
 def memory_mib(server):

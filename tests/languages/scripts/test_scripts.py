@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tocsin.core.errors import CompileError, EvaluationError
-from tocsin.languages.scripts.jq import compile_jq
+from tocsin.languages.scripts.jq import compile_jq, jq_script
 from tocsin.languages.scripts.lua import compile_lua
 
 EVENT = {
@@ -178,6 +178,23 @@ def test_a_runaway_is_stopped_and_the_next_event_is_served(compile_script, text)
     with pytest.raises(EvaluationError, match="the script was stopped"):
         script(True)
     assert script(False) == 1
+
+
+@pytest.mark.parametrize("table", ["string", "getmetatable('').__index", "_G['str' .. 'ing']"])
+def test_no_way_to_the_string_library_lets_a_change_outlast_its_run(table):
+    assert compile_lua(f"{table}.upper = function() return 1 end return ('a'):upper()")({}) == 1
+    assert compile_lua("return ('a'):upper()")({}) == "A"
+
+
+async def test_a_runaway_in_a_batch_costs_only_its_own_event():
+    script, batch = jq_script("if .n == 2 then 0 | until(false; .) else .n end"), [{"n": n} for n in range(5)]
+    assert await script.fetch_ahead(batch[:2]) >= 1
+    done = 0
+    while done < len(batch):
+        done += await script.fetch_ahead(batch[done:])
+    with pytest.raises(EvaluationError, match="more than 1 s"):
+        script.peek(batch.pop(2))
+    assert [script.peek(data)[0] for data in batch] == [0, 1, 3, 4]
 
 
 def test_a_worker_that_is_killed_costs_no_event():

@@ -19,6 +19,7 @@ from tocsin.core.times import Micros, format_time
 from tocsin.core.wildcards import Subject, name_matches, subject_matches, takes
 from tocsin.engine.admission.dependencies import DependencyNode, Partition
 from tocsin.engine.spec.model import Dependency
+from tocsin.languages.scripts.suspension import suspendable
 from tocsin.resources.messages import suggestion
 from tocsin.runtime.delivery.made_events import firing_id_of
 
@@ -62,7 +63,7 @@ async def read(ask: Ask) -> AsyncGenerator[list[Line]]:
     end = last if since and not ask.text("follow") else None
     async with aclosing(_messages(ask, subjects, position, end)) as batches:
         async for batch in batches:
-            found = ((message.seq, _line(message, trial, key)) for message in batch)
+            found = [(message.seq, await suspendable(_line, message, trial, key)) for message in batch]
             lines = [line | {BUS_SEQ: seq} if numbered else line for seq, line in found if line]
             yield lines[:room]
             if (room := room - len(lines)) <= 0:

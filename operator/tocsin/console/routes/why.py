@@ -23,6 +23,7 @@ from tocsin.core.note import Note
 from tocsin.core.times import format_time
 from tocsin.core.wildcards import subject_matches, takes
 from tocsin.engine.admission.dependencies import Partition
+from tocsin.languages.scripts.suspension import suspendable
 from tocsin.resources.messages import suggestion
 from tocsin.runtime.delivery.made_events import firing_id_of
 from tocsin.runtime.delivery.pending import with_reply
@@ -185,7 +186,8 @@ class _Inquiry:
             event, message = found
             note = Note(message.arrival, f"source/{event.source}/{event.subject}", "unread", "", event, "", cause)
             return [self._step(note, cause, False)] if self.leader.tells_unkeyed else []
-        notes = (self._tried_again(*found) if found else []) + await self._firings_of(found[0].id if found else wanted)
+        notes = await suspendable(self._tried_again, *found) if found else []
+        notes += await self._firings_of(found[0].id if found else wanted)
         lines = self.steps(notes, inferred=True)
         last = notes[-1] if notes else None
         if lines and last and last.outcome == "passed" and last.node.startswith("dependency/"):

@@ -100,17 +100,29 @@ end
 
 local sandbox = {}
 
+-- Copying costs more than most scripts do, so a run gets only what its script can reach: what it names, or all by _G.
+local function reachable(text, all)
+  local named, found = {}, {}
+  for word in gmatch(text, "[%a_][%w_]*") do named[word] = true end
+  named.string = named.string or named.getmetatable
+  for name, value in next, all do
+    if named[name] or named._G then found[name] = value end
+  end
+  return found
+end
+
+-- Gives a script for `run`, or a message.
 function sandbox.compile(text)
   local chunk, message = loadstring("local __joiner = (...); " .. text, "=script")
-  return chunk or message
+  return chunk and {chunk = chunk, globals = reachable(text, globals), libraries = reachable(text, libraries)} or message
 end
 
 -- Gives "ok" and the result, "error" and a message, or "exhausted".
-function sandbox.run(chunk, event, null, fresh_seed)
-  local environment = copy(globals)
-  for name, library in next, libraries do environment[name] = copy(library) end
+function sandbox.run(script, event, null, fresh_seed)
+  local chunk, environment = script.chunk, copy(script.globals)
+  for name, library in next, script.libraries do environment[name] = copy(library) end
   environment._G, environment.event, environment.null = environment, event, null
-  set_any_metatable("", {__index = environment.string})
+  set_any_metatable("", {__index = environment.string or libraries.string})
   seed, exhausted = fresh_seed, false
   setfenv(chunk, environment)
   sethook(stop, "", max_instructions)

@@ -1,6 +1,6 @@
 """Lua, inside the script worker. lua_sandbox.lua is the scripts' library, and lua_json.lua writes their results."""
 
-import os
+import random
 import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -40,10 +40,12 @@ def compile_script(text: str) -> Callable[[bytes], bytes]:
             event = tables.from_json(msgspec.json.decode(data))
         except OverflowError:
             raise EvaluationError("the data holds a number that is too large for Lua") from None
-        outcome, result = _run(chunk, event, tables.null, int.from_bytes(os.urandom(3)))
+        outcome, result = _run(chunk, event, tables.null, random.getrandbits(24))
         if outcome == b"exhausted":
             raise EvaluationError(f"the script was stopped after {MAX_INSTRUCTIONS:,} instructions")
         if outcome == b"ok":
+            if isinstance(result, bool):
+                return b"true" if result else b"false"
             written, result = _to_json(result, tables.origins, tables.null, tables.digits)
             if written:
                 return str(result, errors="replace").encode()  # a script can cut a character in two

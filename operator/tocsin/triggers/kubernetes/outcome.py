@@ -9,6 +9,7 @@ from tocsin.clients.kubernetes import ApiResource, Kubernetes, KubernetesError
 from tocsin.core.backoff import Backoff
 from tocsin.core.errors import ActionResult, EvaluationError
 from tocsin.languages.cel import compile_cel
+from tocsin.languages.scripts.suspension import suspendable
 from tocsin.triggers.framework.policy import KubernetesPolicy, Policy
 from tocsin.triggers.kubernetes.objects import Object, failure, object_result
 
@@ -24,7 +25,7 @@ async def await_outcome(kube: Kubernetes, resource: ApiResource, live: Object, p
     with suppress(TimeoutError):
         async with asyncio.timeout(wanted.seconds), aclosing(states):
             async for state in states:
-                if judge.is_success(state):
+                if await suspendable(judge.is_success, state):
                     return object_result(state)
     judge.give_up()
     return object_result(judge.last)
