@@ -11,6 +11,9 @@ import pytest
 from tests.support.in_process import Endpoint, open_bus, publish, running, sensor, status_of
 from tests.support.tocsin import dependencies
 from tests.support.waiting import eventually
+from tocsin.languages.scripts.jq import jq_script
+from tocsin.languages.scripts.suspension import suspendable
+from tocsin.languages.scripts.workers import MOST_SLOW, MOST_WORKERS
 
 # Each runs until it is stopped if the event's `text` is long, and otherwise passes the event.
 JQ = "if .text | length > 9 then 0 | until(false; .) else . end"
@@ -98,3 +101,32 @@ async def test_heartbeats_go_on_and_a_crash_meanwhile_loses_nothing(tmp_path, sp
         async with running(open_bus(tmp_path), slow) as process:
             await eventually(lambda: endpoint.to("/slow"), "the next event's action")
             assert status_of(process).dropped == {reason: 1}
+
+
+async def test_a_quick_script_is_served_among_more_slow_ones_than_there_are_workers():
+    slow = [asyncio.create_task(jq_script(JQ).fetch_ahead([LONG])) for _ in range(3 * MOST_WORKERS)]
+    try:
+        await asyncio.sleep(0)
+        assert await suspendable(jq_script(JQ), SHORT) == [SHORT, 0]
+        assert sum(task.done() for task in slow) <= MOST_SLOW
+    finally:
+        for task in slow:
+            task.cancel()
+        await asyncio.wait(slow)
+
+
+async def test_the_engine_finds_every_answer_waiting(tmp_path, monkeypatch):
+    monkeypatch.setattr("tocsin.languages.scripts.script.suspend", None)
+    small = {"data": [{"path": "n", "type": "number", "comparator": "<", "value": ["6"]}]}
+    scripted = dependencies(
+        "a",
+        transform={"jq": "{items: [{n: .n}, {n: (.n + 1)}]}"},
+        split="data.items",
+        filters=small | {"script": "return event.n % 2 == 0"},
+    )
+    async with Endpoint() as endpoint:
+        spec = sensor(endpoint.trigger(), dependencies=[scripted[0] | {"eventName": "*"}])
+        async with running(open_bus(tmp_path), spec) as process:
+            await asyncio.gather(*(publish(process, {"n": n}, f"name{n % 3}") for n in range(0, 10, 2)))
+            await eventually(lambda: len(endpoint.calls) == 3 and status_of(process).received == 5)
+            assert status_of(process).dropped == {"filtered": 7}

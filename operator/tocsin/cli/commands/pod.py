@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
@@ -11,11 +11,13 @@ from tocsin.cli import serving
 from tocsin.core.errors import TocsinError
 from tocsin.core.spec import format_path
 from tocsin.resources.loading.validation import check
-from tocsin.resources.models.eventsource import EventSource
 from tocsin.resources.models.sensor import Sensor
 from tocsin.runtime.process.mounts import MountedValues
 from tocsin.runtime.process.pod_config import MOUNTS, PodConfig
 from tocsin.runtime.process.process import Process
+
+if TYPE_CHECKING:  # A Sensor's pod loads no source's model.
+    from tocsin.resources.models.eventsource import EventSource
 
 
 def command(
@@ -29,9 +31,10 @@ def command(
 ) -> None:
     """Run one EventSource or Sensor, as the operator has configured it."""
     given = PodConfig.model_validate_json(config.read_bytes())
-    resource, faults = check(given.resource)
-    if not isinstance(resource, EventSource | Sensor):
+    checked, faults = check(given.resource)
+    if checked is None or given.resource["kind"] == "EventBus":
         raise TocsinError("; ".join(f"{format_path(fault.path)}: {fault.message}" for fault in faults))
+    resource = cast("EventSource | Sensor", checked)
     secrets = MountedValues(mounts)
 
     async def main() -> None:

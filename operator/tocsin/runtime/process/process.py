@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import suppress
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import structlog
 
@@ -14,7 +15,6 @@ from tocsin.core.interfaces import Secrets
 from tocsin.core.status import ProcessStatus
 from tocsin.core.waiting import alongside, poll_until, wait_for_event
 from tocsin.net.server import HttpServers
-from tocsin.resources.models.eventsource import EventSource
 from tocsin.resources.models.sensor import Sensor
 from tocsin.runtime.pool.sharing import Sharing
 from tocsin.runtime.process.supervisor import LAST_WRITE_SECONDS, Member, Runner, Supervisor
@@ -23,6 +23,9 @@ from tocsin.runtime.sensor.runner import SensorRunner
 from tocsin.runtime.source.runner import SourceRunner
 from tocsin.runtime.telemetry.clock_steps import ClockSteps
 from tocsin.runtime.telemetry.problems import STARTING, Reason
+
+if TYPE_CHECKING:  # A Sensor's pod loads no source's model.
+    from tocsin.resources.models.eventsource import EventSource
 
 log = structlog.get_logger()
 
@@ -55,7 +58,7 @@ class Process:
     def sensors(self) -> list[SensorRunner]:
         return [slot.runner for slot in self.members.slots.values() if isinstance(slot.runner, SensorRunner)]
 
-    def add(self, resource: EventSource | Sensor, identity: Identity, secrets: Secrets, holder: str) -> None:
+    def add(self, resource: "EventSource | Sensor", identity: Identity, secrets: Secrets, holder: str) -> None:
         self.holder = holder
         self.members.add(Member(resource, identity, secrets))
 

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import structlog
 
@@ -11,12 +12,14 @@ from tocsin.core.identity import Identity
 from tocsin.core.interfaces import Secrets
 from tocsin.core.status import Problem, ResourceStatus
 from tocsin.core.waiting import Spawn, alongside, wait_for_event
-from tocsin.resources.models.eventsource import EventSource
 from tocsin.resources.models.sensor import Sensor
 from tocsin.runtime.sensor.leader import STOP_SECONDS
 from tocsin.runtime.sensor.runner import SensorRunner
 from tocsin.runtime.source.runner import SourceRunner
 from tocsin.runtime.telemetry.problems import Reason
+
+if TYPE_CHECKING:  # A Sensor's pod loads no source's model.
+    from tocsin.resources.models.eventsource import EventSource
 
 log = structlog.get_logger()
 
@@ -30,7 +33,7 @@ _RETRY_SECONDS = 10
 class Member:
     """Something to run. One that differs from the member of its name replaces that."""
 
-    resource: EventSource | Sensor
+    resource: "EventSource | Sensor"
     identity: Identity
     secrets: Secrets
 

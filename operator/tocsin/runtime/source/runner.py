@@ -4,6 +4,7 @@ import asyncio
 import random
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import msgspec
 import structlog
@@ -26,7 +27,9 @@ from tocsin.runtime.source.publisher import EntryPublisher
 from tocsin.runtime.telemetry.counters import EntryCounters
 from tocsin.runtime.telemetry.problems import Reason
 from tocsin.sources.base import Source, SourceContext
-from tocsin.sources.registry import Sources
+
+if TYPE_CHECKING:  # A Sensor's pod loads no source's model.
+    from tocsin.sources.registry import Sources
 
 log = structlog.get_logger()
 
@@ -84,7 +87,7 @@ class Entry:
 class SourceRunner:
     def __init__(
         self,
-        spec: Sources,
+        spec: "Sources",
         identity: Identity,
         bus: Bus,
         secrets: Secrets,
