@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import httpx
 
-from tocsin.core.errors import BusFull, BusUnavailable
+from tocsin.core.errors import BusUnavailable
 from tocsin.core.waiting import wait_for_event
 
 KINDS = (
@@ -37,6 +37,8 @@ class Faults:
         self.bus, self.streams, self.clock_file = bus, streams, clock_file
         missing = {"step clock": not clock_file, "cut bus network": not cluster.own_network}
         self.kinds = [kind for kind in KINDS if not missing.get(kind)]
+        # Filling a large bus takes long, so after the first round its turn comes only in every fifth.
+        self.kinds += 4 * [kind for kind in self.kinds if kind != "fill bus"]
         self.done, self.moments = Counter(), Counter()
         self.takeovers = []
 
@@ -118,18 +120,19 @@ class Faults:
         await self._await_replicas()
 
     async def fill_bus(self, leader):
-        """With a stream of someone else's, until the bus refuses."""
+        """With a stream of someone else's, to where Tocsin stops by itself.
+
+        At the limit itself, a 2.9 cluster's servers disagree on what they stored. test_room.py takes one server there.
+        """
         connection, piece = self.bus._connected, bytes(1_000_000)
         await patiently(lambda: connection().api("STREAM.CREATE.filler", {"name": "filler", "num_replicas": 3}, 8))
-
-        async def takes_more():
-            try:
-                return await connection().store("filler", piece)
-            except BusFull:
-                return False
-
-        while await patiently(takes_more):
-            pass
+        while True:
+            account = await patiently(lambda: connection().api("INFO"))
+            missing = (0.92 * account["limits"]["max_storage"] - account["storage"]) // 3
+            if missing <= 0:
+                break
+            for _ in range(1 + min(int(missing) // len(piece) // 2, 50)):
+                await patiently(lambda: connection().store("filler", piece))
         await self._await_warning("BusFull")
         await asyncio.sleep(self.rng.uniform(0, 4))
         await patiently(lambda: connection().api("STREAM.PURGE.filler", seconds=8))

@@ -125,12 +125,15 @@ class Link:
     def subject(self, source, event_name):
         return names.event_subject("default", source, event_name)
 
-    async def store(self, size, effect, may_be_late=True):
+    async def store(self, log, size, effect, may_be_late=True):
         try:
             self.storage.take_room(size)
         except BusFull:
             self.faults["bus full"] += 1
             self.room.refused()
+            if self.rng.random() < 0.5:
+                # As nats-server 2.9 does at an account's limit.
+                log.last += 1
             await self.travel()
             raise
         return await self.call(effect, may_be_late)
@@ -145,7 +148,7 @@ class Link:
                 raise BusUnavailable("the connection was closed during the stall")
             return self.events.log.append(message, subject)
 
-        return bool(await self.store(len(message), effect, may_be_late=False))
+        return bool(await self.store(self.events.log, len(message), effect, may_be_late=False))
 
     def journal(self, owner):
         return LinkedStream(self, f"journal-{owner.name}-{owner.partition}")
@@ -200,7 +203,7 @@ class LinkedStream:
                 self.log.keep(lambda message: message.subject != name)
             return self.log.append(data, name)
 
-        return await self.link.store(len(data), effect)
+        return await self.link.store(self.log, len(data), effect)
 
     async def delete(self, seq):
         await self.link.call(lambda: self.log.keep(lambda message: message.seq != seq))

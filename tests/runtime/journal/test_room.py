@@ -4,7 +4,7 @@ import asyncio
 import json
 import shutil
 from collections import namedtuple
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 
 import nats
 import pytest
@@ -12,10 +12,10 @@ import pytest
 from tests.support.in_process import open_bus, publish, running, sensor, status_of, warnings_of
 from tests.support.ports import free_port
 from tests.support.servers import NatsServer
-from tests.support.tocsin import web, webhooks
+from tests.support.tocsin import dependencies, web, webhooks
 from tests.support.waiting import eventually
 from tocsin.bus.room import Room, Usage
-from tocsin.core.errors import BusUnavailable
+from tocsin.core.errors import BusFull, BusUnavailable
 from tocsin.core.waiting import alongside
 
 MIB = 1 << 20
@@ -155,3 +155,33 @@ async def test_a_bus_that_allows_no_spare_stream_does_not_stay_full_for_ever():
     room.refused()
     async with alongside(room.keep(Refusing())):
         await eventually(lambda: not room.is_full, timeout=30)
+
+
+@pytest.mark.parametrize("is_restarted", [False, True])
+async def test_writes_that_an_accounts_limit_refuses_leave_the_journal_whole(tmp_path, endpoint, is_restarted):
+    """nats-server 2.9 stores such a message and deletes it again, which leaves a hole in the sequence."""
+    pair = sensor(endpoint.trigger(conditions="a && b"), dependencies=dependencies("a", "b"))
+    with small_server(tmp_path, 40 * MIB, "account") as server:
+        client = await nats.connect(server.url)
+        streams = client.jetstream()
+        await streams.add_stream(name="other")
+        async with AsyncExitStack() as stack:
+            process = await stack.enter_async_context(running(open_bus(server), pair))
+            await publish(process, "held")
+            await eventually(lambda: process.sensors[0].view.place.position.seq)
+            for size in (MIB // 2, 10_000, 100):
+                with suppress(nats.errors.Error):
+                    while True:
+                        await streams.publish("other", bytes(size))
+            journal = process.bus.journal(process.sensors[0].identity)
+            with pytest.raises(BusFull):
+                await journal.append(bytes(MIB // 2))
+            if is_restarted:
+                await stack.aclose()
+            await streams.purge_stream("other")
+            if is_restarted:
+                process = await stack.enter_async_context(running(open_bus(server), pair))
+            await publish(process, 0, "b")
+            assert [call.body for call in await eventually(lambda: endpoint.calls, timeout=30)] == ["held"]
+        async with running(open_bus(server), pair):
+            await client.close()

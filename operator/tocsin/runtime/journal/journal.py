@@ -11,7 +11,7 @@ import msgspec
 from tocsin.core.times import Micros
 from tocsin.core.waiting import wait_for_event
 from tocsin.runtime.journal.bus_clock import BusClock
-from tocsin.runtime.journal.snapshots import Snapshots
+from tocsin.runtime.journal.snapshots import NO_SLICE, Snapshots
 from tocsin.runtime.journal.trimming import Trimming
 from tocsin.runtime.journal.writer import Writer
 
@@ -95,13 +95,13 @@ class Journal:
         committed, self._next_commit = self._next_commit, asyncio.Event()
         self._write_by = self._next_heartbeat()
         changes.update(more or {})
-        base = 0 if released else self.snapshots.add_slice(changes, self._writer.last_read + 1)
+        snapshot = NO_SLICE if released else self.snapshots.add_slice(changes)
         body = _encode(changes)
-        await self._writer.write(body, base=base, released=released)
+        await self._writer.write(body, snapshot=snapshot, released=released)
         self.snapshots.wrote(body)
         committed.set()
         self._tell_renewed()
-        if base:
+        if snapshot.is_last:
             self.trimming.soon.set()
 
     async def beating_during(self, work: Awaitable[T]) -> T:

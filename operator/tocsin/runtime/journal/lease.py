@@ -12,6 +12,7 @@ from tocsin.core.identity import Identity
 from tocsin.core.status import Problem
 from tocsin.core.waiting import wait_for_any, wait_for_event
 from tocsin.runtime.journal.entries import PLACE
+from tocsin.runtime.journal.holes import skip_holes
 from tocsin.runtime.journal.presence import Presence, Watch
 from tocsin.runtime.journal.record import LEASE_SECONDS, Header
 from tocsin.runtime.journal.recovery import Recovery
@@ -162,9 +163,12 @@ class Lease:
                     return True
                 if self._presence and self._pooled_leader(recovery):
                     return False
-            for message in await reader.take(_LOOK_SECONDS):
+            batch = await reader.take(_LOOK_SECONDS)
+            for message in batch:
                 if recovery.read(message):
                     heard_at = loop.time()
+            if not batch and 0 < recovery.last_read < end:
+                recovery.last_read = await skip_holes(self._stream, recovery.last_read)
         return False
 
     def _pooled_leader(self, recovery: Recovery) -> Header | None:

@@ -34,6 +34,8 @@ class Header(msgspec.Struct, gc=False):
     since: int = 0
     # Where to look for that sign, if not in the journal itself: see presence.py.
     presence: str = ""
+    # The last record that counted, which tells a hole before this one from a trim. The first release left it out.
+    follows: int = 0
     crc: int = 0
     v: int = FORMAT_VERSION
 

@@ -13,20 +13,27 @@ class Recovery:
         self.last_read = last_read
         self.entries: dict[str, bytes] = {}
         self.last_counted: record.Header | None = None
+        self.last_counted_at = 0
         self._first_read = 0
+        # Where reading went on after sequences that it did not get.
+        self._resumed_at = 0
         self._parts: list[bytes] = []
 
     def read(self, message: Message) -> bool:
         """Take the next message of the journal. True if it counted."""
         if not self._first_read or message.seq != self.last_read + 1:
-            # A trim overtook us. It cut behind a whole snapshot, so all that matters is still to come.
-            self._first_read = message.seq
-            self.entries.clear()
-            self._parts.clear()
+            self._resumed_at = message.seq
+            self._first_read = self._first_read or message.seq
         self.last_read = message.seq
         header, body = record.decode(message)
         if not header.counts_at(message.seq):
             return False
+        if self._resumed_at and not 0 < header.follows == self.last_counted_at:
+            # A trim overtook us. It cut behind a whole snapshot, so all that matters is still to come.
+            self._first_read = self._resumed_at
+            self.entries.clear()
+            self._parts.clear()
+        self._resumed_at, self.last_counted_at = 0, message.seq
         self.last_counted = header
         if header.part == 0:
             self._parts.clear()

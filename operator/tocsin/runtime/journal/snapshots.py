@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import msgspec
 
@@ -15,6 +16,16 @@ _SLICE_BYTES = 256 << 10
 _RECORD_BYTES = 250
 
 _encode = msgspec.json.Encoder().encode
+
+
+class Slice(NamedTuple):
+    """Which part of a snapshot a record holds."""
+
+    is_first: bool
+    is_last: bool
+
+
+NO_SLICE = Slice(is_first=False, is_last=False)
 
 
 class Snapshots:
@@ -41,7 +52,6 @@ class Snapshots:
         self._pending_bytes, self._state_bytes = pending_bytes, state_bytes
         self._journal_bytes = 0
         self._remaining: Entries | None = None
-        self._base = 0
 
     @property
     def under_way(self) -> bool:
@@ -70,12 +80,12 @@ class Snapshots:
         long_tail = self.events_since >= self._every_events and 2 * self._journal_bytes >= 3 * live
         return long_tail or self._journal_bytes >= 2 * live + self._room.slack or self._loop.time() >= self._due_at
 
-    def add_slice(self, changes: dict[str, object], next_seq: int) -> int:
-        """Returns the journal's new base if this slice completes a snapshot, and otherwise 0."""
+    def add_slice(self, changes: dict[str, object]) -> Slice:
+        is_first = self._remaining is None
         if self._remaining is None:
             if not self._is_due():
-                return 0
-            self._remaining, self._base = self._entries(), next_seq
+                return NO_SLICE
+            self._remaining = self._entries()
             self._journal_bytes = self._state_bytes = self.events_since = 0
         left = _SLICE_BYTES
         for name, value in self._remaining:
@@ -85,6 +95,6 @@ class Snapshots:
             if not name.startswith(FIRING):
                 self._state_bytes += size
             if (left := left - size) <= 0:
-                return 0
+                return Slice(is_first, is_last=False)
         self._remaining, self._due_at = None, self._loop.time() + self._every_seconds
-        return self._base
+        return Slice(is_first, is_last=True)

@@ -8,14 +8,16 @@ import asyncio
 import secrets
 from collections.abc import Callable
 
-from tocsin.bus.interface import Stream, StreamMissing
+from tocsin.bus.interface import Message, Stream, StreamMissing
 from tocsin.bus.room import REFUSED_SECONDS
 from tocsin.core.clock import wall_clock
 from tocsin.core.errors import BusFull, BusUnavailable
 from tocsin.runtime.journal import record
+from tocsin.runtime.journal.holes import skip_holes
 from tocsin.runtime.journal.presence import Presence
 from tocsin.runtime.journal.record import LEASE_SECONDS
 from tocsin.runtime.journal.recovery import Recovery
+from tocsin.runtime.journal.snapshots import NO_SLICE, Slice
 
 _HEADER_ROOM = 1024
 _LARGEST_PART = 1 << 20
@@ -50,7 +52,9 @@ class Writer:
         self.base = recovered.last_counted.base if recovered.last_counted else self.last_read + 1
         self.since = recovered.last_counted.since if recovered.last_counted else wall_clock()
         # Our last counted record, and when it was sent and confirmed, on the loop's clock.
-        self.last_counted = 0
+        self.last_counted = recovered.last_counted_at
+        # Where the snapshot that is being written began.
+        self._next_base = 0
         self.renewed_at = self.confirmed_at = asyncio.get_running_loop().time() - LEASE_SECONDS
         self.trouble = ""
         self._holder = holder
@@ -68,8 +72,10 @@ class Writer:
     def is_fresh(self) -> bool:
         return asyncio.get_running_loop().time() < self.renewed_at + LEASE_SECONDS / 2
 
-    async def write(self, body: bytes, *, base: int = 0, released: bool = False) -> None:
+    async def write(self, body: bytes, *, snapshot: Slice = NO_SLICE, released: bool = False) -> None:
         """Returns once the whole body counts, however long the bus is away. Raises Deposed."""
+        if not self.last_counted:
+            snapshot = Slice(is_first=True, is_last=True)
         parts = [body[start : start + self._part_size] for start in range(0, len(body), self._part_size)]
         for index, part in enumerate(parts):
             is_last = index == len(parts) - 1
@@ -79,7 +85,8 @@ class Writer:
                 token=f"{self.name}-{self._appends}",
                 holder=self._holder,
                 generation=self._generation,
-                base=base if base and is_last else self.base,
+                base=self._next_base if snapshot.is_last and is_last else self.base,
+                follows=self.last_counted,
                 partitions=self._partitions,
                 since=self.since,
                 presence=self.presence.name if self.presence else "",
@@ -87,15 +94,21 @@ class Writer:
                 parts=len(parts),
                 released=released and is_last,
             )
-            await self._append(header, part, is_small=len(body) <= _SMALL_RECORD)
+            begins = snapshot.is_first and index == 0
+            is_base = begins and snapshot.is_last and is_last
+            await self._append(header, part, is_small=len(body) <= _SMALL_RECORD, is_base=is_base)
+            if begins:
+                self._next_base = self.last_counted
             self.base, self.has_released = header.base, header.released
 
-    async def _append(self, header: record.Header, body: bytes, is_small: bool) -> None:
+    async def _append(self, header: record.Header, body: bytes, is_small: bool, is_base: bool) -> None:
         loop = asyncio.get_running_loop()
         sent_at: dict[int, float] = {}
         failures, started = 0, loop.time()
         while True:
             header.after = self.last_read
+            if is_base:
+                header.base = header.after + 1
             sent_at.setdefault(header.after, loop.time())
             self._pulse()
             try:
@@ -114,12 +127,19 @@ class Writer:
         self.renewed_at = sent_at.get(self.last_read - 1, self.renewed_at)
         self.last_counted, self.confirmed_at, self.trouble = self.last_read, loop.time(), ""
 
+    async def _next_record(self, stored_at: int | None) -> Message | None:
+        message = await self.stream.get(self.last_read + 1)
+        if message or not stored_at or self.last_read >= stored_at:
+            return message
+        self.last_read = await skip_holes(self.stream, self.last_read)
+        return await self.stream.get(self.last_read + 1)
+
     async def _settle_doubt(self, token: str, stored_at: int | None) -> bool:
         """Read on from the last record read. True if the record with this token counted."""
         if stored_at is not None and stored_at <= self.last_read:
             raise Deposed("the journal was made anew")
         try:
-            while message := await self.stream.get(self.last_read + 1):
+            while message := await self._next_record(stored_at):
                 header, _ = record.decode(message)
                 self.last_read = message.seq
                 if header.counts_at(message.seq):

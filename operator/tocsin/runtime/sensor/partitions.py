@@ -9,6 +9,7 @@ from tocsin.core.identity import LOCAL_UID, Identity
 from tocsin.engine.admission.dependencies import Partition
 from tocsin.engine.state.format import HEAD
 from tocsin.runtime.journal import record
+from tocsin.runtime.journal.holes import skip_holes
 from tocsin.runtime.journal.recovery import Recovery
 
 
@@ -44,7 +45,8 @@ async def _last_header(journal: Stream) -> record.Header | None:
         bounds = await journal.bounds()
     except StreamMissing:
         return None
-    message = await journal.get(bounds.last) if bounds.count else None
+    # The last sequence may be a hole.
+    message = (await journal.get(bounds.last) or await journal.get(bounds.first)) if bounds.count else None
     return record.decode(message)[0] if message else None
 
 
@@ -52,6 +54,9 @@ async def _holds_keys_of_others(journal: Stream, partition: Partition) -> bool:
     recovery, last = Recovery(), (await journal.bounds()).last
     async with aclosing(await journal.read()) as reader:
         while recovery.last_read < last:
-            for message in await reader.take(1):
+            batch = await reader.take(1)
+            for message in batch:
                 recovery.read(message)
+            if not batch:
+                recovery.last_read = await skip_holes(journal, recovery.last_read)
     return any(name.startswith(HEAD) and not partition.owns(name.removeprefix(HEAD)) for name in recovery.entries)
