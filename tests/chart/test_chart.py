@@ -15,7 +15,7 @@ from tocsin.controller.metrics import OperatorMetrics
 from tocsin.controller.names import Key
 from tocsin.controller.settings import Settings
 from tocsin.controller.status.conditions import State
-from tocsin.runtime.telemetry.metrics import METRICS
+from tocsin.runtime.process.metrics import METRICS
 
 VALUES = yaml.safe_load((CHART / "values.yaml").read_text())
 SCHEMA = json.loads((CHART / "values.schema.json").read_text())

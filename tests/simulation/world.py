@@ -18,8 +18,8 @@ from tocsin.core.times import HOUR, SECOND
 from tocsin.core.waiting import alongside, poll_until, wait_for_event
 from tocsin.resources.models.sensor import SensorSpec
 from tocsin.runtime.delivery.failed import FailedFirings
-from tocsin.runtime.pool.sharing import Sharing
 from tocsin.runtime.sensor.runner import SensorRunner
+from tocsin.runtime.sensor.sharing import Sharing
 
 # Timers may still fire after the last event. Firings are compared up to this long after it.
 AFTERMATH = 20 * SECOND

@@ -10,7 +10,7 @@ from tests.support.in_process import members_of, open_bus, publish, running, sen
 from tests.support.tocsin import dependencies
 from tests.support.waiting import eventually
 from tocsin.bus import wire
-from tocsin.runtime.pool import shared_feed
+from tocsin.runtime.reading import shared_feed
 
 
 def own_event(endpoint, n, path="call", **spec):

@@ -13,7 +13,7 @@ from tocsin.core.clock import wall_clock
 from tocsin.core.errors import StoreRefused
 from tocsin.core.times import format_time
 from tocsin.runtime.journal import record
-from tocsin.runtime.sensor.feed import Feed
+from tocsin.runtime.reading.feed import Feed
 
 LOG = {"template": {"name": "say", "conditions": "a && b", "log": {}}}
 

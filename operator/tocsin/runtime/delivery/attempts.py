@@ -12,6 +12,7 @@ from tocsin.core.note import Note
 from tocsin.core.times import SECOND
 from tocsin.resources.models.trigger import Trigger
 from tocsin.runtime.delivery import made_events
+from tocsin.runtime.delivery.context import DeliveryContext
 from tocsin.runtime.delivery.failed import FailedFirings, Failure
 from tocsin.runtime.delivery.halting import Halting
 from tocsin.runtime.delivery.made_events import INTERRUPTED, Ending
@@ -20,7 +21,6 @@ from tocsin.runtime.delivery.publications import Publications
 from tocsin.runtime.delivery.rate_gate import RateGate
 from tocsin.runtime.journal.entries import PROGRESS
 from tocsin.runtime.journal.journal import Journal
-from tocsin.runtime.sensor.parts import SensorParts
 from tocsin.runtime.telemetry.history import History
 from tocsin.runtime.telemetry.recurring import Recurring
 
@@ -34,7 +34,7 @@ _ENVELOPE_BYTES = 16 << 10
 class Attempter:
     def __init__(
         self,
-        parts: SensorParts,
+        sensor: DeliveryContext,
         journal: Journal,
         publications: Publications,
         failed: FailedFirings,
@@ -45,8 +45,8 @@ class Attempter:
         self.acting: set[asyncio.Task[None] | None] = set()
         self.stopping = False
         self.keeping = Recurring("storing a failed firing, which stays pending meanwhile,")
-        self._parts = parts
-        self._name, self._clock = parts.identity.name, parts.clock
+        self._sensor = sensor
+        self._name, self._clock = sensor.identity.name, sensor.clock
         self._journal = journal
         self._publications = publications
         self._failed = failed
@@ -65,7 +65,7 @@ class Attempter:
             return await self._keep(pending, firing, None, "failed", "the trigger was removed from the Sensor")
         trigger = target.trigger
         if is_first and trigger.publishes:
-            if error := made_events.too_many_hops(self._name, firing, trigger, self._parts.spec.limits.hops):
+            if error := made_events.too_many_hops(self._name, firing, trigger, self._sensor.spec.limits.hops):
                 return await self._keep(pending, firing, target, "failed", error)
             if trigger.result and await self._ended_by_its_result(pending, firing, target):
                 return None
@@ -93,7 +93,7 @@ class Attempter:
             progress.dead_letter = Attempts()
             self._save(pending)
             await self._journal.stored()
-        loop_error = made_events.too_many_hops(self._name, firing, dead_letter.trigger, self._parts.spec.limits.hops)
+        loop_error = made_events.too_many_hops(self._name, firing, dead_letter.trigger, self._sensor.spec.limits.hops)
         if loop_error or progress.dead_letter.are_over(dead_letter.trigger):
             error = f"{past.error}; and the dlqTrigger: {loop_error or progress.dead_letter.error}"
             return await self._keep(pending, firing, target, "failed", error)
@@ -193,14 +193,14 @@ class Attempter:
         assert trigger.result
         name, event_id = trigger.result.event_name, made_events.result_id(firing)
         # A stream's own limit on a message may be lower than the bus's.
-        for max_bytes in (min(trigger.result.max_bytes, self._parts.bus.max_payload - _ENVELOPE_BYTES), 0):
+        for max_bytes in (min(trigger.result.max_bytes, self._sensor.bus.max_payload - _ENVELOPE_BYTES), 0):
             data = made_events.result_data(firing, ending, max_bytes)
             try:
                 event = made_events.made_event(self._name, name, event_id, firing, data, self._clock())
                 return await self._publications.publish(pending, event)
             except EventRejected as rejected:
                 cause = rejected
-        self._parts.counters.passed_over[cause.reason] += 1
+        self._sensor.counters.passed_over[cause.reason] += 1
         log.error("the bus refused a firing's result", trigger=pending.trigger, firing=pending.id, cause=str(cause))
         return None
 

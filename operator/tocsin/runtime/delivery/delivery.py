@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 
 from tocsin.bus.interface import Position
 from tocsin.runtime.delivery.attempts import Attempter
+from tocsin.runtime.delivery.context import DeliveryContext
 from tocsin.runtime.delivery.dispatcher import Dispatcher
 from tocsin.runtime.delivery.failed import FailedFirings
 from tocsin.runtime.delivery.halting import Halting
@@ -12,23 +13,26 @@ from tocsin.runtime.delivery.settling import Settling
 from tocsin.runtime.journal.entries import HALT
 from tocsin.runtime.journal.journal import Journal
 from tocsin.runtime.journal.snapshots import Entries
-from tocsin.runtime.sensor.parts import SensorParts
-from tocsin.runtime.sensor.place import Place
 from tocsin.runtime.telemetry.history import History
 
 
 class Delivery:
     def __init__(
-        self, parts: SensorParts, journal: Journal, history: History, place: Place, stream_end: Callable[[], Position]
+        self,
+        sensor: DeliveryContext,
+        journal: Journal,
+        history: History,
+        since: Position,
+        stream_end: Callable[[], Position],
     ) -> None:
-        spec, bus = parts.spec, parts.bus
-        self.failed = FailedFirings(bus, parts.identity, spec.state.max_failed_bytes)
-        self.halting = Halting(journal, parts.identity.generation, spec.error_on_failed_round)
-        subjects = [bus.subject(parts.identity.name, name) for name in spec.published()]
-        self.publications = Publications(bus, journal, subjects, place.unsettled_since or place.position, stream_end)
-        self.attempter = Attempter(parts, journal, self.publications, self.failed, self.halting, history)
-        self.dispatcher = Dispatcher(spec, parts.targets, journal, self.attempter, bus.room, parts.clock)
-        self.settling = Settling(journal, self.failed, self.dispatcher, self.halting, parts.counters)
+        spec, bus = sensor.spec, sensor.bus
+        self.failed = FailedFirings(bus, sensor.identity, spec.state.max_failed_bytes)
+        self.halting = Halting(journal, sensor.identity.generation, spec.error_on_failed_round)
+        subjects = [bus.subject(sensor.identity.name, name) for name in spec.published()]
+        self.publications = Publications(bus, journal, subjects, since, stream_end)
+        self.attempter = Attempter(sensor, journal, self.publications, self.failed, self.halting, history)
+        self.dispatcher = Dispatcher(spec, sensor.targets, journal, self.attempter, bus.room, sensor.clock)
+        self.settling = Settling(journal, self.failed, self.dispatcher, self.halting, sensor.counters)
 
     @property
     def takes_firings(self) -> bool:

@@ -23,7 +23,7 @@ def health_app(process: Process) -> web.Application:
         return web.Response(body=msgspec.json.encode(process.status()), content_type="application/json")
 
     async def metrics(_: web.Request) -> web.Response:
-        from tocsin.runtime.telemetry.metrics import render
+        from tocsin.runtime.process.metrics import render
 
         content_type = "text/plain; version=0.0.4; charset=utf-8"
         return web.Response(body=render(process.runners, process.bus.room), headers={"Content-Type": content_type})

@@ -16,10 +16,10 @@ from tocsin.core.status import ProcessStatus
 from tocsin.core.waiting import alongside, poll_until, wait_for_event
 from tocsin.net.server import HttpServers
 from tocsin.resources.models.sensor import Sensor
-from tocsin.runtime.pool.sharing import Sharing
 from tocsin.runtime.process.supervisor import LAST_WRITE_SECONDS, Member, Runner, Supervisor
 from tocsin.runtime.sensor.leader import STOP_SECONDS
 from tocsin.runtime.sensor.runner import SensorRunner
+from tocsin.runtime.sensor.sharing import Sharing
 from tocsin.runtime.source.runner import SourceRunner
 from tocsin.runtime.telemetry.clock_steps import ClockSteps
 from tocsin.runtime.telemetry.problems import STARTING, Reason

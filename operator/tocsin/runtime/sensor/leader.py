@@ -21,8 +21,8 @@ from tocsin.runtime.journal.entries import LOSSES, PLACE
 from tocsin.runtime.journal.journal import Journal
 from tocsin.runtime.journal.snapshots import Entries, Snapshots
 from tocsin.runtime.journal.writer import Writer
-from tocsin.runtime.pool.shared_feed import MemberFeed
-from tocsin.runtime.sensor.feed import Feed, Quiet
+from tocsin.runtime.reading.feed import Feed, Quiet
+from tocsin.runtime.reading.shared_feed import MemberFeed
 from tocsin.runtime.sensor.parts import SensorParts
 from tocsin.runtime.sensor.place import Place
 from tocsin.runtime.sensor.scripts_ahead import ScriptsAhead
@@ -58,7 +58,8 @@ class Leader:
             pending_bytes=lambda: self.delivery.dispatcher.bytes,
         )
         self.journal = Journal(writer, snapshots, self.clock)
-        self.delivery: Delivery = Delivery(parts, self.journal, self.history, place, lambda: self.feed.stream_end)
+        since = place.unsettled_since or place.position
+        self.delivery: Delivery = Delivery(parts, self.journal, self.history, since, lambda: self.feed.stream_end)
         self.marking = Recurring("marking the Sensor as one that has had a journal")
         hooks: dict[str, Any] = {"clock": self.clock.now, "arrived": self.journal.wake.set, "lost": parts.losses.report}
         if parts.sharing:

@@ -24,12 +24,12 @@ from tocsin.runtime.journal.lease import Lease
 from tocsin.runtime.journal.record import LEASE_SECONDS
 from tocsin.runtime.journal.recovery import Recovery
 from tocsin.runtime.journal.writer import Writer
-from tocsin.runtime.pool.sharing import Sharing
 from tocsin.runtime.sensor.leader import Leader
 from tocsin.runtime.sensor.lookup_tables import LookupTables
 from tocsin.runtime.sensor.partitions import check_partitions
 from tocsin.runtime.sensor.parts import SensorParts
 from tocsin.runtime.sensor.place import Place, starting_place
+from tocsin.runtime.sensor.sharing import Sharing
 from tocsin.runtime.sensor.status import problem_of, warnings_of
 from tocsin.runtime.sensor.view import LeaderView
 from tocsin.runtime.telemetry.counters import SensorCounters, TriggerCounters
@@ -69,7 +69,7 @@ class SensorRunner:
         self._performer_of = performer_of or self._real_performer
         targets = {trigger.template.name: self._target(trigger) for trigger in spec.triggers}
         self.parts = SensorParts(
-            spec, identity, bus, targets, clock, uptime, Losses(clock), SensorCounters(), stopping, sharing
+            spec, identity, bus, targets, clock, SensorCounters(), uptime, Losses(clock), stopping, sharing
         )
         self._faults = FaultRates(self.parts.clock())
         self._tables = LookupTables(spec.table_refs(), secrets)

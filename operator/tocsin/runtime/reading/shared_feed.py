@@ -14,7 +14,7 @@ from tocsin.core.waiting import alongside
 from tocsin.engine.engine import NEVER
 from tocsin.runtime.journal.bus_clock import BusClock
 from tocsin.runtime.journal.presence import Presence
-from tocsin.runtime.sensor.feed import MARGIN, Feed, Quiet
+from tocsin.runtime.reading.feed import MARGIN, Feed, Quiet
 from tocsin.runtime.telemetry.problems import Reason
 
 # A Sensor with more than this waiting has fallen behind.

@@ -8,7 +8,7 @@ from tocsin.core.clock import Clock, uptime, wall_clock
 from tocsin.core.errors import BusUnavailable
 from tocsin.core.waiting import alongside
 from tocsin.runtime.journal.presence import Presence
-from tocsin.runtime.pool.shared_feed import SharedFeed
+from tocsin.runtime.reading.shared_feed import SharedFeed
 
 
 class Sharing:

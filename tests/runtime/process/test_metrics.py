@@ -1,7 +1,7 @@
 import re
 
 from tests.support.servers import ROOT
-from tocsin.runtime.telemetry.metrics import METRICS
+from tocsin.runtime.process.metrics import METRICS
 
 
 def test_the_manual_lists_every_metric_with_its_type_and_labels():
