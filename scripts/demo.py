@@ -25,7 +25,7 @@ What to try next, after: source .venv/bin/activate
   tocsin run examples/temperature-alerts   a freezer's alert: raised, escalated, cleared
   tocsin console                           while that runs: its graph, live, in your browser
   tocsin test examples                     test Sensors on a virtual clock, with no cluster
-  docs/install.md                          the same manifests on Kubernetes
+  docs/tutorial.md                         build your own, and then run it on Kubernetes
 """
 
 answers: queue.Queue[int] = queue.Queue()

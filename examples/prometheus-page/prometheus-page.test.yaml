@@ -5,8 +5,8 @@ tests:
       - {at: 4m, event: up, data: {labels: {job: shop, instance: "b:80"}, value: 1}}
       - {at: 5m, event: up, data: {labels: {job: shop, instance: "a:80"}, value: 1}}
     expect:
-      - {at: 2m, trigger: page, key: "shop/a:80", template: {notify: {title: shop is down, severity: failure}}}
-      - {at: 5m, trigger: page, key: "shop/a:80", template: {notify: {title: shop is back, severity: success}}}
+      - {at: 2m, trigger: page, key: "shop/a:80", template: {notify: {title: "shop/a:80 is down", severity: failure}}}
+      - {at: 5m, trigger: page, key: "shop/a:80", template: {notify: {title: "shop/a:80 is down", severity: success}}}
 
   - name: one failed scrape pages nobody
     steps:

@@ -2,7 +2,7 @@
 #
 #   tocsin run examples/prometheus-page
 #
-# Give it your Prometheus, and your own Apprise URLs, such as pagerduty://INTEGRATION_KEY@API_KEY.
+# Give it your Prometheus, and your own Apprise URLs, such as pagerduty://INTEGRATION_KEY@API_KEY?action=map.
 apiVersion: tocsin.dev/v1alpha1
 kind: EventSource
 metadata:
@@ -35,8 +35,9 @@ spec:
       steps:
         - alert: {when: data.value == 0, for: 2m}
         - select:
-            title: 'data.labels.job + (data.alert.state == "raised" ? " is down" : " is back")'
-            body: '"Prometheus scrapes it at " + data.labels.instance'
+            # PagerDuty's incident is found by the title, so the clear must have the same one.
+            title: key + " is down"
+            body: 'data.alert.state == "raised" ? "Prometheus cannot scrape it" : "It is back"'
             severity: 'data.alert.state == "raised" ? "failure" : "success"'
   triggers:
     - template:

@@ -1,4 +1,5 @@
-# An event whenever a failed pod of the shop changes. Under tocsin run, KUBECONFIG names the cluster.
+# An event whenever a pod of the shop is made or deleted. Under tocsin run, KUBECONFIG names the cluster.
+# To act once on a pod that fails, see ../job-on-pod-failure.
 apiVersion: tocsin.dev/v1alpha1
 kind: EventSource
 metadata:
@@ -7,16 +8,15 @@ spec:
   template:
     serviceAccountName: pod-watcher
   resource:
-    failed-pod:
+    shop-pod:
       version: v1
       resource: pods
       namespace: default
-      eventTypes: [UPDATE]
+      eventTypes: [ADD, DELETE]
       filter:
+        afterStart: true
         labels:
           - {key: app, value: shop}
-        fields:
-          - {key: status.phase, value: ^Failed$}
 ---
 apiVersion: v1
 kind: ServiceAccount

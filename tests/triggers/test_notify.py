@@ -2,6 +2,7 @@
 
 import pytest
 from aiohttp import web
+from apprise.plugins import pagerduty
 
 from tests.support.actions import failure_of, firing_of, item, perform, performing
 from tests.support.broker_tls import ref
@@ -29,3 +30,17 @@ async def test_a_retry_goes_only_to_the_services_that_were_not_reached():
 async def test_urls_at_fault_are_not_quoted(urls, said):
     message = str(await failure_of(perform(BLOCK, firing_of({"text": "x"}), {"login/urls": urls})))
     assert (said in message, "s3cret" in message) == (True, False)
+
+
+async def test_a_success_resolves_the_pagerduty_incident_with_its_title(monkeypatch):
+    """As docs/recipes.md says."""
+    secrets = {"login/urls": "pagerduty://integration@key?action=map"}
+    async with WebServer(lambda _: web.Response(status=202)) as server:
+        for region in pagerduty.PAGERDUTY_API_LOOKUP:
+            monkeypatch.setitem(pagerduty.PAGERDUTY_API_LOOKUP, region, f"http://127.0.0.1:{server.port}/")
+        for title, severity in [("a is down", "failure"), ("b is down", "failure"), ("a is down", "success")]:
+            block = {"notify": BLOCK["notify"] | {"title": title, "severity": severity}}
+            await perform(block, firing_of({"text": severity}), secrets)
+    first, other, last = (request.json for request in server.requests)
+    assert [each["event_action"] for each in (first, other, last)] == ["trigger", "trigger", "resolve"]
+    assert first["dedup_key"] == last["dedup_key"] != other["dedup_key"]

@@ -1,7 +1,11 @@
 import asyncio
+from importlib.metadata import version
 
 from hypothesis import given
 from hypothesis import strategies as st
+from nats.aio.client import Client
+from nats.aio.subscription import Subscription
+from nats.protocol.parser import Parser
 
 from tocsin.bus.jetstream.nats_client import DirectClient
 
@@ -26,3 +30,11 @@ def test_messages_come_out_whole_however_the_bytes_are_cut(sent, size):
         return received, client.stats["in_msgs"]
 
     assert asyncio.run(parse()) == (sent, max(0, len(sent) - 1))
+
+
+async def test_the_private_parts_of_nats_py_are_still_there():
+    assert version("nats-py").startswith("2.17."), "check what nats_client.py uses of it, then change this line"
+    client = Client()
+    assert isinstance(client._ps, Parser)
+    assert (client._pending, client._pending_data_size, client._transport, client._server_info) == ([], 0, None, {})
+    assert Subscription(client, 7)._id == 7

@@ -1,6 +1,7 @@
 """On a real Prometheus, which scrapes itself and a target that is down."""
 
 import json
+import re
 
 import pytest
 import yaml
@@ -58,4 +59,5 @@ def test_the_example_pages_once_for_the_target_that_is_down(url, tmp_path):
             text = text.replace(there, here)
         with Tocsin(tmp_path, *yaml.safe_load_all(text)):
             pages = [call.body for call in sink.wait_for(1)]
-    assert [(page["type"], page["title"]) for page in pages] == [("failure", "shop is down")]
+    assert [page["type"] for page in pages] == ["failure"]
+    assert re.fullmatch(r"shop/\S+ is down", pages[0]["title"])

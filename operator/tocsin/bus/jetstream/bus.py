@@ -98,7 +98,7 @@ class JetStreamBus:
         self.trouble = trouble
 
     def _event_config(self) -> dict[str, Any]:
-        clustered = bool(self._connected().client._server_info.get("cluster"))
+        clustered = self._connected().client.is_clustered
         defaults = {
             "storage": "file",
             "retention": "limits",

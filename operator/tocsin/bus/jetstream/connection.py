@@ -104,7 +104,7 @@ class Connection:
 
     async def subscribe(self, subject: str, receive: Receiver) -> Subscription:
         subscription = await _sent(self.client.subscribe(subject))
-        self.client.receivers[subscription._id] = receive
+        self.client.hand_over(subscription, receive)
         return subscription
 
     async def unsubscribe(self, subscription: Subscription) -> None:
@@ -112,7 +112,7 @@ class Connection:
             with suppress(BusUnavailable):
                 await _sent(subscription.unsubscribe())
         finally:
-            del self.client.receivers[subscription._id]
+            self.client.forget(subscription)
 
     async def close(self) -> None:
         self._lose()

@@ -1,6 +1,6 @@
 """nats-py's client, with short cuts for messages. Its own way, by objects and queues, costs as much as the engine.
 
-This uses the client's private parser and buffer, which is why pyproject.toml holds nats-py to one minor version.
+Only this file uses the client's private parts. They are why pyproject.toml holds nats-py to one minor version.
 """
 
 import asyncio
@@ -8,6 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from nats.aio.client import Client
+from nats.aio.subscription import Subscription
 from nats.protocol.parser import Parser
 
 # Takes a message's subject, reply subject, data and unparsed headers.
@@ -22,6 +23,16 @@ class DirectClient(Client):
         self.receivers: dict[int, Receiver] = {}
         self._ps = _DirectParser(self)
         self._write_is_due = False
+
+    @property
+    def is_clustered(self) -> bool:
+        return bool(self._server_info.get("cluster"))
+
+    def hand_over(self, subscription: Subscription, receive: Receiver) -> None:
+        self.receivers[subscription._id] = receive
+
+    def forget(self, subscription: Subscription) -> None:
+        del self.receivers[subscription._id]
 
     def post(self, subject: str, body: bytes, reply_to: str, message_id: str = "") -> None:
         """Publish at the end of this turn of the loop. Nothing is checked, so no name may hold white space."""
