@@ -25,6 +25,7 @@ from tocsin.core.times import format_time
         "January 5th, 2026 at 10:00\u202fAM",
         "Mon, 05 Jan 2026 10:00:00 GMT",
         "Mon, 5 Jan 2026 05:00:00 -0500 (EST)",
+        "Monday, 05-Jan-26 10:00:00 GMT",
         "Mon Jan  5 10:00:00 2026",
         "Mon Jan 5 10:00:00 UTC 2026",
         "Mon Jan 05 11:00:00 +0100 2026",
@@ -45,7 +46,9 @@ def test_a_date_alone_is_its_midnight_in_utc(text):
     "text",
     [
         "05/01/2026",
-        "13.01.2026",
+        "12.01.2026",
+        "13.13.2026",
+        "13.01.26",
         "2026-13-01",
         "2026-02-30",
         "5 Jan 26",
@@ -67,3 +70,11 @@ def test_any_ending_gives_a_time_or_a_value_error(ending):
     except ValueError:
         return
     assert format_time(instant).startswith("2026-01-0")
+
+
+@pytest.mark.parametrize(
+    ("text", "meant"),
+    [("13.01.2026", "01-13T00:00"), ("1/13/2026, 2:05 PM", "01-13T14:05"), ("02-02-2026 10:00 +0100", "02-02T09:00")],
+)
+def test_a_date_that_ends_with_the_year_is_read_if_it_has_one_meaning(text, meant):
+    assert format_time(read_time(text)) == f"2026-{meant}:00Z"

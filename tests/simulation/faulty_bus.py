@@ -150,6 +150,9 @@ class Link:
 
         return bool(await self.store(self.events.log, len(message), effect, may_be_late=False))
 
+    async def publish_together(self, events):
+        return await asyncio.gather(*map(self.publish, events), return_exceptions=True)
+
     def journal(self, owner):
         return LinkedStream(self, f"journal-{owner.name}-{owner.partition}")
 

@@ -2,6 +2,7 @@ import pytest
 
 from tests.support.sources import faults_in, secret
 from tocsin.core.times import parse_time
+from tocsin.resources.loading.data_paths import DATA_FIELDS
 from tocsin.sources.base import go_time
 from tocsin.sources.registry import Sources
 
@@ -59,3 +60,8 @@ def test_types_mix_and_share_ports():
 )
 def test_go_time(time, zone, text):
     assert go_time(parse_time(time), zone) == text
+
+
+def test_every_type_lists_the_fields_of_its_data_unless_the_sender_chooses_them():
+    built = {field.alias or name for name, field in Sources.model_fields.items() if field.default == {}}
+    assert built - {"generator", "slack"} == DATA_FIELDS.keys()

@@ -130,6 +130,11 @@ class Recorder:
         self._ids.add((sender, event.id))
         return event.id
 
+    async def publish_together(self, events):
+        sending = (self.publish(data, event_id=event_id) for event_id, data in events)
+        outcomes = await asyncio.gather(*sending, return_exceptions=True)
+        return [outcome if isinstance(outcome, BaseException) else None for outcome in outcomes]
+
     def load(self):
         return self.saved
 

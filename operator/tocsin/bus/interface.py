@@ -1,6 +1,6 @@
 """What the runtime needs of a bus. Any call may raise BusUnavailable."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Protocol
 
 from msgspec import Struct
@@ -127,6 +127,10 @@ class Bus(Protocol):
 
     async def publish(self, event: Event) -> bool:
         """Store an event. False if the bus already had it. May raise EventRejected."""
+        ...
+
+    async def publish_together(self, events: Sequence[Event]) -> Sequence[bool | BaseException]:
+        """For each, what `publish` would give or raise. They are sent in order, and none waits for the one before."""
         ...
 
     def journal(self, owner: Identity) -> Stream: ...

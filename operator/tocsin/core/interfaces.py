@@ -1,5 +1,6 @@
 """What the runtime lends to connectors."""
 
+from collections.abc import Sequence
 from typing import Protocol
 
 from tocsin.core.event import Json
@@ -22,6 +23,10 @@ class Publisher(Protocol):
         It also returns for a duplicate (the same `event_id` and `sender`), and for an event that the entry's filter
         drops. Raises BusUnavailable (try again later) or EventRejected (never try again; already counted).
         """
+        ...
+
+    async def publish_together(self, events: Sequence[tuple[str, Json]]) -> Sequence[BaseException | None]:
+        """For each (ID, data), what `publish` would raise, if anything. It costs less than a task for each."""
         ...
 
 

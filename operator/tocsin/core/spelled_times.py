@@ -24,9 +24,11 @@ _RESPELLINGS = [
         # A zone's name after its offset, as Go, JavaScript and Java write it.
         (r"([-+]\d\d:?\d\d|Z)(?: [A-Za-z]+| [-+]\d+| ?\(.*\)|\[.*\])$", r"\1"),
         (r"(?:GMT|UTC)(?=[-+]\d)", ""),  # dateutil would turn the sign round
+        (rf"(?i)^([a-z]+day, \d\d-{_MONTH}-)(\d\d )", r"\g<1>20\2"),  # HTTP's older date
         (r"(?<=/\d{4}):", " "),  # a web server's log
     )
 ]
+_YEAR_LAST = re.compile(r"^(\d\d?)([-/.])(\d\d?)\2(\d{4})(?!\d),?", re.ASCII)
 
 
 def read_time(text: str) -> Micros:
@@ -36,6 +38,7 @@ def read_time(text: str) -> Micros:
     spelled = " ".join(text.split()) if len(text) <= _LONGEST else ""
     for pattern, replacement in _RESPELLINGS:
         spelled = pattern.sub(replacement, spelled)
+    spelled = _YEAR_LAST.sub(_year_first, spelled)
     if not _WHOLE_DATE.match(spelled):
         raise ValueError("not a time in a known order")
     from dateutil.parser import parse
@@ -44,6 +47,12 @@ def read_time(text: str) -> Micros:
         return from_datetime(parse(spelled, default=datetime(1970, 1, 1, tzinfo=UTC), tzinfos=_zone))
     except (ArithmeticError, TypeError):
         raise ValueError("not a time") from None
+
+
+def _year_first(date: re.Match[str]) -> str:
+    """13.01.2026 and 1/13/2026 can each be read in only one way."""
+    month, day = sorted((int(date[1]), int(date[3])))
+    return f"{date[4]}-{month:02}-{day:02}" if day > 12 or day == month else date[0]
 
 
 def _zone(name: str | None, offset: int | None) -> timezone:

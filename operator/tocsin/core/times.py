@@ -3,6 +3,7 @@
 import re
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
+from functools import lru_cache
 
 Micros = int
 
@@ -58,6 +59,7 @@ def parse_time(text: str) -> Micros:
     return from_datetime(datetime.fromisoformat(spelled))
 
 
+@lru_cache(maxsize=16)  # The events of a batch share a time.
 def format_time(instant: Micros) -> str:
     """RFC 3339 in UTC, with a fraction only where there is one."""
     text = to_datetime(instant).isoformat()[:-6]

@@ -1,6 +1,5 @@
 """For sources with no sender to refuse: while the bus is away they wait, and drop nothing."""
 
-import asyncio
 from collections.abc import Iterable
 
 from tocsin.core.errors import BusUnavailable, EventRejected
@@ -15,13 +14,12 @@ async def publish_all(context: SourceContext, events: Iterable[tuple[str, Json]]
 
     async def attempt() -> None:
         nonlocal unconfirmed
-        sending = (context.publisher.publish(data, event_id=event_id) for event_id, data in unconfirmed)
-        outcomes = await asyncio.gather(*sending, return_exceptions=True)
+        outcomes = await context.publisher.publish_together(unconfirmed)
         failed = [
             (event, outcome)
             for event, outcome in zip(unconfirmed, outcomes, strict=True)
             # The publisher counts what it rejects.
-            if isinstance(outcome, BaseException) and not isinstance(outcome, EventRejected)
+            if outcome is not None and not isinstance(outcome, EventRejected)
         ]
         unconfirmed = [event for event, _ in failed]
         if failed:

@@ -9,7 +9,7 @@ from tests.support.broker_tls import PASSWORD, WRONG_PASSWORD, Pki, ref
 from tests.support.databases import KINDS, running_database
 from tests.support.sources import Recorder, entry, faults_in
 from tests.support.waiting import eventually
-from tocsin.clients.databases.statements import names_in
+from tocsin.clients.databases.statements import gives_rows, names_in
 
 BY_ID = {
     "query": "select id, note from orders where id > :cursor order by id limit 2",
@@ -193,3 +193,55 @@ def test_names_are_found_outside_strings_casts_and_comments():
     assert names_in("select ':a', \":b\", x::int, :c::text, $$ :d $$, y[1:n] -- :e\n /* :f */ where z=:g") == {"c", "g"}
     assert names_in(r"select 'it\'s :a', :b") == {"b"}
     assert "never uses the cursor" in faults_in({"sql": {"a": BY_ID | {"urlSecret": ref("url"), "query": "select 1"}}})
+
+
+async def test_the_rows_of_a_returning_clause_are_streamed_and_the_change_is_committed(db):
+    insert(db, *range(500))
+    statement = "delete from orders where id >= :id and note not like '5%' returning id, note"
+    async with trigger(db, statement, item("id", "id"), result_bytes=300) as performer:
+        assert await performer.perform(firing_of({"id": 2})) == ({"rowCount": 498}, True)
+        assert (await performer.perform(firing_of({"id": 1}))).value["rows"] == [{"id": 1, "note": "n"}]
+        assert (await performer.perform(firing_of({"id": 1}))).value == {"rows": [], "rowCount": 0}
+    async with trigger(db, "insert into orders (id) values (5), (0) returning id") as performer:
+        assert "unique" in str(await failure_of(performer.perform(firing_of()))).lower()
+    assert db.run("select id from orders") == [(0,)]
+
+
+async def test_a_huge_row_is_refused(db, monkeypatch):
+    monkeypatch.setattr("tocsin.clients.databases.rows.LARGEST_ROW", 50_000)
+    monkeypatch.setattr("tocsin.clients.databases.sql.LARGEST_ROW", 50_000)
+    huge = "hex(zeroblob(50000))" if db.kind == "sqlite" else "repeat('x', 100000)"
+    said = {"postgresql": "over 10,000 rows or 2,000 bytes", "mysql": "row is too large", "sqlite": "too big"}
+    assert said[db.kind] in await first_failure(recorder(db), source(query=f"select {huge} as x", maxBytes=2000))
+
+
+async def test_a_mysql_server_without_tls_is_sent_nothing():
+    greeting = (
+        b"\x0a8.0.0\0" + bytes(4) + b"saltsalt\0" + b"\xff\xf7\x21\0\0\xff\x00\x15" + bytes(10) + b"s" * 12 + b"\0\0"
+    )
+    heard = []
+
+    async def greet(reader, writer):
+        writer.write(len(greeting).to_bytes(4, "little") + greeting)
+        heard.append(await reader.read(1000))
+        writer.close()
+
+    async with await asyncio.start_server(greet, "127.0.0.1", 0) as plain:
+        seen = Recorder({"login/url": f"mysql://u:s3cret@127.0.0.1:{plain.sockets[0].getsockname()[1]}/d"})
+        assert "does not offer TLS" in await first_failure(seen, source(query="select 1", tls={"enabled": True}))
+        assert set(await eventually(lambda: heard)) == {b""}
+
+
+@pytest.mark.parametrize(
+    ("statement", "expected"),
+    [
+        ("/* why */ SELECT 1 for update", True),
+        ("with gone as (delete from a returning *) select * from gone", True),
+        ("with gone as (delete from a returning *) insert into b select * from gone", False),
+        ("insert into a values ('returning') -- returning", False),
+        ("update a set b = :returning", False),
+        ("select * into b from a", False),
+    ],
+)
+def test_which_statements_give_rows(statement, expected):
+    assert gives_rows(statement) is expected

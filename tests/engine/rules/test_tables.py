@@ -1,8 +1,9 @@
 import pytest
 
-from tocsin.core.errors import TocsinError
+from tocsin.core.errors import EvaluationError, TocsinError
 from tocsin.core.spec import ConfigMapRef
 from tocsin.engine.rules.tables import read_table
+from tocsin.languages.cel import compile_cel
 
 
 def read(key, text):
@@ -64,3 +65,20 @@ def test_json_with_tabs():
 def test_a_bad_table_names_its_fault(key, text, words):
     with pytest.raises(TocsinError, match=words):
         read(key, text)
+
+
+@pytest.mark.parametrize("title", ["", "Limits, by cargo\n", "Exported;2026-01-05;\n;;\n", "Limits\nBy;me\n\n"])
+def test_a_decimal_comma_is_read_where_commas_do_not_separate(title):
+    table = read("t.csv", f"{title}code;limit;zone\r\na;12,5;NL\r\n")
+    assert table == {"a": {"code": "a", "limit": "12.5", "zone": "NL"}}
+
+
+def test_a_row_that_is_too_wide_is_not_taken_for_the_header():
+    with pytest.raises(TocsinError, match="line 2 has 3 columns"):
+        read("t.csv", "code,zone\n31,NL,north\n32,BE,south")
+
+
+def test_a_header_in_another_case_is_named():
+    row = read("t.csv", "Code,Limit\na,8")["a"]
+    with pytest.raises(EvaluationError, match="limit is missing: the field is spelled Limit"):
+        compile_cel("data.limit > 1", frozenset({"data"})).evaluate({"data": row})

@@ -124,3 +124,15 @@ def test_an_expiry_is_never_late_itself():
     steps = "{rolling: {size: 10s, aggregate: {c: count()}}}, {alert: {when: data.c > 0, clearFor: 5s}}"
     run = Run(one_rule(steps, TIMED)).send(1, "m", reading(1)).send(40, "m", reading(4)).finish(99)
     assert run.dropped("rule/r/1") == {"late": 1, "unchanged": 1}
+
+
+def test_a_leap_past_many_attempts_runs_each_expiry_once_and_in_slices():
+    stages = "[{name: a, when: 'true'}, {name: b, when: 'false'}]"
+    run = Run(one_rule(f"{{sequence: {{within: 2000s, emit: expired, stages: {stages}}}}}", TIMED), history=0)
+    for second in range(60):
+        run.send(0, "m", reading(second - 9000))
+    whole = run.engine.advance
+    slices = []
+    run.engine.advance = lambda now, budget=10: slices.append(done := whole(now, 10)) or done
+    assert len(run.send(0, "m", reading(0)).advance(0).fired()) == 60
+    assert slices.count(False) >= 5

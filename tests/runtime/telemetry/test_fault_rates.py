@@ -1,6 +1,8 @@
 import pytest
 
 from tests.support.engines import Run, at, one_rule
+from tests.support.in_process import open_bus, publish, running, sensor, status_of, warnings_of
+from tests.support.waiting import eventually
 from tocsin.runtime.telemetry.fault_rates import FaultRates
 
 
@@ -38,3 +40,16 @@ def test_a_keys_first_value_is_no_fault():
         run.send(0, "m", key)
     assert run.dropped("rule/r/0") == {"no_previous": 50}
     assert warnings(FaultRates(at(0)), run, 10) == []
+
+
+async def test_a_running_sensor_warns_with_the_lateness_that_it_needs(tmp_path, endpoint, monkeypatch):
+    monkeypatch.setattr("tocsin.runtime.sensor.runner.SAMPLE_SECONDS", 0.02)
+    timed = [{"name": "a", "eventSourceName": "src", "eventName": "a", "time": "data.t"}]
+    async with running(open_bus(tmp_path), sensor(endpoint.trigger(), dependencies=timed, lateness="0s")) as process:
+        await publish(process, {"t": 1_000_000})
+        await eventually(lambda: endpoint.calls)
+        for _ in range(10):
+            await publish(process, {"t": 999_910})
+        await eventually(lambda: "EventsDropped" in warnings_of(process))
+        [warning] = status_of(process).warnings
+    assert "dropped 10 of 11 events in 5m, most often as late: lateness 1m3" in warning.message

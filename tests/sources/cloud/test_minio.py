@@ -94,3 +94,12 @@ async def test_it_says_why_it_cannot_listen_and_reconnects(bucket):
         await asyncio.to_thread(bucket.server.start)
         bucket.put("after")
         await bus.received(1)
+
+
+@pytest.mark.parametrize(("events", "gaps"), [([], 1), (["s3:ObjectCreated:*"], 0)])
+async def test_an_absence_is_counted_if_removals_could_be_missed(bucket, events, gaps):
+    bus = Recorder(SECRETS)
+    for _ in range(2):
+        async with bus.running(bucket.source(events=events)):
+            pass
+    assert len(bus.drops) == gaps

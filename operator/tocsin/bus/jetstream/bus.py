@@ -1,7 +1,7 @@
 """The bus on NATS JetStream."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -14,7 +14,7 @@ from tocsin.bus.jetstream.connection import LOST, Connection, Refusal
 from tocsin.bus.jetstream.storage import JetStreamStorage
 from tocsin.bus.jetstream.stream import CappedStream, JetStreamStream, ResourceStream
 from tocsin.bus.room import Room
-from tocsin.core.errors import BusUnavailable, EventRejected, StoreRefused
+from tocsin.core.errors import BusUnavailable, EventRejected, StoreRefused, TocsinError
 from tocsin.core.event import Event
 from tocsin.core.identity import Identity
 from tocsin.core.interfaces import Secrets
@@ -22,6 +22,8 @@ from tocsin.core.times import SECOND
 from tocsin.core.waiting import alongside, wait_for_event
 
 log = structlog.get_logger()
+
+_Sent = tuple[Connection, asyncio.Future[bytes | None]]
 
 _CONSUMER_NOT_FOUND = 10014
 _MESSAGE_TOO_LARGE = 10054
@@ -125,10 +127,32 @@ class JetStreamBus:
         return names.event_subject(self._address.stream, source, event_name)
 
     async def publish(self, event: Event) -> bool:
-        body = wire.encode(event, self.max_payload)
+        connection, answer = self._send(event)
+        return self._is_new(connection, await answer)
+
+    async def publish_together(self, events: Sequence[Event]) -> Sequence[bool | BaseException]:
+        sent: list[_Sent | TocsinError] = []
+        for event in events:
+            try:
+                sent.append(self._send(event))
+            except TocsinError as error:
+                sent.append(error)
+        outcomes: list[bool | BaseException] = []
+        for each in sent:
+            try:
+                outcomes.append(each if isinstance(each, TocsinError) else self._is_new(each[0], await each[1]))
+            except TocsinError as error:
+                outcomes.append(error)
+        return outcomes
+
+    def _send(self, event: Event) -> _Sent:
+        body, connection = wire.encode(event, self.max_payload), self._connected()
         subject = self.subject(event.source, event.subject)
+        return connection, connection.begin_storing(subject, body, names.message_id(event))
+
+    def _is_new(self, connection: Connection, answer: bytes | None) -> bool:
         try:
-            reply = await self._connected().store(subject, body, names.message_id(event))
+            reply = connection.receipt(answer)
         except Refusal as refusal:
             if refusal.code == _MESSAGE_TOO_LARGE:
                 raise EventRejected("too_large", "the event is larger than the stream's maxMsgSize") from None

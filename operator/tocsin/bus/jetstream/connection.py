@@ -154,12 +154,17 @@ class Connection:
         self, subject: str, body: bytes = b"", message_id: str = "", seconds: float = 0
     ) -> dict[str, Any]:
         """A JetStream request. Unlike the client's own, it ends as soon as the connection does."""
+        return self._reply(await self._ask(subject, body, message_id, seconds))
+
+    def _ask(self, subject: str, body: bytes, message_id: str, seconds: float) -> asyncio.Future[bytes | None]:
         loop = asyncio.get_running_loop()
         reply_to = f"{self._inbox}.{next(self._numbers)}"
         self.send(subject, body, reply_to, message_id)
         answer, _ = self._waiting[reply_to] = loop.create_future(), loop.time() + (seconds or REQUEST_SECONDS)
         self._sweep = self._sweep or loop.call_later(_SWEEP_SECONDS, self._end_overdue)
-        message = await answer
+        return answer
+
+    def _reply(self, message: bytes | None) -> dict[str, Any]:
         if message is None:
             raise BusUnavailable(LOST if self.lost.is_set() else "the bus did not answer")
         if not message:
@@ -174,9 +179,16 @@ class Connection:
 
     async def store(self, subject: str, body: bytes, message_id: str = "") -> dict[str, Any]:
         """Publish to a stream."""
+        return self.receipt(await self.begin_storing(subject, body, message_id))
+
+    def begin_storing(self, subject: str, body: bytes, message_id: str) -> asyncio.Future[bytes | None]:
+        """Sends at once. `receipt` reads the answer."""
         self._room.wrote(len(body))
+        return self._ask(subject, body, message_id, REQUEST_SECONDS)
+
+    def receipt(self, answer: bytes | None) -> dict[str, Any]:
         try:
-            reply = await self.request(subject, body, message_id)
+            reply = self._reply(answer)
         except Refusal as refusal:
             if refusal.code in _OUT_OF_ROOM or "no space left" in str(refusal):
                 self._room.refused()

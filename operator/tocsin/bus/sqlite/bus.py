@@ -3,7 +3,7 @@
 import asyncio
 import itertools
 import sqlite3
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -261,6 +261,9 @@ class EmbeddedBus:
             if is_new:
                 self.events.insert(database, self.subject(event.source, event.subject), body)
         return bool(is_new)
+
+    async def publish_together(self, events: Sequence[Event]) -> Sequence[bool | BaseException]:
+        return await asyncio.gather(*map(self.publish, events), return_exceptions=True)
 
     def journal(self, owner: Identity) -> Stream:
         return EmbeddedStream(self._file, names.stored_name("journal", owner))

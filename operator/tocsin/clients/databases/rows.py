@@ -10,7 +10,11 @@ from typing import Any
 
 import msgspec
 
+from tocsin.clients.databases.sql_errors import DatabaseError
 from tocsin.core.event import Json
+
+# Far more than the bus takes in one event.
+LARGEST_ROW = 32 << 20
 
 _AS_THEY_ARE = frozenset({str, int, bool, type(None)})
 
@@ -28,6 +32,13 @@ class Rows:
     cut: bool = False
     # How many rows the statement gave or changed.
     count: int = 0
+    # The size of the largest row so far, as JSON.
+    largest: int = 0
+
+    def name_columns(self, columns: list[str]) -> None:
+        if repeated := {name for name in columns if columns.count(name) > 1}:
+            raise DatabaseError(f"the result has two columns named {min(repeated)}: rename one with as")
+        self.columns = columns
 
     def add(self, rows: Iterable[Sequence[Any]]) -> None:
         for row in rows:
@@ -38,6 +49,8 @@ class Rows:
             document = dict(zip(self.columns, values, strict=True))
             text = msgspec.json.encode(document)
             self.room -= len(text)
+            if len(text) > self.largest:
+                self.largest = len(text)
             self.cut = self.room < 0 or self.count > self.most_rows
             if not self.cut:
                 self.values.append(row)

@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-import re
+import sqlite3
 import ssl
 import tempfile
 from collections.abc import AsyncIterator, Mapping
@@ -11,13 +11,13 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from sqlalchemy import URL, event, make_url, text
+from sqlalchemy import URL, make_url, text
 from sqlalchemy.exc import ArgumentError, SQLAlchemyError, StatementError
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
 
-from tocsin.clients.databases.rows import Rows
+from tocsin.clients.databases.rows import LARGEST_ROW, Rows
 from tocsin.clients.databases.sql_errors import DatabaseError, explained
-from tocsin.clients.databases.statements import for_sqlalchemy
+from tocsin.clients.databases.statements import for_sqlalchemy, gives_rows
 from tocsin.core.errors import needs_extra
 from tocsin.core.interfaces import Secrets
 from tocsin.net.tls import TlsConfig
@@ -34,9 +34,9 @@ _READ_ONLY = {
     "MySQL": "start transaction read only",
     "SQLite": "pragma query_only = on",
 }
-_SELECT = re.compile(r"\s*select\b", re.IGNORECASE)
 _CONNECTIONS = 8
-_ROWS_AT_ONCE = 200
+_ROWS_AT_ONCE = 500
+_BYTES_AT_ONCE = 1 << 20
 _CLOSE_SECONDS = 3
 
 
@@ -97,30 +97,41 @@ class Database:
         clause = text(for_sqlalchemy(statement, self._name == "MySQL"))
         if read_only:
             await connection.exec_driver_sql(_READ_ONLY[self._name])
-        if read_only or _SELECT.match(statement):
+        if not read_only and not gives_rows(statement):
+            result = await connection.execute(clause, values)
+            if result.returns_rows:
+                rows.name_columns(list(result.keys()))
+                rows.add(result)
+            else:
+                rows.count = max(result.rowcount, 0)
+        elif not read_only and self._name == "PostgreSQL":
+            from tocsin.clients.databases.postgresql import stream_into
+
+            await connection.begin()
+            driver = (await connection.get_raw_connection()).driver_connection
+            await stream_into(rows, driver, str(clause.compile(dialect=connection.dialect)), values)
+        else:
             stream = await connection.stream(clause, values)
-            rows.columns = _distinct(list(stream.keys()))
-            async for batch in stream.partitions(_ROWS_AT_ONCE):
+            rows.name_columns(list(stream.keys()))
+            while batch := await stream.fetchmany(_batch_size(rows)):
                 rows.add(batch)
                 if rows.cut and read_only:
                     # MySQL would send every remaining row before it took another statement.
                     return await connection.invalidate()
-        else:
-            result = await connection.execute(clause, values)
-            if result.returns_rows:
-                rows.columns = _distinct(list(result.keys()))
-                rows.add(result)
-            else:
-                rows.count = max(result.rowcount, 0)
         if not read_only:
             await connection.commit()
         return None
 
 
-def _distinct(columns: list[str]) -> list[str]:
-    if repeated := {name for name in columns if columns.count(name) > 1}:
-        raise DatabaseError(f"the result has two columns named {min(repeated)}: rename one with as")
-    return columns
+def _batch_size(rows: Rows) -> int:
+    """The first row comes alone, and large rows come few at a time."""
+    return max(1, min(_ROWS_AT_ONCE, _BYTES_AT_ONCE // rows.largest)) if rows.largest else 1
+
+
+class _SqliteConnection(sqlite3.Connection):
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, LARGEST_ROW)
 
 
 @asynccontextmanager
@@ -140,10 +151,14 @@ async def open_database(
             if unknown := set(url.query) - {"charset", "unix_socket"}:
                 raise DatabaseError(f"a mysql:// URL takes no option {min(unknown)[:20]}: for TLS, use the tls block")
             options = {"init_command": _mysql_session(seconds), "ssl": tls.context(secrets) if tls else None}
+            with needs_extra("sql"):
+                from tocsin.clients.databases.mysql import connect
+            options["async_creator_fn"] = connect
         else:
             # A mistyped path must not become a new, empty database.
             path = f"file:{quote(url.database or '')}"
             url = URL.create("sqlite+aiosqlite", database=path, query={"mode": "rw", **url.query, "uri": "true"})
+            options = {"factory": _SqliteConnection}
         with needs_extra("sql"):
             engine = create_async_engine(
                 url,
@@ -154,8 +169,6 @@ async def open_database(
                 pool_pre_ping=True,
                 hide_parameters=True,
             )
-        if name == "MySQL" and tls:
-            event.listen(engine.sync_engine, "connect", _require_mysql_tls)
         database = Database(engine, name)
         try:
             yield database
@@ -194,12 +207,3 @@ def _mysql_session(seconds: float) -> str:
     return (
         f"set time_zone = '+00:00' /*M! , max_statement_time = {limit} */ /*!50708 , max_execution_time = {limit}000 */"
     )
-
-
-def _require_mysql_tls(connection: Any, _: object) -> None:
-    """aiomysql goes on in plain text if the server offers no TLS."""
-    cursor = connection.cursor()
-    cursor.execute("show session status like 'Ssl_cipher'")
-    if not cursor.fetchone()[1]:
-        raise DatabaseError("MySQL: the server does not offer TLS")
-    cursor.close()

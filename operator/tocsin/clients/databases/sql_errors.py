@@ -22,6 +22,7 @@ _MYSQL_MEANINGS = {
     3024: "it ran past its timeout",
     2003: "the server cannot be reached",
     2006: "the connection was lost",
+    2020: "a row is too large to read: leave out its largest columns",
     2013: "the connection was lost",
 }
 # libpq gives no code for a connection that fails.

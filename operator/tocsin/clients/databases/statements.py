@@ -7,6 +7,7 @@ _OTHER_PARTS = r"""|"[^"]*"|`[^`]*`|--[^\n]*|/\*.*?\*/|\$(\w*)\$.*?\$\1\$|::+|(?
 _ESCAPING_STRING = r"'(?:[^'\\]|\\.)*'"
 _STANDARD = re.compile(rf"\b[Ee]{_ESCAPING_STRING}|'[^']*'{_OTHER_PARTS}", re.DOTALL)
 _MYSQL = re.compile(_ESCAPING_STRING + _OTHER_PARTS, re.DOTALL)
+_VERBS = ("select", "insert", "update", "delete", "merge", "replace")
 
 
 @lru_cache(maxsize=256)
@@ -24,3 +25,16 @@ def for_sqlalchemy(statement: str, is_mysql: bool) -> str:
         return f":{part['name']} " if part["name"] else part[0].replace(":", "\\:")
 
     return (_MYSQL if is_mysql else _STANDARD).sub(respelled, statement)
+
+
+@lru_cache(maxsize=256)
+def gives_rows(statement: str) -> bool:
+    """Whether it is a query, or has a `returning` clause of its own."""
+    outermost, nested = _STANDARD.sub(" ", statement).lower(), 1
+    while nested:
+        outermost, nested = re.subn(r"\([^()]*\)", " ", outermost)
+    words = re.findall(r"\w+", outermost)
+    if not words or words[0] not in ("with", *_VERBS):
+        return False
+    verb = next((word for word in words if word in _VERBS), "")
+    return "into" not in words if verb == "select" else "returning" in words

@@ -2,9 +2,10 @@
 
 import csv
 import io
-from collections.abc import Collection, Iterator, Mapping
+import re
+from collections.abc import Collection, Mapping
 from contextlib import suppress
-from itertools import dropwhile
+from itertools import takewhile
 
 import msgspec
 
@@ -15,6 +16,8 @@ from tocsin.languages.gjson import MISSING
 from tocsin.languages.spelled_numbers import NumberColumn
 
 _SEPARATORS = ",;\t|"
+_LINES_SAMPLED = 200
+_DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d\d?")
 
 
 class Table:
@@ -40,7 +43,8 @@ def read_table(ref: ConfigMapRef, text: str) -> dict[str, Json]:
 def _csv_table(text: str) -> dict[str, Json]:
     columns: list[str] = []
     table: dict[str, Json] = {}
-    for line, cells in _csv_rows(text):
+    separator = _separator(text)
+    for line, cells in _csv_rows(text, separator):
         if not columns:
             columns = _columns(cells)
         elif len(cells) < len(columns) or any(cells[len(columns) :]):
@@ -50,26 +54,36 @@ def _csv_table(text: str) -> dict[str, Json]:
             if table.setdefault(cells[0], row) != row:
                 raise ValueError(f"line {line} repeats the key {cells[0]!r}")
     for name in columns[1:]:
-        _respell_numbers(table.values(), name)
+        _respell_numbers(table.values(), name, separator)
     return table
 
 
-def _csv_rows(text: str) -> Iterator[tuple[int, list[str]]]:
-    """Those that hold anything, from the header on. A line above it with one value is a title, or Excel's sep=."""
-    layouts = (_widest(line) for line in text.splitlines())
-    separator = next((mark for mark, cells in layouts if _is_header(cells)), None)
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator or ",", skipinitialspace=True, strict=True)
-    rows = ((reader.line_num, cells) for raw in reader if any(cells := [cell.strip() for cell in raw]))
-    return dropwhile(lambda row: not _is_header(row[1]), rows) if separator else rows
+def _separator(text: str) -> str:
+    """The one that splits the most lines. A title or a decimal comma may hold another."""
+    lines = [line for line in text.splitlines()[:_LINES_SAMPLED] if line.strip()]
+
+    def fit(mark: str) -> tuple[int, int, int]:
+        widths = [len(next(csv.reader([line], delimiter=mark, skipinitialspace=True))) for line in lines]
+        at_the_end = list(takewhile(lambda width: width > 1, reversed(widths)))
+        return sum(width > 1 for width in widths), len(at_the_end), widths[0] if widths else 0
+
+    return max(_SEPARATORS, key=fit)
 
 
-def _widest(line: str) -> tuple[str, list[str]]:
-    splits = ((mark, next(csv.reader([line], delimiter=mark), [])) for mark in _SEPARATORS)
-    return max(splits, key=lambda split: len(split[1]))
+def _csv_rows(text: str, separator: str) -> list[tuple[int, list[str]]]:
+    """Those that hold anything, from the header on."""
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True)
+    rows = [(reader.line_num, [cell.strip() for cell in raw]) for raw in reader]
+    return [row for row in rows[_header_index([cells for _, cells in rows[:_LINES_SAMPLED]]) :] if any(row[1])]
 
 
-def _is_header(cells: list[str]) -> bool:
-    return any(cell.strip() for cell in cells[1:])
+def _header_index(rows: list[list[str]]) -> int:
+    """A title, or Excel's sep=, has one value. One with more is narrower than the header, and an empty row ends it."""
+    widths = [max((place for place, cell in enumerate(cells, 1) if cell), default=0) for cells in rows]
+    first = next((index for index, width in enumerate(widths) if width > 1), 0)
+    widest = widths.index(max(widths)) if widths else 0
+    is_set_off = widest > first and not widths[widest - 1] and any(widths[widest + 1 :])
+    return widest if is_set_off else first
 
 
 def _columns(cells: list[str]) -> list[str]:
@@ -80,9 +94,10 @@ def _columns(cells: list[str]) -> list[str]:
     return cells
 
 
-def _respell_numbers(rows: Collection[dict[str, str]], name: str) -> None:
+def _respell_numbers(rows: Collection[dict[str, str]], name: str, separator: str) -> None:
     """Only in a column of numbers. Text such as 80,443 may be a list, so what is in doubt stays as it is."""
-    column = NumberColumn(decimal_commas=False)
+    has_decimals = separator != "," and any(_DECIMAL_COMMA.fullmatch(row[name]) for row in rows)
+    column = NumberColumn(decimal_commas=has_decimals)
     if all(column.learn(row[name]) for row in rows if row[name]):
         for row in rows:
             with suppress(ValueError):

@@ -7,7 +7,8 @@ from functools import lru_cache
 from pydantic import AfterValidator
 
 from tocsin.core.event import Json
-from tocsin.languages.cel.compiler import GRAMMAR, Compiler, is_test
+from tocsin.languages.cel.compiler import Compiler, is_test
+from tocsin.languages.cel.grammar import GRAMMAR
 from tocsin.languages.cel.values import as_number
 from tocsin.languages.evaluation.syntax import compiled_by, parse
 

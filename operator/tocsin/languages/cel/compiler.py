@@ -1,6 +1,5 @@
-"""CEL's grammar, and the step from its tree to closures."""
+"""The step from CEL's tree to closures."""
 
-import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -8,10 +7,10 @@ from tocsin.core.errors import CompileError, EvaluationError
 from tocsin.languages.cel import extensions, functions
 from tocsin.languages.cel.extensions import index_or_chain, maybe_index, sorted_by
 from tocsin.languages.cel.functions import time_zone
+from tocsin.languages.cel.grammar import dotted_name, literal_of
 from tocsin.languages.cel.values import (
     ABSENT,
     COMPARISONS,
-    INTEGER_BOUND,
     OPERATORS,
     TYPES,
     Optional,
@@ -22,48 +21,10 @@ from tocsin.languages.cel.values import (
 from tocsin.languages.evaluation import closures
 from tocsin.languages.evaluation.closures import Closure, Scope, kind_of, spend, truth
 from tocsin.languages.evaluation.patterns import compile_pattern
-from tocsin.languages.evaluation.syntax import Node, present, unescape, unknown, weight
-
-GRAMMAR = r"""
-?start: either | either "?" either ":" start -> choice
-?either: both ("||" both)*
-?both: relation ("&&" relation)*
-?relation: sum | relation (COMPARE | IN) sum -> binary
-?sum: product | sum (PLUS | MINUS) product -> binary
-?product: unary | product TIMES unary -> binary
-?unary: member | "!" unary -> invert | MINUS unary -> negative
-?member: primary
-    | member "." (NAME | QUOTED_NAME) -> select
-    | member "." NAME "(" arguments ")" -> method
-    | member "[" start "]" -> item
-    | member "." "?" (NAME | QUOTED_NAME) -> maybe_select
-    | member "[" "?" start "]" -> maybe_item
-    | member "{" [NAME ":" start ("," NAME ":" start)*] "}" -> message
-?primary: "."? NAME -> name
-    | "."? NAME "(" arguments ")" -> call
-    | "(" start ")"
-    | "[" [element ("," element)* ","?] "]" -> list
-    | "{" [element ":" start ("," element ":" start)* ","?] "}" -> map
-    | (NUMBER | STRING) -> literal
-?element: start | "?" start -> if_present
-arguments: [start ("," start)*]
-COMPARE: "<=" | ">=" | "==" | "!=" | "<" | ">"
-IN: /in\b/
-PLUS: "+"
-MINUS: "-"
-TIMES: "*" | "/" | "%"
-NAME: /[A-Za-z_][A-Za-z0-9_]*/
-QUOTED_NAME: /`[A-Za-z0-9_.\/ -]+`/
-NUMBER.2: /0[xX][0-9a-fA-F]+[uU]?|[0-9]*\.[0-9]+([eE][+-]?[0-9]+)?|[0-9]+([eE][+-]?[0-9]+|[uU])?/
-STRING.2: /([bB]?[rR]|[rR][bB])("{3}[\s\S]*?"{3}|'{3}[\s\S]*?'{3}|"[^"\n\r]*"|'[^'\n\r]*')/
-    | /[bB]?("{3}(\\.|[^\\])*?"{3}|'{3}(\\.|[^\\])*?'{3}|"(\\.|[^"\\\n\r])*"|'(\\.|[^'\\\n\r])*')/
-%ignore /[ \t\r\n\f]+/
-%ignore /\/\/[^\n]*/
-"""
+from tocsin.languages.evaluation.syntax import Node, present, unknown, weight
 
 FUNCTIONS, METHODS = functions.FUNCTIONS | extensions.FUNCTIONS, functions.METHODS | extensions.METHODS
 
-_KEYWORDS = {"true": True, "false": False, "null": None}
 _MACROS = {"all": (2,), "exists": (2,), "exists_one": (2,), "filter": (2,), "map": (2, 3), "sortBy": (2,)}
 _MACROS |= {"optMap": (2,), "optFlatMap": (2,)}
 _FALLBACKS = ("or", "orValue")
@@ -88,12 +49,12 @@ class Compiler:
         return closures.metered(root, to_json)
 
     def _compile(self, node: Node) -> Closure:
-        if (value := _literal(node)) is not ABSENT:
+        if (value := literal_of(node)) is not ABSENT:
             return closures.constant(value)
         if path := self._path(node):
             self._note(*path[:2])
             return _read(path)
-        if (dotted := _dotted(node)) in TYPES:
+        if (dotted := dotted_name(node)) in TYPES:
             return closures.constant(TYPES[dotted])
         parts = present(node.children)
         match node.data:
@@ -103,14 +64,14 @@ class Compiler:
                 return closures.binary(index_or_chain, self._compile(parts[0]), closures.constant(parts[1].strip("`")))
             case "item":
                 return closures.binary(
-                    index_or_chain, self._container(parts[0], _literal(parts[1])), self._compile(parts[1])
+                    index_or_chain, self._container(parts[0], literal_of(parts[1])), self._compile(parts[1])
                 )
             case "maybe_select":
                 member = parts[1].strip("`")
                 return closures.binary(maybe_index, self._container(parts[0], member), closures.constant(member))
             case "maybe_item":
                 return closures.binary(
-                    maybe_index, self._container(parts[0], _literal(parts[1])), self._compile(parts[1])
+                    maybe_index, self._container(parts[0], literal_of(parts[1])), self._compile(parts[1])
                 )
             case "if_present":
                 return self._compile(parts[0])
@@ -160,7 +121,7 @@ class Compiler:
             return (str(node.children[0]),) if self._is_variable(node.children[0]) else None
         if node.data not in ("select", "item"):
             return None
-        member = node.children[1].strip("`") if node.data == "select" else _literal(node.children[1])
+        member = node.children[1].strip("`") if node.data == "select" else literal_of(node.children[1])
         # Text that holds a number may also be a list's index, which is left to the general case.
         if type(member) is str and as_number(member) is None and (path := self._path(node.children[0])):
             return (*path, member)
@@ -181,8 +142,8 @@ class Compiler:
     def _binary(self, left_node: Node, symbol: str, right_node: Node) -> Closure:
         left, general = self._compile(left_node), OPERATORS[symbol]
         if symbol == "in":
-            return closures.binary(general, left, self._container(right_node, _literal(left_node)))
-        fixed = _literal(right_node)
+            return closures.binary(general, left, self._container(right_node, literal_of(left_node)))
+        fixed = literal_of(right_node)
         if symbol not in COMPARISONS or type(fixed) not in (int, float, str):
             return closures.binary(general, left, self._compile(right_node))
         direct, alike = COMPARISONS[symbol], {str} if type(fixed) is str else closures.NUMBERS
@@ -207,7 +168,7 @@ class Compiler:
             raise unknown("function", name, [*FUNCTIONS, "has"])
         call = FUNCTIONS[name].call(name, self._each(arguments))
         _check_last_argument(name, arguments[1:])
-        if name in ("timestamp", "duration") and _literal(arguments[0]) is not ABSENT:
+        if name in ("timestamp", "duration") and literal_of(arguments[0]) is not ABSENT:
             try:
                 return closures.constant(closures.metered(call)({}))
             except EvaluationError as error:
@@ -215,7 +176,7 @@ class Compiler:
         return call
 
     def _method(self, receiver: Node, name: str, arguments: list[Node]) -> Closure:
-        if (space := _dotted(receiver)) in _LIBRARIES and not self._is_variable(space):
+        if (space := dotted_name(receiver)) in _LIBRARIES and not self._is_variable(space):
             return self._call(f"{space}.{name}", arguments)
         if space in _LEFT_OUT_LIBRARIES and not self._is_variable(space):
             raise CompileError(f"{space}.{name}() is not supported")
@@ -232,7 +193,7 @@ class Compiler:
         return call
 
     def _macro(self, receiver: Node, name: str, arguments: list[Node]) -> Closure:
-        if len(arguments) not in _MACROS[name] or arguments[0].data != "name" or _literal(arguments[0]) is not ABSENT:
+        if len(arguments) not in _MACROS[name] or arguments[0].data != "name" or literal_of(arguments[0]) is not ABSENT:
             raise CompileError(f"{name}() takes one variable and an expression, as in items.{name}(x, x > 1)")
         source, variable = self._compile(receiver), str(arguments[0].children[0])
         self._loop_variables.append(variable)
@@ -343,7 +304,7 @@ def _read(path: tuple[str, ...]) -> Closure:
             for member in path:
                 value = value[member]
         except KeyError:
-            raise EvaluationError(f"{_path_to(member, path)} is missing") from None
+            raise EvaluationError(f"{_path_to(member, path)} is missing{_in_another_case(member, value)}") from None
         except TypeError:
             raise EvaluationError(
                 f"{_path_to(member, path)} is missing: a value of type {kind_of(value)} has no fields"
@@ -351,6 +312,14 @@ def _read(path: tuple[str, ...]) -> Closure:
         return value
 
     return read
+
+
+def _in_another_case(member: str, container: Any) -> str:
+    """As when a spreadsheet's header has Limit for limit."""
+    for spelling in (member.capitalize(), member.upper(), member.lower()) if type(container) is dict else ():
+        if spelling in container:
+            return f": the field is spelled {spelling}"
+    return ""
 
 
 def _path_to(member: str, path: tuple[str, ...]) -> str:
@@ -378,7 +347,7 @@ def _build_map(keys_and_values: list[Any]) -> dict[Any, Any]:
 
 def _check_last_argument(name: str, arguments: list[Node]) -> None:
     """Find a wrong pattern or time zone now, if it is written out."""
-    if not arguments or type(text := _literal(arguments[-1])) is not str:
+    if not arguments or type(text := literal_of(arguments[-1])) is not str:
         return
     if name == "matches":
         compile_pattern(text)
@@ -387,37 +356,3 @@ def _check_last_argument(name: str, arguments: list[Node]) -> None:
             time_zone(text)
         except ValueError as error:
             raise CompileError(str(error)) from None
-
-
-def _dotted(node: Node) -> str:
-    if node.data == "select":
-        return f"{_dotted(node.children[0])}.{node.children[1]}"
-    return str(node.children[0]) if node.data == "name" else ""
-
-
-def _literal(node: Node) -> Any:
-    """The value that a node spells out, or ABSENT."""
-    if node.data == "name":
-        return _KEYWORDS.get(node.children[0], ABSENT)
-    if node.data == "negative" and type(number := _literal(node.children[1])) in closures.NUMBERS:
-        return -number
-    if node.data != "literal":
-        return ABSENT
-    token = node.children[0]
-    return _number(token.lower().removesuffix("u")) if token.type == "NUMBER" else _string(str(token))
-
-
-def _number(text: str) -> int | float:
-    number = int(text, 16) if text.startswith("0x") else as_number(text)
-    if number is None or abs(number) >= (INTEGER_BOUND if type(number) is int else math.inf):
-        raise CompileError(f"the number {text[:50]} is too large")
-    return number
-
-
-def _string(token: str) -> str | bytes:
-    quoted = token.lstrip("bBrR")
-    prefix = token[: -len(quoted)].lower()
-    body = quoted[3:-3] if quoted.startswith(quoted[0] * 3) else quoted[1:-1]
-    if "b" in prefix:
-        return body.encode(errors="replace") if "r" in prefix else unescape(body, as_bytes=True).encode("latin-1")
-    return body if "r" in prefix else unescape(body)

@@ -2,7 +2,7 @@
 
 import asyncio
 import secrets
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import nullcontext
 
 import structlog
@@ -44,16 +44,44 @@ class EntryPublisher:
         self._in_turn = nullcontext() if entry.listen_port else asyncio.Lock()
 
     async def publish(self, data: Json, *, event_id: str | None = None, traceparent: str = "", sender: str = "") -> str:
-        counters, started = self._counters, wall_clock()
         event_id = event_id or secrets.token_hex(16)
         async with self._in_turn:
             rejection = await suspendable(self._entry.rejection, data)
         if rejection is not None:
-            counters.dropped["filtered"] += 1
+            self._counters.dropped["filtered"] += 1
             return event_id
-        event = Event(event_id, self._source, self._event_name, self._type, started, data, traceparent, sender=sender)
+        event = Event(
+            event_id, self._source, self._event_name, self._type, wall_clock(), data, traceparent, sender=sender
+        )
+        await self._settle(event, self._store(event))
+        return event_id
+
+    async def publish_together(self, events: Sequence[tuple[str, Json]]) -> Sequence[BaseException | None]:
+        if self._bus.room.is_full or not self._may_publish:
+            sending = (self.publish(data, event_id=event_id) for event_id, data in events)
+            return [_failure(outcome) for outcome in await asyncio.gather(*sending, return_exceptions=True)]
+        counters, started = self._counters, wall_clock()
+        passing = {
+            place: Event(event_id or secrets.token_hex(16), self._source, self._event_name, self._type, started, data)
+            for place, (event_id, data) in enumerate(events)
+            if self._entry.rejection(data) is None
+        }
+        if filtered := len(events) - len(passing):
+            counters.dropped["filtered"] += filtered
+        outcomes = await self._bus.publish_together(list(passing.values()))
+        seconds, unsettled = (wall_clock() - started) / SECOND, {}
+        for (place, event), outcome in zip(passing.items(), outcomes, strict=True):
+            if isinstance(outcome, bool):
+                self._count(outcome, seconds)
+            else:
+                unsettled[place] = self._settle(event, self._recover(event, outcome))
+        failures = dict(zip(unsettled, await asyncio.gather(*unsettled.values(), return_exceptions=True), strict=True))
+        return [failures.get(place) for place in range(len(events))]
+
+    async def _settle(self, event: Event, storing: Awaitable[bool]) -> None:
+        counters = self._counters
         try:
-            is_new = await self._store(event)
+            is_new = await storing
         except EventRejected as rejected:
             counters.dropped[rejected.reason] += 1
             log.warning("refused an event", event_name=self._event_name, cause=str(rejected))
@@ -62,13 +90,15 @@ class EntryPublisher:
             counters.send_failures += 1
             self._given_up = True
             raise
+        self._count(is_new, (wall_clock() - event.time) / SECOND)
+
+    def _count(self, is_new: bool, seconds: float) -> None:
         self._given_up = False
         if is_new:
-            counters.sent += 1
+            self._counters.sent += 1
         else:
-            counters.dropped["duplicate"] += 1
-        counters.publish_time.observe((wall_clock() - started) / SECOND)
-        return event_id
+            self._counters.dropped["duplicate"] += 1
+        self._counters.publish_time.observe(seconds)
 
     async def _store(self, event: Event) -> bool:
         if self._bus.room.is_full:
@@ -81,8 +111,13 @@ class EntryPublisher:
         try:
             return await self._bus.publish(event)
         except BusUnavailable as error:
-            if isinstance(error, StreamFull | BusFull) or (self._given_up and self._bus.trouble):
-                raise
+            return await self._recover(event, error)
+
+    async def _recover(self, event: Event, error: BaseException) -> bool:
+        """After a first try that failed."""
+        may_pass = isinstance(error, BusUnavailable) and not isinstance(error, StreamFull | BusFull)
+        if not may_pass or (self._given_up and self._bus.trouble):
+            raise error
         await asyncio.sleep(0.05)
         await self._store_again(event)
         # If the bus calls it a duplicate, that is most likely of our own first try.
@@ -97,3 +132,7 @@ class EntryPublisher:
             stop=tenacity.stop_after_delay(_PATIENCE_SECONDS),
             reraise=True,
         )(self._bus.publish, event)
+
+
+def _failure(outcome: object) -> BaseException | None:
+    return outcome if isinstance(outcome, BaseException) else None

@@ -106,6 +106,10 @@ class _Listener:
             self._since, self._recent = (saved["since"], dict(saved["recent"])) if resumes else (opened, {})
             await self._save()
             self._context.ready()
+            if resumes and not all(name.startswith("s3:ObjectCreated:") for name in self._source.wanted_events):
+                self._context.dropped(
+                    "gap", f"any removals or reads from {format_time(self._since)} to {format_time(opened)} are lost"
+                )
             try:
                 await until_one_ends(self._receive(opened, lines), self._keep_place(resumes))
             finally:

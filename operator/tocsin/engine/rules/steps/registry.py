@@ -7,7 +7,8 @@ from pydantic import Field
 
 from tocsin.core.spec import Fault, Spec
 from tocsin.engine.rules.formulas import FormulaText
-from tocsin.engine.rules.steps.alert import Alert, alert_step
+from tocsin.engine.rules.steps.alert import alert_step
+from tocsin.engine.rules.steps.alert_spec import Alert
 from tocsin.engine.rules.steps.base import Step
 from tocsin.engine.rules.steps.detect import Detect, DetectStep
 from tocsin.engine.rules.steps.fsm import Machine, MachineStep
