@@ -10,6 +10,7 @@ ADAPTERS = {
     "clients/kafka/connection.py",
     "sources/brokers/mqtt.py",
     "clients/redis.py",
+    "clients/databases/mysql.py",
 }
 # The standard library documents these, despite their names.
 PUBLIC = {"_asdict", "_fields", "_replace", "_exit"}
