@@ -1,6 +1,8 @@
 """The sql source and trigger, which share a client, on real servers."""
 
 import asyncio
+import traceback
+from contextlib import closing
 
 import pytest
 
@@ -245,3 +247,30 @@ async def test_a_mysql_server_without_tls_is_sent_nothing():
 )
 def test_which_statements_give_rows(statement, expected):
     assert gives_rows(statement) is expected
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "postgresql://u:p@127.0.0.1/d?port=s3cret",
+        "sqlite:///a.db?timeout=s3cret",
+        "mysql://u@127.0.0.1/d?charset=s3cret",
+    ],
+)
+async def test_an_option_at_fault_is_not_quoted_even_in_a_traceback(url):
+    message = await first_failure(seen := Recorder({"login/url": url}), source(query="select 1"))
+    assert "in urlSecret" in message
+    assert "s3cret" not in "".join(traceback.format_exception(seen.failures[0]))
+
+
+async def test_a_password_may_hold_any_character(db):
+    if db.kind == "sqlite":
+        pytest.skip("SQLite has no login")
+    change = {"postgresql": "alter role current_user password '{}'", "mysql": "set password = password('{}')"}[db.kind]
+    with closing(db.connect()) as connection, closing(connection.cursor()) as cursor:
+        cursor.execute(change.format(odd := "é€ @/#?"))
+        try:
+            async with trigger(db, "select 1 as one", url=db.url(odd)) as performer:
+                assert (await performer.perform(firing_of())).value["rowCount"] == 1
+        finally:
+            cursor.execute(change.format(PASSWORD))

@@ -6,6 +6,7 @@ It has no option for either, so this overrides three of its private methods. The
 from typing import Any
 
 import aiomysql
+from pymysql.charset import charset_by_name
 from pymysql.constants import CLIENT
 
 from tocsin.clients.databases import rows
@@ -40,6 +41,10 @@ class _Connection(aiomysql.Connection):  # type: ignore[misc]
 
 
 async def connect(**options: Any) -> Any:
-    connection = _Connection(**options)
+    if "charset" in options and not charset_by_name(options["charset"]):
+        raise DatabaseError("MySQL: the charset in urlSecret is not known")
+    # aiomysql encodes a password as Latin-1, where the server's own client sends UTF-8.
+    password = options.get("password", "").encode().decode("latin-1")
+    connection = _Connection(**options | {"password": password})
     await connection._connect()
     return connection

@@ -5,8 +5,8 @@ import math
 import sqlite3
 import ssl
 import tempfile
-from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -159,7 +159,7 @@ async def open_database(
             path = f"file:{quote(url.database or '')}"
             url = URL.create("sqlite+aiosqlite", database=path, query={"mode": "rw", **url.query, "uri": "true"})
             options = {"factory": _SqliteConnection}
-        with needs_extra("sql"):
+        with needs_extra("sql"), _without_quoting_the_url():
             engine = create_async_engine(
                 url,
                 connect_args=options,
@@ -174,6 +174,14 @@ async def open_database(
             yield database
         finally:
             await database.close()
+
+
+@contextmanager
+def _without_quoting_the_url() -> Iterator[None]:
+    try:
+        yield
+    except (ArgumentError, ValueError, TypeError):
+        raise DatabaseError("an option after the ? in urlSecret has a value that the driver cannot use") from None
 
 
 def _parse(address: str) -> tuple[URL, str]:
