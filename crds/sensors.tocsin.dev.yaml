@@ -24,6 +24,7 @@ spec:
     - {name: Lag, type: integer, jsonPath: .status.lag}
     - {name: Failed, type: integer, jsonPath: .status.failed}
     - {name: Pending, type: integer, jsonPath: .status.pending, priority: 1}
+    - {name: Pool, type: string, jsonPath: .status.placement.pool, priority: 1}
     - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
     - {name: Message, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].message'}
     schema:
@@ -2362,6 +2363,13 @@ spec:
               lag: {description: Events on the bus that are not yet read., type: integer}
               pending: {description: Firings that have not finished., type: integer}
               failed: {description: 'Firings that failed for good, and are kept.', type: integer}
+              placement:
+                description: Where it runs, if a SensorPool selects it.
+                type: object
+                properties:
+                  pool: {description: The SensorPool that runs it. Absent if it has pods of its own., type: string}
+                  podSelector: {description: The label selector of the pool's pods that run it., type: string}
+                  message: {description: 'Where it runs, and why.', type: string}
               journals:
                 description: When each partition's journal began, in Unix microseconds. The operator notices a loss by it.
                 type: object

@@ -5818,6 +5818,271 @@ metadata:
   annotations:
     argocd.argoproj.io/sync-options: Delete=false,Prune=false
     kustomize.toolkit.fluxcd.io/prune: disabled
+  name: sensorpools.tocsin.dev
+spec:
+  group: tocsin.dev
+  names:
+    categories:
+    - tocsin
+    kind: SensorPool
+    listKind: SensorPoolList
+    plural: sensorpools
+    shortNames:
+    - snp
+    singular: sensorpool
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.members
+      name: Members
+      type: integer
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Runs the Sensors that it selects together, in shared pods.
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            properties:
+              name:
+                maxLength: 63
+                type: string
+            type: object
+          spec:
+            description: Which Sensors to run, and in what pods.
+            properties:
+              replicas:
+                description: How many pods run for each bus and ServiceAccount. Each member leads in one of them.
+                minimum: 1
+                type: integer
+              selector:
+                description: Which Sensors of the namespace it takes. Empty takes them all.
+                properties:
+                  matchExpressions:
+                    description: Further tests of its labels.
+                    items:
+                      description: A test of one label.
+                      properties:
+                        key:
+                          description: The label's name.
+                          minLength: 1
+                          type: string
+                        operator:
+                          description: How it is tested.
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          description: The values for In and NotIn.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: Labels that a Sensor must have, with these values.
+                    type: object
+                type: object
+              template:
+                description: Settings for the pods. Its serviceAccountName serves the members that name none.
+                properties:
+                  affinity:
+                    description: Affinity, as in a Pod.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  container:
+                    description: Settings for the container.
+                    properties:
+                      env:
+                        description: Environment variables, as in a Pod.
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        type: array
+                      envFrom:
+                        description: Sources of environment variables, as in a Pod.
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        type: array
+                      imagePullPolicy:
+                        description: When to pull the image.
+                        enum:
+                        - ''
+                        - Always
+                        - IfNotPresent
+                        - Never
+                        type: string
+                      resources:
+                        description: Requests and limits, as in a Pod.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      securityContext:
+                        description: The container's security context.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      volumeMounts:
+                        description: Where to mount the template's volumes.
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        type: array
+                    type: object
+                  imagePullSecrets:
+                    description: Secrets for pulling images, as in a Pod.
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                  metadata:
+                    description: Labels and annotations for the pods.
+                    properties:
+                      annotations:
+                        additionalProperties:
+                          type: string
+                        description: Annotations to add.
+                        type: object
+                      labels:
+                        additionalProperties:
+                          type: string
+                        description: Labels to add.
+                        type: object
+                    type: object
+                  nodeSelector:
+                    additionalProperties:
+                      type: string
+                    description: Labels that a node must have.
+                    type: object
+                  priority:
+                    description: The pods' priority. Prefer priorityClassName.
+                    type: integer
+                  priorityClassName:
+                    description: The pods' PriorityClass.
+                    type: string
+                  securityContext:
+                    description: The pods' security context.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  serviceAccountName:
+                    description: The ServiceAccount that the pods run as.
+                    type: string
+                  tolerations:
+                    description: Tolerations, as in a Pod.
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                  volumes:
+                    description: Volumes, as in a Pod.
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                type: object
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: Written by the operator.
+            properties:
+              conditions:
+                description: Ready is true only when the pods work. Stalled means that a person must act.
+                items:
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: The cause, for people.
+                      type: string
+                    observedGeneration:
+                      description: The generation that the condition describes.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: The cause, as one stable word.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                      type: string
+                    type:
+                      description: What the condition is about, such as Ready, Reconciling or Stalled.
+                      type: string
+                  required:
+                  - type
+                  - status
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              heaviest:
+                description: The three members that have taken the most CPU time, and the three with the most state.
+                items:
+                  properties:
+                    busySeconds:
+                      description: The time that its filters and rules have taken in its present pod.
+                      type: integer
+                    name:
+                      description: The Sensor.
+                      type: string
+                    stateBytes:
+                      description: About what its state takes in its journal.
+                      format: int64
+                      type: integer
+                  type: object
+                type: array
+              members:
+                description: How many Sensors it runs.
+                type: integer
+              observedGeneration:
+                default: -1
+                description: The generation last acted on.
+                format: int64
+                type: integer
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
   name: sensors.tocsin.dev
 spec:
   group: tocsin.dev
@@ -5849,6 +6114,10 @@ spec:
       name: Pending
       priority: 1
       type: integer
+    - jsonPath: .status.placement.pool
+      name: Pool
+      priority: 1
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -10560,6 +10829,19 @@ spec:
               pending:
                 description: Firings that have not finished.
                 type: integer
+              placement:
+                description: Where it runs, if a SensorPool selects it.
+                properties:
+                  message:
+                    description: Where it runs, and why.
+                    type: string
+                  podSelector:
+                    description: The label selector of the pool's pods that run it.
+                    type: string
+                  pool:
+                    description: The SensorPool that runs it. Absent if it has pods of its own.
+                    type: string
+                type: object
             type: object
         required:
         - spec
@@ -10603,6 +10885,7 @@ rules:
   - eventbus
   - eventsources
   - sensors
+  - sensorpools
   verbs:
   - get
   - list
@@ -10613,9 +10896,11 @@ rules:
   - eventbus/status
   - eventsources/status
   - sensors/status
+  - sensorpools/status
   - eventbus/finalizers
   - eventsources/finalizers
   - sensors/finalizers
+  - sensorpools/finalizers
   verbs:
   - update
 - apiGroups:
@@ -10669,6 +10954,7 @@ rules:
   verbs:
   - list
   - watch
+  - patch
 - apiGroups:
   - ''
   resources:
@@ -10693,6 +10979,7 @@ rules:
   - eventbus
   - eventsources
   - sensors
+  - sensorpools
   verbs:
   - get
   - list
@@ -10715,6 +11002,7 @@ rules:
   - eventbus
   - eventsources
   - sensors
+  - sensorpools
   verbs:
   - get
   - list

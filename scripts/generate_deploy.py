@@ -53,7 +53,7 @@ def render(crds: dict[str, str]) -> list[dict]:
 
 def argo_cd_settings() -> dict:
     script = (ROOT / "deploy/argocd/health.lua").read_text()
-    kinds = ("EventBus", "EventSource", "Sensor")
+    kinds = ("EventBus", "EventSource", "Sensor", "SensorPool")
     return {"data": {f"resource.customizations.health.tocsin.dev_{kind}": script for kind in kinds}}
 
 

@@ -1,4 +1,4 @@
--- Argo CD's health check for an EventBus, EventSource or Sensor.
+-- Argo CD's health check for an EventBus, EventSource, Sensor or SensorPool.
 local status = obj.status or {}
 local conditions = {}
 for _, condition in ipairs(status.conditions or {}) do

@@ -1,4 +1,5 @@
-# Applies your own EventBuses, EventSources and Sensors. Flux reads their Ready and Stalled conditions as they are.
+# Applies your own EventBuses, EventSources, Sensors and SensorPools.
+# Flux reads their Ready and Stalled conditions as they are.
 apiVersion: kustomize.toolkit.fluxcd.io/v1
 kind: Kustomization
 metadata:

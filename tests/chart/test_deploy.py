@@ -47,7 +47,7 @@ def health(resource):
     return dict(lua.execute(settings[f"resource.customizations.health.tocsin.dev_{resource['kind']}"]))
 
 
-@pytest.mark.parametrize("kind", ["EventBus", "EventSource", "Sensor"])
+@pytest.mark.parametrize("kind", ["EventBus", "EventSource", "Sensor", "SensorPool"])
 @pytest.mark.parametrize(
     ("state", "reason", "wanted"),
     [

@@ -91,7 +91,7 @@ class Space:
         return state + self.kubectl(*logs, check=False)
 
 
-_OURS = ("eventbus", "eventsources", "sensors")
+_OURS = ("eventbus", "eventsources", "sensors", "sensorpools")
 
 
 class Release:

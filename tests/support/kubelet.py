@@ -56,9 +56,31 @@ class Kubelet:
             **fields,
         }
 
+        self._serve(pod, lambda: {"ready": report["ready"], "resources": [report]})
+        return report
+
+    def run_pool(self, pod):
+        """Its mounts are refreshed only when it is annotated. Returns what it says of each member besides, by name."""
+        sources, extras, mounted = pod["spec"]["volumes"][0]["projected"]["sources"], {}, {}
+        names = {source["configMap"]["name"] for source in sources}
+
+        def status():
+            annotations = (self._space.get("Pod", pod["metadata"]["name"]) or pod)["metadata"]["annotations"]
+            if annotations != mounted.get("annotations"):
+                data = [each["data"] for each in self._space.list("ConfigMap") if each["metadata"]["name"] in names]
+                texts = [text for each in data for file, text in each.items() if file.endswith(".json")]
+                mounted.update(annotations=annotations, members=[json.loads(t)["resource"]["metadata"] for t in texts])
+            leading = {"kind": "Sensor", "ready": True, "connected": True, "leader": True}
+            reports = [leading | member | extras.get(member["name"], {}) for member in mounted["members"]]
+            return {"ready": True, "resources": reports}
+
+        self._serve(pod, status)
+        return extras
+
+    def _serve(self, pod, status):
         class Handler(BaseHTTPRequestHandler):
             def do_GET(self):
-                body = json.dumps({"version": "test", "ready": report["ready"], "resources": [report]}).encode()
+                body = json.dumps({"version": "test", **status()}).encode()
                 self.send_response(200)
                 self.send_header("Content-Length", str(len(body)))
                 self.end_headers()
@@ -71,4 +93,3 @@ class Kubelet:
         threading.Thread(target=server.serve_forever, args=[0.1], daemon=True).start()
         self._servers.append(server)
         self.run_silently(pod, server.server_address[0])
-        return report

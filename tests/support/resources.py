@@ -28,6 +28,20 @@ def sensor(name="ci", **spec):
     return resource("Sensor", name, defaults | spec)
 
 
+def sensor_pool(name="default", **spec):
+    return resource("SensorPool", name, spec)
+
+
+def labelled(document, **labels):
+    return document | {"metadata": document["metadata"] | {"labels": labels}}
+
+
+def calling(url, secret=None):
+    """A Sensor's triggers: one HTTP call, with a header from the key `token` of that Secret."""
+    headers = [{"name": "Token", "valueFrom": {"secretKeyRef": {"name": secret, "key": "token"}}}] if secret else []
+    return [{"template": {"name": "call", "http": {"url": url, "secureHeaders": headers}}}]
+
+
 def conditions_of(document):
     """By type, after checking what kstatus, Flux and Argo CD rely on."""
     status = document.get("status", {})

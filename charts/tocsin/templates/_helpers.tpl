@@ -45,7 +45,7 @@ subjects:
 {{- define "tocsin.rules" -}}
 rules:
   - apiGroups: [tocsin.dev]
-    resources: [eventbus, eventsources, sensors]
+    resources: [eventbus, eventsources, sensors, sensorpools]
     verbs: [get, list, watch]
   # Where owner references are policed, blockOwnerDeletion needs the finalizers subresource. No finalizer is ever set.
   - apiGroups: [tocsin.dev]
@@ -53,9 +53,11 @@ rules:
       - eventbus/status
       - eventsources/status
       - sensors/status
+      - sensorpools/status
       - eventbus/finalizers
       - eventsources/finalizers
       - sensors/finalizers
+      - sensorpools/finalizers
     verbs: [update]
   - apiGroups: [apps]
     resources: [deployments, statefulsets]
@@ -70,9 +72,10 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get, create, patch, delete]
+  # Annotating a pool's pod makes the kubelet deliver an edit at once.
   - apiGroups: [""]
     resources: [pods]
-    verbs: [list, watch]
+    verbs: [list, watch, patch]
   - apiGroups: [""]
     resources: [events]
     verbs: [create]

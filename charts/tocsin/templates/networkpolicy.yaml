@@ -58,7 +58,9 @@ metadata:
     {{- include "tocsin.labels" $ | nindent 4 }}
 spec:
   podSelector:
-    matchLabels: {app.kubernetes.io/name: tocsin, app.kubernetes.io/component: sensor}
+    matchLabels: {app.kubernetes.io/name: tocsin}
+    matchExpressions:
+      - {key: app.kubernetes.io/component, operator: In, values: [sensor, sensorpool]}
   policyTypes: [Ingress]
   ingress:
     - ports: [{port: 7777}]

@@ -17,7 +17,7 @@ spec:
     matchLabels:
       app.kubernetes.io/name: tocsin
     matchExpressions:
-      - {key: app.kubernetes.io/component, operator: In, values: [operator, eventsource, sensor]}
+      - {key: app.kubernetes.io/component, operator: In, values: [operator, eventsource, sensor, sensorpool]}
   podMetricsEndpoints:
     - port: metrics
       interval: {{ .Values.podMonitor.interval }}

@@ -63,7 +63,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [tocsin.dev]
-    resources: [eventbus, eventsources, sensors]
+    resources: [eventbus, eventsources, sensors, sensorpools]
     verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -75,7 +75,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
   - apiGroups: [tocsin.dev]
-    resources: [eventbus, eventsources, sensors]
+    resources: [eventbus, eventsources, sensors, sensorpools]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
 {{- end }}
 {{- end }}

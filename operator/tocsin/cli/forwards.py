@@ -65,6 +65,7 @@ class Forwards:
         self._open: list[_Forward] = []
         self._chosen: list[_Forward] = []
         self._settled = False
+        self.is_pooled = False
 
     def __enter__(self) -> Self:
         # Left to itself, this signal would end the command and leave each kubectl running.
@@ -101,8 +102,7 @@ class Forwards:
 
     def sensors(self) -> list[Line]:
         """The namespace's Sensors; none if they may not be listed."""
-        command = [*self._kubectl, "get", "sensors.tocsin.dev", "--output=json", f"--request-timeout={_SECONDS}s"]
-        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        done = self._get("sensors.tocsin.dev")
         return [] if done.returncode else list(msgspec.json.decode(done.stdout)["items"])
 
     def _choose(self, quietly: bool = False) -> None:
@@ -142,19 +142,32 @@ class Forwards:
 
     def _running_pods(self) -> list[str]:
         kind, _, name = self._resource.partition("/")
-        selector = f"--selector=app.kubernetes.io/name=tocsin,{kind}-name={name}"
-        command = [*self._kubectl, "get", "pods", selector, "--output=json", f"--request-timeout={_SECONDS}s"]
-        done = subprocess.run(command, capture_output=True, text=True, check=False)
-        if done.returncode:
-            raise TocsinError(f"kubectl cannot list the pods in {self._namespace}: {_last_line(done.stderr)}")
-        pods = msgspec.json.decode(done.stdout)["items"]
-        running = [pod["metadata"] for pod in pods if pod.get("status", {}).get("phase") == "Running"]
+        running = self._running_with(f"{kind}-name={name}")
+        if not running and kind == "sensor" and (of_pool := self._pool_selector(name)):
+            running, self.is_pooled = self._running_with(of_pool), True
         if not running:
             raise TocsinError(
                 f"{self._resource} has no running pod in namespace {self._namespace}: "
                 f"see kubectl -n {self._namespace} describe {kind}s.tocsin.dev {name}"
             )
         return [pod["name"] for pod in sorted(running, key=lambda pod: "deletionTimestamp" in pod)]
+
+    def _running_with(self, labels: str) -> list[Line]:
+        done = self._get("pods", f"--selector=app.kubernetes.io/name=tocsin,{labels}")
+        if done.returncode:
+            raise TocsinError(f"kubectl cannot list the pods in {self._namespace}: {_last_line(done.stderr)}")
+        pods = msgspec.json.decode(done.stdout)["items"]
+        return [pod["metadata"] for pod in pods if pod.get("status", {}).get("phase") == "Running"]
+
+    def _pool_selector(self, sensor: str) -> str:
+        """Of the pool's pods that run the Sensor; empty if it is in no pool, or may not be read."""
+        done = self._get(f"sensors.tocsin.dev/{sensor}")
+        status = {} if done.returncode else msgspec.json.decode(done.stdout).get("status", {})
+        return str(status.get("placement", {}).get("podSelector", ""))
+
+    def _get(self, *what: str) -> subprocess.CompletedProcess[str]:
+        command = [*self._kubectl, "get", *what, "--output=json", f"--request-timeout={_SECONDS}s"]
+        return subprocess.run(command, capture_output=True, text=True, check=False)
 
 
 def _leads(overview: Line) -> bool:

@@ -14,7 +14,7 @@ from tocsin.core.printable import printable
 COMMANDS = (
     "run", "validate", "replay", "test", "migrate",
     "emit", "tap", "state", "why", "failed", "console",
-    "operator", "pod",
+    "operator", "pod", "pool",
 )  # fmt: skip
 
 
@@ -37,7 +37,7 @@ def build(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         else:
-            app.command(name, hidden=name == "pod")(command)
+            app.command(name, hidden=name in ("pod", "pool"))(command)
     return app
 
 

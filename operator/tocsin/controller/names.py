@@ -10,12 +10,14 @@ from tocsin import __version__
 Manifest = dict[str, Any]
 
 API_VERSION = "tocsin.dev/v1alpha1"
-PLURALS = {"EventBus": "eventbus", "EventSource": "eventsources", "Sensor": "sensors"}
+PLURALS = {"EventBus": "eventbus", "EventSource": "eventsources", "Sensor": "sensors", "SensorPool": "sensorpools"}
 MANAGER = "tocsin"
 MANAGED_BY = "app.kubernetes.io/managed-by"
 COMPONENT = "app.kubernetes.io/component"
 INSTANCE = "app.kubernetes.io/instance"
 PARTITION = "tocsin.dev/partition"
+# Which of a pool's Deployments.
+GROUP = "tocsin.dev/group"
 OWNER_UID = "tocsin.dev/owner-uid"
 # Argo Events' name for the port of /metrics, which also serves /status.
 STATUS_PORT_NAME = "metrics"

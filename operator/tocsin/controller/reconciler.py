@@ -16,6 +16,8 @@ from tocsin.controller.loop.directory import Directory
 from tocsin.controller.loop.queue import Done, WorkQueue
 from tocsin.controller.metrics import OperatorMetrics
 from tocsin.controller.names import MANAGER, Key, Manifest, Owner
+from tocsin.controller.pool.reconcile import Pools
+from tocsin.controller.pool.roster import Roster
 from tocsin.controller.references import References
 from tocsin.controller.settings import Settings
 from tocsin.controller.status.conditions import (
@@ -37,6 +39,7 @@ from tocsin.core.waiting import alongside
 from tocsin.resources.models.eventbus import EventBus
 from tocsin.resources.models.eventsource import EventSource
 from tocsin.resources.models.sensor import Sensor
+from tocsin.resources.models.sensorpool import SensorPool
 
 log = structlog.get_logger()
 
@@ -63,8 +66,10 @@ class Reconciler:
         self._checks = Checks(self.queue.add)
         self._reporter = Reporter(session, self.queue.add)
         self._references = References(api, self.queue.add)
-        self._buses = Buses(api, settings, Streams(api, self.directory))
-        self._workloads = Workloads(api, settings, self.directory, self._reporter, self._references)
+        self._roster = Roster(session, self.queue.add)
+        self._pools = Pools(api, settings, self.directory, self._roster)
+        self._buses = Buses(api, settings, Streams(api, self.directory, pooled_uids=self._roster.running_uids))
+        self._workloads = Workloads(api, settings, self.directory, self._reporter, self._references, self._roster)
         self._applied: dict[Key, Applied] = {}
         self._failures: Counter[Key] = Counter()
 
@@ -74,6 +79,7 @@ class Reconciler:
                 await self.queue.run(workers)
         finally:
             self._reporter.close()
+            self._roster.close()
             self._checks.close()
 
     async def _reconcile(self, key: Key) -> Done:
@@ -91,7 +97,8 @@ class Reconciler:
         try:
             if (checked := await self._checks.result(key, document)) is None:
                 return Done(self._settings.resync_seconds)
-            findings = await self._examine(document, checked, children)
+            if (findings := await self._examine(document, checked, children)) is None:
+                return Done(self._settings.resync_seconds)
         except Exception as error:
             if not isinstance(error, TocsinError):
                 log.exception("unexpected error", **key._asdict())
@@ -108,11 +115,14 @@ class Reconciler:
         seen = frozenset(children.seen | {version_of(document), version_of(written)})
         return Done(min(again, self._settings.resync_seconds), seen, findings.verdict.reason == Reason.STREAM_NOT_READY)
 
-    async def _examine(self, document: Manifest, checked: Checked, children: Children) -> Findings:
+    async def _examine(self, document: Manifest, checked: Checked, children: Children) -> Findings | None:
         resource, faults = checked.resource, checked.faults
         errors = [fault for fault in faults if not fault.warning]
         invalid = Blocked(stalled(Reason.INVALID_SPEC, describe_faults(errors)))
-        if document["kind"] != "EventBus":
+        findings: Findings | None
+        if document["kind"] == "SensorPool":
+            findings = await self._pools.reconcile(resource if isinstance(resource, SensorPool) else invalid, children)
+        elif document["kind"] != "EventBus":
             valid = resource if isinstance(resource, EventSource | Sensor) else invalid
             findings = await self._workloads.reconcile(document, valid, children)
         elif isinstance(resource, EventBus):
@@ -123,7 +133,7 @@ class Reconciler:
         else:
             findings = Findings(invalid.verdict)
         remarks = [Problem(Reason.SPEC_WARNING, describe_faults([fault])) for fault in faults if fault.warning]
-        return replace(findings, faults=errors, warnings=[*findings.warnings, *remarks])
+        return findings and replace(findings, faults=errors, warnings=[*findings.warnings, *remarks])
 
     async def _report(self, document: Manifest, findings: Findings) -> Manifest | None:
         """The resource with its status up to date, or None if it changed or went meanwhile."""
@@ -170,6 +180,7 @@ class Reconciler:
         del self._failures[key]
         self._checks.forget(key)
         self._reporter.forget(key)
+        self._roster.forget(key)
         self._references.forget(key)
         self._metrics.forget(key)
         self.directory.forget(key)

@@ -49,6 +49,8 @@ class ResourceStatus(Struct, rename="camel"):
     busy_seconds: float = 0
     state_bytes: int = 0
     dropped: dict[str, int] = {}
+    # Only in a pool's pod, which can outlive one Sensor of a name and run the next.
+    uid: str = ""
 
 
 class ProcessStatus(Struct, rename="camel"):

@@ -17,7 +17,7 @@ from tocsin.controller.bus import objects as bus_objects
 from tocsin.controller.bus.credentials import CA_LIFETIME, CERTIFICATE_LIFETIME, credentials_for
 from tocsin.controller.bus.streams import Streams
 from tocsin.controller.loop.directory import Directory
-from tocsin.controller.names import OWNER_UID, BusNames, Key, Owner
+from tocsin.controller.names import COMPONENT, OWNER_UID, BusNames, Key, Owner
 from tocsin.controller.settings import Settings
 from tocsin.core.errors import BusUnavailable
 from tocsin.core.identity import Identity
@@ -127,6 +127,22 @@ async def test_tending_updates_the_stream_and_sweeps_up_only_after_what_is_surel
 
             await streams.tend(namespace, address(server), data)
             assert (await bus.events.info())["config"]["max_msgs"] == -1
+
+            # A pool's pod goes on running a deleted member until it hears of that.
+            labels = {OWNER_UID: "pool", COMPONENT: "sensorpool"}
+            pod = {
+                "metadata": {"name": "pool", "labels": labels},
+                "spec": {"containers": [{"name": "c", "image": "i"}]},
+            }
+            cluster.post(f"/api/v1/namespaces/{namespace}/pods", pod)
+            stored = {"metadata": {"name": "members", "labels": labels}, "data": {"a.json": '{"uid":"mounted"}'}}
+            cluster.post(f"/api/v1/namespaces/{namespace}/configmaps", stored)
+            for uid in ("mounted", "reported", "left"):
+                await bus.journal(Identity("Sensor", "ci", namespace, uid)).ensure()
+            for grace, kept in [(300, {"mounted", "reported", "left"}), (-1, {"mounted", "reported"})]:
+                streams = Streams(api, Directory(), pooled_uids=lambda: {"reported"}, pool_grace=grace)
+                await streams.tend(namespace, address(server), data)
+                assert await bus.stored_uids() - set(owners) == kept
 
 
 async def test_a_silent_bus_is_given_up_and_its_connection_closed():

@@ -45,7 +45,7 @@ def command(
     from tocsin.cli.forwards import Forwards
 
     with remote.new_client() as client, Forwards(client, resource, namespace, context) as forwards:
-        asyncio.run(_relay(forwards, local_port, browser))
+        asyncio.run(_relay(forwards, local_port, browser, f"#resource={resource}" if forwards.is_pooled else ""))
 
 
 def _show(url: str, browser: bool) -> None:
@@ -54,7 +54,7 @@ def _show(url: str, browser: bool) -> None:
         remote.tell("found no browser to open it in")
 
 
-async def _relay(forwards: "Forwards", port: int, browser: bool) -> None:
+async def _relay(forwards: "Forwards", port: int, browser: bool, fragment: str) -> None:
     import aiohttp
 
     from tocsin.console.relay import relay_app
@@ -68,7 +68,7 @@ async def _relay(forwards: "Forwards", port: int, browser: bool) -> None:
             relay_app(session, lambda: list(forwards.consoles)), Address("127.0.0.1", port), "--local-port"
         ) as bound,
     ):
-        await asyncio.to_thread(_show, f"http://{bound}/", browser)
+        await asyncio.to_thread(_show, f"http://{bound}/{fragment}", browser)
         told = ""
         while not await wait_for_event(stopping, _RENEW_SECONDS):
             try:

@@ -1,7 +1,8 @@
 """The operator's work inside a managed bus: the event stream's settings, and what deleted resources left there."""
 
 import asyncio
-from collections.abc import Mapping
+import time
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -12,12 +13,15 @@ from tocsin.bus.jetstream.bus import JetStreamBus
 from tocsin.clients.kubernetes import Kubernetes
 from tocsin.controller.children import KINDS
 from tocsin.controller.loop.directory import Directory
-from tocsin.controller.names import OWNER_UID
+from tocsin.controller.names import COMPONENT, OWNER_UID
 from tocsin.core.errors import BusUnavailable
 from tocsin.core.identity import LOCAL_UID
 from tocsin.core.spec import KeyRef
 
 log = structlog.get_logger()
+
+# A pool's pod that the operator cannot reach has dropped a deleted member by then, at the kubelet's own pace.
+_POOL_GRACE_SECONDS = 300
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,8 +33,17 @@ class _ClientSecret:
 
 
 class Streams:
-    def __init__(self, api: Kubernetes, directory: Directory, seconds: float = 5) -> None:
+    def __init__(
+        self,
+        api: Kubernetes,
+        directory: Directory,
+        seconds: float = 5,
+        pooled_uids: Callable[[], set[str]] = set,
+        pool_grace: float = _POOL_GRACE_SECONDS,
+    ) -> None:
         self._api, self._directory, self._seconds = api, directory, seconds
+        self._pooled_uids, self._pool_grace = pooled_uids, pool_grace
+        self._unseated_at: dict[str, float] = {}
 
     async def tend(self, namespace: str, address: BusAddress, client_secret: Mapping[str, str]) -> None:
         """Each of its two steps has a time limit, since the worker that waits here serves no other resource."""
@@ -60,8 +73,22 @@ class Streams:
             async for page in self._api.pages(KINDS[kind], namespace):
                 gone -= {item["metadata"]["uid"] for item in page["items"]}
         # A pod can outlive its resource: while it stops, or after a delete with --cascade=orphan.
+        has_pool = False
         async for page in self._api.pages(KINDS["Pod"], namespace, labels=OWNER_UID):
             gone -= {item["metadata"]["labels"][OWNER_UID] for item in page["items"]}
+            has_pool |= any(item["metadata"]["labels"].get(COMPONENT) == "sensorpool" for item in page["items"])
+        if gone and has_pool:
+            gone = await self._out_of_pools(namespace, gone)
         for uid in sorted(gone):
             await bus.forget(uid)
+            self._unseated_at.pop(uid, None)
             log.info("swept up after a deleted resource", namespace=namespace, uid=uid)
+
+    async def _out_of_pools(self, namespace: str, uids: set[str]) -> set[str]:
+        """Those that no pool's pod can still be running."""
+        uids = uids - self._pooled_uids()
+        async for page in self._api.pages(KINDS["ConfigMap"], namespace, labels=f"{COMPONENT}=sensorpool"):
+            specs = [text for item in page["items"] for text in item.get("data", {}).values()]
+            uids = {uid for uid in uids if not any(uid in text for text in specs)}
+        now = time.monotonic()
+        return {uid for uid in uids if now > self._unseated_at.setdefault(uid, now) + self._pool_grace}

@@ -14,7 +14,7 @@ from tocsin.core.status import ProcessStatus, ResourceStatus
 Reports = Mapping[str, ResourceStatus | None]
 
 _LARGEST_REPLY = 1 << 20
-_TIMEOUT = aiohttp.ClientTimeout(total=3)
+_REPLY_SECONDS = 3
 _SECONDS_WHEN_READY, _SECONDS_UNTIL_READY = 10, 1
 # A backlog under this many is noise while it keeps changing.
 _NOISE = 100
@@ -69,6 +69,16 @@ def _states(reports: Reports) -> dict[str, object]:
     }
 
 
+async def fetch_status(session: aiohttp.ClientSession, url: URL, largest: int, seconds: float) -> ProcessStatus | None:
+    try:
+        async with session.get(url, timeout=aiohttp.ClientTimeout(total=seconds), allow_redirects=False) as reply:
+            if reply.content_length is None or reply.content_length > largest:
+                return None
+            return msgspec.json.decode(await reply.read(), type=ProcessStatus)
+    except (aiohttp.ClientError, TimeoutError, msgspec.DecodeError):
+        return None
+
+
 class Reporter:
     """Asks the pods again and again without touching the API server, and calls for a pass when it matters."""
 
@@ -104,12 +114,7 @@ class Reporter:
             previous, wait = present, min(wait + 1, _SECONDS_WHEN_READY)
 
     async def _fetch_one(self, key: Key, url: URL) -> ResourceStatus | None:
-        try:
-            async with self._session.get(url, timeout=_TIMEOUT, allow_redirects=False) as reply:
-                if reply.content_length is None or reply.content_length > _LARGEST_REPLY:
-                    return None
-                status = msgspec.json.decode(await reply.read(), type=ProcessStatus)
-        except (aiohttp.ClientError, TimeoutError, msgspec.DecodeError):
+        if (status := await fetch_status(self._session, url, _LARGEST_REPLY, _REPLY_SECONDS)) is None:
             return None
         # An address can pass to another pod.
         return next((each for each in status.resources if (each.kind, each.namespace, each.name) == key), None)

@@ -1,6 +1,6 @@
 """From an EventSource or Sensor to its ConfigMap, Deployments, Service and disruption budgets. Pure."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from tocsin.bus.address import BusAddress
 from tocsin.controller import pods
@@ -15,7 +15,8 @@ from tocsin.runtime.process.pod_config import MOUNTS, PodConfig
 Workload = EventSource | Sensor
 
 _STATUS_PORT = 7777
-_CONFIG_FOLDER, _CONFIG_FILE, _CONFIG_VOLUME = "/etc/tocsin", "pod.json", "tocsin-config"
+LISTEN = ("--listen", f"0.0.0.0:{_STATUS_PORT}")
+CONFIG_FOLDER, _CONFIG_FILE, CONFIG_VOLUME = "/etc/tocsin", "pod.json", "tocsin-config"
 # A pod that is told to stop gets connections until every node has heard of it.
 _DRAIN_SECONDS = 5
 _STOP_SECONDS = 30
@@ -28,23 +29,38 @@ def desired(resource: Workload, owner: Owner, bus: BusAddress, settings: Setting
     partitions = resource.spec.partitions if isinstance(resource, Sensor) else 1
     for partition in range(partitions):
         name = _base_name(owner) + (f"-{partition}" if partitions > 1 else "")
-        labels = {PARTITION: str(partition)}
-        if resource.spec.replica_count > 1 and not resource.spec.suspend:
-            budget = pods.disruption_budget(owner, name, labels)
-            # No pod is ready while the bus is away, and that must not hold up a node's drain.
-            budget["spec"]["unhealthyPodEvictionPolicy"] = "AlwaysAllow"
-            children.append(budget)
-        spec = {
-            "replicas": 0 if resource.spec.suspend else resource.spec.replica_count,
-            "selector": {"matchLabels": selector(owner.key) | labels},
-            "strategy": {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": 1, "maxUnavailable": 0}},
-            "progressDeadlineSeconds": PROGRESS_SECONDS,
-            "template": _template(resource, owner, bus, settings, config["metadata"]["name"], partition),
-        }
+        replicas = 0 if resource.spec.suspend else resource.spec.replica_count
+        template = _template(resource, owner, bus, settings, config["metadata"]["name"], partition)
+        children += rolling(owner, name, {PARTITION: str(partition)}, replicas, template)
         if isinstance(resource, Sensor) and resource.spec.revision_history_limit is not None:
-            spec["revisionHistoryLimit"] = resource.spec.revision_history_limit
-        children.append(owner.child("apps/v1", "Deployment", name, {"labels": labels}, spec=spec))
+            children[-1]["spec"]["revisionHistoryLimit"] = resource.spec.revision_history_limit
     return children
+
+
+def rolling(owner: Owner, name: str, labels: dict[str, str], replicas: int, template: Manifest) -> list[Manifest]:
+    """A disruption budget, if a replica can be spared, and then the Deployment."""
+    spec = {
+        "replicas": replicas,
+        "selector": {"matchLabels": selector(owner.key) | labels},
+        "strategy": {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": 1, "maxUnavailable": 0}},
+        "progressDeadlineSeconds": PROGRESS_SECONDS,
+        "template": template,
+    }
+    deployment = owner.child("apps/v1", "Deployment", name, {"labels": labels}, spec=spec)
+    if replicas < 2:
+        return [deployment]
+    budget = pods.disruption_budget(owner, name, labels)
+    # No pod is ready while the bus is away, and that must not hold up a node's drain.
+    budget["spec"]["unhealthyPodEvictionPolicy"] = "AlwaysAllow"
+    return [budget, deployment]
+
+
+def document_for_pod(resource: Workload) -> Manifest:
+    return resource.model_dump(mode="json", exclude_unset=True, exclude={"metadata": {"labels", "annotations"}})
+
+
+def needs_kubernetes(resource: Workload) -> bool:
+    return any(getattr(part, "needs_kubernetes", False) for _, part in walk(resource.spec))
 
 
 def mounted(resource: Workload, bus: BusAddress) -> list[KeyRef]:
@@ -53,7 +69,7 @@ def mounted(resource: Workload, bus: BusAddress) -> list[KeyRef]:
 
 def config_name(pod_spec: Manifest) -> str:
     """The ConfigMap that a pod, or a pod template, runs."""
-    volumes = (volume for volume in pod_spec.get("volumes", []) if volume["name"] == _CONFIG_VOLUME)
+    volumes = (volume for volume in pod_spec.get("volumes", []) if volume["name"] == CONFIG_VOLUME)
     return next((volume["configMap"]["name"] for volume in volumes if "configMap" in volume), "")
 
 
@@ -63,7 +79,7 @@ def _base_name(owner: Owner) -> str:
 
 def _config_map(resource: Workload, owner: Owner, bus: BusAddress) -> Manifest:
     """Named by its content, so that a pod of the last good spec still has that spec when it restarts."""
-    document = resource.model_dump(mode="json", exclude_unset=True, exclude={"metadata": {"labels", "annotations"}})
+    document = document_for_pod(resource)
     text = PodConfig.model_validate({"resource": document, "bus": bus}).model_dump_json(exclude_unset=True)
     name = f"{_base_name(owner)}-{digest(text)}"
     return owner.child("v1", "ConfigMap", name, immutable=True, data={_CONFIG_FILE: text})
@@ -83,16 +99,27 @@ def _template(
     resource: Workload, owner: Owner, bus: BusAddress, settings: Settings, config: str, partition: int
 ) -> Manifest:
     theirs = resource.spec.template.model_dump(mode="json", exclude_none=True) if resource.spec.template else {}
-    volumes = {_CONFIG_FOLDER: {"name": _CONFIG_VOLUME, "configMap": {"name": config}}}
+    volumes = {CONFIG_FOLDER: {"name": CONFIG_VOLUME, "configMap": {"name": config}}}
     if sources := _projections(mounted(resource, bus)):
         volumes[str(MOUNTS)] = {"name": "tocsin-references", "projected": {"sources": sources}}
+    arguments = ["pod", f"{CONFIG_FOLDER}/{_CONFIG_FILE}", *LISTEN]
+    if isinstance(resource, Sensor):
+        arguments += ["--partition", str(partition)]
+    spec = pod_spec(arguments, volumes, _listening(resource), theirs, settings)
+    if needs_kubernetes(resource):
+        spec["automountServiceAccountToken"] = True
+    return pods.pod_template(owner, spec, theirs, settings, {PARTITION: str(partition)})
+
+
+def pod_spec(
+    arguments: list[str], volumes: Mapping[str, Manifest], ports: list[int], theirs: Manifest, settings: Settings
+) -> Manifest:
+    """Of a pod that runs Tocsin with these arguments. `volumes` are by the path to mount them at."""
     if all(mount.get("mountPath") != "/tmp" for mount in theirs.get("container", {}).get("volumeMounts", [])):
-        volumes["/tmp"] = {"name": "tocsin-tmp", "emptyDir": {}}
-    ports = _listening(resource)
-    arguments = ["pod", f"{_CONFIG_FOLDER}/{_CONFIG_FILE}", "--listen", f"0.0.0.0:{_STATUS_PORT}"]
+        volumes = {**volumes, "/tmp": {"name": "tocsin-tmp", "emptyDir": {}}}
     ours: Manifest = {
         "image": settings.image,
-        "args": arguments + (["--partition", str(partition)] if isinstance(resource, Sensor) else []),
+        "args": arguments,
         "ports": [
             {"name": STATUS_PORT_NAME, "containerPort": _STATUS_PORT},
             *({"containerPort": port} for port in ports if port != _STATUS_PORT),
@@ -104,14 +131,11 @@ def _template(
     }
     if ports:
         ours["lifecycle"] = {"preStop": {"exec": {"command": ["sleep", str(_DRAIN_SECONDS)]}}}
-    spec = {
+    return {
         "containers": [pods.container(ours, theirs.get("container", {}), settings.pod_resources, settings)],
         "volumes": list(volumes.values()),
         "terminationGracePeriodSeconds": _STOP_SECONDS + (_DRAIN_SECONDS if ports else 0),
     }
-    if any(getattr(part, "needs_kubernetes", False) for _, part in walk(resource.spec)):
-        spec["automountServiceAccountToken"] = True
-    return pods.pod_template(owner, spec, theirs, settings, {PARTITION: str(partition)})
 
 
 def _listening(resource: Workload) -> list[int]:

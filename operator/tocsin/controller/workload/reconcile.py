@@ -3,23 +3,24 @@
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from pydantic import ValidationError
-
-from tocsin.bus.address import BusAddress
 from tocsin.clients.kubernetes import Kubernetes
-from tocsin.controller.children import KINDS, Children, version_of
-from tocsin.controller.loop.directory import Directory
-from tocsin.controller.names import Key, Manifest
+from tocsin.controller.children import KINDS, Children, spec_version_of
+from tocsin.controller.loop.directory import EVERY_NAME, Directory
+from tocsin.controller.names import Key, Manifest, Owner
+from tocsin.controller.pool.placement import Group, Placement, place
+from tocsin.controller.pool.roster import Roster
+from tocsin.controller.pool.seats import seat_for
 from tocsin.controller.references import References
 from tocsin.controller.settings import Settings
 from tocsin.controller.status import diagnosis
-from tocsin.controller.status.conditions import Blocked, Findings, Reason, State, condition, waiting
+from tocsin.controller.status.conditions import Blocked, Findings, Reason, State, waiting
 from tocsin.controller.status.losses import with_losses
 from tocsin.controller.status.reports import Reporter, Reports, status_figures, targets_of
 from tocsin.controller.workload import objects as workload_objects
+from tocsin.controller.workload.finding_bus import find_bus
 from tocsin.controller.workload.objects import Workload
 from tocsin.controller.workload.publishers import Publishers
-from tocsin.controller.workload.status import Observation, verdict_of, warnings_of
+from tocsin.controller.workload.status import OUT_OF_REACH, SUSPENDED, Observation, verdict_of, warnings_of
 from tocsin.resources.models.sensor import Sensor
 
 _OWNED = {
@@ -30,38 +31,93 @@ _OWNED = {
 
 class Workloads:
     def __init__(
-        self, api: Kubernetes, settings: Settings, directory: Directory, reporter: Reporter, references: References
+        self,
+        api: Kubernetes,
+        settings: Settings,
+        directory: Directory,
+        reporter: Reporter,
+        references: References,
+        roster: Roster,
     ) -> None:
         self._api, self._settings, self._directory, self._reporter = api, settings, directory, reporter
-        self._references = references
+        self._references, self._roster = references, roster
 
-    async def reconcile(self, document: Manifest, resource: Workload | Blocked, children: Children) -> Findings:
-        """A resource that is blocked keeps its pods, and its figures are still reported."""
-        key = children.owner.key
+    async def reconcile(self, document: Manifest, resource: Workload | Blocked, children: Children) -> Findings | None:
+        """A resource that is blocked keeps its pods or its seat, and its figures are still reported.
+
+        None for a member of a pool that has yet to be looked at. It gets another pass after that.
+        """
+        key, spec = children.owner.key, document.get("spec") or {}
+        self._directory.set_reads(key, {Key("EventBus", key.namespace, spec.get("eventBusName") or "default")})
+        placement = await self._place(document, children) if key.kind == "Sensor" else None
         await children.load((*_OWNED[key.kind], "Pod"))
         targets = targets_of(diagnosis.living(children.of_kind("Pod")))
         reports = await self._reporter.fetch(key, targets)
+        if (seat := self._roster.seat_of(key)) and (seat.sensor != children.owner or spec.get("suspend")):
+            self._roster.release(key)
         try:
             if isinstance(resource, Blocked):
                 raise resource
-            findings = await self._deploy(resource, children, reports)
+            if isinstance(resource, Sensor) and placement and placement.pool and placement.group:
+                findings = await self._seat(resource, placement.pool, placement.group, children)
+            else:
+                findings = await self._deploy(resource, children, reports)
+            if findings and key.kind == "Sensor":
+                findings = replace(findings, fields={"placement": placement and placement.as_status()})
         except Blocked as blocked:
             findings = Findings(blocked.verdict)
+            self._roster.follow(children.owner)
             self._references.forget(key)
-            if (document.get("spec") or {}).get("suspend"):
+            if spec.get("suspend"):
                 await _stop(children)
+        if findings is None:
+            return None
         self._reporter.follow(key, targets, reports, ready=findings.verdict.state is State.READY)
+        reports = {**reports, **self._roster.reports_of(children.owner)}
         if key.kind == "Sensor":
-            findings = replace(findings, fields=status_figures(reports, document["spec"].get("partitions", 1)))
+            findings = replace(findings, fields=findings.fields | status_figures(reports, spec.get("partitions", 1)))
         return with_losses(findings, document, reports, datetime.now(UTC))
+
+    async def _place(self, sensor: Manifest, children: Children) -> Placement | None:
+        key = children.owner.key
+        self._directory.add_reads(key, {Key("SensorPool", key.namespace, EVERY_NAME)})
+        pools = await self._api.list(KINDS["SensorPool"], key.namespace)
+        children.seen.update(map(spec_version_of, pools))
+        return place(sensor, pools)
+
+    async def _seat(self, sensor: Sensor, pool: Owner, group: Group, children: Children) -> Findings | None:
+        """Pods of its own go on until a pod of the pool stands by, so a pool that cannot start stops nothing."""
+        owner = children.owner
+        address, _ = await find_bus(self._api, group.bus, children)
+        missing = await self._references.check(owner.key, workload_objects.mounted(sensor, address))
+        warnings = await Publishers(self._api, self._directory, children).warnings(sensor)
+        seat = seat_for(sensor, owner, pool, group, has_references=missing is None)
+        if not sensor.spec.suspend:
+            self._roster.seat(seat)
+        reports = self._roster.follow(owner)
+        if sensor.spec.suspend:
+            await children.prune(_OWNED["Sensor"], keep=[])
+            stopping = reports or any(pod["status"].get("phase") == "Running" for pod in children.of_kind("Pod"))
+            verdict = waiting(Reason.PROGRESSING, "waiting for the pods to stop it") if stopping else SUSPENDED
+            return Findings(verdict, deployed=True, warnings=warnings)
+        if (view := self._roster.view_of(pool)) is None:
+            return None
+        verdict = view.verdict_of(seat)
+        current = [each for each in view.reports_of(owner.uid).values() if each.generation == seat.generation]
+        noticed = [warning for report in current for warning in report.warnings]
+        if view.is_out_of_reach(group):
+            noticed.append(OUT_OF_REACH)
+        if verdict.state is State.READY or any(report.ready for report in current):
+            await children.prune(_OWNED["Sensor"], keep=[])
+        return Findings(missing or verdict, deployed=True, warnings=[*dict.fromkeys(noticed), *warnings])
 
     async def _deploy(self, resource: Workload, children: Children, reports: Reports) -> Findings:
         key = children.owner.key
-        bus_key = Key("EventBus", key.namespace, resource.spec.bus_name)
-        self._directory.set_reads(key, {bus_key})
-        address, bus_trouble = await self._find_bus(bus_key, children)
+        address, bus_trouble = await find_bus(self._api, resource.spec.bus_name, children)
         desired = workload_objects.desired(resource, children.owner, address, self._settings)
         await children.apply(desired)
+        self._roster.release(key)
+        self._roster.follow(children.owner)
         await children.prune(_OWNED[key.kind], keep=[*desired, *children.configs_in_use("Deployment")])
         seen = Observation(
             kind=key.kind,
@@ -77,20 +133,6 @@ class Workloads:
         if isinstance(resource, Sensor):
             warnings += await Publishers(self._api, self._directory, children).warnings(resource)
         return Findings(verdict_of(seen), deployed=True, warnings=warnings)
-
-    async def _find_bus(self, key: Key, children: Children) -> tuple[BusAddress, str]:
-        """From the bus's status, which keeps the last good address through an invalid edit."""
-        bus = await self._api.find(KINDS["EventBus"], key.namespace, key.name)
-        if bus is None:
-            raise Blocked(waiting(Reason.EVENT_BUS_NOT_FOUND, f"there is no EventBus {key.name} in this namespace"))
-        children.seen.add(version_of(bus))
-        ready = condition(bus, "Ready")
-        trouble = f"EventBus {key.name} is not ready: {ready.get('message', 'it is new')}"
-        try:
-            address = BusAddress.model_validate(bus.get("status", {}).get("config", {}).get("jetstream"))
-        except ValidationError:
-            raise Blocked(waiting(Reason.EVENT_BUS_NOT_READY, trouble)) from None
-        return address, "" if ready.get("status") == "True" else trouble
 
 
 async def _stop(children: Children) -> None:

@@ -1,6 +1,6 @@
 """Whether an EventSource or Sensor works, from its Deployments, its pods and what they report. Pure."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from tocsin.controller.names import PARTITION, Manifest
@@ -10,6 +10,11 @@ from tocsin.controller.status.reports import Reports
 from tocsin.controller.workload.objects import config_name
 from tocsin.core.status import Problem, ResourceStatus
 from tocsin.runtime.telemetry.problems import NEED_A_PERSON, STARTING
+
+OUT_OF_REACH = Problem(
+    Reason.STATUS_UNREACHABLE, "the operator cannot reach the pods' port 7777, so it goes by their readiness alone"
+)
+SUSPENDED = Verdict(State.SUSPENDED, Reason.SUSPENDED, "spec.suspend is set")
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,11 +48,11 @@ def verdict_of(seen: Observation) -> Verdict:
     if seen.suspended:
         if any(pod["status"].get("phase") == "Running" for pod in seen.pods):
             return waiting(Reason.PROGRESSING, "waiting for the pods to stop")
-        return Verdict(State.SUSPENDED, Reason.SUSPENDED, "spec.suspend is set")
+        return SUSPENDED
     trouble = (
         seen.missing
         or diagnosis.refusal(seen.deployments)
-        or _reported_trouble(seen)
+        or reported_trouble(seen.current_reports().values(), seen.bus_trouble)
         or diagnosis.pod_trouble(seen.current_pods())
         or next(filter(None, map(diagnosis.rollout, seen.deployments)), None)
         or _not_working_yet(seen)
@@ -61,15 +66,14 @@ def verdict_of(seen: Observation) -> Verdict:
 def warnings_of(seen: Observation) -> list[Problem]:
     warnings = [warning for report in seen.current_reports().values() for warning in report.warnings]
     if seen.silent_pods():
-        message = "the operator cannot reach the pods' port 7777, so it goes by their readiness alone"
-        warnings.append(Problem(Reason.STATUS_UNREACHABLE, message))
+        warnings.append(OUT_OF_REACH)
     return list(dict.fromkeys(warnings))
 
 
-def _reported_trouble(seen: Observation) -> Verdict | None:
-    for report in seen.current_reports().values():
-        if not report.connected and seen.bus_trouble:
-            return waiting(Reason.EVENT_BUS_NOT_READY, seen.bus_trouble)
+def reported_trouble(reports: Iterable[ResourceStatus], bus_trouble: str) -> Verdict | None:
+    for report in reports:
+        if not report.connected and bus_trouble:
+            return waiting(Reason.EVENT_BUS_NOT_READY, bus_trouble)
         if (problem := report.problem) and problem.reason not in STARTING:
             return (stalled if problem.reason in NEED_A_PERSON else waiting)(problem.reason, problem.message)
     return None

@@ -17,6 +17,7 @@ from tocsin.resources.models.base import API_VERSION, ARGO_API_VERSION, GROUP, R
 from tocsin.resources.models.eventbus import EventBus
 from tocsin.resources.models.eventsource import EventSource
 from tocsin.resources.models.sensor import Sensor
+from tocsin.resources.models.sensorpool import SensorPool
 
 TEST_SUFFIXES = (".test.yaml", ".test.yml")
 _OTHER_TOOLS_FILES = ("kustomization.yaml", "kustomization.yml", "Chart.yaml")
@@ -28,6 +29,7 @@ class Manifests:
     buses: list[EventBus] = field(default_factory=list)
     sources: list[EventSource] = field(default_factory=list)
     sensors: list[Sensor] = field(default_factory=list)
+    pools: list[SensorPool] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     # The files that were read; standard input is not one.
     files: list[Path] = field(default_factory=list)
@@ -207,6 +209,8 @@ class _Loader:
                 found.sources.append(resource)
             elif isinstance(resource, Sensor):
                 found.sensors.append(resource)
+            elif isinstance(resource, SensorPool):
+                found.pools.append(resource)
             if resource and cross_check:
                 self._report(document, *self._missing_values(resource, need_references))
                 self._report(document, *self._missing_bus(resource))

@@ -18,7 +18,7 @@ from tocsin.resources.models.base import ObjectMeta, Resource
 
 __all__ = ["KINDS", "Resource", "check", "check_as", "model_of"]
 
-KINDS = ("EventBus", "EventSource", "Sensor")
+KINDS = ("EventBus", "EventSource", "Sensor", "SensorPool")
 
 Model = TypeVar("Model", bound=Spec)
 _Models = dict[FieldPath, type[Spec]]

@@ -12,8 +12,13 @@ from tocsin.resources.schema.json_schema import PRESERVE, RULES, Schema, structu
 from tocsin.sources.registry import Sources
 from tocsin.triggers.registry import Actions
 
-# Argo Events' plurals and short names.
-NAMES = {"EventBus": ("eventbus", "eb"), "EventSource": ("eventsources", "es"), "Sensor": ("sensors", "sn")}
+# Plurals and short names: Argo Events', for the kinds that it has.
+NAMES = {
+    "EventBus": ("eventbus", "eb"),
+    "EventSource": ("eventsources", "es"),
+    "Sensor": ("sensors", "sn"),
+    "SensorPool": ("sensorpools", "snp"),
+}
 
 
 def _rule(rule: str, message: str) -> Schema:
@@ -136,6 +141,22 @@ def _field(kind: str, description: str, **more: object) -> Schema:
     return {"description": description, "type": kind, **more}
 
 
+def _pool_status() -> Schema:
+    weight = {
+        "name": _field("string", "The Sensor."),
+        "busySeconds": _field("integer", "The time that its filters and rules have taken in its present pod."),
+        "stateBytes": _field("integer", "About what its state takes in its journal.", format="int64"),
+    }
+    return {
+        "members": _field("integer", "How many Sensors it runs."),
+        "heaviest": _field(
+            "array",
+            "The three members that have taken the most CPU time, and the three with the most state.",
+            items={"type": "object", "properties": weight},
+        ),
+    }
+
+
 def _status(kind: str) -> Schema:
     condition = {
         "type": _field("string", "What the condition is about, such as Ready, Reconciling or Stalled."),
@@ -158,7 +179,15 @@ def _status(kind: str) -> Schema:
         fields["lag"] = _field("integer", "Events on the bus that are not yet read.")
         fields["pending"] = _field("integer", "Firings that have not finished.")
         fields["failed"] = _field("integer", "Firings that failed for good, and are kept.")
-    if kind != "EventBus":
+        placement = {
+            "pool": _field("string", "The SensorPool that runs it. Absent if it has pods of its own."),
+            "podSelector": _field("string", "The label selector of the pool's pods that run it."),
+            "message": _field("string", "Where it runs, and why."),
+        }
+        fields["placement"] = _field("object", "Where it runs, if a SensorPool selects it.", properties=placement)
+    if kind == "SensorPool":
+        fields |= _pool_status()
+    if kind in ("EventSource", "Sensor"):
         fields["journals"] = _field(
             "object",
             "When each partition's journal began, in Unix microseconds. The operator notices a loss by it.",
@@ -185,10 +214,12 @@ def _columns(kind: str) -> list[Schema]:
     ready = '.status.conditions[?(@.type=="Ready")]'
     counts = [column("Lag", "integer", ".status.lag"), column("Failed", "integer", ".status.failed")]
     pending = [column("Pending", "integer", ".status.pending") | {"priority": 1}]
+    pool = [column("Pool", "string", ".status.placement.pool") | {"priority": 1}]
     return [
         column("Ready", "string", f"{ready}.status"),
         column("Reason", "string", f"{ready}.reason"),
-        *(counts + pending if kind == "Sensor" else []),
+        *(counts + pending + pool if kind == "Sensor" else []),
+        *([column("Members", "integer", ".status.members")] if kind == "SensorPool" else []),
         column("Age", "date", ".metadata.creationTimestamp"),
         column("Message", "string", f"{ready}.message"),
     ]
@@ -205,7 +236,7 @@ def resource_schema(kind: str) -> Schema:
         _refuse_unbuilt(spec["properties"]["nats"], Nats)
     elif kind == "EventSource":
         _refuse_unbuilt(spec, Sources)
-    else:
+    elif kind == "Sensor":
         _refuse_unbuilt(spec["properties"]["triggers"]["items"]["properties"]["template"], Actions)
         # Exactly one kind of step. As a CEL rule, in a list within a list, this would be over the cost budget.
         spec["properties"]["rules"]["items"]["properties"]["steps"]["items"] |= {"minProperties": 1, "maxProperties": 1}

@@ -1,4 +1,4 @@
-"""What the operator hands to a pod: the file that `tocsin pod CONFIG` reads."""
+"""What the operator hands to a pod: the file that `tocsin pod` reads, and the folder that `tocsin pool` reads."""
 
 from pathlib import Path
 from typing import Any
@@ -17,3 +17,15 @@ class PodConfig(Spec):
         description="The EventSource or Sensor, with its namespace, name, uid, generation and creationTimestamp."
     )
     bus: BusAddress = Field(description="Its bus.")
+
+
+# A pool's pod reads a folder. It holds the BusAddress in this file, and a PoolMember in each NAME.json.
+POOL_BUS_FILE = "_bus"
+MEMBER_SUFFIX = ".json"
+# Why a pool's pod holds a member back. They are the operator's words for the same.
+SECRET_NOT_FOUND, CONFIG_MAP_NOT_FOUND = "SecretNotFound", "ConfigMapNotFound"
+
+
+class PoolMember(Spec):
+    resource: dict[str, Any] = Field(description="The Sensor, as in PodConfig.")
+    mounts: list[str] = Field([], description="What the pod must have mounted for it. Only the operator reads this.")

@@ -1,0 +1,1 @@
+"""From a SensorPool, and the Sensors that it selects, to their shared pods."""
