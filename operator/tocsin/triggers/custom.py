@@ -14,6 +14,7 @@ from tocsin.core.errors import ActionFailed, ActionResult
 from tocsin.core.event import Firing
 from tocsin.core.spec import Fault, SecretRef
 from tocsin.languages.parameters import Parameter, apply_parameters
+from tocsin.languages.scripts.suspension import suspendable
 from tocsin.triggers.framework.base import Attempt, PayloadAction, TriggerContext
 
 
@@ -65,7 +66,8 @@ class CustomTrigger(PayloadAction):
                 document = msgspec.json.decode(resource, type=dict)
             except msgspec.DecodeError:
                 raise ActionFailed("parameters need a JSON object, and FetchResource gave something else") from None
-            resource = msgspec.json.encode(apply_parameters(document, self.parameters, attempt.firing))
+            edited = await suspendable(apply_parameters, document, self.parameters, attempt.firing)
+            resource = msgspec.json.encode(edited)
         response = await call("Execute", execution(resource=resource, payload=attempt.body), single)
         verdict = await call("ApplyPolicy", response, message_type(success=bool, message=str))
         result = attempt.body_result(response.content)

@@ -3,17 +3,23 @@
 import asyncio
 import random
 import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 
 import psutil
 import pytest
+from aiohttp.test_utils import TestClient, TestServer
 
 from tests.support.in_process import Endpoint, open_bus, publish, running, sensor, status_of
-from tests.support.tocsin import dependencies
+from tests.support.ports import free_port
+from tests.support.tocsin import dependencies, web, webhooks
 from tests.support.waiting import eventually
+from tocsin.console.app import console_app
 from tocsin.languages.scripts.jq import jq_script
 from tocsin.languages.scripts.suspension import suspendable
 from tocsin.languages.scripts.workers import MOST_SLOW, MOST_WORKERS
+from tocsin.languages.templates.sandbox import sandboxed
 
 # Each runs until it is stopped if the event's `text` is long, and otherwise passes the event.
 JQ = "if .text | length > 9 then 0 | until(false; .) else . end"
@@ -56,12 +62,18 @@ def busy_worker(language):
 @asynccontextmanager
 async def held_in_its_script(process, language):
     """Sends the long text, and freezes the worker halfway through it for the length of the block."""
-    busy = busy_worker(language)
-    await publish(process, LONG)
+    async with held_while(publish(process, LONG), language) as sending:
+        yield
+    await sending
+
+
+@asynccontextmanager
+async def held_while(work, language):
+    busy, task = busy_worker(language), asyncio.ensure_future(work)
     worker = await eventually(busy, "the loop to turn while the script runs")
     worker.suspend()
     try:
-        yield
+        yield task
         assert worker.status() == psutil.STATUS_STOPPED
     finally:
         with suppress(psutil.NoSuchProcess):
@@ -130,3 +142,69 @@ async def test_the_engine_finds_every_answer_waiting(tmp_path, monkeypatch):
             await asyncio.gather(*(publish(process, {"n": n}, f"name{n % 3}") for n in range(0, 10, 2)))
             await eventually(lambda: len(endpoint.calls) == 3 and status_of(process).received == 5)
             assert status_of(process).dropped == {"filtered": 7}
+
+
+@pytest.mark.parametrize("route", ["why?id=long", "events?node=dependency/a&since=60000000"], ids=["why", "tap"])
+async def test_the_process_answers_while_the_console_runs_a_slow_script(tmp_path, route):
+    async with Endpoint() as endpoint:
+        spec = sensor(endpoint.trigger(), state={"history": 0}, **with_dependency(transform={"jq": JQ}))
+        async with running(open_bus(tmp_path), spec) as process, TestClient(TestServer(console_app(process))) as client:
+            await publish(process, LONG, event_id="long")
+            await eventually(lambda: process.sensors[0].view.place.position.seq, "the Sensor to be past the event")
+
+            async def ask():
+                return await (await client.get(f"/api/{route}")).text()
+
+            async with held_while(ask(), "jq") as asking:
+                await publish(process, SHORT)
+                await eventually(lambda: endpoint.calls, "the next event's action")
+                assert not asking.done()
+            assert ("the script was stopped" in await asking) == route.startswith("why")
+
+
+async def test_a_webhook_takes_other_requests_while_its_filter_is_slow(tmp_path):
+    source = webhooks(port := free_port(), "a")
+    source["spec"]["webhook"]["a"]["filter"] = {"expression": f'body.text matches "{PATTERN}"'}
+
+    def post(data):
+        return asyncio.to_thread(web.post, f"http://127.0.0.1:{port}/a", json=data)
+
+    async with Endpoint() as endpoint, running(open_bus(tmp_path), source, sensor(endpoint.trigger())):
+        async with held_while(post(LONG), "patterns") as posting:
+            await post(SHORT)
+            await eventually(lambda: endpoint.calls, "the other request's action")
+        await posting
+        assert [call.body["body"] for call in endpoint.calls] == [SHORT]
+
+
+@pytest.mark.parametrize(
+    ("template", "expected"),
+    [
+        ('{{ regexMatch "[0-9]+x" .Input }}', "false"),
+        ('{{ range splitList " " .Input }}{{ $_ := upper . }}{{ end }}done', "done"),
+    ],
+    ids=["a search", "a loop"],
+)
+async def test_the_loop_turns_while_a_template_works_on_a_long_text(template, expected):
+    rendering = asyncio.create_task(suspendable(sandboxed(template), "1 " * 5000))
+    await asyncio.sleep(0)
+    assert not rendering.done()
+    assert await rendering == expected
+
+
+async def test_other_firings_go_on_while_a_parameters_template_searches(tmp_path, monkeypatch):
+    may_search = threading.Event()
+    with ThreadPoolExecutor(1) as searchers:
+        monkeypatch.setattr("tocsin.languages.templates.functions._searchers", searchers)
+        searchers.submit(may_search.wait, 30)
+        async with Endpoint() as endpoint:
+            trigger = endpoint.trigger(payload=None)
+            source = {"dependencyName": "a", "dataTemplate": '{{ regexFind "[a-z]+" .Input.text }}'}
+            trigger["template"]["http"]["payload"] = [{"src": source, "dest": "word"}]
+            async with running(open_bus(tmp_path), sensor(trigger)) as process:
+                await publish(process, {"text": "1" * 2000 + "long"})
+                await publish(process, SHORT)
+                await eventually(lambda: endpoint.calls)
+                may_search.set()
+                await eventually(lambda: len(endpoint.calls) == 2)
+    assert [call.body for call in endpoint.calls] == [{"word": "ok"}, {"word": "long"}]

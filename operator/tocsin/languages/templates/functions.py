@@ -1,8 +1,11 @@
 """Which functions a template may call, and what they may cost. gotpl counts calls, but not what one call builds."""
 
+import asyncio
 import copy
 import functools
+import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
 from datetime import datetime
 from typing import Any
@@ -10,6 +13,7 @@ from typing import Any
 from gotpl import FunctionResult
 from gotpl.funcs.sprig import text_func_map
 
+from tocsin.languages.scripts.suspension import can_suspend, suspend
 from tocsin.languages.templates.builtins import REPLACEMENTS
 from tocsin.languages.templates.internals import INVALID, UNTYPED_NIL, go_functions
 from tocsin.languages.templates.times import Time
@@ -21,6 +25,11 @@ MAX_WORK = 32 * 1024 * 1024
 _ITEM_WORK = 32
 _SIZED = (str, list, dict)
 _REGEX_WORK = 100  # A character; gotpl's linear-time matcher is written in Python.
+# A search whose pattern and text multiply to more than this may take over 20 ms, so it runs beside the event loop.
+_LONG_SEARCH = 5000
+# Few, since each takes the interpreter from the event loop in turn.
+_searchers = ThreadPoolExecutor(2, "template-search")
+_TURN_SECONDS = 0.005
 
 _KEY_MAKERS = (
     "bcrypt", "htpasswd", "derivePassword", "buildCustomCert", "genPrivateKey", "genCA", "genCAWithKey",
@@ -42,6 +51,12 @@ _SELECTORS = frozenset(
 class Meter:
     def __init__(self) -> None:
         self._left = MAX_WORK
+        self._turn_ends = time.monotonic() + _TURN_SECONDS
+
+    def give_way(self) -> None:
+        if time.monotonic() > self._turn_ends and can_suspend():
+            suspend(asyncio.sleep(0))
+            self._turn_ends = time.monotonic() + _TURN_SECONDS
 
     def charge(self, work: int) -> None:
         self._left -= work if work > 0 else 0
@@ -94,6 +109,18 @@ _ESTIMATES: dict[str, Callable[..., int]] = {
 }
 
 
+def _search(function: Function, pattern: str, text: str, *more: object) -> object:
+    if len(pattern) * len(text) <= _LONG_SEARCH or not can_suspend():
+        return function(pattern, text, *more)
+    # What is awaited must not fail, or the template would be abandoned and not told.
+    search = asyncio.get_running_loop().run_in_executor(_searchers, function, pattern, text, *more)
+    try:
+        suspend(asyncio.wait([search]))
+        return search.result()
+    finally:
+        search.cancel()
+
+
 def _metered(name: str, function: Function) -> Function:
     estimate, builds = _ESTIMATES.get(name), name not in _SELECTORS
     nil = UNTYPED_NIL if name in ("print", "println") else None
@@ -103,11 +130,12 @@ def _metered(name: str, function: Function) -> Function:
     def call(*given: object) -> object:
         arguments = [nil if value is None or value is INVALID or value is UNTYPED_NIL else value for value in given]
         meter = METER.get() or Meter()
+        meter.give_way()
         if estimate is not None:
             meter.charge(estimate(*arguments))
         if builds:
             meter.charge(sum([len(value) for value in arguments if isinstance(value, _SIZED)]))
-        result = function(*arguments)
+        result = _search(function, *arguments) if estimate is _regex else function(*arguments)
         if type(result) is str:
             meter.charge(len(result) if builds else 0)
             return result

@@ -51,6 +51,9 @@ class Journal:
     def observe(self, stamp: Micros, least_age: float, greatest_age: float) -> None:
         if self._clock:
             self._clock.observe(stamp, least_age, greatest_age)
+        # A snapshot begins only with a commit, and an idle journal's next one may be a quarter of an hour away.
+        if self.snapshots.would_free_room:
+            self.touch()
 
     async def look_after(self) -> None:
         presence = self._writer.presence

@@ -105,6 +105,7 @@ class Lease:
             self.pulse,
             self._presence,
         )
+        is_displaced = False
         try:
             if self._bus.room.is_full:
                 # The last leader may have ended between a snapshot and its trim, which needs no room.
@@ -113,17 +114,19 @@ class Lease:
             await writer.write(b"{}")
             self.writer = writer
             if self._presence:
-                self._presence.returned(self._owner)
+                self._presence.moved_on(self._owner)
             log.info("leading")
             await lead(writer, recovered)
         except Deposed as why:
             # Two live processes with one name must not take the lease from each other for ever.
-            self._displaced = not isinstance(why, GaveUp)
+            self._displaced = is_displaced = not isinstance(why, GaveUp)
             log.info("standing by", cause=str(why))
         finally:
             self.writer = None
             if self._presence:
-                self._presence.leave(self._owner, writer.name, writer.has_released)
+                self._presence.leave(self._owner, writer.name)
+                if writer.has_released or is_displaced:
+                    self._presence.moved_on(self._owner)
 
     async def _stand_by(self) -> Recovery | None:
         """Returns what the journal holds once it may be claimed, or None to be called again."""

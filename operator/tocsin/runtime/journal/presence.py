@@ -22,8 +22,8 @@ from tocsin.runtime.journal.record import LEASE_SECONDS, Header
 _BEAT_SECONDS = 1
 _WATCH_SECONDS = 0.25
 _TELL_TIME_SECONDS = 10
-# A writer that released its lease is listed only to wake those who wait for it.
-_RELEASE_LISTED_SECONDS = 30
+# Once its journal shows that a writer has left, it is listed only to wake those who wait for it.
+_STILL_LISTED_SECONDS = 30
 
 
 class _Beat(msgspec.Struct):
@@ -46,7 +46,9 @@ class Watch:
         self.name = name
         self._stream = stream
         self._heard: tuple[int, Micros] | None = None
-        self._heard_at = self._looked_at = asyncio.get_running_loop().time()
+        self._heard_at = self._looked_at = self._listed_at = asyncio.get_running_loop().time()
+        # So long passed between two heartbeats that a writer may have been listed, and struck off again.
+        self.has_missed = False
         self._left: set[str] = set()
 
     async def look(self) -> None:
@@ -62,6 +64,8 @@ class Watch:
             return
         if beat and (beat.seq, beat.arrival) != self._heard:
             self._heard, self._heard_at = (beat.seq, beat.arrival), loop.time()
+            self.has_missed |= self._heard_at > self._listed_at + _STILL_LISTED_SECONDS / 2
+            self._listed_at = asked_at
             self._left = set(msgspec.json.decode(beat.data, type=_Beat).left)
         self._looked_at = asked_at
 
@@ -83,8 +87,8 @@ class Presence:
         self._renewed_at = self._loop.time() - LEASE_SECONDS
         self._soon = asyncio.Event()
         self._listeners: set[Listener] = set()
-        # By the journal's owner: the writer that left it, and until when it is listed.
-        self._left: dict[Identity, tuple[str, float]] = {}
+        # By the journal's owner: the writers that left it, and until when each is listed.
+        self._left: dict[Identity, dict[str, float]] = {}
         self._watches: dict[str, tuple[Watch, dict[asyncio.Event, Header]]] = {}
 
     def is_fresh(self) -> bool:
@@ -98,13 +102,15 @@ class Presence:
         finally:
             self._listeners.discard(listener)
 
-    def leave(self, owner: Identity, writer: str, released: bool) -> None:
-        self._left[owner] = (writer, self._loop.time() + _RELEASE_LISTED_SECONDS if released else float("inf"))
+    def leave(self, owner: Identity, writer: str) -> None:
+        self._left.setdefault(owner, {})[writer] = float("inf")
         self._soon.set()
 
-    def returned(self, owner: Identity) -> None:
-        """A new writer's claim has counted, so nobody waits for the one before."""
-        self._left.pop(owner, None)
+    def moved_on(self, owner: Identity) -> None:
+        """The journal ends with a release or with a new writer's record, so nobody will begin to wait for the old."""
+        writers = self._left.get(owner, {})
+        for writer, until in writers.items():
+            writers[writer] = min(until, self._loop.time() + _STILL_LISTED_SECONDS)
 
     async def run(self) -> None:
         async with alongside(self._keep_watching()):
@@ -135,8 +141,12 @@ class Presence:
 
     async def beat(self) -> int:
         now = self._loop.time()
-        self._left = {owner: left for owner, left in self._left.items() if now < left[1]}
-        beat = _Beat([writer for writer, _ in self._left.values()])
+        self._left = {
+            owner: listed
+            for owner, writers in self._left.items()
+            if (listed := {writer: until for writer, until in writers.items() if now < until})
+        }
+        beat = _Beat([writer for writers in self._left.values() for writer in writers])
         return await self.stream.append(msgspec.json.encode(beat), self.name)
 
     async def _tell_time(self, seq: int, sent_at: float) -> None:
@@ -149,7 +159,7 @@ class Presence:
 
     @contextmanager
     def watching(self, header: Header) -> Iterator[tuple[Watch, asyncio.Event]]:
-        """One watch serves all who wait for that process. The event is set once the record's writer has gone."""
+        """One watch serves all who wait for that process. The event is set once the writer may have gone."""
         name, gone = header.presence, asyncio.Event()
         watch, waiters = self._watches.setdefault(name, (Watch(self.stream, name), {}))
         waiters[gone] = header
@@ -165,6 +175,7 @@ class Presence:
             for watch, waiters in list(self._watches.values()):
                 await watch.look()
                 for gone, header in waiters.items():
-                    if watch.has_gone(header):
+                    if watch.has_missed or watch.has_gone(header):
                         gone.set()
+                watch.has_missed = False
             await asyncio.sleep(_WATCH_SECONDS)

@@ -72,13 +72,18 @@ class Snapshots:
         if not self.under_way:
             self._journal_bytes = max(self._journal_bytes, journal_bytes)
 
+    @property
+    def would_free_room(self) -> bool:
+        live = self.live_bytes
+        return self._journal_bytes >= 2 * live + self._room.slack and self._room.can_rewrite(live)
+
     def _is_due(self) -> bool:
         live = self.live_bytes
         if not self._room.can_rewrite(live):
             return False
         # A tail much smaller than the state adds little to a recovery, and snapshots of it would cost more each event.
         long_tail = self.events_since >= self._every_events and 2 * self._journal_bytes >= 3 * live
-        return long_tail or self._journal_bytes >= 2 * live + self._room.slack or self._loop.time() >= self._due_at
+        return long_tail or self.would_free_room or self._loop.time() >= self._due_at
 
     def add_slice(self, changes: dict[str, object]) -> Slice:
         is_first = self._remaining is None

@@ -15,6 +15,7 @@ from tocsin.core.event import Firing, Json
 from tocsin.core.interfaces import Secrets
 from tocsin.core.spec import Fault
 from tocsin.core.times import SECOND, format_time
+from tocsin.languages.scripts.suspension import suspendable
 from tocsin.triggers.argo_workflow import edits
 from tocsin.triggers.argo_workflow.args import WorkflowArgs, parse_args
 from tocsin.triggers.framework.base import Attempt
@@ -77,7 +78,7 @@ class ArgoWorkflowTrigger(ObjectAction):
     async def send(self, kube: Kubernetes, attempt: Attempt) -> ActionResult:
         from tocsin.triggers.kubernetes.outcome import await_outcome
 
-        built = self.build(await self.source.fetch(attempt), attempt.firing)
+        built = await suspendable(self.build, await self.source.fetch(attempt), attempt.firing)
         workflows = await kube.resource_for(edits.API_VERSION, "Workflow")
         built = placed(built, workflows, attempt)
         if self.operation == "submit":

@@ -11,7 +11,8 @@ import msgspec
 from tocsin.core.errors import NO_RESULT, ActionFailed, ActionResult, EvaluationError, TocsinError, describe
 from tocsin.core.event import Firing, Json
 from tocsin.core.spec import KeyRef, walk
-from tocsin.languages.parameters import Parameter, Payload, build_payload
+from tocsin.languages.parameters import Parameter, ParameterSource, Payload, build_payload
+from tocsin.languages.scripts.suspension import suspendable
 from tocsin.triggers.framework.base import Action, Attempt, PayloadAction, TriggerContext
 from tocsin.triggers.framework.editing import TemplateEditor
 from tocsin.triggers.framework.policy import Policy
@@ -44,6 +45,11 @@ class Performer:
         self._policy, self._context, self._result_bytes = policy, context, result_bytes
         self._editor = TemplateEditor(template, parameters)
         self._fixed = action if self._editor.is_fixed and not any(action.unready()) else None
+        # Only a parameter's template can take so long that others must have their turn meanwhile.
+        self._may_be_slow = any(
+            isinstance(part, ParameterSource) and (part.data_template or part.context_template)
+            for _, part in walk([*parameters, action])
+        )
         self._pool = ClientPool()
         self._settings_of = attrgetter("__class__", *action.sender_fields)
         self._settings = self._settings_of(action)
@@ -57,8 +63,7 @@ class Performer:
         """One attempt, bounded in time. Raises ActionFailed only, and may be called concurrently."""
         deadline = None
         try:
-            action = self._fixed or self._editor.action_for(firing)
-            payload = _payload(action, firing)
+            action, payload = await suspendable(self._build, firing) if self._may_be_slow else self._build(firing)
             attempt = Attempt(firing, payload, self._policy, self._context, self._pool, self._result_bytes)
             seconds = action.seconds_allowed(self._policy)
             async with (deadline := asyncio.timeout(seconds)):
@@ -82,6 +87,10 @@ class Performer:
             said = vars(error) if isinstance(error, TocsinError) else {}
             details = {name: said[name] for name in ("retry_after", "status", "reply") if name in said}
             raise ActionFailed(describe(error), **details) from None
+
+    def _build(self, firing: Firing) -> tuple[Action, Payload | None]:
+        action = self._fixed or self._editor.action_for(firing)
+        return action, _payload(action, firing)
 
     def _sender_for(self, action: Action) -> Loan[Any]:
         settings = self._settings_of(action)

@@ -12,6 +12,7 @@ from tocsin.core.errors import ActionResult
 from tocsin.core.event import Firing, Json
 from tocsin.core.interfaces import Secrets
 from tocsin.core.spec import Fault
+from tocsin.languages.scripts.suspension import suspendable
 from tocsin.triggers.framework.base import Attempt
 from tocsin.triggers.kubernetes.objects import (
     Object,
@@ -59,7 +60,10 @@ class K8sTrigger(ObjectAction):
         from tocsin.triggers.kubernetes.outcome import await_outcome
 
         fetched = await self.source.fetch(attempt)
-        built = self.check(fetched) if self._edits_live_object else self.build(fetched, attempt.firing)
+        if self._edits_live_object:
+            built = self.check(fetched)
+        else:
+            built = await suspendable(self.build, fetched, attempt.firing)
         resource = await kube.resource_for(built["apiVersion"], built["kind"])
         built = placed(built, resource, attempt)
         if self.operation == "delete":
@@ -76,7 +80,8 @@ class K8sTrigger(ObjectAction):
     async def _update(self, kube: Kubernetes, resource: ApiResource, built: Object, firing: Firing) -> Object:
         where = built["metadata"]["namespace"], built["metadata"]["name"]
         if self.live_object:
-            return await kube.replace(resource, self.build(await kube.get(resource, *where), firing))
+            live = await kube.get(resource, *where)
+            return await kube.replace(resource, await suspendable(self.build, live, firing))
         live = await kube.find(resource, *where)
         return await (kube.replace(resource, merged(live, built)) if live else kube.create(resource, built))
 
