@@ -109,7 +109,7 @@ _ESTIMATES: dict[str, Callable[..., int]] = {
 }
 
 
-def _search(function: Function, pattern: str, text: str, *more: object) -> object:
+def _search(function: Function, pattern: Any, text: Any, *more: object) -> object:
     if len(pattern) * len(text) <= _LONG_SEARCH or not can_suspend():
         return function(pattern, text, *more)
     # What is awaited must not fail, or the template would be abandoned and not told.

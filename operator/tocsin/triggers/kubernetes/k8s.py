@@ -80,8 +80,8 @@ class K8sTrigger(ObjectAction):
     async def _update(self, kube: Kubernetes, resource: ApiResource, built: Object, firing: Firing) -> Object:
         where = built["metadata"]["namespace"], built["metadata"]["name"]
         if self.live_object:
-            live = await kube.get(resource, *where)
-            return await kube.replace(resource, await suspendable(self.build, live, firing))
+            edited = await suspendable(self.build, await kube.get(resource, *where), firing)
+            return await kube.replace(resource, edited)
         live = await kube.find(resource, *where)
         return await (kube.replace(resource, merged(live, built)) if live else kube.create(resource, built))
 
