@@ -274,3 +274,12 @@ async def test_a_password_may_hold_any_character(db):
                 assert (await performer.perform(firing_of())).value["rowCount"] == 1
         finally:
             cursor.execute(change.format(PASSWORD))
+
+
+async def test_a_result_with_no_end_is_read_only_as_far_as_the_limit(db):
+    endless = {
+        "postgresql": "select generate_series(1, 9000000000) as i",
+        "mysql": "select seq from seq_1_to_9000000000",
+        "sqlite": "with recursive n(i) as (select 1 union all select i + 1 from n) select i from n",
+    }
+    assert "over 5 rows" in await first_failure(recorder(db), source(query=endless[db.kind], maxItems=5))

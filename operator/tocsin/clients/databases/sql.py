@@ -104,12 +104,15 @@ class Database:
                 rows.add(result)
             else:
                 rows.count = max(result.rowcount, 0)
-        elif not read_only and self._name == "PostgreSQL":
+        elif self._name == "PostgreSQL":
             from tocsin.clients.databases.postgresql import stream_into
 
-            await connection.begin()
+            if not read_only:
+                await connection.begin()
             driver = (await connection.get_raw_connection()).driver_connection
-            await stream_into(rows, driver, str(clause.compile(dialect=connection.dialect)), values)
+            await stream_into(
+                rows, driver, str(clause.compile(dialect=connection.dialect)), values, to_the_end=not read_only
+            )
         else:
             stream = await connection.stream(clause, values)
             rows.name_columns(list(stream.keys()))

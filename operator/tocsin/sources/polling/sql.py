@@ -86,6 +86,8 @@ class SqlSource(PollingSource, SqlServer):
             raise PollFailed(f"the query gave over {limits}: add order by and limit, or raise maxItems or maxBytes")
         if not self.cursor:
             return Answer([Item(row, {"body": row}) for row in rows.documents])
+        if not rows.values:
+            return Answer([], place)
         column = _find(self.cursor.column, rows.columns)
         items: list[Item] = []
         copies: dict[bytes, int] = {}
@@ -94,10 +96,10 @@ class SqlSource(PollingSource, SqlServer):
             name = f"{str(row[rows.columns[column]])[:100]}-{digest(text, 12)}"
             items.append(Item(row, {"body": row}, name if copy == 1 else f"{name}-{copy}"))
         values = [row[column] for row in rows.values if row[column] is not None]
-        if rows.values and not values:
+        if not values:
             raise PollFailed(f"the cursor's column {self.cursor.column} is null in every row")
         before = _restored(self.cursor, place)
-        if not values or (newest := _newest(values, before)) == before:
+        if (newest := _newest(values, before)) == before:
             return Answer(items, place)
         return Answer(items, _saved(self.cursor, newest), has_more=True)
 
