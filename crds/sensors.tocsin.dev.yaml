@@ -2370,6 +2370,7 @@ spec:
                   pool: {description: The SensorPool that runs it. Absent if it has pods of its own., type: string}
                   podSelector: {description: The label selector of the pool's pods that run it., type: string}
                   message: {description: 'Where it runs, and why.', type: string}
+                  crashedGeneration: {description: The generation that crashed the pool's pods., type: integer, format: int64}
               journals:
                 description: When each partition's journal began, in Unix microseconds. The operator notices a loss by it.
                 type: object

@@ -10832,6 +10832,10 @@ spec:
               placement:
                 description: Where it runs, if a SensorPool selects it.
                 properties:
+                  crashedGeneration:
+                    description: The generation that crashed the pool's pods.
+                    format: int64
+                    type: integer
                   message:
                     description: Where it runs, and why.
                     type: string

@@ -21,8 +21,11 @@ import json, pathlib, signal, sys
 pods, words = json.loads(pathlib.Path(__file__).with_name("pods.json").read_text()), sys.argv[1:]
 if "--namespace=apps" not in words:
     sys.exit('Error from server (Forbidden): pods is forbidden')
-if "get" in words:
-    names = pods if any(word.endswith("sensor-name=ci") for word in words) else []
+labels = "sensorpool-name=shared" if pathlib.Path(__file__).with_name("pooled").exists() else "sensor-name=ci"
+if "sensors.tocsin.dev/ci" in words:
+    print(json.dumps({"status": {"placement": {"podSelector": labels}}}))
+elif "get" in words:
+    names = pods if any(word.endswith(labels) for word in words) else []
     print(json.dumps({"items": [{"metadata": {"name": name}, "status": {"phase": "Running"}} for name in names]}))
 elif address := pods[words[-2].removeprefix("pod/")]:
     print(f"Forwarding from {address} -> 7778", flush=True)
@@ -82,6 +85,12 @@ def test_the_leaders_of_all_partitions_answer_as_one(cluster):
     assert steps == ["source/src/a", "dependency/a", "trigger/call"]
     assert [event["id"] for event in ask("tap", "--since", "1h").records] == sent
     assert ask("failed", "drop", "--all").records == [{"dropped": 2}]
+
+
+def test_a_member_of_a_pool_is_found_by_its_status(cluster, tmp_path):
+    (tmp_path / "pooled").touch()
+    done = ask("state")
+    assert (done.status, done.err) == (0, "")
 
 
 def test_a_partition_with_no_pod_is_named(cluster):

@@ -84,6 +84,18 @@ def test_a_sensor_keeps_its_pods_until_the_pool_stands_by_and_gets_them_back(spa
     space.wait_for("Sensor", "ci", lambda found: "placement" not in found["status"])
 
 
+def test_a_member_that_crashes_the_pool_gets_pods_of_its_own_until_its_next_edit(space, kubelet, pooled):
+    pooled["one"] = {"ready": False, "leader": False, "problem": {"reason": "CrashesPool", "message": "it died"}}
+    kubelet.run(*kubelet.new_pods("one"))
+    space.wait_for_reason("Sensor", "one", "Running", "crashed the pods of SensorPool default")
+    wait_until(lambda: members(space) == ["two.json"])
+    assert ("Warning", "CrashesPool") in space.events("one")
+
+    del pooled["one"]
+    space.edit("Sensor", "one", triggers=calling(URL))
+    space.wait_for_reason("Sensor", "one", "Running", "runs in SensorPool default")
+
+
 def test_a_new_operator_keeps_an_invalid_members_last_good_spec_and_drops_a_deleted_one(space, operator, pooled):
     space.edit("Sensor", "one", triggers=[{"template": {"name": "say", "conditions": "nothing", "log": {}}}])
     space.wait_for_reason("Sensor", "one", "InvalidSpec")

@@ -3,12 +3,16 @@
 import itertools
 import json
 import subprocess
+import sys
+from dataclasses import replace
 
-from tests.support.ports import free_port
-from tests.support.resources import calling, sensor
+from tests.support.ports import free_port, port_is_open
+from tests.support.resources import calling, dependency, sensor
 from tests.support.servers import NatsServer, Server
 from tests.support.tocsin import TOCSIN, Sink, web
 from tests.support.waiting import wait_until
+from tocsin.core.identity import Identity
+from tocsin.runtime.process.crashes import CrashWitness
 
 _versions = itertools.count()
 
@@ -51,7 +55,7 @@ def test_members_change_and_fail_each_on_its_own(tmp_path):
         files = {"_bus": json.dumps({"url": bus.url})} | member("good", triggers=calling(f"{sink.url}/good"))
         files |= member("secretive", triggers=calling(f"{sink.url}/secretive", secret="login"))
         mount(folder, files | member("invalid", triggers=[]) | {"junk.json": "{"})
-        with Server([*TOCSIN, "pool", folder, *flags], port, tmp_path) as pod:
+        with Server([*TOCSIN, "pool", folder, *flags], port, tmp_path, {"TMPDIR": str(tmp_path)}) as pod:
             unfit = (1, False, "CannotRun")
             settle(good=(1, True, None), secretive=(1, False, "SecretNotFound"), invalid=unfit, junk=unfit)
 
@@ -66,3 +70,44 @@ def test_members_change_and_fail_each_on_its_own(tmp_path):
             settle(good=(3, True, None), secretive=(1, True, None))
             lines = [json.loads(line) for line in pod.log.read_text().splitlines()]
             assert [line["event"] for line in lines if line.get("sensor") == "secretive"].count("leading") == 1
+
+
+# Stands in for a native library that crashes on one Sensor's events.
+CRASHING = """
+import os
+from tocsin.cli.main import main
+from tocsin.engine.engine import Engine
+feed = Engine.feed
+Engine.feed = lambda self, event, *rest: os._exit(9) if event.subject == "poison" else feed(self, event, *rest)
+main()
+"""
+
+
+def test_a_member_that_crashes_the_process_three_times_is_held_back_and_named(tmp_path):
+    folder, port, console = tmp_path / "members", free_port(), f"--console=127.0.0.1:{free_port()}"
+    command = [sys.executable, "-c", CRASHING, "pool", folder, f"--listen=127.0.0.1:{port}", console]
+
+    def standing():
+        members = web.get(f"http://127.0.0.1:{port}/status").json()["resources"]
+        return {each["name"]: each["leader"] or (each["problem"] or {}).get("reason") for each in members}
+
+    with NatsServer(tmp_path) as bus:
+        bad = member("bad", dependencies=[dependency("poison")])
+        mount(folder, {"_bus": json.dumps({"url": bus.url})} | member("good") | bad)
+        with Server(command, port, tmp_path, {"TMPDIR": str(tmp_path)}) as pod:
+            wait_until(lambda: standing() == {"bad": True, "good": True})
+            subprocess.run([*TOCSIN, "emit", "sensor/bad", "hooks/poison", "--data={}", console], capture_output=True)
+            for _ in range(3):
+                assert pod.process.wait(60) == 9
+                pod.launch()
+            wait_until(lambda: port_is_open(port) and standing() == {"bad": "CrashesPool", "good": True})
+
+
+def test_only_crashes_in_a_row_count_and_an_edit_gives_another_chance(tmp_path):
+    bad, file = Identity("Sensor", "bad", uid="b"), tmp_path / "at-work"
+    for at_work in (bad, bad, None, bad, bad, bad):
+        witness = CrashWitness(file)
+        assert not witness.blames(bad)
+        witness.note(at_work)
+    witness = CrashWitness(file)
+    assert (witness.blames(bad), witness.blames(replace(bad, generation=2))) == (True, False)

@@ -43,6 +43,7 @@ class Reason(StrEnum):
     EVENT_SOURCE_NOT_FOUND = "EventSourceNotFound"
     STATUS_UNREACHABLE = "StatusUnreachable"
     BUS_NOT_CHECKED = "BusNotChecked"
+    CRASHES_POOL = "CrashesPool"
 
 
 class State(Enum):

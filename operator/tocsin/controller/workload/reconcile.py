@@ -21,6 +21,7 @@ from tocsin.controller.workload.finding_bus import find_bus
 from tocsin.controller.workload.objects import Workload
 from tocsin.controller.workload.publishers import Publishers
 from tocsin.controller.workload.status import OUT_OF_REACH, SUSPENDED, Observation, verdict_of, warnings_of
+from tocsin.core.status import Problem
 from tocsin.resources.models.sensor import Sensor
 
 _OWNED = {
@@ -63,7 +64,7 @@ class Workloads:
             else:
                 findings = await self._deploy(resource, children, reports)
             if findings and key.kind == "Sensor":
-                findings = replace(findings, fields={"placement": placement and placement.as_status()})
+                findings = _with_placement(findings, placement)
         except Blocked as blocked:
             findings = Findings(blocked.verdict)
             self._roster.follow(children.owner)
@@ -83,7 +84,7 @@ class Workloads:
         self._directory.add_reads(key, {Key("SensorPool", key.namespace, EVERY_NAME)})
         pools = await self._api.list(KINDS["SensorPool"], key.namespace)
         children.seen.update(map(spec_version_of, pools))
-        return place(sensor, pools)
+        return place(sensor, pools, filter(None, self._roster.reports_of(children.owner).values()))
 
     async def _seat(self, sensor: Sensor, pool: Owner, group: Group, children: Children) -> Findings | None:
         """Pods of its own go on until a pod of the pool stands by, so a pool that cannot start stops nothing."""
@@ -133,6 +134,12 @@ class Workloads:
         if isinstance(resource, Sensor):
             warnings += await Publishers(self._api, self._directory, children).warnings(resource)
         return Findings(verdict_of(seen), deployed=True, warnings=warnings)
+
+
+def _with_placement(findings: Findings, placement: Placement | None) -> Findings:
+    put_out = [Problem(Reason.CRASHES_POOL, placement.message)] if placement and placement.crashed else []
+    fields = {"placement": placement and placement.as_status()}
+    return replace(findings, warnings=[*put_out, *findings.warnings], fields=fields)
 
 
 async def _stop(children: Children) -> None:

@@ -183,6 +183,7 @@ def _status(kind: str) -> Schema:
             "pool": _field("string", "The SensorPool that runs it. Absent if it has pods of its own."),
             "podSelector": _field("string", "The label selector of the pool's pods that run it."),
             "message": _field("string", "Where it runs, and why."),
+            "crashedGeneration": _field("integer", "The generation that crashed the pool's pods.", format="int64"),
         }
         fields["placement"] = _field("object", "Where it runs, if a SensorPool selects it.", properties=placement)
     if kind == "SensorPool":

@@ -11,7 +11,14 @@ from tocsin.core.spec import KeyRef, SecretRef, format_path, references
 from tocsin.core.status import Problem
 from tocsin.resources.loading.validation import check
 from tocsin.resources.models.sensor import Sensor
-from tocsin.runtime.process.pod_config import CONFIG_MAP_NOT_FOUND, MEMBER_SUFFIX, SECRET_NOT_FOUND, PoolMember
+from tocsin.runtime.process.crashes import CRASHES_TO_BLAME, CrashWitness
+from tocsin.runtime.process.pod_config import (
+    CONFIG_MAP_NOT_FOUND,
+    CRASHES_POOL,
+    MEMBER_SUFFIX,
+    SECRET_NOT_FOUND,
+    PoolMember,
+)
 from tocsin.runtime.process.supervisor import Member
 from tocsin.runtime.telemetry.problems import Reason
 
@@ -38,7 +45,8 @@ class Lineup:
 
 
 class MountedMembers:
-    def __init__(self, folder: Path, namespace: str, secrets: Secrets) -> None:
+    def __init__(self, folder: Path, namespace: str, secrets: Secrets, witness: CrashWitness) -> None:
+        self._witness = witness
         self._folder, self._namespace, self._secrets = folder, namespace, secrets
         self._stamp: object = None
         self._missing: dict[KeyRef, Problem] = {}
@@ -103,6 +111,8 @@ class MountedMembers:
         return missing
 
     def _problem(self, version: _Version) -> Problem | None:
+        if self._witness.blames(version.identity):
+            return Problem(CRASHES_POOL, f"the process died {CRASHES_TO_BLAME} times in a row while it was at work")
         lacking = (self._missing[ref] for ref in version.needs if ref in self._missing)
         return version.fault or min(lacking, key=lambda problem: problem.message, default=None)
 

@@ -24,6 +24,8 @@ POOL_BUS_FILE = "_bus"
 MEMBER_SUFFIX = ".json"
 # Why a pool's pod holds a member back. They are the operator's words for the same.
 SECRET_NOT_FOUND, CONFIG_MAP_NOT_FOUND = "SecretNotFound", "ConfigMapNotFound"
+# On this one the operator gives the member pods of its own.
+CRASHES_POOL = "CrashesPool"
 
 
 class PoolMember(Spec):

@@ -6,6 +6,7 @@ import structlog
 
 from tocsin.bus.interface import Bus
 from tocsin.core.status import ProcessStatus, ResourceStatus
+from tocsin.runtime.process.crashes import CrashWitness
 from tocsin.runtime.process.mounted_members import Lineup, MountedMembers
 from tocsin.runtime.process.process import Process
 
@@ -15,8 +16,10 @@ _LOOK_SECONDS = 0.5
 
 
 class PoolProcess(Process):
-    def __init__(self, bus: Bus, host: str) -> None:
+    def __init__(self, bus: Bus, host: str, witness: CrashWitness) -> None:
         super().__init__(bus, host, pooled=True, isolating=True)
+        if self._sharing:
+            self._sharing.note_work = witness.note
         self._lineup: Lineup | None = None
 
     async def follow(self, mounted: MountedMembers) -> None:

@@ -93,7 +93,7 @@ class Leader:
             stopped.add_done_callback(lambda _: journal.wake.set())
             while not stopped.done():
                 began = self._parts.uptime()
-                worked = await suspendable(self._run_engine, spawn, waiter=journal.beating_during)
+                worked = await self._work(spawn)
                 self._accept_firings()
                 self._parts.counters.busy += self._parts.uptime() - began
                 if dispatcher.unstarted or journal.due:
@@ -137,6 +137,15 @@ class Leader:
         for firing in self.engine.take_firings():
             self._parts.targets[firing.trigger].counters.fired += 1
             self.delivery.dispatcher.accept(firing)
+
+    async def _work(self, spawn: Spawn) -> bool:
+        if sharing := self._parts.sharing:
+            sharing.note_work(self._parts.identity)
+        try:
+            return await suspendable(self._run_engine, spawn, waiter=self.journal.beating_during)
+        finally:
+            if sharing:
+                sharing.note_work(None)
 
     def _run_engine(self, spawn: Spawn) -> bool:
         """A bounded piece of work. False if there was none to do."""
