@@ -65,7 +65,9 @@ class MountedMembers:
         try:
             if (stamp := self._present_stamp()) == self._stamp:
                 return False
-            texts = {file.stem: file.read_bytes() for file in self._folder.glob(f"[!.]*{MEMBER_SUFFIX}")}
+            # The links to single files follow this one by a moment.
+            folder = version if (version := self._folder / _VERSION_LINK).exists() else self._folder
+            texts = {file.stem: file.read_bytes() for file in folder.glob(f"[!.]*{MEMBER_SUFFIX}")}
             if stamp != self._present_stamp():
                 return False
         except FileNotFoundError:
