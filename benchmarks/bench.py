@@ -81,7 +81,15 @@ REPEATED = {
 }
 ONCE = {
     part.__name__: part
-    for part in (endurance.partitions, endurance.soak, endurance.backpressure, restart, pools.pools, pools.replicated)
+    for part in (
+        endurance.partitions,
+        endurance.soak,
+        endurance.backpressure,
+        endurance.journals,
+        restart,
+        pools.pools,
+        pools.replicated,
+    )
 }
 
 

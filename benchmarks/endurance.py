@@ -7,6 +7,9 @@ from statistics import median
 from benchmarks.responsiveness import publish_steadily
 from benchmarks.rig import MIB, cloud_event, cpu_seconds, medians, memory_mib, rig, watch
 from benchmarks.throughput import ALERT, ALL, FILTER, check_calls, drain
+from tests.support.ports import free_port
+from tests.support.servers import NatsServer
+from tests.support.tocsin import Tocsin, manifest, web, webhooks
 
 
 def scale(runs):
@@ -64,6 +67,24 @@ def soak(minutes=15, rate=1000):
             publish_steadily(bench, events, rate)
             journal, calls = bench.connected(journal_mib), len(bench.take_calls())
             print(f"Minute {minute + 1}: {memory_mib(tocsin):.0f} MiB, journal {journal:.1f} MiB, {calls} calls")
+
+
+def journals(sensors=20, events=2000):
+    """Large events through many Sensors, on a bus of 300 MB whose event stream may take 180 MB."""
+    with rig() as bench:
+        (settings := bench.folder / "small.conf").write_text("jetstream {max_file_store: 300000000}")
+        bench.bus = bench.stack.enter_context(NatsServer(bench.folder / "small", "-c", settings))
+        stream = {"name": "default", "subjects": ["default.*.*"], "max_bytes": 180_000_000}
+        bench.connected(lambda client: client.jetstream().add_stream(**stream))
+        port, peak = free_port(), 0
+        members = [manifest("Sensor", f"s{number}", **ALL.spec(bench)) for number in range(sensors)]
+        bench.stack.enter_context(Tocsin(bench.folder, webhooks(port, "a"), *members, bus=bench.bus.url))
+        for number in range(events):
+            web.post(f"http://127.0.0.1:{port}/a", json={"n": number, "pad": "x" * 25_000}).raise_for_status()
+            if not number % 50:
+                peak = max(peak, bench.connected(lambda client: client.jetstream().account_info()).storage)
+        watch(lambda: bench.count_calls() == sensors * events)
+        print(f"{events:,} events of 25 KB through {sensors} Sensors: the bus held {peak / 1e6:.0f} MB at most")
 
 
 def backpressure(count=500_000):

@@ -40,6 +40,11 @@ class Usage:
     # A limit that is only an estimate is no ground to refuse events.
     is_exact: bool = False
 
+    @property
+    def is_near_limit(self) -> bool:
+        """A full disk stops nats-server altogether, so a limit that is known is never run into."""
+        return self.is_exact and self.has_less_than(0.25)
+
     def has_less_than(self, share: float) -> bool:
         """Whether less is free than this share of the room that events leave. They are given 60%, at least."""
         return self.limit > 0 and self.limit - self.used < share * min(0.4 * self.limit, self.limit - self.event_cap)
@@ -122,7 +127,7 @@ class Room:
                 await (self._release(storage) if self._was_refused else self._look(storage))
             except BusUnavailable:
                 # A bus may never allow these requests. Only another refusal can then tell that it is still full.
-                self.is_full = self._was_refused
+                self.is_full = self._was_refused or self.usage.is_near_limit
             await asyncio.sleep(_SHORTEST_GAP_SECONDS)
             await wait_for_event(self._look_now, _LOOK_SECONDS)
 
@@ -139,8 +144,7 @@ class Room:
         was_filling, self.is_filling = self.is_filling, usage.has_less_than(0.5)
         if self.is_filling and not was_filling and not self.is_full:
             log.warning(self.describe())
-        # A full disk stops nats-server altogether, so a limit that is known is never run into.
-        if usage.is_exact and usage.has_less_than(0.25):
+        if usage.is_near_limit:
             self._become_full()
             return
         try:

@@ -123,3 +123,14 @@ async def test_attempts_and_the_rate_limit_outlast_snapshots_and_a_crash(tmp_pat
         await eventually(lambda: status_of(process).failed == 3 and len(endpoint.to("/call")) >= 2)
         assert [call.body for call in endpoint.to("/call")] == [1, 2]
         assert len(endpoint.to("/limited")) == 1
+
+
+async def test_a_damaged_kept_firing_is_counted_and_does_not_stop_the_sensor(tmp_path, endpoint):
+    async with running(open_bus(tmp_path), sensor(endpoint.trigger())) as process:
+        stream = process.bus.failures(process.sensors[0].identity, 1 << 20)
+        await stream.ensure()
+        await stream.append(b"junk", "damaged")
+    async with running(open_bus(tmp_path), sensor(endpoint.trigger())) as process:
+        await eventually(lambda: status_of(process).failed == 1)
+        await publish(process, 1)
+        assert [call.body for call in await eventually(lambda: endpoint.calls)] == [1]

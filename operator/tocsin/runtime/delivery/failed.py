@@ -104,7 +104,7 @@ class FailedFirings:
             self._further_pieces = found = set()
             try:
                 async with aclosing(self._stored(bounds.last)) as messages:
-                    found.update([message.seq async for message in messages if _read_part(message).part])
+                    found.update([message.seq async for message in messages if _is_further_piece(message)])
             except BusUnavailable:
                 self._further_pieces = None
                 raise
@@ -173,6 +173,12 @@ def _read_part(message: Message) -> _Part:
     if part.v > FORMAT_VERSION:
         raise StoreRefused(f"a failed firing has format version {part.v}, which is newer than this Tocsin")
     return part
+
+
+def _is_further_piece(message: Message) -> bool:
+    with suppress(StoreRefused):
+        return _read_part(message).part > 0
+    return False
 
 
 def _decode(data: bytes, kind: type[Decoded], seq: int) -> Decoded:

@@ -8,7 +8,7 @@ import msgspec
 import structlog
 
 from tocsin.core.clock import Clock
-from tocsin.core.errors import BusUnavailable
+from tocsin.core.errors import BusUnavailable, StoreRefused
 from tocsin.core.times import Micros
 from tocsin.core.waiting import poll_until
 from tocsin.runtime.delivery.dispatcher import Dispatcher
@@ -54,7 +54,8 @@ class Settling:
     async def keep_tidy(self, retention: Micros, clock: Clock) -> None:
         while True:
             self._failed.grew.clear()
-            with suppress(BusUnavailable):
+            # A damaged one is left as it is, for the commands to report. It must not stop the Sensor.
+            with suppress(BusUnavailable, StoreRefused):
                 async with self._turn:
                     await self._delete_retried()
                     await self._expire(clock() - retention)
