@@ -43,6 +43,7 @@ SOURCE_REASONS = (
     DropReason(
         "gap", "Brokers, files, `resource`", True, "The sender no longer had it when the source came to read it"
     ),
+    DropReason("unusable_id", "Polling sources", True, "Its `id` expression failed, or gave no text or number"),
     DropReason("missed", "`calendar`", True, "Its time passed while the source was down, beyond `persistence.catchup`"),
 )
 

@@ -63,7 +63,7 @@ class Replica:
         async def lead(writer, _):
             while True:
                 await asyncio.sleep(1)
-                await writer.write(b"{}")
+                await writer.write(b'{"@place":0}')
 
         async with alongside(*([self.presence.run()] if self.presence else [])):
             await self.lease.serve(lead)

@@ -172,3 +172,13 @@ async def test_an_idle_members_place_is_kept_so_that_no_false_gap_follows_a_cras
         await eventually(lambda: len(endpoint.calls) == 2)
         await heartbeats(process, 3)
         assert not warnings_of(process, 0) | warnings_of(process, 1)
+
+
+async def test_two_processes_that_start_at_once_both_become_ready(nats_server, endpoint):
+    members = [own_event(endpoint, n) for n in range(20)]
+    async with (
+        running(open_bus(nats_server), *members, wait=False) as first,
+        running(open_bus(nats_server), *members, wait=False, holder="there") as second,
+    ):
+        await eventually(lambda: first.status().ready and second.status().ready, "both to be ready", 30)
+        assert sum(each.leader for process in (first, second) for each in process.status().resources) == 20

@@ -97,4 +97,5 @@ async def test_a_new_sensors_lag_leaves_out_the_events_from_before_it(where, mon
     new["metadata"]["creationTimestamp"] = created
     async with running(open_bus(where), new) as process:
         await eventually(lambda: status_of(process).received == 1)
-    assert max(lags, default=0) <= 1
+    # The one event counts twice if it is delivered while the bus is asked.
+    assert max(lags, default=0) <= 2

@@ -94,7 +94,9 @@ async def test_a_password_and_a_connection_that_is_cut(tmp_path):
             connections[0].abort()
             (tmp_path / "a.csv").touch()
             await bus.received(1)
-    assert [str(failure) for failure in bus.failures] == ["the SFTP server: the connection was closed"]
+    (failure,) = bus.failures
+    # Which of the two depends on whether a request was on its way at the cut.
+    assert str(failure).removeprefix("the SFTP server: ") in ("the connection was closed", "connection reset by peer")
 
 
 def test_faults():

@@ -175,8 +175,9 @@ class Lease:
         return False
 
     def _pooled_leader(self, recovery: Recovery) -> Header | None:
+        """A standby is ready only once it has seen a place stored, so it follows a new journal that far."""
         last = recovery.last_counted
-        return last if last and last.presence and not self._superseded(recovery) else None
+        return last if last and last.presence and PLACE in recovery.entries and not self._superseded(recovery) else None
 
     def _superseded(self, recovery: Recovery) -> bool:
         return bool(recovery.last_counted and recovery.last_counted.generation > self._generation)
