@@ -211,12 +211,19 @@ class Chaos:
         return msgspec.json.decode(recovery.entries.get(PLACE, b"null"), type=Place | None), pending
 
     async def judge(self):
-        last = (await patiently(self.bus.events.bounds)).last
+        async def newest_for(sensor):
+            # An idle Sensor in a pool does not journal its way past the events of others.
+            names = [(each["eventSourceName"], each["eventName"]) for each in sensor["spec"]["dependencies"]]
+            found = [await self.bus.events.newest(self.bus.subject(*each)) for each in names]
+            return max((message.seq for message in found if message), default=0)
+
+        async def has_finished(owner, sensor):
+            last, (place, pending) = await patiently(lambda: newest_for(sensor)), await self.place_of(owner)
+            return place and place.position.seq >= last and not pending
 
         async def finished():
             await asyncio.sleep(1)
-            places = [await self.place_of(owner) for owner in (PAIRS, RULES)]
-            return all(place and place.position.seq >= last and not pending for place, pending in places)
+            return await has_finished(PAIRS, pairs_sensor("")) and await has_finished(RULES, self.rules)
 
         await eventually(finished, "the Sensors to catch up", 300)
         for replica in self.replicas:

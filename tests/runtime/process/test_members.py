@@ -182,3 +182,26 @@ async def test_two_processes_that_start_at_once_both_become_ready(nats_server, e
     ):
         await eventually(lambda: first.status().ready and second.status().ready, "both to be ready", 30)
         assert sum(each.leader for process in (first, second) for each in process.status().resources) == 20
+
+
+async def test_a_member_that_is_behind_skips_nothing_when_the_shared_reader_starts_again(
+    tmp_path, endpoint, monkeypatch
+):
+    monkeypatch.setattr(shared_feed, "_MOST_WAITING", 5)
+    monkeypatch.setattr("tocsin.bus.sqlite.bus._BATCH", 5)
+    is_up = asyncio.Event()
+
+    async def answer(_):
+        await is_up.wait()
+        return 200
+
+    endpoint.answer = answer
+    slow = sensor(endpoint.trigger(), name="slow", state={"maxPendingFirings": 2})
+    async with running(open_bus(tmp_path), slow, own_event(endpoint, 1)) as process:
+        for n in range(100):
+            await publish(process, n)
+        await eventually(lambda: process._sharing.feed.cursor.seq == 100)
+        # As when it comes to a server whose copy of the stream has other sequences.
+        process._sharing.feed.feed._restart()
+        is_up.set()
+        await eventually(lambda: len(endpoint.calls) == 100, "its whole backlog", 15)

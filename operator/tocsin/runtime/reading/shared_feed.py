@@ -154,7 +154,7 @@ class MemberFeed(Feed):
         self._is_served = False
         self._turned = asyncio.Event()
         # The newest of its events that the shared reader has seen without handing it over.
-        self._missed = 0
+        self._missed = Position(0, 0)
         self._wanted_of_shared = NEVER
         self._waiting = self._waiting_bytes = 0
 
@@ -189,7 +189,7 @@ class MemberFeed(Feed):
 
     async def run(self) -> None:
         await self._shared.began.wait()
-        self._missed = self._shared.cursor.seq
+        self._missed = self._shared.cursor
         self._shared.join(self)
         try:
             # Most Sensors have nothing to catch up on, and so need no consumer at all.
@@ -203,7 +203,9 @@ class MemberFeed(Feed):
             self._shared.leave(self)
 
     def _read_something(self) -> None:
-        if not self._is_served and self._cursor.seq >= self._missed:
+        cursor, missed = self._cursor, self._missed
+        # By time too, since sequences start again with a stream that is made anew.
+        if not self._is_served and cursor.seq >= missed.seq and cursor.arrival >= missed.arrival:
             self._check_gap(max(self.stream_start, self._shared.feed.stream_start))
             self._is_served, self._on_bus = True, 0
             self._turned.set()
@@ -222,7 +224,7 @@ class MemberFeed(Feed):
             # The shared reader answers for what lies between.
             self._skipped = 0
         else:
-            self._missed = share[-1].seq
+            self._missed = Position(share[-1].seq, share[-1].arrival)
 
     def pass_time(self, until: Micros) -> Micros:
         """Returns the moment that it still waits for, by the shared clock."""
@@ -238,11 +240,12 @@ class MemberFeed(Feed):
             self._save_place()
 
     def shared_reader_lost(self, reason: Reason, message: str) -> None:
+        # One that reads alone finds out by itself, and must still read all that it missed.
+        if not self._is_served:
+            return
         if reason is Reason.STREAM_RECREATED:
-            self._missed = 0
-            if self._is_served:
-                self._restart()
-        elif self._is_served:
+            self._restart()
+        else:
             self._lost(reason, message)
 
     def _catch_up_with_shared(self) -> None:

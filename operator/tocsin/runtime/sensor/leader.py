@@ -91,13 +91,18 @@ class Leader:
             spawn(self._read())
             stopped = spawn(self._stop_when_told())
             stopped.add_done_callback(lambda _: journal.wake.set())
+            uncommitted = 0
             while not stopped.done():
                 began = self._parts.uptime()
                 worked = await self._work(spawn)
                 self._accept_firings()
-                self._parts.counters.busy += self._parts.uptime() - began
-                if dispatcher.unstarted or journal.due:
+                spent = self._parts.uptime() - began
+                self._parts.counters.busy += spent
+                uncommitted += spent
+                # In a pool's short turns, a write after each would make the bus's latency the limit.
+                if journal.due or (dispatcher.unstarted and not (worked and self.feed.lag and uncommitted < _SLICE)):
                     await self._commit(spawn)
+                    uncommitted = 0
                 elif worked:
                     await asyncio.sleep(0)
                 else:
