@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import json
+from email import charset
 
 import pytest
 from aiohttp import web
@@ -77,7 +78,9 @@ def mail(port, **fields):
 LOGIN = {"username": USERNAME, "smtpPassword": ref("password")}
 
 
-async def test_each_recipient_gets_a_mail_whose_id_is_the_same_on_a_retry():
+async def test_each_recipient_gets_a_mail_whose_id_is_the_same_on_a_retry(monkeypatch):
+    # As Apprise does to the whole process, once a notify trigger has loaded it.
+    monkeypatch.setitem(charset.CHARSETS, "utf-8", (charset.QP, charset.QP, "utf-8"))
     firing = firing_of({"to": "c@example.com", "text": "Grüße\n.\nMAIL FROM:<x@y>"})
     async with MailServer() as server:
         for _ in range(2):

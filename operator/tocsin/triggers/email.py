@@ -157,16 +157,21 @@ class EmailTrigger(EditableAction):
         return refused
 
     def _mail(self, sender: tuple[str, str], recipient: tuple[str, str], firing_id: str) -> bytes:
+        from email.charset import BASE64, SHORTEST, Charset
         from email.header import Header
-        from email.mime.text import MIMEText
+        from email.mime.nonmultipart import MIMENonMultipart
         from email.utils import formataddr, formatdate
 
-        mail = MIMEText(self.body, "plain", "utf-8")
+        # Said outright, since Apprise changes the process's default to one that rewrites line ends.
+        utf8 = Charset("utf-8")
+        utf8.body_encoding, utf8.header_encoding = BASE64, SHORTEST
+        mail = MIMENonMultipart("text", "plain")
+        mail.set_payload(self.body, utf8)
         mail["From"], mail["To"], mail["Date"] = formataddr(sender), formataddr(recipient), formatdate(usegmt=True)
         subject = " ".join(self.subject.split())
         # Text that looks like an encoded word is encoded itself, or a reader would decode it.
         plain = subject.isascii() and subject.isprintable() and "=?" not in subject and len(subject) < 900
-        mail["Subject"] = subject if plain else Header(subject, "utf-8", header_name="Subject").encode()
+        mail["Subject"] = subject if plain else Header(subject, utf8, header_name="Subject").encode()
         # The same on every attempt, which is how mail systems know a duplicate.
         digest = hashlib.sha256(recipient[1].encode()).hexdigest()[:8]
         mail["Message-ID"] = f"<{firing_id}.{digest}@{sender[1].rpartition('@')[2]}>"
