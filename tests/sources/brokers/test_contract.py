@@ -103,7 +103,7 @@ async def test_messages_are_held_until_the_bus_is_back(feed):
 
 
 @only(lambda kind: kind.keeps)
-async def test_nothing_is_acknowledged_before_the_bus_has_it_nor_lost_while_the_source_is_away(feed):
+async def test_nothing_is_acknowledged_before_the_bus_has_it_nor_lost_while_the_source_is_away(feed, request):
     bus, source = Recorder(), feed.source()
     async with bus.running(source):
         await feed.send_json(1)
@@ -118,7 +118,9 @@ async def test_nothing_is_acknowledged_before_the_bus_has_it_nor_lost_while_the_
     async with bus.running(source):
         await bus.received(4)
         await feed.settled()
-    assert feed.bodies(bus) == [1, 2, 3, 4]
+    # A storage queue promises no order, and messages that are given back return in any.
+    arranged = sorted if request.node.callspec.id == "azureQueueStorage" else list
+    assert arranged(feed.bodies(bus)) == [1, 2, 3, 4]
     assert (bus.duplicates, bus.drops) == ([], [])
 
 
