@@ -81,7 +81,7 @@ def test_inspection():
     """)
     first, second = ({"k": "x1", "v": 9, "t": format_time(at(time))} for time in (0, 10))
     engine = run.send(0, "m", first).send(10, "m", second).engine
-    alert = {"state": "raised", "since": first["t"], "lastEvent": first["t"], "data": first}
+    alert = {"state": "raised", "since": first["t"], "lastEvent": first["t"], "eventId": "e1", "data": first}
     assert engine.inspect("x1") == {
         "key": "x1",
         "lastSeen": second["t"],

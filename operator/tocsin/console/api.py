@@ -9,12 +9,16 @@ from aiohttp import web
 from tocsin.console import ring
 from tocsin.console.asking import Ask, Refused
 from tocsin.console.protocol import CONTENT_TYPE, LARGEST_EVENT, Line
-from tocsin.console.routes import events, firings, graph, state, why
+from tocsin.console.routes import events, examples, firings, graph, roster, state, why
 from tocsin.core.errors import BusFull, BusUnavailable, TocsinError
 from tocsin.runtime.process.process import Process
 
 _ROUTES: dict[tuple[str, str], Callable[[Ask], AsyncGenerator[list[Line]]]] = {
     ("GET", "overview"): state.overview,
+    ("GET", "roster"): roster.roster,
+    ("GET", "reasons"): examples.reasons,
+    ("GET", "drops"): examples.drops,
+    ("GET", "event"): examples.event,
     ("GET", "state"): state.state,
     ("GET", "keys"): state.keys,
     ("GET", "graph"): graph.graphs,

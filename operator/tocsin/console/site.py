@@ -20,6 +20,8 @@ _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; base-uri 'none'; "
     "form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
 )
+# A key is asked for in the address, and may be as long as an event. Browsers send no more than this.
+_LIMITS = {"max_line_size": 2 << 20}
 _HEADERS = {
     "Content-Security-Policy": _POLICY,
     "Cross-Origin-Opener-Policy": "same-origin",
@@ -30,7 +32,7 @@ _HEADERS = {
 
 
 def site(answer: Handler) -> web.Application:
-    app = web.Application(middlewares=[_guard, _log_faults], client_max_size=LARGEST_EVENT)
+    app = web.Application(middlewares=[_guard, _log_faults], client_max_size=LARGEST_EVENT, handler_args=_LIMITS)
     app.add_routes([web.get("/", _page), web.static("/static", _STATIC), web.route("*", "/api/{route}", answer)])
     app.on_response_prepare.append(_add_headers)
     return app

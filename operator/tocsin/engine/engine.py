@@ -183,6 +183,10 @@ class Engine:
         """By the ID of the node, since this engine was made."""
         return {node.id: node.counts() for node in self._graph.nodes()}
 
+    def last_drops(self) -> list[Note]:
+        """The newest of each reason at each node, if history is kept."""
+        return [note for node in self._graph.nodes() for note in node.last_drops.values()]
+
     def take_lateness_needed(self) -> dict[str, Micros]:
         """For each node, the lateness that would have kept what it has dropped as late since the last call."""
         needed = {node.id: node.lateness_needed for node in self._graph.nodes() if node.lateness_needed}

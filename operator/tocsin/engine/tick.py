@@ -34,6 +34,8 @@ class Node:
         self.received = self.passed = 0
         self.dropped: dict[str, int] = {}
         self.skipped: dict[str, int] = {}
+        # By reason, the newest note of a drop or a skip: a rare one would soon have left `notes`.
+        self.last_drops: dict[str, Note] = {}
         # The lateness that would have kept the events that were late here.
         self.lateness_needed: Micros = 0
 
@@ -46,7 +48,8 @@ class Node:
     ) -> None:
         self.dropped[reason] = self.dropped.get(reason, 0) + 1
         if self.notes is not None:
-            self.notes.append(Note(time, self.id, "dropped", key, event, reason, detail, (), "", message))
+            note = self.last_drops[reason] = Note(time, self.id, "dropped", key, event, reason, detail, (), "", message)
+            self.notes.append(note)
 
     def drop_late(self, time: Micros, key: str, event: Event, problem: str, needed: Micros) -> None:
         needed += SECOND - needed % SECOND
@@ -56,7 +59,8 @@ class Node:
     def skip(self, time: Micros, key: str, event: Event, reason: str, detail: object, count: int = 1) -> None:
         self.skipped[reason] = self.skipped.get(reason, 0) + count
         if self.notes is not None:
-            self.notes.append(Note(time, self.id, "skipped", key, event, reason, detail))
+            note = self.last_drops[reason] = Note(time, self.id, "skipped", key, event, reason, detail)
+            self.notes.append(note)
 
     def counts(self) -> NodeCounts:
         return NodeCounts(self.received, self.passed, dict(self.dropped), dict(self.skipped))

@@ -8,6 +8,7 @@ from contextlib import aclosing
 from tocsin.bus import wire
 from tocsin.bus.interface import Message, Position, Reader
 from tocsin.bus.subjects import subjects_of
+from tocsin.console import refused
 from tocsin.console.asking import Ask, Refused
 from tocsin.console.protocol import BUS_SEQ, Line
 from tocsin.core.clock import wall_clock
@@ -22,6 +23,7 @@ from tocsin.engine.spec.model import Dependency
 from tocsin.languages.scripts.suspension import suspendable
 from tocsin.resources.messages import suggestion
 from tocsin.runtime.delivery.made_events import firing_id_of
+from tocsin.runtime.telemetry.refusals import DUPLICATE
 
 SEARCH_DEPTH = 200_000
 _SEARCH_STEP = 20_000
@@ -49,7 +51,10 @@ class Trial:
 
 
 async def read(ask: Ask) -> AsyncGenerator[list[Line]]:
-    """CloudEvents of the source or dependency `node`, or of all, from `since` microseconds ago, or else from now."""
+    """CloudEvents of the source or dependency `node`, or of all, from `since` microseconds ago, or else from now.
+
+    With `timed`, a dependency's events have the time that its rules go by as `eventTime`.
+    """
     since, key, room = ask.number("since", 0), ask.text("key"), ask.number("limit", 2**62)
     subjects, dependency = _selection(ask)
     trial = Trial(dependency) if dependency else None
@@ -57,13 +62,13 @@ async def read(ask: Ask) -> AsyncGenerator[list[Line]]:
     position = Position(0, max(1, wall_clock() - since)) if since else Position(last + 1, 0)
     if ask.text("after"):
         position = Position(min(ask.number("after", 0), last) + 1, 0)
-    numbered = bool(ask.text("numbered"))
+    numbered, timed = bool(ask.text("numbered")), bool(ask.text("timed"))
     start: list[Line] = [{BUS_SEQ: position.seq - 1}] if numbered and position.seq else []
     yield start if since else [*start, {"notice": "waiting for events"}]
     end = last if since and not ask.text("follow") else None
     async with aclosing(_messages(ask, subjects, position, end)) as batches:
         async for batch in batches:
-            found = [(message.seq, await suspendable(_line, message, trial, key)) for message in batch]
+            found = [(message.seq, await suspendable(_line, message, trial, key, timed)) for message in batch]
             lines = [line | {BUS_SEQ: seq} if numbered else line for seq, line in found if line]
             yield lines[:room]
             if (room := room - len(lines)) <= 0:
@@ -147,7 +152,7 @@ def _decoded(message: Message) -> Event | None:
         return None
 
 
-def _line(message: Message, trial: Trial | None, key: str) -> Line | None:
+def _line(message: Message, trial: Trial | None, key: str, timed: bool) -> Line | None:
     """The event as it arrived, so that a replay treats it as the Sensor did."""
     event = _decoded(message)
     if event is None:
@@ -160,6 +165,7 @@ def _line(message: Message, trial: Trial | None, key: str) -> Line | None:
         if (note := next((note for note in passed if key in ("", note.key)), None)) is None:
             return None
         extra |= {"key": note.key} if note.key else {}
+        extra |= {"eventTime": format_time(note.event.time)} if timed and note.event else {}
         extra |= {"transformed": note.event.data} if note.event and note.event.data is not event.data else {}
     return wire.to_cloud_event(event) | extra
 
@@ -200,6 +206,8 @@ async def emit(ask: Ask) -> AsyncGenerator[list[Line]]:
         is_new = await bus.publish(event)
     except EventRejected as rejected:
         raise Refused(400, str(rejected)) from None
+    if not is_new:
+        refused.of_emit(ask.process).add(*pair, event.id, "duplicate", DUPLICATE)
     if not any(subject_matches(each, pair) for each in known):
         name = "/".join(pair)
         yield [{"notice": f"nothing here reads or publishes {name}{suggestion(name, map('/'.join, known))}"}]

@@ -1,16 +1,22 @@
 """A Sensor as nodes and connectors, with each node's settings. The names are those of the engine's notes."""
 
 import re
+import secrets
 from collections.abc import AsyncGenerator, Iterator, Sequence
+from itertools import count
+from weakref import WeakKeyDictionary
 
 from tocsin.console.asking import Ask, line_of
 from tocsin.console.protocol import Line
 from tocsin.core.event import Json
 from tocsin.core.spec import Spec
-from tocsin.core.wildcards import has_wildcard
-from tocsin.engine.plan import RulePlan, TriggerPlan
+from tocsin.core.wildcards import Subject, has_wildcard, subject_matches
+from tocsin.engine.plan import Plan, RulePlan, TriggerPlan
+from tocsin.engine.rules.formulas import Formula
+from tocsin.resources.messages import nearest, suggestion
 from tocsin.resources.models.sensor import SensorSpec
 from tocsin.resources.models.trigger import Trigger
+from tocsin.runtime.process.process import Process
 from tocsin.runtime.source.runner import Entry
 
 _HIDDEN = "(hidden)"
@@ -21,22 +27,39 @@ _SENSITIVE_FIELD = re.compile(r"password|passwd|secret|token|credential|api[-_]?
 _FREE_FORM = ("headers", "metadata", "spec", "source")
 
 
+_run = secrets.token_hex(4)
+_numbers = count()
+_runner_numbers: WeakKeyDictionary[object, int] = WeakKeyDictionary()
+
+
 async def graphs(ask: Ask) -> AsyncGenerator[list[Line]]:
-    entries = {
-        f"source/{source.identity.name}/{entry.name}": entry
-        for source in ask.process.sources
-        for entry in source.entries
-    }
-    lines = []
     for runner in ask.sensors:
-        neighbours = [each for each in ask.process.sensors if each.identity.namespace == runner.identity.namespace]
-        sensors = {each.identity.name: each.spec for each in neighbours}
-        nodes = [*_sensor_nodes(runner.spec, entries, sensors), *_published_nodes(runner.identity.name, sensors)]
-        lines.append(line_of(runner.identity, nodes=nodes))
+        name, namespace = runner.identity.name, runner.identity.namespace
+        sensors = {
+            each.identity.name: each.spec for each in ask.process.sensors if each.identity.namespace == namespace
+        }
+        yield [line_of(runner.identity, nodes=sensor_graph(name, sensors, local_entries(ask.process, namespace)))]
+        await ask.give_way()
     for source in ask.sources:
-        names = (f"source/{source.identity.name}/{entry.name}" for entry in source.entries)
-        lines.append(line_of(source.identity, nodes=[_source_node(name, entries[name]) for name in names]))
-    yield lines
+        nodes = [_source_node(f"source/{source.identity.name}/{entry.name}", entry) for entry in source.entries]
+        yield [line_of(source.identity, nodes=nodes)]
+
+
+def sensor_graph(name: str, sensors: dict[str, SensorSpec], entries: dict[str, Entry]) -> list[Line]:
+    """The nodes of `sensors[name]`, which need not be running. The other Sensors and the entries are its neighbours."""
+    return [*_sensor_nodes(sensors[name], entries, sensors), *_published_nodes(name, sensors)]
+
+
+def edition(process: Process) -> str:
+    """It differs whenever a graph may: after a restart, or once anything here has been added, replaced or removed."""
+    numbers = tuple(_runner_numbers.setdefault(runner, next(_numbers)) for runner in process.runners)
+    return f"{_run}-{hash(numbers):x}"
+
+
+def local_entries(process: Process, namespace: str) -> dict[str, Entry]:
+    """By node."""
+    sources = (source for source in process.sources if source.identity.namespace == namespace)
+    return {f"source/{source.identity.name}/{entry.name}": entry for source in sources for entry in source.entries}
 
 
 def keyed_nodes(spec: SensorSpec) -> set[str]:
@@ -58,14 +81,30 @@ def _sensor_nodes(spec: SensorSpec, entries: dict[str, Entry], sensors: dict[str
             line |= {"caption": "wildcard", "settings": {"eventSourceName": maker, "eventName": event}}
         elif maker in sensors and event in sensors[maker].published():
             line |= {"caption": "made by a Sensor", "madeBy": maker}
+        if source not in entries and (fault := _misspelling(subject, entries, sensors)):
+            line["fault"] = fault
         yield line
     for node in spec.plan.dependencies:
         caption = f"by {node.spec.key}" if node.spec.key else "filters" if node.spec.filters else "dependency"
         yield _node(node.id, "dependency", node.spec.name, caption, node.inputs, _fields(node.spec))
     for rule in spec.plan.rules:
-        yield from (line | {"rule": rule.spec.name} for line in _rule_nodes(rule))
+        yield from (line | {"rule": rule.spec.name} for line in _rule_nodes(rule, spec.plan))
     for trigger, planned in zip(spec.triggers, spec.plan.triggers, strict=True):
         yield from _trigger_nodes(trigger, planned)
+
+
+def _misspelling(subject: Subject, entries: dict[str, Entry], sensors: dict[str, SensorSpec]) -> str:
+    """Only what runs here can be judged. A name like none of those may well be another process's."""
+    known = [(node.split("/", 2)[1], entry.name) for node, entry in entries.items()]
+    known += [(name, event) for name, spec in sensors.items() for event in spec.published()]
+    if any(subject_matches(subject, each) for each in known):
+        return ""
+    maker, event = subject
+    if events := [name for source, name in known if source == maker]:
+        return f"{maker} has no event {event}{suggestion(event, events)}"
+    if close := nearest(maker, [source for source, name in known if name == event], 0.8):
+        return f"nothing named {maker} runs here: did you mean {close}?"
+    return ""
 
 
 def _published_nodes(name: str, sensors: dict[str, SensorSpec]) -> Iterator[Line]:
@@ -88,15 +127,27 @@ def _source_node(node: str, entry: Entry | None) -> Line:
     return _node(node, "source", node.removeprefix("source/"), entry.type if entry else "source", [], settings)
 
 
-def _rule_nodes(rule: RulePlan) -> Iterator[Line]:
+def _rule_nodes(rule: RulePlan, plan: Plan) -> Iterator[Line]:
     """The rule's own node is drawn at its start, where its inputs meet. Its output is its last step's."""
     spec, feeding = rule.spec, (rule.steps[0] if rule.steps else rule).inputs
     caption = spec.join.conditions if spec.join else f"by {spec.key}" if spec.key else "rule"
     settings = {name: value for name, value in _fields(spec).items() if name != "steps"}
-    yield _node(rule.id, "join" if spec.join else "rule", spec.name, caption, feeding, settings)
+    line = _node(rule.id, "join" if spec.join else "rule", spec.name, caption, feeding, settings)
+    yield line | {"consults": _latest_reads([rule.where] if rule.where else [], plan)}
     for step in rule.steps:
         kind, fields = step.spec.kind, _fields(step.spec)
-        yield _node(step.id, "step", kind, _gist(fields[kind]), step.inputs if step.index else [rule.id], fields)
+        consults = _latest_reads(step.step.formulas, plan)
+        if step.spec.lookup and (rows := plan.named.get(step.spec.lookup.from_ or "")):
+            consults[rows.id] = "lookup"
+        line = _node(step.id, "step", kind, _gist(fields[kind]), step.inputs if step.index else [rule.id], fields)
+        yield line | {"consults": consults}
+
+
+def _latest_reads(formulas: Sequence[Formula], plan: Plan) -> dict[str, str]:
+    """The nodes whose newest event these read, though no event flows from there."""
+    members = [each.expression.members("latest") for each in formulas if "latest" in each.expression.names]
+    named = plan.named.items()
+    return {node.id: "latest" for name, node in named if any(names is None or name in names for names in members)}
 
 
 def _gist(fields: Json) -> str:

@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator
 from tocsin import __version__
 from tocsin.console.asking import Ask, LedSensor, Refused, line_of
 from tocsin.console.protocol import Line
-from tocsin.console.routes.graph import keyed_nodes
+from tocsin.console.routes.graph import edition, keyed_nodes, local_entries
 from tocsin.core.clock import wall_clock
 from tocsin.core.times import format_time
 from tocsin.engine.engine import NodeCounts
@@ -25,12 +25,15 @@ _DROPS_BEFORE_THE_KEY = (
 
 
 async def overview(ask: Ask) -> AsyncGenerator[list[Line]]:
-    common = {"version": __version__, "time": format_time(wall_clock())}
+    common = {"version": __version__, "time": format_time(wall_clock()), "edition": edition(ask.process)}
     leaders = {leader.runner: leader for leader in ask.leaders()}
     lines = [line_of(source.identity, status=source.status(), **common) for source in ask.sources]
     for runner in ask.sensors:
         spec, leader = runner.spec, leaders.get(runner)
-        facts = {"partitions": spec.partitions, "history": spec.state.history}
+        facts: Line = {"partitions": spec.partitions, "history": spec.state.history}
+        entries = local_entries(ask.process, runner.identity.namespace).items()
+        failing = {node: entry.error for node, entry in entries if entry.state == "failing" and node in spec.plan.nodes}
+        facts |= {"failingSources": failing, "since": leader and format_time(leader.view.since)}
         counts = _counts(leader) if leader else {}
         lines.append(line_of(runner.identity, status=runner.status(), counts=counts, **facts, **common))
     yield lines

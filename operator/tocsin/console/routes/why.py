@@ -9,6 +9,7 @@ import msgspec
 
 from tocsin.bus import wire
 from tocsin.bus.interface import Message
+from tocsin.console import refused
 from tocsin.console.asking import Ask, LedSensor, Refused
 from tocsin.console.protocol import Line
 from tocsin.console.ring import describe_note, is_told, with_event
@@ -42,6 +43,15 @@ async def why(ask: Ask) -> AsyncGenerator[list[Line]]:
     wanted, key = ask.text("id"), ask.text("key")
     if not (wanted or key):
         raise Refused(400, "give an event's ID or a key")
+    if ask.sensors or not wanted:
+        async with aclosing(_in_sensors(ask, wanted, key)) as batches:
+            async for lines in batches:
+                yield lines
+    if wanted:
+        yield refused.steps_of(ask, wanted)
+
+
+async def _in_sensors(ask: Ask, wanted: str, key: str) -> AsyncGenerator[list[Line]]:
     yield ask.absences()
     chain = _Chain(ask)
     for inquiry in chain.asked:
@@ -218,10 +228,14 @@ class _Inquiry:
         sources = dict.fromkeys(node.inputs[0] for node in takers)
         notes = [*(Note(arrival, source, "passed", "", event) for source in sources), *tried]
         for key in dict.fromkeys(note.key for note in tried if note.outcome == "passed"):
-            state = self._view.inspect(key) or {"held": {}, "waiting": []}
+            state = self._view.inspect(key) or {"held": {}, "steps": {}, "waiting": []}
             for node, held in state["held"].items():
                 if any(each["id"] == event.id for each in held.values()):
                     notes.append(Note(arrival, node, "held", key, event, "", "waiting for the rest of its conditions"))
+            for node, step in state["steps"].items():
+                if step.get("eventId") == event.id:
+                    detail = f"it is the key's newest event there, and the alert is {step['state']}"
+                    notes.append(Note(arrival, node, "held", key, event, "", detail))
             for waiting in state["waiting"]:
                 if waiting["id"] == event.id:
                     node, detail = f"dependency/{waiting['dependency']}", "until the key's clock reaches its time"

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Collection, Mapping
 
+from tocsin.core.clock import wall_clock
 from tocsin.core.event import Json
 from tocsin.core.note import Note
 from tocsin.engine.engine import NodeCounts
@@ -15,6 +16,8 @@ from tocsin.runtime.sensor.place import Place
 class LeaderView:
     def __init__(self, leader: Leader) -> None:
         self._leader, self._engine, self._delivery = leader, leader.engine, leader.delivery
+        # When the counts began.
+        self.since = wall_clock()
         self.subjects: Collection[tuple[str, str]] = leader.engine.subjects
         self.notes: deque[Note] = leader.history.notes
         self.firing_notes: deque[Note] = leader.history.of_firings
@@ -62,6 +65,9 @@ class LeaderView:
 
     def counts(self) -> dict[str, NodeCounts]:
         return self._engine.counts()
+
+    def last_drops(self) -> list[Note]:
+        return self._engine.last_drops()
 
     def keys(self, prefix: str, limit: int) -> list[str]:
         return self._engine.keys(prefix, limit)

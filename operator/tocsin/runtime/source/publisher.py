@@ -15,6 +15,7 @@ from tocsin.core.times import SECOND
 from tocsin.core.waiting import poll_until
 from tocsin.languages.scripts.suspension import suspendable
 from tocsin.runtime.telemetry.counters import EntryCounters
+from tocsin.runtime.telemetry.refusals import DUPLICATE
 from tocsin.sources.base import Source
 
 log = structlog.get_logger()
@@ -48,7 +49,7 @@ class EntryPublisher:
         async with self._in_turn:
             rejection = await suspendable(self._entry.rejection, data)
         if rejection is not None:
-            self._counters.dropped["filtered"] += 1
+            self._refuse(event_id, "filtered", rejection)
             return event_id
         event = Event(
             event_id, self._source, self._event_name, self._type, wall_clock(), data, traceparent, sender=sender
@@ -60,19 +61,18 @@ class EntryPublisher:
         if self._bus.room.is_full or not self._may_publish:
             sending = (self.publish(data, event_id=event_id) for event_id, data in events)
             return [_failure(outcome) for outcome in await asyncio.gather(*sending, return_exceptions=True)]
-        counters, started = self._counters, wall_clock()
-        passing = {
-            place: Event(event_id or secrets.token_hex(16), self._source, self._event_name, self._type, started, data)
-            for place, (event_id, data) in enumerate(events)
-            if self._entry.rejection(data) is None
-        }
-        if filtered := len(events) - len(passing):
-            counters.dropped["filtered"] += filtered
+        started, passing = wall_clock(), {}
+        for place, (given_id, data) in enumerate(events):
+            event_id = given_id or secrets.token_hex(16)
+            if (rejection := self._entry.rejection(data)) is None:
+                passing[place] = Event(event_id, self._source, self._event_name, self._type, started, data)
+            else:
+                self._refuse(event_id, "filtered", rejection)
         outcomes = await self._bus.publish_together(list(passing.values()))
         seconds, unsettled = (wall_clock() - started) / SECOND, {}
         for (place, event), outcome in zip(passing.items(), outcomes, strict=True):
             if isinstance(outcome, bool):
-                self._count(outcome, seconds)
+                self._count(event, outcome, seconds)
             else:
                 unsettled[place] = self._settle(event, self._recover(event, outcome))
         failures = dict(zip(unsettled, await asyncio.gather(*unsettled.values(), return_exceptions=True), strict=True))
@@ -83,21 +83,25 @@ class EntryPublisher:
         try:
             is_new = await storing
         except EventRejected as rejected:
-            counters.dropped[rejected.reason] += 1
+            self._refuse(event.id, rejected.reason, str(rejected))
             log.warning("refused an event", event_name=self._event_name, cause=str(rejected))
             raise
         except BusUnavailable:
             counters.send_failures += 1
             self._given_up = True
             raise
-        self._count(is_new, (wall_clock() - event.time) / SECOND)
+        self._count(event, is_new, (wall_clock() - event.time) / SECOND)
 
-    def _count(self, is_new: bool, seconds: float) -> None:
+    def _refuse(self, event_id: str, reason: str, cause: str) -> None:
+        self._counters.dropped[reason] += 1
+        self._counters.refusals.add(self._source, self._event_name, event_id, reason, cause)
+
+    def _count(self, event: Event, is_new: bool, seconds: float) -> None:
         self._given_up = False
         if is_new:
             self._counters.sent += 1
         else:
-            self._counters.dropped["duplicate"] += 1
+            self._refuse(event.id, "duplicate", DUPLICATE)
         self._counters.publish_time.observe(seconds)
 
     async def _store(self, event: Event) -> bool:

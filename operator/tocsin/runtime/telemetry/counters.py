@@ -4,6 +4,8 @@ from bisect import bisect_left
 from collections import Counter
 from dataclasses import dataclass, field
 
+from tocsin.runtime.telemetry.refusals import Refusals
+
 BUCKET_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 3600)
 
 
@@ -45,4 +47,5 @@ class EntryCounters:
     send_failures: int = 0
     restarts: int = 0
     dropped: Counter[str] = field(default_factory=Counter)
+    refusals: Refusals = field(default_factory=Refusals)
     publish_time: Timings = field(default_factory=Timings)

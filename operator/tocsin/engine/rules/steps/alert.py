@@ -156,7 +156,8 @@ class AlertStep(TimedStep[Episode]):
             facts["muted"] = True
         if state.extras and state.extras.held_back:
             facts["heldBack"] = list(state.extras.held_back)
-        return {**facts, "lastEvent": format_time(state.heard), "data": unpack(state.newest).data}
+        newest = unpack(state.newest)
+        return {**facts, "lastEvent": format_time(state.heard), "eventId": newest.id, "data": newest.data}
 
     @abstractmethod
     def _turns_at(self, state: Episode) -> Micros:
