@@ -23,7 +23,7 @@ def in_process(ask: Ask) -> Iterator[tuple[str, Refusal]]:
         if ask.text("namespace") in ("", source.identity.namespace):
             for entry in source.entries:
                 yield from ((source.identity.namespace, refusal) for refusal in entry.counters.refusals)
-    namespace = next((runner.identity.namespace for runner in (*ask.sensors, *ask.sources)), "")
+    namespace = next((runner.identity.namespace for runner in ask.sensors or ask.process.runners), "")
     yield from ((namespace, refusal) for refusal in of_emit(ask.process))
 
 

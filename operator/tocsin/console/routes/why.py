@@ -43,12 +43,12 @@ async def why(ask: Ask) -> AsyncGenerator[list[Line]]:
     wanted, key = ask.text("id"), ask.text("key")
     if not (wanted or key):
         raise Refused(400, "give an event's ID or a key")
-    if ask.sensors or not wanted:
+    kept_off = refused.steps_of(ask, wanted) if wanted else []
+    if ask.sensors or not kept_off:
         async with aclosing(_in_sensors(ask, wanted, key)) as batches:
             async for lines in batches:
                 yield lines
-    if wanted:
-        yield refused.steps_of(ask, wanted)
+    yield kept_off
 
 
 async def _in_sensors(ask: Ask, wanted: str, key: str) -> AsyncGenerator[list[Line]]:
