@@ -10965,6 +10965,16 @@ rules:
   - events
   verbs:
   - create
+- apiGroups:
+  - networking.k8s.io
+  resources:
+  - networkpolicies
+  resourceNames:
+  - tocsin-managed-buses
+  - tocsin-managed-sensors
+  verbs:
+  - get
+  - delete
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -11145,6 +11155,7 @@ spec:
         - --bus-versions={"2.10.29":"nats:2.10.29","2.15.1":"nats:2.15.1","2.8.1":"nats:2.9.25","2.8.1-alpine":"nats:2.9.25","2.8.2":"nats:2.9.25","2.8.2-alpine":"nats:2.9.25","2.9.1":"nats:2.9.25","2.9.10":"nats:2.9.10","2.9.12":"nats:2.9.12","2.9.16":"nats:2.9.16","latest":"nats:2.15.1"}
         - --bus-resources={"requests":{"cpu":"50m","memory":"128Mi"}}
         - --pod-resources={"requests":{"cpu":"50m","memory":"96Mi"}}
+        - --service=tocsin-system/tocsin
         env:
         - name: TOCSIN_IMAGE
           value: tocsin:0.1.0

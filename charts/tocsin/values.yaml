@@ -99,6 +99,13 @@ rbac:
   # -- Add Tocsin's kinds to the built-in view, edit and admin roles. Not with watchNamespaces.
   aggregate: true
 
+viewers:
+  # -- Let those with the tocsin-viewer role look at Sensors and their events, with no right to act.
+  enabled: false
+  # -- Who may reach the operator's gate for viewers. It shows nothing without a namespace's key.
+  subjects:
+    - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}
+
 podDisruptionBudget:
   # -- Keep an operator pod running through node drains. Needs replicaCount of 2 or more.
   enabled: false
@@ -125,7 +132,7 @@ grafanaDashboard:
     grafana_dashboard: "1"
 
 networkPolicy:
-  # -- Limit who may reach the operator and, in each of watchNamespaces, the buses and Sensors.
+  # -- Limit who may reach the operator, the buses and the Sensors.
   enabled: false
   # -- The peers that may scrape metrics, as in a NetworkPolicy's `from`.
   metricsFrom:

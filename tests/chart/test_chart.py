@@ -21,7 +21,7 @@ VALUES = yaml.safe_load((CHART / "values.yaml").read_text())
 SCHEMA = json.loads((CHART / "values.schema.json").read_text())
 EVERYTHING = {"replicaCount": 2} | {
     name: {"enabled": True}
-    for name in ("podDisruptionBudget", "podMonitor", "prometheusRule", "grafanaDashboard", "networkPolicy")
+    for name in ("podDisruptionBudget", "podMonitor", "prometheusRule", "grafanaDashboard", "networkPolicy", "viewers")
 }
 
 

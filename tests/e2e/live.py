@@ -105,6 +105,7 @@ class Release:
             "bus": {"image": BUS_IMAGE},
             "watchNamespaces": [served.name],
             "replicaCount": 2,
+            "viewers": {"enabled": True},
             "podDisruptionBudget": {"enabled": True},
             # CRDs that were there before are used as they are, and stay.
             "crds": {"enabled": not kubectl("get", "crd", "sensors.tocsin.dev", "--ignore-not-found"), "keep": False},

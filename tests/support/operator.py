@@ -36,7 +36,8 @@ class OperatorCluster(KubeCluster):
     def install(self, values=None, controllers=_CONTROLLERS):
         documents = render(values, "--skip-tests", namespace=HOME)
         self.container = one(documents, "Deployment")["spec"]["template"]["spec"]["containers"][0]
-        self.restricted(HOME)
+        if not self.get(f"/api/v1/namespaces/{HOME}"):
+            self.restricted(HOME)
         self.kubectl("apply", "-f", "-", stdin=json.dumps({"apiVersion": "v1", "kind": "List", "items": documents}))
         self.kubectl("wait", "--for=condition=Established", "crd", "--all", "--timeout=120s")
         if controllers:
@@ -50,7 +51,9 @@ class OperatorCluster(KubeCluster):
 
     def operator(self, *flags):
         port = free_port()
-        command = [Path(sys.executable).with_name("tocsin"), *self.container["args"], f"--listen=127.0.0.1:{port}"]
+        # A test that wants the other ports gives addresses on loopback.
+        arguments = [each for each in self.container["args"] if "-listen=" not in each]
+        command = [Path(sys.executable).with_name("tocsin"), *arguments, f"--listen=127.0.0.1:{port}"]
         env = {variable["name"]: variable["value"] for variable in self.container["env"]}
         env["KUBECONFIG"] = str(self.kubeconfig_for(HOME, "tocsin"))
         return Operator([*command, *flags], port, self.folder, env)

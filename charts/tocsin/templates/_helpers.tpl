@@ -79,4 +79,45 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
+  {{- if empty .Values.watchNamespaces }}
+  # While networkPolicy is off, it only removes those that it made while that was on.
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies]
+    resourceNames: [tocsin-managed-buses, tocsin-managed-sensors]
+    verbs: [get, delete{{ if .Values.networkPolicy.enabled }}, create, patch{{ end }}]
+  {{- end }}
+{{- end -}}
+
+{{/* The specs of the policies in each namespace that is served. */}}
+{{- define "tocsin.networkPolicies" -}}
+{{- $operator := dict
+  "namespaceSelector" (dict "matchLabels" (dict "kubernetes.io/metadata.name" .Release.Namespace))
+  "podSelector" (dict "matchLabels" (include "tocsin.selector" . | fromYaml)) -}}
+buses:
+  podSelector:
+    matchLabels: {app.kubernetes.io/name: tocsin, app.kubernetes.io/component: eventbus}
+  policyTypes: [Ingress]
+  ingress:
+    - ports: [{port: 4222, protocol: TCP}]
+      from:
+        - podSelector:
+            matchLabels: {app.kubernetes.io/name: tocsin}
+        {{- toYaml (list $operator) | nindent 8 }}
+    - ports: [{port: 6222, protocol: TCP}]
+      from:
+        - podSelector:
+            matchLabels: {app.kubernetes.io/name: tocsin, app.kubernetes.io/component: eventbus}
+    - ports: [{port: 8222, protocol: TCP}]
+      from:
+        {{- toYaml (prepend (.Values.networkPolicy.metricsFrom | default list) $operator) | nindent 8 }}
+sensors:
+  podSelector:
+    matchLabels: {app.kubernetes.io/name: tocsin}
+    matchExpressions:
+      - {key: app.kubernetes.io/component, operator: In, values: [sensor, sensorpool]}
+  policyTypes: [Ingress]
+  ingress:
+    - ports: [{port: 7777, protocol: TCP}]
+      from:
+        {{- toYaml (prepend (.Values.networkPolicy.metricsFrom | default list) $operator) | nindent 8 }}
 {{- end -}}

@@ -42,6 +42,13 @@ spec:
             - {{ printf "--bus-versions=%s" (toJson (.Values.bus.versions | default dict)) | squote }}
             - {{ printf "--bus-resources=%s" (toJson (.Values.bus.resources | default dict)) | squote }}
             - {{ printf "--pod-resources=%s" (toJson (.Values.pods.resources | default dict)) | squote }}
+            - --service={{ .Release.Namespace }}/{{ include "tocsin.fullname" . }}
+            {{- if .Values.viewers.enabled }}
+            - --viewers-listen=0.0.0.0:7779
+            {{- end }}
+            {{- if and .Values.networkPolicy.enabled (empty .Values.watchNamespaces) }}
+            - {{ printf "--network-policies=%s" (include "tocsin.networkPolicies" . | fromYaml | toJson) | squote }}
+            {{- end }}
           env:
             - name: TOCSIN_IMAGE
               value: {{ include "tocsin.image" . | quote }}
@@ -50,6 +57,9 @@ spec:
             {{- end }}
           ports:
             - {name: metrics, containerPort: 7777}
+            {{- if .Values.viewers.enabled }}
+            - {name: viewers, containerPort: 7779}
+            {{- end }}
           startupProbe:
             httpGet: {path: /healthz, port: metrics}
             periodSeconds: 2

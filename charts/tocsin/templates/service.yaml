@@ -7,3 +7,6 @@ spec:
     {{- include "tocsin.selector" . | nindent 4 }}
   ports:
     - {name: metrics, port: 7777, targetPort: metrics}
+    {{- if .Values.viewers.enabled }}
+    - {name: viewers, port: 7779, targetPort: viewers}
+    {{- end }}

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from base64 import b64decode
 from contextlib import suppress
 from typing import Self
 
@@ -15,23 +16,32 @@ import msgspec
 import typer
 
 from tocsin.cli.remote import Remote, tell
-from tocsin.console.protocol import Line
+from tocsin.console.protocol import VIEWER_HEADER, VIEWER_SECRET, Line
 from tocsin.core.errors import TocsinError
 from tocsin.core.printable import printable
 
 _CONSOLE_PORT = 7778
 _SECONDS = 30
-_LISTENING = re.compile(r"^Forwarding from (127\.0\.0\.1:\d+) ", re.MULTILINE)
+_LISTENING = re.compile(r"^(?:Forwarding from|Starting to serve on) (127\.0\.0\.1:\d+)\s", re.MULTILINE)
+_GATE = re.compile(r"/api/v1/namespaces/[-a-z0-9]+/services/[-a-z0-9]+:viewers/proxy")
+
+
+class _Forbidden(TocsinError):
+    """The user may not forward a port."""
 
 
 class _Forward:
-    def __init__(self, kubectl: list[str], pod: str) -> None:
+    def __init__(self, kubectl: list[str], pod: str, gate: str = "") -> None:
+        """With a `gate`, the API path at which the operator lets viewers in, it is a proxy for that path alone."""
         self.pod = pod
+        self._path = gate and f"{gate}/{pod}"
         self.console = ""
         # kubectl writes a line for each connection, which would in time fill a pipe.
         self._log = tempfile.NamedTemporaryFile("w+")  # noqa: SIM115
         with open(self._log.name, "a") as log:  # noqa: PTH123
             command = [*kubectl, "port-forward", "--address=127.0.0.1", f"pod/{pod}", f":{_CONSOLE_PORT}"]
+            if gate:
+                command = [*kubectl, "proxy", "--address=127.0.0.1", "--port=0", f"--accept-paths=^{gate}/[^/]+/api/"]
             self._process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
 
     def wait(self) -> None:
@@ -40,9 +50,10 @@ class _Forward:
             ended = self._process.poll() is not None
             self._log.seek(0)
             if listening := _LISTENING.search(output := self._log.read()):
-                self.console = listening[1]
+                self.console = listening[1] + self._path
             elif ended or time.monotonic() > deadline:
-                raise TocsinError(f"cannot forward a port to pod {self.pod}: {_last_line(output)}")
+                failure = _Forbidden if "forbidden" in output else TocsinError
+                raise failure(f"cannot forward a port to pod {self.pod}: {_last_line(output)}")
             else:
                 time.sleep(0.02)
 
@@ -66,6 +77,9 @@ class Forwards:
         self._chosen: list[_Forward] = []
         self._settled = False
         self.is_pooled = False
+        # Both are set once it turns out that the user may only look.
+        self._gate = ""
+        self.headers: dict[str, str] = {}
 
     def __enter__(self) -> Self:
         # Left to itself, this signal would end the command and leave each kubectl running.
@@ -107,7 +121,7 @@ class Forwards:
 
     def _choose(self, quietly: bool = False) -> None:
         pods = self._running_pods()
-        forwards = [_Forward(self._kubectl, pod) for pod in pods]
+        forwards = [_Forward(self._kubectl, pod, self._gate) for pod in pods]
         self._open += forwards
         best: dict[int, tuple[_Forward, Line]] = {}
         trouble = []
@@ -121,6 +135,8 @@ class Forwards:
             if overview["partition"] not in best or overview["status"]["leader"]:
                 best[overview["partition"]] = forward, overview
         if not best:
+            if isinstance(trouble[0], _Forbidden) and not self._gate and self._become_viewer():
+                return self._choose(quietly)
             raise trouble[0]
         partitions = max(overview.get("partitions", 1) for _, overview in best.values())
         missing = [str(partition) for partition in range(partitions) if partition not in best]
@@ -128,7 +144,19 @@ class Forwards:
             tell(f"no pod of {self._resource} answers for partition {', '.join(missing)}, so that part is left out")
         self._chosen = [best[partition][0] for partition in sorted(best)]
         self._settled = not missing
-        self._close_others()
+        return self._close_others()
+
+    def _become_viewer(self) -> bool:
+        """False unless the user may read the namespace's viewer key."""
+        done = self._get(f"secrets/{VIEWER_SECRET}")
+        data = {} if done.returncode else msgspec.json.decode(done.stdout).get("data") or {}
+        key, gate = (b64decode(data.get(name, "")).decode(errors="replace").strip() for name in ("key", "gate"))
+        # Whoever can write that Secret must not be able to aim the user's login at another path.
+        if not (key.isascii() and key.isalnum() and _GATE.fullmatch(gate)):
+            return False
+        self._gate, self.headers = f"{gate}/{self._namespace}", {VIEWER_HEADER: key}
+        self._client.headers.update(self.headers)
+        return True
 
     def _close_others(self) -> None:
         for forward in self._open:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from tocsin.console.protocol import ASKED_ONCE, COMMAND_HEADER, CONTENT_TYPE, KEYED_ONLY, Line
+from tocsin.console.protocol import ASKED_ONCE, COMMAND_HEADER, CONTENT_TYPE, KEYED_ONLY, ONLY_LOOKING, Line, is_refused
 from tocsin.core.errors import TocsinError
 from tocsin.core.printable import printable
 
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     import httpx
 
 _SILENCE_SECONDS = 120
+_NO_GATE = "check that the operator runs, with the chart's viewers.enabled, and that viewers.subjects covers you"
 
 
 class ProcessGone(TocsinError):
@@ -62,12 +63,16 @@ class Remote:
     def _lines(self, console: str, method: str, route: str, query: Line, body: bytes | None) -> Iterator[Line]:
         import httpx
 
+        if is_refused(console, method, route):
+            raise TocsinError(ONLY_LOOKING)
         name = self.consoles[console]
         try:
             with self._client.stream(method, f"http://{console}/api/{route}", params=query, content=body) as reply:
                 if reply.headers.get("Content-Type") != CONTENT_TYPE:
                     if reply.status_code == 500:
                         raise TocsinError(f"{name} failed to answer: see its log")
+                    if "/" in console:
+                        raise ProcessGone(f"Kubernetes answered {reply.status_code} for {name}: {_NO_GATE}")
                     hint = ": call it localhost or by its IP address" if reply.status_code == 403 else ""
                     raise TocsinError(f"{name} answered {reply.status_code}, and not as a Tocsin console would{hint}")
                 rest = b""

@@ -3,18 +3,21 @@
 import asyncio
 import faulthandler
 import gc
+import os
 import signal
 import socket
 import sys
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 import uvloop
 
-from tocsin.console.app import console_app
+from tocsin.console.app import console_app, viewers_route
+from tocsin.console.protocol import VIEWER_KEY_FILE
 from tocsin.net.connections import raise_file_limit
 from tocsin.runtime.process.health import health_app
 from tocsin.runtime.process.listening import Address, listening
@@ -80,8 +83,11 @@ async def serving(process: Process, listen: Address, console: Address) -> AsyncI
 
     for number in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(number, stop)
+    health = health_app(process)
+    if key_file := os.environ.get(VIEWER_KEY_FILE):
+        health.add_routes([viewers_route(process, Path(key_file))])
     async with (
-        listening(health_app(process), listen, "--listen") as bound,
+        listening(health, listen, "--listen") as bound,
         listening(console_app(process), console, "--console") as console_bound,
     ):
         # State is many small objects with no cycles, which the collector would walk again and again.

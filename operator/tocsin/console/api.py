@@ -8,7 +8,7 @@ from aiohttp import web
 
 from tocsin.console import ring
 from tocsin.console.asking import Ask, Refused
-from tocsin.console.protocol import CONTENT_TYPE, LARGEST_EVENT, Line
+from tocsin.console.protocol import CONTENT_TYPE, LARGEST_EVENT, ONLY_LOOKING, Line, is_looking
 from tocsin.console.routes import events, examples, firings, graph, roster, state, why
 from tocsin.core.errors import BusFull, BusUnavailable, TocsinError
 from tocsin.runtime.process.process import Process
@@ -34,7 +34,7 @@ _ROUTES: dict[tuple[str, str], Callable[[Ask], AsyncGenerator[list[Line]]]] = {
 _encode = msgspec.json.Encoder().encode_lines
 
 
-async def answer(process: Process, request: web.Request) -> web.StreamResponse:
+async def answer(process: Process, request: web.Request, *, may_act: bool = True) -> web.StreamResponse:
     response = web.StreamResponse(headers={"Content-Type": CONTENT_TYPE})
 
     async def send(lines: list[Line]) -> None:
@@ -44,12 +44,16 @@ async def answer(process: Process, request: web.Request) -> web.StreamResponse:
 
     with suppress(ConnectionError):
         try:
-            route = _ROUTES.get((request.method, request.match_info["route"]))
+            name = request.match_info["route"]
+            if not (may_act or is_looking(request.method, name)):
+                raise Refused(403, ONLY_LOOKING)
+            marks = {"mayAct": False} if name == "overview" and not may_act else None
+            route = _ROUTES.get((request.method, name))
             if route is None:
                 raise Refused(404, "this Tocsin does not know that request: use the command of the same version")
             async with aclosing(route(Ask(process, request.query, await _body(request)))) as batches:
                 async for lines in batches:
-                    await send(lines)
+                    await send([line | marks for line in lines] if marks else lines)
         except TocsinError as error:
             if not response.prepared:
                 response.set_status(error.status if isinstance(error, Refused) else 503)

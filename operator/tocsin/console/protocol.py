@@ -23,3 +23,25 @@ ASKED_ONCE = ("events", "emit")
 # With `numbered`, each event has its sequence on the bus under this name, and `after` reads on from one.
 BUS_SEQ = "$seq"
 LARGEST_EVENT = 1 << 20
+
+# The GET routes that a viewer may ask. Any other request counts as acting, and so does one that copies state in bulk.
+LOOKING = frozenset({
+    "overview", "roster", "state", "keys", "graph", "reasons", "drops", "notes", "why", "event", "events",
+    "firings", "failed", "pending",
+})  # fmt: skip
+# A viewer shows the namespace's key in this header. Kubernetes' proxy would remove Authorization.
+VIEWER_HEADER = "Tocsin-Viewer-Key"
+# In each namespace. It holds the `key`, and the API path of the operator's `gate`.
+VIEWER_SECRET = "tocsin-viewer"
+# The variable that names the file in which a pod finds the key.
+VIEWER_KEY_FILE = "TOCSIN_VIEWER_KEY_FILE"
+ONLY_LOOKING = "your Role lets you look, but not act: this needs the right to create pods/portforward in the namespace"
+
+
+def is_looking(method: str, route: str) -> bool:
+    return method == "GET" and route in LOOKING
+
+
+def is_refused(console: str, method: str, route: str) -> bool:
+    """A console with a path after its HOST:PORT is reached through the gate, which would refuse less clearly."""
+    return "/" in console and not is_looking(method, route)

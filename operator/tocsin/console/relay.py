@@ -7,7 +7,7 @@ import aiohttp
 import msgspec
 from aiohttp import web
 
-from tocsin.console.protocol import ASKED_ONCE, COMMAND_HEADER, CONTENT_TYPE, KEYED_ONLY
+from tocsin.console.protocol import ASKED_ONCE, COMMAND_HEADER, CONTENT_TYPE, KEYED_ONLY, ONLY_LOOKING, is_refused
 from tocsin.console.site import site
 
 
@@ -20,6 +20,9 @@ def relay_app(session: aiohttp.ClientSession, consoles: Callable[[], Sequence[st
         with suppress(ConnectionError):
             await response.prepare(request)
             for index, console in enumerate(consoles()[: 1 if route in ASKED_ONCE else None]):
+                if is_refused(console, request.method, route):
+                    await response.write(msgspec.json.encode({"problem": ONLY_LOOKING}) + b"\n")
+                    break
                 query = {**request.query, **({KEYED_ONLY: "1"} if index else {})}
                 url = request.url.with_query(query).relative()
                 try:

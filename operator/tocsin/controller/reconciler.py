@@ -16,6 +16,7 @@ from tocsin.controller.loop.directory import Directory
 from tocsin.controller.loop.queue import Done, WorkQueue
 from tocsin.controller.metrics import OperatorMetrics
 from tocsin.controller.names import MANAGER, Key, Manifest, Owner
+from tocsin.controller.namespaces import Namespaces
 from tocsin.controller.pool.reconcile import Pools
 from tocsin.controller.pool.roster import Roster
 from tocsin.controller.references import References
@@ -70,6 +71,7 @@ class Reconciler:
         self._pools = Pools(api, settings, self.directory, self._roster)
         self._buses = Buses(api, settings, Streams(api, self.directory, pooled_uids=self._roster.running_uids))
         self._workloads = Workloads(api, settings, self.directory, self._reporter, self._references, self._roster)
+        self._namespaces = Namespaces(api, settings)
         self._applied: dict[Key, Applied] = {}
         self._failures: Counter[Key] = Counter()
 
@@ -120,6 +122,8 @@ class Reconciler:
         errors = [fault for fault in faults if not fault.warning]
         invalid = Blocked(stalled(Reason.INVALID_SPEC, describe_faults(errors)))
         findings: Findings | None
+        # First, so that a bus's pods never run without their network policy.
+        remarks = await self._namespaces.furnish(children.owner) if document["kind"] == "EventBus" else []
         if document["kind"] == "SensorPool":
             findings = await self._pools.reconcile(resource if isinstance(resource, SensorPool) else invalid, children)
         elif document["kind"] != "EventBus":
@@ -132,7 +136,7 @@ class Reconciler:
                 findings = Findings(blocked.verdict)
         else:
             findings = Findings(invalid.verdict)
-        remarks = [Problem(Reason.SPEC_WARNING, describe_faults([fault])) for fault in faults if fault.warning]
+        remarks += [Problem(Reason.SPEC_WARNING, describe_faults([fault])) for fault in faults if fault.warning]
         return findings and replace(findings, faults=errors, warnings=[*findings.warnings, *remarks])
 
     async def _report(self, document: Manifest, findings: Findings) -> Manifest | None:

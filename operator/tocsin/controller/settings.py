@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from tocsin.runtime.process.listening import Address
+
 _OLDEST_NATS = "nats:2.9.25"
 
 # Argo Events' values of `version`. Those older than Tocsin supports get the last release of 2.9.
@@ -39,3 +41,15 @@ class Settings:
     in_cluster: bool = False
     # True on OpenShift, where a pod must not name its own.
     cluster_assigns_user_ids: bool = False
+    # The operator's Service, as NAMESPACE/NAME.
+    service: str = ""
+    # Where it lets viewers in, if it does.
+    viewers_listen: Address | None = None
+    # The specs of the NetworkPolicies for "buses" and "sensors", for each namespace that has a bus.
+    network_policies: Mapping[str, Any] | None = None
+
+    @property
+    def viewers_gate(self) -> str:
+        """The API path by which viewers reach the operator; empty if they do not."""
+        namespace, _, name = self.service.partition("/")
+        return f"/api/v1/namespaces/{namespace}/services/{name}:viewers/proxy" if self.viewers_listen else ""

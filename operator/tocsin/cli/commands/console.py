@@ -63,7 +63,9 @@ async def _relay(forwards: "Forwards", port: int, browser: bool, fragment: str) 
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stopping.set)
     async with (
-        aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(sock_connect=5, sock_read=120)) as session,
+        aiohttp.ClientSession(
+            headers=forwards.headers, timeout=aiohttp.ClientTimeout(sock_connect=5, sock_read=120)
+        ) as session,
         listening(
             relay_app(session, lambda: list(forwards.consoles)), Address("127.0.0.1", port), "--local-port"
         ) as bound,

@@ -9,6 +9,7 @@ import typer
 
 from tocsin import __version__
 from tocsin.cli import serving
+from tocsin.runtime.process.listening import Address
 
 
 class PullPolicy(StrEnum):
@@ -19,6 +20,10 @@ class PullPolicy(StrEnum):
 
 def _option(name: str, help: str, **more: Any) -> Any:
     return typer.Option(f"--{name}", envvar=f"TOCSIN_{name.upper().replace('-', '_')}", help=help, **more)
+
+
+def _address(name: str, help: str) -> Any:
+    return _option(name, help, parser=Address.parse, metavar="HOST:PORT")
 
 
 def command(
@@ -42,15 +47,30 @@ def command(
     resync: Annotated[
         float, _option("resync", "Look at each resource at least this often.", metavar="SECONDS", min=1)
     ] = 300,
+    service: Annotated[
+        str, _option("service", "The operator's own Service.", metavar="NAMESPACE/NAME")
+    ] = "default/tocsin",
+    viewers_listen: Annotated[
+        Address | None, _address("viewers-listen", "Let viewers in here, at the Service's port named viewers.")
+    ] = None,
+    network_policies: Annotated[
+        str, _option("network-policies", "Policies for buses and sensors in each namespace.", metavar="JSON")
+    ] = "",
     listen: serving.Listen = serving.DEFAULT_LISTEN,
     log_level: serving.LogLevel = serving.Level.INFO,
     log_format: serving.LogFormat = serving.Format.AUTO,
 ) -> None:
     """Run the controller, in a pod or with KUBECONFIG."""
+    for flag, text in (("--lease", lease), ("--service", service)):
+        if not all(text.partition("/")):
+            raise typer.BadParameter("write it as NAMESPACE/NAME", param_hint=flag)
     lease_namespace, _, lease_name = lease.partition("/")
-    if not (lease_namespace and lease_name):
-        raise typer.BadParameter("write it as NAMESPACE/NAME", param_hint="--lease")
-    maps = {"bus_versions": bus_versions, "bus_resources": bus_resources, "pod_resources": pod_resources}
+    maps = {
+        "bus_versions": bus_versions,
+        "bus_resources": bus_resources,
+        "pod_resources": pod_resources,
+        "network_policies": network_policies,
+    }
     given: dict[str, Any] = {name: _json_object(name, text) for name, text in maps.items() if text}
 
     from tocsin.controller.loop.process import operate
@@ -64,6 +84,8 @@ def command(
         namespaces=tuple(namespaces or ()),
         resync_seconds=resync,
         in_cluster="KUBERNETES_SERVICE_HOST" in os.environ and not os.environ.get("KUBECONFIG"),
+        service=service,
+        viewers_listen=viewers_listen,
         **given,
     )
     serving.start(lambda: operate(settings, listen, (lease_namespace, lease_name)), log_level, log_format)

@@ -5,6 +5,7 @@ import signal
 import socket
 import uuid
 from collections.abc import Coroutine
+from contextlib import AsyncExitStack
 from dataclasses import replace
 from typing import Any
 
@@ -15,6 +16,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from tocsin import __version__
 from tocsin.clients.kubernetes import Kubernetes, KubernetesError
+from tocsin.controller.gates.viewers import ViewersGate
 from tocsin.controller.loop.election import Election
 from tocsin.controller.loop.kopf_runner import watching
 from tocsin.controller.loop.watches import watches_for
@@ -43,7 +45,12 @@ async def operate(settings: Settings, listen: Address, lease_name: tuple[str, st
         # In a pod the host name is unique, so a restarted container takes its own Lease back at once.
         identity = socket.gethostname() + ("" if settings.in_cluster else f"-{uuid.uuid4().hex[:8]}")
         election = Election(api, *lease_name, identity)
-        async with listening(_health_app(reconciler, election, metrics), listen, "--listen"):
+        async with AsyncExitStack() as ports:
+            # A standby serves these too, since the Service picks any replica.
+            if address := settings.viewers_listen:
+                gate = ViewersGate(api, session, settings)
+                await ports.enter_async_context(listening(gate.app(), address, "--viewers-listen"))
+            await ports.enter_async_context(listening(_health_app(reconciler, election, metrics), listen, "--listen"))
             log.info("waiting for the Lease", version=__version__, lease="/".join(lease_name))
             try:
                 await _until_one_ends(election.win(), stopping.wait())

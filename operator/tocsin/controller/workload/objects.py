@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from tocsin.bus.address import BusAddress
+from tocsin.console.protocol import VIEWER_KEY_FILE, VIEWER_SECRET
 from tocsin.controller import pods
 from tocsin.controller.names import PARTITION, STATUS_PORT_NAME, Manifest, Owner, digest, selector
 from tocsin.controller.settings import Settings
@@ -20,6 +21,7 @@ CONFIG_FOLDER, _CONFIG_FILE, CONFIG_VOLUME = "/etc/tocsin", "pod.json", "tocsin-
 # A pod that is told to stop gets connections until every node has heard of it.
 _DRAIN_SECONDS = 5
 _STOP_SECONDS = 30
+_VIEWER_FOLDER = "/var/run/tocsin-viewer"
 
 
 def desired(resource: Workload, owner: Owner, bus: BusAddress, settings: Settings) -> list[Manifest]:
@@ -117,6 +119,11 @@ def pod_spec(
     """Of a pod that runs Tocsin with these arguments. `volumes` are by the path to mount them at."""
     if all(mount.get("mountPath") != "/tmp" for mount in theirs.get("container", {}).get("volumeMounts", [])):
         volumes = {**volumes, "/tmp": {"name": "tocsin-tmp", "emptyDir": {}}}
+    env = {}
+    if settings.viewers_gate:
+        secret = {"secretName": VIEWER_SECRET, "optional": True}
+        volumes = {**volumes, _VIEWER_FOLDER: {"name": VIEWER_SECRET, "secret": secret}}
+        env[VIEWER_KEY_FILE] = f"{_VIEWER_FOLDER}/key"
     ours: Manifest = {
         "image": settings.image,
         "args": arguments,
@@ -129,6 +136,10 @@ def pod_spec(
         "readinessProbe": pods.probe("/readyz", STATUS_PORT_NAME, period=2, failures=3),
         "livenessProbe": pods.probe("/healthz", STATUS_PORT_NAME, period=10, failures=6),
     }
+    # A variable that the template sets replaces ours: the API server refuses one that is given twice.
+    given = {variable.get("name") for variable in theirs.get("container", {}).get("env", [])}
+    if variables := [{"name": name, "value": value} for name, value in env.items() if name not in given]:
+        ours["env"] = variables
     if ports:
         ours["lifecycle"] = {"preStop": {"exec": {"command": ["sleep", str(_DRAIN_SECONDS)]}}}
     return {
