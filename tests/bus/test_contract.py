@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.secrets import GivenSecrets
 from tests.support.waiting import eventually
-from tocsin.bus import wire
+from tocsin.bus import names, wire
 from tocsin.bus.address import BusAddress
 from tocsin.bus.interface import StreamFull, StreamMissing
 from tocsin.bus.jetstream.bus import JetStreamBus
@@ -170,6 +170,23 @@ async def test_a_mark_belongs_to_one_sensor(bus):
     await bus.mark(OWNER)
     assert await bus.is_marked(OWNER)
     assert not await bus.is_marked(Identity("Sensor", "with.dot", uid="another"))
+
+
+async def test_what_a_resource_stored_is_listed_and_discarded(bus):
+    other = Identity("Sensor", "other")
+    for owner in (OWNER, other):
+        for stream in (bus.journal(owner), bus.failures(owner, 1000)):
+            await stream.ensure()
+        await bus.journal(owner).append(b"kept")
+        await bus.mark(owner)
+    stored = {names.stored_name(purpose, OWNER) for purpose in ("journal", "failed", "reader")}
+    assert stored < await bus.stored_names()
+    await bus.discard(stored)
+    assert not stored & await bus.stored_names()
+    assert [await bus.is_marked(owner) for owner in (OWNER, other)] == [False, True]
+    with pytest.raises(StreamMissing):
+        await bus.journal(OWNER).bounds()
+    assert (await bus.journal(other).get(1)).data == b"kept"
 
 
 def test_argos_base64_data_is_read():

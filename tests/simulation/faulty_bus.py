@@ -153,7 +153,7 @@ class Link:
     async def publish_together(self, events):
         return await asyncio.gather(*map(self.publish, events), return_exceptions=True)
 
-    def journal(self, owner):
+    def journal(self, owner, is_busy=False):
         return LinkedStream(self, f"journal-{owner.name}-{owner.partition}")
 
     def failures(self, owner, max_bytes):

@@ -1,8 +1,9 @@
 """The bus on NATS JetStream."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import structlog
@@ -11,6 +12,7 @@ from tocsin.bus import names, wire
 from tocsin.bus.address import BusAddress
 from tocsin.bus.interface import DUPLICATE_WINDOW, EVENT_RETENTION, PRESENCE_RETENTION, Message, Stream, StreamMissing
 from tocsin.bus.jetstream.connection import LOST, Connection, Refusal
+from tocsin.bus.jetstream.journal import JetStreamJournal
 from tocsin.bus.jetstream.storage import JetStreamStorage
 from tocsin.bus.jetstream.stream import CappedStream, JetStreamStream, ResourceStream
 from tocsin.bus.room import Room
@@ -30,6 +32,7 @@ _MESSAGE_TOO_LARGE = 10054
 _CHECK_SECONDS = 2
 _PRESENCE = "tocsin_presence"
 _MARKS = "tocsin_marks"
+_JOURNALS = "tocsin_journals"
 # The server counts headers against its limit, and closes the connection of a client that exceeds it.
 _HEADER_ROOM = 256
 
@@ -43,6 +46,7 @@ class JetStreamBus:
         self._marks = ResourceStream(
             self._connected, _MARKS, lambda: self._own_config(f"{_MARKS}.*", max_msgs_per_subject=1)
         )
+        self._journals = ResourceStream(self._connected, _JOURNALS, lambda: self._own_config(f"{_JOURNALS}.*"))
         self._address = address
         self._secrets = secrets
         self._connection: Connection | None = None
@@ -172,9 +176,16 @@ class JetStreamBus:
             "num_replicas": self._event_settings["num_replicas"],
         } | settings
 
-    def journal(self, owner: Identity) -> Stream:
+    def journal(self, owner: Identity, is_busy: bool = False) -> Stream:
         name = names.stored_name("journal", owner)
-        return ResourceStream(self._connected, name, lambda: self._own_config(name))
+
+        def config() -> dict[str, Any]:
+            return self._own_config(name)
+
+        def is_replicated() -> bool:
+            return bool(config()["num_replicas"] > 1)
+
+        return JetStreamJournal(self._connected, name, config, self._journals, is_busy=is_busy, may_share=is_replicated)
 
     def failures(self, owner: Identity, max_bytes: int) -> Stream:
         name = names.stored_name("failed", owner)
@@ -223,23 +234,32 @@ class JetStreamBus:
             if not page[field] or len(found) >= page["total"]:
                 return found
 
-    async def _stored(self, namespace: str = "") -> AsyncIterator[tuple[str | None, str, object]]:
-        """The UID behind each stream and marker, and the request that deletes it."""
+    async def _stored(self) -> AsyncIterator[tuple[str, Callable[[], Awaitable[object]]]]:
+        """Each name that something is stored under, and what deletes that."""
+        api = self._connected().api
+        # A shared journal goes before its own stream, which would otherwise be made again from it.
+        for shared in (self._journals, self._marks):
+            with suppress(StreamMissing):
+                for name in await shared.names():
+                    yield name, partial(shared.delete_named, name)
         for name in await self._list("STREAM.NAMES", "streams"):
-            yield names.uid_of(name, namespace), f"STREAM.DELETE.{name}", None
+            yield name, partial(api, f"STREAM.DELETE.{name}")
         with suppress(StreamMissing):
             for name in await self._list(f"CONSUMER.NAMES.{self._address.stream}", "consumers"):
-                yield names.uid_of(name, namespace), f"CONSUMER.DELETE.{self._address.stream}.{name}", None
-        with suppress(StreamMissing):
-            for name in await self._marks.names():
-                yield names.uid_of(name, namespace), f"STREAM.PURGE.{_MARKS}", {"filter": f"{_MARKS}.{name}"}
+                yield name, partial(api, f"CONSUMER.DELETE.{self._address.stream}.{name}")
+
+    async def stored_names(self) -> set[str]:
+        return {name async for name, _ in self._stored() if name.startswith("tocsin_")}
+
+    async def discard(self, stored_names: Collection[str]) -> None:
+        async for name, delete in self._stored():
+            if name in stored_names:
+                await delete()
 
     async def stored_uids(self, namespace: str = "") -> set[str]:
         """Of one namespace's resources, if one is given."""
-        return {uid async for uid, *_ in self._stored(namespace) if uid}
+        return {uid for name in await self.stored_names() if (uid := names.uid_of(name, namespace))}
 
     async def forget(self, uid: str) -> None:
         """Delete what a resource stored here."""
-        async for owner, deletion, body in self._stored():
-            if owner == uid:
-                await self._connected().api(deletion, body)
+        await self.discard({name for name in await self.stored_names() if names.uid_of(name) == uid})

@@ -102,6 +102,11 @@ class Connection:
             )
             await self.subscribe(f"{self._inbox}.*", self._answered)
 
+    @property
+    def is_before_2_10(self) -> bool:
+        version = self.client.connected_server_version
+        return (version.major, version.minor) < (2, 10)
+
     async def subscribe(self, subject: str, receive: Receiver) -> Subscription:
         subscription = await _sent(self.client.subscribe(subject))
         self.client.hand_over(subscription, receive)

@@ -3,6 +3,7 @@
 import asyncio
 import base64
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from typing import Any
 
 from tocsin.bus.interface import Bounds, Message, Reader, StreamFull, StreamMissing
@@ -14,6 +15,7 @@ from tocsin.core.times import format_time, parse_time
 
 _MESSAGE_NOT_FOUND = (10037, 10043, 10057)
 _CREATE_SECONDS = 8
+_DELETES_AT_ONCE = 32
 # The subject and the framing of a stored message, at most.
 _STORAGE_OVERHEAD = 512
 
@@ -55,9 +57,8 @@ class JetStreamStream:
             start = {"deliver_policy": "by_start_sequence", "opt_start_seq": seq}
         elif time:
             start = {"deliver_policy": "by_start_time", "opt_start_time": format_time(time)}
-        version = connection.client.connected_server_version
         # Before 2.10 a list of filters is silently ignored. Later servers refuse one whose filters overlap.
-        if len(subjects) > 1 and (version.major, version.minor) >= (2, 10) and not overlap(subjects):
+        if len(subjects) > 1 and not connection.is_before_2_10 and not overlap(subjects):
             start["filter_subjects"] = sorted(subjects)
         elif subjects:
             start["filter_subject"] = narrowest_wildcard(subjects)
@@ -85,10 +86,20 @@ class JetStreamStream:
     async def named(self, name: str) -> Message | None:
         return await self.newest(f"{self._name}.{name}")
 
-    async def names(self) -> list[str]:
+    async def next_named(self, name: str, after: int) -> Message | None:
+        return await self._fetch({"seq": after + 1, "next_by_subj": f"{self._name}.{name}"})
+
+    async def delete_named(self, name: str) -> None:
+        """Oldest first."""
+        with suppress(StreamMissing):
+            after = 0
+            while message := await self.next_named(name, after):
+                await self.delete(after := message.seq)
+
+    async def names(self, matching: str = "*") -> list[str]:
         found: list[str] = []
         while True:
-            asked = {"subjects_filter": f"{self._name}.*", "offset": len(found)}
+            asked = {"subjects_filter": f"{self._name}.{matching}", "offset": len(found)}
             info = await self._connection().api(f"STREAM.INFO.{self._name}", asked)
             page = info["state"].get("subjects") or {}
             found += (subject.partition(".")[2] for subject in page)
@@ -108,8 +119,17 @@ class JetStreamStream:
 
     async def trim(self, before: int) -> None:
         # A purge below 1 deletes everything.
-        if before > 1:
-            await self._connection().api(f"STREAM.PURGE.{self._name}", {"seq": before})
+        if before <= 1:
+            return
+        connection = self._connection()
+        if not (connection.is_before_2_10 and connection.client.is_clustered):
+            await connection.api(f"STREAM.PURGE.{self._name}", {"seq": before})
+            return
+        # When such a server restarts, it repeats a recent purge as one of all that the stream held at the time.
+        bounds = await JetStreamStream.bounds(self)
+        seqs = range(max(bounds.first, 1), min(before, bounds.last + 1))
+        for start in range(0, len(seqs), _DELETES_AT_ONCE):
+            await asyncio.gather(*map(self.delete, seqs[start : start + _DELETES_AT_ONCE]))
 
 
 class ResourceStream(JetStreamStream):

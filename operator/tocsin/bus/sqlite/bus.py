@@ -265,7 +265,7 @@ class EmbeddedBus:
     async def publish_together(self, events: Sequence[Event]) -> Sequence[bool | BaseException]:
         return await asyncio.gather(*map(self.publish, events), return_exceptions=True)
 
-    def journal(self, owner: Identity) -> Stream:
+    def journal(self, owner: Identity, is_busy: bool = False) -> Stream:
         return EmbeddedStream(self._file, names.stored_name("journal", owner))
 
     def failures(self, owner: Identity, max_bytes: int) -> Stream:
@@ -282,3 +282,15 @@ class EmbeddedBus:
         with self._file.reading() as database:
             query = "SELECT 1 FROM marks WHERE name = ?"
             return database.execute(query, (names.stored_name("reader", owner),)).fetchone() is not None
+
+    async def stored_names(self) -> set[str]:
+        with self._file.reading() as database:
+            query = "SELECT name FROM streams WHERE name != ? UNION SELECT name FROM marks"
+            return {name for (name,) in database.execute(query, (_EVENTS,))}
+
+    async def discard(self, stored_names: Collection[str]) -> None:
+        for name in stored_names:
+            with self._file.writing() as database:
+                database.execute("DELETE FROM messages WHERE stream = (SELECT id FROM streams WHERE name = ?)", (name,))
+                database.execute("DELETE FROM streams WHERE name = ?", (name,))
+                database.execute("DELETE FROM marks WHERE name = ?", (name,))

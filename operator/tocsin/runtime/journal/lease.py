@@ -45,7 +45,7 @@ class Lease:
         self._presence = presence
         # The heartbeat of the leader's process, if it has one for all its Sensors.
         self._watch: Watch | None = None
-        self._stream = bus.journal(owner)
+        self._stream = bus.journal(owner, is_busy=presence is None)
         self._generation = owner.generation
         self._partitions = partitions
         self._holder = holder
