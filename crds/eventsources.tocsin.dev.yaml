@@ -2636,6 +2636,12 @@ spec:
                         description: Annotations to add.
                         type: object
                         additionalProperties: {type: string}
+              state:
+                description: Names its entries' saved positions.
+                type: object
+                properties:
+                  id: {description: 'Names the state, so that a resource that is made again, renamed or restored with this id carries on. Up to 63 letters, digits, -, . and _. Without it, the state goes with the resource.', type: string, pattern: '^([A-Za-z0-9]([-._A-Za-z0-9]{0,61}[A-Za-z0-9])?)?$'}
+                  retain: {description: How long state with an id outlives its resource on a managed bus., x-kubernetes-int-or-string: true}
             x-kubernetes-validations:
             - {rule: '(has(self.bitbucket) ? 1 : 0) + (has(self.bitbucketserver) ? 1 : 0) + (has(self.calendar) ? 1 : 0) + (has(self.file) ? 1 : 0) + (has(self.generator) ? 1 : 0) + (has(self.github) ? 1 : 0) + (has(self.gitlab) ? 1 : 0) + (has(self.resource) ? 1 : 0) + (has(self.slack) ? 1 : 0) + (has(self.stripe) ? 1 : 0) + (has(self.webhook) ? 1 : 0) + (has(self.amqp) ? 1 : 0) + (has(self.generic) ? 1 : 0) + (has(self.jetstream) ? 1 : 0) + (has(self.kafka) ? 1 : 0) + (has(self.mqtt) ? 1 : 0) + (has(self.nats) ? 1 : 0) + (has(self.redis) ? 1 : 0) + (has(self.redisStream) ? 1 : 0) + (has(self.sqs) ? 1 : 0) + (has(self.http) ? 1 : 0) + (has(self.prometheus) ? 1 : 0) + (has(self.sql) ? 1 : 0) + (has(self.azureEventsHub) ? 1 : 0) + (has(self.azureQueueStorage) ? 1 : 0) + (has(self.azureServiceBus) ? 1 : 0) + (has(self.minio) ? 1 : 0) + (has(self.pubSub) ? 1 : 0) + (has(self.gerrit) ? 1 : 0) + (has(self.sns) ? 1 : 0) + (has(self.storageGrid) ? 1 : 0) + (has(self.sftp) ? 1 : 0) + (has(self.emitter) ? 1 : 0) + (has(self.hdfs) ? 1 : 0) + (has(self.mns) ? 1 : 0) + (has(self.nsq) ? 1 : 0) + (has(self.pulsar) ? 1 : 0) > 0', message: 'add an event, under a type such as webhook or calendar'}
           status:
@@ -2662,6 +2668,7 @@ spec:
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys: [type]
               observedGeneration: {description: The generation last acted on., type: integer, format: int64, default: -1}
+              stateId: {description: 'The spec.state.id that it holds, which no other can claim meanwhile.', type: string}
               journals:
                 description: When each partition's journal began, in Unix microseconds. The operator notices a loss by it.
                 type: object

@@ -2310,6 +2310,8 @@ spec:
                 description: How state is kept, and its limits.
                 type: object
                 properties:
+                  id: {description: 'Names the state, so that a resource that is made again, renamed or restored with this id carries on. Up to 63 letters, digits, -, . and _. Without it, the state goes with the resource.', type: string, pattern: '^([A-Za-z0-9]([-._A-Za-z0-9]{0,61}[A-Za-z0-9])?)?$'}
+                  retain: {description: How long state with an id outlives its resource on a managed bus., x-kubernetes-int-or-string: true}
                   persistence:
                     description: With memory, held events, rule state and timers are lost at a restart. The place in the stream and pending firings are always kept.
                     type: string
@@ -2371,6 +2373,7 @@ spec:
                   podSelector: {description: The label selector of the pool's pods that run it., type: string}
                   message: {description: 'Where it runs, and why.', type: string}
                   crashedGeneration: {description: The generation that crashed the pool's pods., type: integer, format: int64}
+              stateId: {description: 'The spec.state.id that it holds, which no other can claim meanwhile.', type: string}
               journals:
                 description: When each partition's journal began, in Unix microseconds. The operator notices a loss by it.
                 type: object

@@ -5101,6 +5101,18 @@ spec:
                   type: object
                 description: Messages of an Amazon SQS queue.
                 type: object
+              state:
+                description: Names its entries' saved positions.
+                properties:
+                  id:
+                    description: Names the state, so that a resource that is made again, renamed or restored with this id
+                      carries on. Up to 63 letters, digits, -, . and _. Without it, the state goes with the resource.
+                    pattern: ^([A-Za-z0-9]([-._A-Za-z0-9]{0,61}[A-Za-z0-9])?)?$
+                    type: string
+                  retain:
+                    description: How long state with an id outlives its resource on a managed bus.
+                    x-kubernetes-int-or-string: true
+                type: object
               storageGrid:
                 additionalProperties:
                   description: Receives a bucket's notifications. With authToken and webhook.url, it sets them up too.
@@ -5799,6 +5811,9 @@ spec:
                 description: The generation last acted on.
                 format: int64
                 type: integer
+              stateId:
+                description: The spec.state.id that it holds, which no other can claim meanwhile.
+                type: string
             type: object
         required:
         - spec
@@ -6785,6 +6800,11 @@ spec:
                     maximum: 1000000
                     minimum: 0
                     type: integer
+                  id:
+                    description: Names the state, so that a resource that is made again, renamed or restored with this id
+                      carries on. Up to 63 letters, digits, -, . and _. Without it, the state goes with the resource.
+                    pattern: ^([A-Za-z0-9]([-._A-Za-z0-9]{0,61}[A-Za-z0-9])?)?$
+                    type: string
                   maxFailedBytes:
                     description: 'Room for firings that failed for good. When it is full nothing is dropped: further ones
                       stay pending until you retry or drop some.'
@@ -6803,6 +6823,9 @@ spec:
                     - journal
                     - memory
                     type: string
+                  retain:
+                    description: How long state with an id outlives its resource on a managed bus.
+                    x-kubernetes-int-or-string: true
                   snapshotEvery:
                     description: How often the journal is compacted. Sooner gives faster restarts.
                     properties:
@@ -10846,6 +10869,9 @@ spec:
                     description: The SensorPool that runs it. Absent if it has pods of its own.
                     type: string
                 type: object
+              stateId:
+                description: The spec.state.id that it holds, which no other can claim meanwhile.
+                type: string
             type: object
         required:
         - spec

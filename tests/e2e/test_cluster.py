@@ -1,6 +1,7 @@
 """Tocsin with real pods. The tests share one bus and EventSource, and the last deletes them."""
 
 import json
+import time
 
 import pytest
 
@@ -249,11 +250,15 @@ def test_deleting_leaves_nothing(space, peer):
     def stored():
         return space.from_pod("eventbus-default-js-0", 8222, "/jsz?streams=true")
 
-    space.apply(sensor("gone"))
+    gone = sensor("gone")
+    # State with no id is kept for an hour.
+    gone["spec"]["state"] = {"id": "gone", "retain": "1m"}
+    space.apply(gone)
     space.wait_ready("sensors/gone")
     assert "_gone_" in stored()
     space.delete("sensors/gone")
-    until(lambda: "_sensor_" not in stored(), "the journals to be swept up")
+    time.sleep(60)
+    until(lambda: "_gone_" not in stored(), "the journal to be swept up")
 
     space.delete("eventbus/default", "eventsources/hooks")
     kinds = "all,configmaps,secrets,persistentvolumeclaims,poddisruptionbudgets"

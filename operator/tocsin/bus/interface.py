@@ -139,6 +139,10 @@ class Bus(Protocol):
 
     def failures(self, owner: Identity, max_bytes: int) -> Stream: ...
 
+    def deeds(self) -> Stream:
+        """By name: see deeds.py."""
+        ...
+
     def presences(self) -> Stream:
         """Processes' heartbeats, by name. One that is not renewed is deleted after a while."""
         ...

@@ -13,13 +13,13 @@ _PLAIN_ID = re.compile(r"[!-~]{1,200}")
 _STORED = re.compile(r"tocsin_(?:journal|failed|reader)_[^_]+_(?P<namespace>[^_]+)_[^_]+_(?P<uid>[^_]+)_\d+")
 
 
-def _token(name: str) -> str:
+def token(name: str) -> str:
     return _UNSAFE.sub(lambda found: f"~{ord(found[0]):02x}", name)
 
 
 @lru_cache(maxsize=1024)
 def event_subject(stream: str, source: str, event_name: str) -> str:
-    return f"{stream}.{_token(source)}.{_token(event_name)}"
+    return f"{stream}.{token(source)}.{token(event_name)}"
 
 
 def narrowest_wildcard(subjects: Collection[str]) -> str:
@@ -34,11 +34,12 @@ def message_id(event: Event) -> str:
 
 
 def stored_name(purpose: str, owner: Identity) -> str:
-    """A stream's name is also a folder's, so a long one is shortened."""
-    name = _token(owner.name)
+    """The one mapping from a resource to what it stores. A stream's name is a folder's too, so a long one is cut."""
+    home = owner.home
+    name = token(home.name)
     if len(name) > 63:
         name = name[:50] + hashlib.sha256(name.encode()).hexdigest()[:13]
-    return f"tocsin_{purpose}_{owner.kind.lower()}_{owner.namespace}_{name}_{owner.uid}_{owner.partition}"
+    return f"tocsin_{purpose}_{owner.kind.lower()}_{owner.namespace}_{name}_{home.uid}_{owner.partition}"
 
 
 def uid_of(name: str, namespace: str = "") -> str | None:

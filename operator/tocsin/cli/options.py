@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from tocsin.core.printable import counted as counted
+
 if TYPE_CHECKING:
     from tocsin.resources.loading.manifests import Manifests
 
@@ -42,8 +44,3 @@ def load_or_exit(
         print(f"{counted(errors, 'error')} found", file=sys.stderr)
         raise typer.Exit(1)
     return manifests
-
-
-def counted(count: int, noun: str) -> str:
-    plural = "es" if noun.endswith("s") else "s"
-    return f"{count:,} {noun}{'' if count == 1 else plural}"

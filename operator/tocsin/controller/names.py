@@ -127,3 +127,7 @@ class BusNames:
 
 def digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]
+
+
+def state_id_of(document: Manifest) -> str:
+    return str(((document.get("spec") or {}).get("state") or {}).get("id", ""))

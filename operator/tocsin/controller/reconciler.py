@@ -49,6 +49,7 @@ _LOOK_AGAIN: dict[str, float] = {
     Reason.SECRET_NOT_FOUND: 10,
     Reason.CONFIG_MAP_NOT_FOUND: 10,
     Reason.NOT_OWNED: 20,
+    Reason.STATE_CLAIMED: 20,
     Reason.OBJECT_REFUSED: 30,
 }
 # Nor does any watch cover a bus's Secrets or its streams.
@@ -183,6 +184,7 @@ class Reconciler:
         self._applied.pop(key, None)
         del self._failures[key]
         self._checks.forget(key)
+        self._workloads.state_ids.forget(key)
         self._reporter.forget(key)
         self._roster.forget(key)
         self._references.forget(key)

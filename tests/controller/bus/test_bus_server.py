@@ -11,6 +11,7 @@ from tests.support.ports import free_port
 from tests.support.resources import managed_bus, sensor
 from tests.support.servers import NatsServer
 from tocsin.bus.address import BusAddress
+from tocsin.bus.deeds import Deeds
 from tocsin.bus.jetstream.bus import JetStreamBus
 from tocsin.clients.kubernetes import Kubernetes
 from tocsin.controller.bus import objects as bus_objects
@@ -19,9 +20,13 @@ from tocsin.controller.bus.streams import Streams
 from tocsin.controller.loop.directory import Directory
 from tocsin.controller.names import COMPONENT, OWNER_UID, BusNames, Key, Owner
 from tocsin.controller.settings import Settings
+from tocsin.core.clock import wall_clock
 from tocsin.core.errors import BusUnavailable
 from tocsin.core.identity import Identity
+from tocsin.core.times import HOUR
 from tocsin.resources.loading.validation import check
+from tocsin.resources.models.lasting import LastingState
+from tocsin.runtime.lasting.claiming import claim_state
 
 OWNER = Owner(Key("EventBus", "shop", "default"), "u-1")
 NAMES = BusNames(OWNER.key)
@@ -105,6 +110,40 @@ async def test_the_server_wants_the_password_and_clients_want_its_ca(tmp_path):
                 await Client(server, right | {key: wrong[key]}).connect()
 
 
+def later(hours):
+    return lambda: wall_clock() + hours * HOUR
+
+
+async def test_named_state_is_kept_while_it_is_held_or_wanted_and_then_for_its_retention(tmp_path, cluster):
+    credentials = credentials_for(NAMES.host, {}, NOW)
+    data, namespace = bus_objects.client_data(credentials), cluster.namespace()
+    sensors = f"/apis/tocsin.dev/v1alpha1/namespaces/{namespace}/sensors"
+    heir = cluster.post(sensors, sensor("heir", state={"id": "held"}))["metadata"]["uid"]
+    cluster.post(sensors, sensor("asleep", state={"id": "wanted"}, suspend=True))
+    with server_with(credentials, tmp_path) as server:
+        async with Client(server, data) as bus, Kubernetes(cluster.kubeconfig) as api:
+
+            async def begin(name, uid, **state):
+                owner = Identity("Sensor", name, namespace, uid)
+                claim = await claim_state(bus, owner, LastingState(**state), asyncio.Event(), lambda: None)
+                await bus.journal(claim.identity).ensure()
+
+            for name in ("held", "wanted", "left"):
+                await begin(name, name, id=name, retain="3h")
+            await begin("plain", "plain")
+            await begin("heir", heir, id="held")
+            everything = {"held", "wanted", "left", "plain"}
+            for hours, kept in [
+                (0, everything),
+                (2, everything - {"plain"}),
+                (4, {"held", "wanted"}),
+                (900, {"held", "wanted"}),
+            ]:
+                await Streams(api, Directory(), clock=later(hours)).tend(namespace, address(server), data)
+                assert await bus.stored_uids() == kept
+            assert not any(deed.uid in ("left", "plain") for deed in await Deeds(bus).of_namespace(namespace))
+
+
 async def test_tending_updates_the_stream_and_sweeps_up_only_after_what_is_surely_gone(tmp_path, cluster):
     credentials = credentials_for(NAMES.host, {}, NOW)
     data, namespace = bus_objects.client_data(credentials), cluster.namespace()
@@ -122,6 +161,10 @@ async def test_tending_updates_the_stream_and_sweeps_up_only_after_what_is_surel
             # As just after the operator starts, the watches have told of nothing yet.
             streams = Streams(api, Directory())
             await streams.tend(namespace, address(server, streamConfig="maxMsgs: 77"), data)
+            assert await bus.stored_uids() == set(owners)
+            await Streams(api, Directory(), clock=later(1)).tend(
+                namespace, address(server, streamConfig="maxMsgs: 77"), data
+            )
             assert await bus.stored_uids() == set(owners) - {"deleted"}
             assert (await bus.events.info())["config"]["max_msgs"] == 77
 
@@ -140,8 +183,9 @@ async def test_tending_updates_the_stream_and_sweeps_up_only_after_what_is_surel
             for uid in ("mounted", "reported", "left"):
                 await bus.journal(Identity("Sensor", "ci", namespace, uid)).ensure()
             for grace, kept in [(300, {"mounted", "reported", "left"}), (-1, {"mounted", "reported"})]:
-                streams = Streams(api, Directory(), pooled_uids=lambda: {"reported"}, pool_grace=grace)
-                await streams.tend(namespace, address(server), data)
+                for hours in (0, 1):
+                    streams = Streams(api, Directory(), 5, lambda: {"reported"}, pool_grace=grace, clock=later(hours))
+                    await streams.tend(namespace, address(server), data)
                 assert await bus.stored_uids() - set(owners) == kept
 
 

@@ -193,6 +193,9 @@ class JetStreamBus:
             self._connected, name, lambda: self._own_config(f"{name}.*", max_msgs_per_subject=1), max_bytes
         )
 
+    def deeds(self) -> Stream:
+        return self._marks
+
     def presences(self) -> Stream:
         def config() -> dict[str, Any]:
             return self._own_config(f"{_PRESENCE}.*", max_msgs_per_subject=1, max_age=PRESENCE_RETENTION * 1000)

@@ -9,13 +9,16 @@ from dataclasses import dataclass
 import structlog
 
 from tocsin.bus.address import BusAddress
+from tocsin.bus.deeds import Deed, Deeds, Title
 from tocsin.bus.jetstream.bus import JetStreamBus
 from tocsin.clients.kubernetes import Kubernetes
+from tocsin.controller.bus.retention import expired
 from tocsin.controller.children import KINDS
 from tocsin.controller.loop.directory import Directory
-from tocsin.controller.names import COMPONENT, OWNER_UID
+from tocsin.controller.names import COMPONENT, OWNER_UID, state_id_of
+from tocsin.core.clock import Clock, wall_clock
 from tocsin.core.errors import BusUnavailable
-from tocsin.core.identity import LOCAL_UID
+from tocsin.core.identity import LOCAL_UID, Home
 from tocsin.core.spec import KeyRef
 
 log = structlog.get_logger()
@@ -40,7 +43,9 @@ class Streams:
         seconds: float = 5,
         pooled_uids: Callable[[], set[str]] = set,
         pool_grace: float = _POOL_GRACE_SECONDS,
+        clock: Clock = wall_clock,
     ) -> None:
+        self._clock = clock
         self._api, self._directory, self._seconds = api, directory, seconds
         self._pooled_uids, self._pool_grace = pooled_uids, pool_grace
         self._unseated_at: dict[str, float] = {}
@@ -66,9 +71,39 @@ class Streams:
 
         The watches only suggest. The API is asked after the bus, so a resource made meanwhile is never taken for gone.
         """
-        gone = await bus.stored_uids(namespace) - self._directory.uids() - {LOCAL_UID}
+        store, now = Deeds(bus), self._clock()
+        stored = await bus.stored_uids(namespace) - {LOCAL_UID}
+        filed = [deed for deed in await store.of_namespace(namespace) if not deed.title.is_local]
+        deeds = [deed for deed in filed if deed.title.by != "gone"]
+        notes = {deed.uid: deed for deed in filed if deed.title.by == "gone"}
+        known = stored | {deed.uid for deed in deeds if deed.uid}
+        for uid in await self._surely_gone(namespace, known - self._directory.uids() - set(notes)):
+            title = Title("Resource", namespace, is_local=False, by="gone", word=uid)
+            notes[uid] = Deed(title, Home("", uid, ""), "", uid, since=now)
+            await store.file(notes[uid])
+            self._unseated_at.pop(uid, None)
+        gone_since = {uid: note.since for uid, note in notes.items()}
+        if any(expired(stored, deeds, gone_since, (), now)):
+            over = expired(stored, deeds, gone_since, await self._titles(namespace), now)
+            # A deed that was filed anew meanwhile keeps its state.
+            renewed = {deed.home.uid for deed in over.deeds if not await store.withdraw(deed)}
+            for uid in sorted(over.homes - renewed):
+                await bus.forget(uid)
+                log.info("swept up after a deleted resource", namespace=namespace, uid=uid)
+        for uid in set(notes) - known:
+            await store.withdraw(notes[uid])
+
+    async def _titles(self, namespace: str) -> set[tuple[str, str, str]]:
+        titles = set()
+        for kind in ("EventSource", "Sensor"):
+            async for page in self._api.pages(KINDS[kind], namespace):
+                for item in page["items"]:
+                    titles |= {(kind, "name", item["metadata"]["name"]), (kind, "id", state_id_of(item))}
+        return titles
+
+    async def _surely_gone(self, namespace: str, gone: set[str]) -> set[str]:
         if not gone:
-            return
+            return gone
         for kind in ("EventSource", "Sensor"):
             async for page in self._api.pages(KINDS[kind], namespace):
                 gone -= {item["metadata"]["uid"] for item in page["items"]}
@@ -77,12 +112,7 @@ class Streams:
         async for page in self._api.pages(KINDS["Pod"], namespace, labels=OWNER_UID):
             gone -= {item["metadata"]["labels"][OWNER_UID] for item in page["items"]}
             has_pool |= any(item["metadata"]["labels"].get(COMPONENT) == "sensorpool" for item in page["items"])
-        if gone and has_pool:
-            gone = await self._out_of_pools(namespace, gone)
-        for uid in sorted(gone):
-            await bus.forget(uid)
-            self._unseated_at.pop(uid, None)
-            log.info("swept up after a deleted resource", namespace=namespace, uid=uid)
+        return await self._out_of_pools(namespace, gone) if gone and has_pool else gone
 
     async def _out_of_pools(self, namespace: str, uids: set[str]) -> set[str]:
         """Those that no pool's pod can still be running."""

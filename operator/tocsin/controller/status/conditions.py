@@ -22,6 +22,7 @@ class Reason(StrEnum):
     SUSPENDED = "Suspended"
     INVALID_SPEC = "InvalidSpec"
     NOT_OWNED = "NotOwned"
+    STATE_CLAIMED = "StateClaimed"
     OBJECT_REFUSED = "ObjectRefused"
     IMMUTABLE_FIELD = "ImmutableField"
     UNKNOWN_VERSION = "UnknownVersion"
@@ -135,9 +136,14 @@ def notices_of(resource: Manifest, findings: Findings) -> list[Notice]:
     fresh = [Problem(loss["reason"], loss["message"]) for loss in losses if loss not in told]
     if known != _shorten(_describe_warnings(findings.warnings)):
         others = [warning for warning in findings.warnings if all(warning.reason != loss["reason"] for loss in losses)]
-        fresh += [warning for warning in others if f"{warning.reason}: " not in known]
+        fresh += [warning for warning in others if _told_by(warning) not in known]
     notices += [Notice("Warning", warning.reason, _shorten(warning.message)) for warning in fresh]
     return notices
+
+
+def _told_by(warning: Problem) -> str:
+    """Each edit that discards state gets an Event. Its message starts with its time."""
+    return f"{warning.reason}: {warning.message[:24] if warning.reason == 'StateDiscarded' else ''}"
 
 
 def condition(document: Manifest, type_: str) -> Manifest:

@@ -20,6 +20,7 @@ from tocsin.controller.workload import objects as workload_objects
 from tocsin.controller.workload.finding_bus import find_bus
 from tocsin.controller.workload.objects import Workload
 from tocsin.controller.workload.publishers import Publishers
+from tocsin.controller.workload.state_ids import StateIds
 from tocsin.controller.workload.status import OUT_OF_REACH, SUSPENDED, Observation, verdict_of, warnings_of
 from tocsin.core.status import Problem
 from tocsin.resources.models.sensor import Sensor
@@ -42,6 +43,7 @@ class Workloads:
     ) -> None:
         self._api, self._settings, self._directory, self._reporter = api, settings, directory, reporter
         self._references, self._roster = references, roster
+        self.state_ids = StateIds(api, directory)
 
     async def reconcile(self, document: Manifest, resource: Workload | Blocked, children: Children) -> Findings | None:
         """A resource that is blocked keeps its pods or its seat, and its figures are still reported.
@@ -59,12 +61,15 @@ class Workloads:
         try:
             if isinstance(resource, Blocked):
                 raise resource
+            await self.state_ids.grant(key, document)
             if isinstance(resource, Sensor) and placement and placement.pool and placement.group:
                 findings = await self._seat(resource, placement.pool, placement.group, children)
             else:
                 findings = await self._deploy(resource, children, reports)
             if findings and key.kind == "Sensor":
                 findings = _with_placement(findings, placement)
+            if findings:
+                findings = replace(findings, fields=findings.fields | {"stateId": resource.spec.state.id or None})
         except Blocked as blocked:
             findings = Findings(blocked.verdict)
             self._roster.follow(children.owner)

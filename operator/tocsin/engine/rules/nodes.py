@@ -218,7 +218,7 @@ class TriggerNode(MatchingNode):
     ) -> None:
         super().__init__(plan.id, position, matcher, notes)
         self.trigger_name, self._firings = plan.spec.name, firings
-        self._owner = f"{identity.namespace}/{identity.name}/{identity.uid}/{plan.spec.name}"
+        self._owner = f"{identity.home.origin}/{plan.spec.name}"
         self._fires_unkeyed = identity.partition == 0
 
     def run(self, tick: Tick) -> None:

@@ -202,7 +202,10 @@ class _Loader:
         for kind, namespace, name in self._resources:
             if kind == "EventBus":
                 self._bus_names.setdefault(namespace, []).append(name)
+        holders: dict[tuple[str, ...], str] = {}
         for document, resource in self._resources.values():
+            if isinstance(resource, EventSource | Sensor):
+                self._report(document, *_rival_claims(resource, holders))
             if isinstance(resource, EventBus):
                 found.buses.append(resource)
             elif isinstance(resource, EventSource):
@@ -246,6 +249,13 @@ class _Loader:
 
     def _named(self, kind: str, namespace: str) -> dict[str, Resource | None]:
         return {key[2]: resource for key, (_, resource) in self._resources.items() if key[:2] == (kind, namespace)}
+
+
+def _rival_claims(resource: EventSource | Sensor, holders: dict[tuple[str, ...], str]) -> Iterator[Fault]:
+    identity, state_id = resource.identity(), resource.spec.state.id
+    holder = holders.setdefault((identity.kind, identity.namespace, state_id), identity.name)
+    if state_id and holder != identity.name:
+        yield Fault(("spec", "state", "id"), f"{identity.kind} {holder} has this id too: give each its own")
 
 
 def _is_meant_for_tocsin(kind: str, version: str) -> bool:

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from tocsin.core.spec import Fault
 from tocsin.resources.models.base import LONGEST_NAME, Resource, subject_faults
+from tocsin.resources.models.lasting import LastingState
 from tocsin.resources.models.pod import Service, Workload
 from tocsin.sources.registry import Sources
 
@@ -20,6 +21,7 @@ class EventSourceSpec(Sources, Workload):
     """Under each type of source, a map from an event's name to its settings."""
 
     service: Service | None = Field(None, description="A Service in front of the pods, for sources that listen.")
+    state: LastingState = Field(LastingState.model_construct(), description="Names its entries' saved positions.")
 
     def faults(self) -> Iterator[Fault]:
         yield from super().faults()

@@ -13,6 +13,7 @@ from tocsin.engine.spec.model import TriggerConditions
 from tocsin.languages.parameters import ParameterSource
 from tocsin.resources.messages import suggestion
 from tocsin.resources.models.base import Resource, subject_faults
+from tocsin.resources.models.lasting import LastingState
 from tocsin.resources.models.pod import Workload
 from tocsin.resources.models.sizes import MIB, Size
 from tocsin.resources.models.trigger import FAILURE, Trigger
@@ -32,7 +33,7 @@ class SnapshotEvery(Spec):
     )
 
 
-class State(Spec):
+class State(LastingState):
     """How a Sensor keeps its state, and how much of it."""
 
     persistence: Literal["journal", "memory"] = Field(
@@ -58,6 +59,7 @@ class State(Spec):
     )
 
     def faults(self) -> Iterator[Fault]:
+        yield from super().faults()
         if self.failed_retention < SECOND:
             yield Fault(("failedRetention",), "must be at least 1s")
 

@@ -189,6 +189,7 @@ def _status(kind: str) -> Schema:
     if kind == "SensorPool":
         fields |= _pool_status()
     if kind in ("EventSource", "Sensor"):
+        fields["stateId"] = _field("string", "The spec.state.id that it holds, which no other can claim meanwhile.")
         fields["journals"] = _field(
             "object",
             "When each partition's journal began, in Unix microseconds. The operator notices a loss by it.",

@@ -23,6 +23,8 @@ log = structlog.get_logger()
 
 _STUCK_SECONDS = 60
 _LOOK_SECONDS = 0.25
+# A pod whose resource has lost the journal to another stays away until that one has been silent for this long.
+_OUSTED_SECONDS = 300
 
 Lead = Callable[[Writer, Recovery], Awaitable[None]]
 
@@ -53,6 +55,7 @@ class Lease:
         self._trouble = ""
         self._pulsed_at = asyncio.get_running_loop().time()
         self._displaced = False
+        self._heard_at = self._pulsed_at
 
     def pulse(self) -> None:
         self._pulsed_at = asyncio.get_running_loop().time()
@@ -75,7 +78,7 @@ class Lease:
         if trouble:
             return Reason.BUS_UNREACHABLE.problem(trouble)
         if self.followed and self._superseded(self.followed):
-            return Reason.SUPERSEDED.problem("a newer generation of the spec has taken over")
+            return Reason.SUPERSEDED.problem("a newer generation of the spec, or a successor, has taken over")
         return None if self.writer or self.followed else Reason.RECOVERING.problem("reading the journal")
 
     async def serve(self, lead: Lead) -> None:
@@ -99,7 +102,7 @@ class Lease:
             self._stream,
             recovered,
             self._holder,
-            self._generation,
+            self._owner,
             self._partitions,
             self._bus.max_payload,
             self.pulse,
@@ -151,7 +154,7 @@ class Lease:
     async def _follow(self, reader: Reader, recovery: Recovery, end: int) -> bool:
         """True once the journal may be claimed. False at a stop, or if there is a cheaper way to wait."""
         loop = asyncio.get_running_loop()
-        heard_at = loop.time()
+        heard_at = self._heard_at = loop.time()
         while not self._stopping.is_set():
             self.pulse()
             if loop.time() > heard_at + LEASE_SECONDS / 2:
@@ -169,7 +172,7 @@ class Lease:
             batch = await reader.take(_LOOK_SECONDS)
             for message in batch:
                 if recovery.read(message):
-                    heard_at = loop.time()
+                    heard_at = self._heard_at = loop.time()
             if not batch and 0 < recovery.last_read < end:
                 recovery.last_read = await skip_holes(self._stream, recovery.last_read)
         return False
@@ -180,7 +183,13 @@ class Lease:
         return last if last and last.presence and PLACE in recovery.entries and not self._superseded(recovery) else None
 
     def _superseded(self, recovery: Recovery) -> bool:
-        return bool(recovery.last_counted and recovery.last_counted.generation > self._generation)
+        if (last := recovery.last_counted) is None:
+            return False
+        if last.heir == self._owner.heir:
+            return last.generation > self._generation
+        heir, _, generation = last.ousted.rpartition("/")
+        is_ousted = bool(generation) and heir == self._owner.heir and int(generation) >= self._generation
+        return is_ousted and asyncio.get_running_loop().time() < self._heard_at + _OUSTED_SECONDS
 
     async def _may_claim(self, recovery: Recovery, silence: float) -> bool:
         last = recovery.last_counted
@@ -188,11 +197,13 @@ class Lease:
             return True
         if self._superseded(recovery):
             return False
-        if last.released or (last.holder == self._holder and not self._displaced):
+        # One process may run both a resource that is stopping and its successor.
+        is_ours = last.heir == self._owner.heir
+        if last.released or (is_ours and last.holder == self._holder and not self._displaced):
             return True
         if not last.presence:
             return silence >= LEASE_SECONDS
-        if self._presence and last.presence == self._presence.name:
+        if is_ours and self._presence and last.presence == self._presence.name:
             return True
         if not (self._watch and self._watch.name == last.presence):
             self._watch = Watch(self._bus.presences(), last.presence)

@@ -36,6 +36,10 @@ class Header(msgspec.Struct, gc=False):
     presence: str = ""
     # The last record that counted, which tells a hole before this one from a trim. The first release left it out.
     follows: int = 0
+    # Identity.heir of the writer's resource. Generations compare only within one.
+    heir: str = ""
+    # HEIR/GENERATION of the resource that this one took the journal from, whose pods may still be about.
+    ousted: str = ""
     crc: int = 0
     v: int = FORMAT_VERSION
 

@@ -55,6 +55,10 @@ class Recovery:
             else:
                 self.entries[name] = value
 
+    @property
+    def is_whole(self) -> bool:
+        return not self.last_counted or self._first_read <= self.last_counted.base
+
     def check_whole(self) -> None:
-        if self.last_counted and self._first_read > self.last_counted.base:
+        if self.last_counted and not self.is_whole:
             raise record.damaged(f"records from {self.last_counted.base} to {self._first_read - 1} are missing")

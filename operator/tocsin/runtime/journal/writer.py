@@ -12,6 +12,7 @@ from tocsin.bus.interface import Message, Stream, StreamMissing
 from tocsin.bus.room import REFUSED_SECONDS
 from tocsin.core.clock import wall_clock
 from tocsin.core.errors import BusFull, BusUnavailable
+from tocsin.core.identity import Identity
 from tocsin.runtime.journal import record
 from tocsin.runtime.journal.holes import skip_holes
 from tocsin.runtime.journal.presence import Presence
@@ -39,7 +40,7 @@ class Writer:
         stream: Stream,
         recovered: Recovery,
         holder: str,
-        generation: int,
+        owner: Identity,
         partitions: int,
         max_payload: int,
         pulse: Callable[[], None],
@@ -58,7 +59,14 @@ class Writer:
         self.renewed_at = self.confirmed_at = asyncio.get_running_loop().time() - LEASE_SECONDS
         self.trouble = ""
         self._holder = holder
-        self._generation = generation
+        self._generation, self._heir = owner.generation, owner.heir
+        # The last record of another resource, if this writer takes the journal over from one.
+        last = recovered.last_counted
+        self.taken_from = last if last and last.heir != self._heir else None
+        self._ousted = last.ousted if last else ""
+        if self.taken_from:
+            # Outside a cluster a name that comes back is the same resource again, and has no generations.
+            self._ousted = "" if owner.is_local else f"{self.taken_from.heir}/{self.taken_from.generation}"
         self._partitions = partitions
         self._part_size = min(max_payload, _LARGEST_PART) - _HEADER_ROOM
         self._pulse = pulse
@@ -85,6 +93,8 @@ class Writer:
                 token=f"{self.name}-{self._appends}",
                 holder=self._holder,
                 generation=self._generation,
+                heir=self._heir,
+                ousted=self._ousted,
                 base=self._next_base if snapshot.is_last and is_last else self.base,
                 follows=self.last_counted,
                 partitions=self._partitions,

@@ -1,21 +1,19 @@
 """Refusing state that was stored with another number of partitions, whose keys would be looked for in the wrong one."""
 
-from contextlib import aclosing
 from dataclasses import replace
 
 from tocsin.bus.interface import Bus, Stream, StreamMissing
 from tocsin.core.errors import StoreRefused
-from tocsin.core.identity import LOCAL_UID, Identity
+from tocsin.core.identity import Identity
 from tocsin.engine.admission.dependencies import Partition
 from tocsin.engine.state.format import HEAD
 from tocsin.runtime.journal import record
-from tocsin.runtime.journal.holes import skip_holes
-from tocsin.runtime.journal.recovery import Recovery
+from tocsin.runtime.lasting.reading import read_journal
 
 
 async def check_partitions(bus: Bus, identity: Identity, count: int) -> None:
-    """Before anything is written. In a cluster the API server refuses such an edit."""
-    if identity.uid != LOCAL_UID:
+    """Before anything is written. In a cluster the API server refuses such an edit, but not such a successor."""
+    if not (identity.is_local or identity.heir):
         return
 
     def journal(partition: int) -> Stream:
@@ -36,7 +34,7 @@ async def check_partitions(bus: Bus, identity: Identity, count: int) -> None:
             continue
         raise StoreRefused(
             f"Sensor {identity.name} has partitions: {count}, but its state was stored with {stored}: "
-            "put the number back, or give the Sensor another name to start afresh"
+            "put the number back, or give the Sensor another name and state.id to start afresh"
         )
 
 
@@ -51,12 +49,5 @@ async def _last_header(journal: Stream) -> record.Header | None:
 
 
 async def _holds_keys_of_others(journal: Stream, partition: Partition) -> bool:
-    recovery, last = Recovery(), (await journal.bounds()).last
-    async with aclosing(await journal.read()) as reader:
-        while recovery.last_read < last:
-            batch = await reader.take(1)
-            for message in batch:
-                recovery.read(message)
-            if not batch:
-                recovery.last_read = await skip_holes(journal, recovery.last_read)
+    recovery = await read_journal(journal)
     return any(name.startswith(HEAD) and not partition.owns(name.removeprefix(HEAD)) for name in recovery.entries)

@@ -3,13 +3,16 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 
 import msgspec
 import structlog
 
+from tocsin.bus.deeds import Deed
 from tocsin.bus.interface import Bus
 from tocsin.core.clock import Clock, uptime, wall_clock
-from tocsin.core.errors import BusUnavailable
+from tocsin.core.errors import BusUnavailable, StoreRefused
 from tocsin.core.identity import Identity
 from tocsin.core.interfaces import Secrets
 from tocsin.core.status import Problem, ResourceStatus
@@ -18,12 +21,15 @@ from tocsin.core.waiting import alongside, wait_for_event
 from tocsin.engine.engine import Engine
 from tocsin.resources.models.sensor import SensorSpec
 from tocsin.resources.models.trigger import Trigger
+from tocsin.runtime.delivery.halting import Halt
 from tocsin.runtime.delivery.pending import Performs, Target
-from tocsin.runtime.journal.entries import FIRING, OWN, PLACE
+from tocsin.runtime.journal.entries import FIRING, HALT, OWN, PLACE
 from tocsin.runtime.journal.lease import Lease
 from tocsin.runtime.journal.record import LEASE_SECONDS
 from tocsin.runtime.journal.recovery import Recovery
 from tocsin.runtime.journal.writer import Writer
+from tocsin.runtime.lasting.claiming import claim_state
+from tocsin.runtime.lasting.leftovers import describe_leftovers
 from tocsin.runtime.sensor.leader import Leader
 from tocsin.runtime.sensor.lookup_tables import LookupTables
 from tocsin.runtime.sensor.partitions import check_partitions
@@ -64,7 +70,12 @@ class SensorRunner:
         # Both are set while this process leads.
         self.view: LeaderView | None = None
         self._leader: Leader | None = None
-        self.lease = Lease(bus, identity, holder, stopping, spec.partitions, sharing.presence if sharing else None)
+        presence = sharing.presence if sharing else None
+        self._lease_for = partial(
+            Lease, bus, holder=holder, stopping=stopping, partitions=spec.partitions, presence=presence
+        )
+        self.lease = self._lease_for(identity)
+        self._left_behind: Deed | None = None
         self._secrets = secrets
         self._performer_of = performer_of or self._real_performer
         targets = {trigger.template.name: self._target(trigger) for trigger in spec.triggers}
@@ -96,6 +107,7 @@ class SensorRunner:
         structlog.contextvars.bind_contextvars(**self.spec.logging_fields | {"sensor": self.identity.name})
         try:
             async with alongside(self._keep_tables_fresh()):
+                await self._claim_state()
                 await self._check_partitions()
                 await self.lease.serve(self._lead)
         finally:
@@ -103,9 +115,33 @@ class SensorRunner:
                 for each in filter(None, (target, target.dead_letter)):
                     await each.performer.close()
 
+    async def _claim_state(self) -> None:
+        parts = self.parts
+        if claim := await claim_state(parts.bus, self.identity, self.spec.state, parts.stopping, self.lease.pulse):
+            self._left_behind = claim.left_behind
+            self._move_in(claim.identity)
+
+    def _move_in(self, identity: Identity) -> None:
+        if identity.home != self.identity.home:
+            self.identity, self.parts = identity, replace(self.parts, identity=identity)
+            self.lease = self._lease_for(identity)
+
+    async def _tell_leftovers(self, leader: Leader) -> None:
+        """Reading another journal may take a while, so the Sensor does not wait for it."""
+        while deed := self._left_behind:
+            with suppress(BusUnavailable):
+                with suppress(StoreRefused):
+                    if message := await describe_leftovers(self.parts.bus, deed, leader.engine.subjects):
+                        self.parts.losses.mention(Reason.STATE_LEFT_BEHIND, message)
+                        leader.journal.touch()
+                self._left_behind = None
+            await asyncio.sleep(1)
+
     async def _lead(self, writer: Writer, recovered: Recovery) -> None:
         entries = recovered.entries
         place = msgspec.json.decode(entries[PLACE], type=Place) if PLACE in entries else await self._start(writer)
+        if PLACE in entries or self.identity.partition:
+            self._left_behind = None
         self._tables.refresh()
         engine = Engine(
             self.spec,
@@ -125,6 +161,10 @@ class SensorRunner:
         for notice in engine.notices:
             log.info(notice)
         leader = Leader(self.parts, writer, engine, place, state_bytes)
+        if HALT in own and writer.taken_from:
+            # An edit ends a halt, but a successor's generation says nothing of one.
+            halt = msgspec.json.decode(own[HALT], type=Halt)
+            own[HALT] = msgspec.json.encode(msgspec.structs.replace(halt, generation=self.identity.generation))
         leader.restore(own)
         own.clear()
 
@@ -132,7 +172,7 @@ class SensorRunner:
             self._leader, self.view = leader, LeaderView(leader)
 
         try:
-            async with alongside(self._sample_faults(engine)):
+            async with alongside(self._sample_faults(engine), self._tell_leftovers(leader)):
                 await leader.run(placed)
         finally:
             if self._leader:

@@ -23,13 +23,14 @@ from tocsin.runtime.journal.lease import Lease
 from tocsin.runtime.journal.recovery import Recovery
 from tocsin.runtime.journal.snapshots import Snapshots
 from tocsin.runtime.journal.writer import Writer
+from tocsin.runtime.lasting.claiming import claim_state
 from tocsin.runtime.source.publisher import EntryPublisher
 from tocsin.runtime.telemetry.counters import EntryCounters
 from tocsin.runtime.telemetry.problems import Reason
 from tocsin.sources.base import Source, SourceContext
 
 if TYPE_CHECKING:  # A Sensor's pod loads no source's model.
-    from tocsin.sources.registry import Sources
+    from tocsin.resources.models.eventsource import EventSourceSpec
 
 log = structlog.get_logger()
 
@@ -87,7 +88,7 @@ class Entry:
 class SourceRunner:
     def __init__(
         self,
-        spec: "Sources",
+        spec: "EventSourceSpec",
         identity: Identity,
         bus: Bus,
         secrets: Secrets,
@@ -103,6 +104,7 @@ class SourceRunner:
         ]
         self._single = [entry for entry in self.entries if entry.source.singly]
         self.lease = Lease(bus, identity, holder, stopping) if self._single else None
+        self._state, self._holder = spec.state, holder
         self._bus = bus
         self._secrets = secrets
         self._stopping = stopping
@@ -114,8 +116,23 @@ class SourceRunner:
 
     async def run(self) -> None:
         structlog.contextvars.bind_contextvars(eventsource=self.identity.name)
-        async with alongside(*(self._keep_alive(entry) for entry in self.entries if not entry.source.singly)):
+        async with alongside() as spawn:
+            # A port opens at once, to tell senders if the bus is away. The others may need the state's first name.
+            for entry in self.entries:
+                if entry.source.listen_port and not entry.source.singly:
+                    spawn(self._keep_alive(entry))
+            await self._claim_state()
+            for entry in self.entries:
+                if not (entry.source.listen_port or entry.source.singly or self._stopping.is_set()):
+                    spawn(self._keep_alive(entry))
             await (self.lease.serve(self._lead) if self.lease else self._stopping.wait())
+
+    async def _claim_state(self) -> None:
+        pulse = self.lease.pulse if self.lease else lambda: None
+        claim = await claim_state(self._bus, self.identity, self._state, self._stopping, pulse)
+        if claim and claim.identity.home != self.identity.home:
+            self.identity = claim.identity
+            self.lease = self.lease and Lease(self._bus, self.identity, self._holder, self._stopping)
 
     async def _lead(self, writer: Writer, recovered: Recovery) -> None:
         checkpoints = [entry.checkpoint for entry in self._single]

@@ -28,6 +28,8 @@ class Reason(StrEnum):
     FAILED_STORE_FULL = "FailedStoreFull"
     UPKEEP_FAILING = "UpkeepFailing"
     EVENTS_DROPPED = "EventsDropped"
+    STATE_LEFT_BEHIND = "StateLeftBehind"
+    STATE_DISCARDED = "StateDiscarded"
     KEYS_EVICTED = "KeysEvicted"
     LOOKUP_TABLE_INVALID = "LookupTableInvalid"
 

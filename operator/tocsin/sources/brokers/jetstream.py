@@ -36,7 +36,7 @@ _PULL_EXPIRED = "408"
 
 def consumer_name(context: SourceContext) -> str:
     """The same for a resource that is deleted and made again, which so carries on and leaves no orphan."""
-    path = f"{context.identity.namespace}/{context.identity.name}/{context.event_name}"
+    path = f"{context.identity.home.path}/{context.event_name}"
     return f"tocsin-{re.sub(r'[^-A-Za-z0-9]', '_', path)[:100]}-{hashlib.sha256(path.encode()).hexdigest()[:8]}"
 
 

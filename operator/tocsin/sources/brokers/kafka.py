@@ -149,7 +149,8 @@ class _Reader(ABC):
         # By partition number, the offset after the last message that is stored, in a batch that is under way.
         self.unsaved: dict[int, int] = {}
         self.first_broker = source.url.split(",")[0].strip()
-        self._id_prefix = f"{context.identity.name}:{context.event_name}:{self.first_broker}:{source.topic}"
+        first_name = context.identity.home.path.partition("/")[2]
+        self._id_prefix = f"{first_name}:{context.event_name}:{self.first_broker}:{source.topic}"
 
     @abstractmethod
     async def take_position(self, partitions: set[int]) -> None:

@@ -103,7 +103,7 @@ class PubSubSource(MessageSource):
 
     def _own_name(self, context: SourceContext) -> str:
         """No edit changes it but one of the topic, so no edit leaves messages behind in an old subscription."""
-        path = f"{context.identity.namespace}/{context.identity.name}/{context.event_name}"
+        path = f"{context.identity.home.path}/{context.event_name}"
         digest = hashlib.sha256(f"{path}/{self.topic_project_id}/{self.topic}".encode()).hexdigest()[:8]
         return f"tocsin-{re.sub(r'[^-A-Za-z0-9]', '_', path)[:200]}-{digest}"
 

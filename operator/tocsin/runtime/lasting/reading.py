@@ -1,0 +1,45 @@
+"""Reading what a resource has stored, without leading it."""
+
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+
+from tocsin.bus.interface import Message, Stream, StreamMissing
+from tocsin.runtime.journal.holes import skip_holes
+from tocsin.runtime.journal.recovery import Recovery
+
+
+async def read_journal(journal: Stream) -> Recovery:
+    """As it stood at some moment during the call. Empty if there is none."""
+    try:
+        bounds = await journal.bounds()
+    except StreamMissing:
+        return Recovery()
+    recovery, last = Recovery(0 if bounds.count else bounds.last), bounds.last
+    async with aclosing(await journal.read()) as reader:
+        while recovery.last_read < last:
+            batch = await reader.take(0.5)
+            for message in batch:
+                recovery.read(message)
+            if not batch:
+                recovery.last_read = await skip_holes(journal, recovery.last_read)
+            if recovery.last_read >= last and not recovery.is_whole:
+                # A trim overtook the reader, and the snapshot that allowed it ends further on.
+                last = (await journal.bounds()).last
+    recovery.check_whole()
+    return recovery
+
+
+async def read_all(stream: Stream, *, seq: int = 0, time: int = 0, last: int = 0) -> AsyncGenerator[list[Message]]:
+    """In batches, up to the sequence `last`, or else to the newest that there is now. Nothing if it is missing."""
+    try:
+        bounds = await stream.bounds()
+    except StreamMissing:
+        return
+    last = last or bounds.last
+    if not bounds.count or seq > last:
+        return
+    async with aclosing(await stream.read(seq=seq, time=time)) as reader:
+        while (batch := await reader.take(0.5)) or await reader.backlog():
+            yield [message for message in batch if seq <= message.seq <= last]
+            if batch and batch[-1].seq >= last:
+                return
