@@ -145,7 +145,7 @@ def test_the_page_covers_all_partitions_and_follows_a_new_leader(cluster, pods):
         return [line["partition"] for line in lines if line.get("status", {}).get("leader")]
 
     with started("console", "--no-browser", "-n", "apps", "sensor/ci") as console:
-        url = console.stdout.readline().strip()
+        url = console.stdout.readline().partition("#")[0]
         assert "<title>Tocsin</title>" in web.get(url).text
         assert web.get(f"{url}api/overview", headers={"Host": "tocsin.example"}).status_code == 403
         assert leaders(url) == [0, 1]

@@ -72,7 +72,7 @@ def test_the_page_covers_both_partitions_and_outlives_their_pods(space, command)
         command("console", "sensor/asked", "--no-browser"), stdout=subprocess.PIPE, text=True
     ) as page:
         try:
-            url = page.stdout.readline().strip()
+            url = page.stdout.readline().partition("#")[0]
             assert leaders() == [0, 1]
             space.kubectl("delete", "pods", "--selector=sensor-name=asked")
             until(lambda: leaders() == [0, 1], "the page to find the new leaders")

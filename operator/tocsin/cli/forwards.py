@@ -69,14 +69,11 @@ class Forwards:
     def __init__(self, client: httpx.Client, resource: str, namespace: str, context: str | None) -> None:
         if not resource:
             raise typer.BadParameter("name what to ask there, as sensor/NAME or eventsource/NAME", param_hint="-n")
-        if not (program := shutil.which("kubectl")):
-            raise TocsinError("kubectl is not on PATH, and -n needs it to open a port-forward")
-        self._kubectl = [program, f"--namespace={namespace}", *([f"--context={context}"] if context else [])]
-        self._client, self._resource, self._namespace = client, resource, namespace
+        self._kubectl, self._context = _kubectl(namespace, context), context
+        self._client, self.resource, self._namespace = client, resource, namespace
         self._open: list[_Forward] = []
         self._chosen: list[_Forward] = []
         self._settled = False
-        self.is_pooled = False
         # Both are set once it turns out that the user may only look.
         self._gate = ""
         self.headers: dict[str, str] = {}
@@ -92,9 +89,12 @@ class Forwards:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+        signal.signal(signal.SIGTERM, self._on_termination)
+
+    def close(self) -> None:
         self._chosen = []
         self._close_others()
-        signal.signal(signal.SIGTERM, self._on_termination)
 
     @property
     def consoles(self) -> dict[str, str]:
@@ -141,7 +141,7 @@ class Forwards:
         partitions = max(overview.get("partitions", 1) for _, overview in best.values())
         missing = [str(partition) for partition in range(partitions) if partition not in best]
         if missing and not quietly:
-            tell(f"no pod of {self._resource} answers for partition {', '.join(missing)}, so that part is left out")
+            tell(f"no pod of {self.resource} answers for partition {', '.join(missing)}, so that part is left out")
         self._chosen = [best[partition][0] for partition in sorted(best)]
         self._settled = not missing
         return self._close_others()
@@ -165,17 +165,17 @@ class Forwards:
         self._open = list(self._chosen)
 
     def _overview(self, forward: _Forward) -> Line:
-        remote = Remote(self._client, {forward.console: f"pod {forward.pod}"}, self._resource)
+        remote = Remote(self._client, {forward.console: f"pod {forward.pod}"}, self.resource)
         return list(remote.get("overview"))[-1]
 
     def _running_pods(self) -> list[str]:
-        kind, _, name = self._resource.partition("/")
+        kind, _, name = self.resource.partition("/")
         running = self._running_with(f"{kind}-name={name}")
         if not running and kind == "sensor" and (of_pool := self._pool_selector(name)):
-            running, self.is_pooled = self._running_with(of_pool), True
+            running = self._running_with(of_pool)
         if not running:
             raise TocsinError(
-                f"{self._resource} has no running pod in namespace {self._namespace}: "
+                f"{self.resource} has no running pod in namespace {self._namespace}: "
                 f"see kubectl -n {self._namespace} describe {kind}s.tocsin.dev {name}"
             )
         return [pod["name"] for pod in sorted(running, key=lambda pod: "deletionTimestamp" in pod)]
@@ -194,8 +194,18 @@ class Forwards:
         return str(status.get("placement", {}).get("podSelector", ""))
 
     def _get(self, *what: str) -> subprocess.CompletedProcess[str]:
-        command = [*self._kubectl, "get", *what, "--output=json", f"--request-timeout={_SECONDS}s"]
-        return subprocess.run(command, capture_output=True, text=True, check=False)
+        return kubectl_get(self._namespace, self._context, *what)
+
+
+def _kubectl(namespace: str, context: str | None) -> list[str]:
+    if not (program := shutil.which("kubectl")):
+        raise TocsinError("kubectl is not on PATH, and -n needs it to open a port-forward")
+    return [program, f"--namespace={namespace}", *([f"--context={context}"] if context else [])]
+
+
+def kubectl_get(namespace: str, context: str | None, *what: str) -> subprocess.CompletedProcess[str]:
+    command = [*_kubectl(namespace, context), "get", *what, "--output=json", f"--request-timeout={_SECONDS}s"]
+    return subprocess.run(command, capture_output=True, text=True, check=False)
 
 
 def _leads(overview: Line) -> bool:

@@ -15,8 +15,12 @@ _OF_EACH_REASON = 3
 
 
 async def reasons(_: Ask) -> AsyncGenerator[list[Line]]:
+    yield reason_lines()
+
+
+def reason_lines() -> list[Line]:
     every = (*SOURCE_REASONS, *SENSOR_REASONS, *SKIP_REASONS)
-    yield [{"name": reason.name, "isFault": reason.is_fault} for reason in every]
+    return [{"name": reason.name, "isFault": reason.is_fault} for reason in every]
 
 
 async def drops(ask: Ask) -> AsyncGenerator[list[Line]]:

@@ -8,12 +8,12 @@ from weakref import WeakKeyDictionary
 
 from tocsin.console.asking import Ask, line_of
 from tocsin.console.protocol import Line
+from tocsin.console.spelling import misspelling
 from tocsin.core.event import Json
 from tocsin.core.spec import Spec
-from tocsin.core.wildcards import Subject, has_wildcard, subject_matches
+from tocsin.core.wildcards import Subject, has_wildcard
 from tocsin.engine.plan import Plan, RulePlan, TriggerPlan
 from tocsin.engine.rules.formulas import Formula
-from tocsin.resources.messages import nearest, suggestion
 from tocsin.resources.models.sensor import SensorSpec
 from tocsin.resources.models.trigger import Trigger
 from tocsin.runtime.process.process import Process
@@ -75,13 +75,14 @@ def _node(node: str, kind: str, label: str, caption: str, inputs: Sequence[str],
 
 
 def _sensor_nodes(spec: SensorSpec, entries: dict[str, Entry], sensors: dict[str, SensorSpec]) -> Iterator[Line]:
+    known = published_here(entries, sensors)
     for source, subject in {node.inputs[0]: node.origins[0].subject for node in spec.plan.dependencies}.items():
         line, (maker, event) = _source_node(source, entries.get(source)), subject
         if has_wildcard(subject):
             line |= {"caption": "wildcard", "settings": {"eventSourceName": maker, "eventName": event}}
         elif maker in sensors and event in sensors[maker].published():
             line |= {"caption": "made by a Sensor", "madeBy": maker}
-        if source not in entries and (fault := _misspelling(subject, entries, sensors)):
+        if fault := misspelling(subject, known):
             line["fault"] = fault
         yield line
     for node in spec.plan.dependencies:
@@ -93,18 +94,9 @@ def _sensor_nodes(spec: SensorSpec, entries: dict[str, Entry], sensors: dict[str
         yield from _trigger_nodes(trigger, planned)
 
 
-def _misspelling(subject: Subject, entries: dict[str, Entry], sensors: dict[str, SensorSpec]) -> str:
-    """Only what runs here can be judged. A name like none of those may well be another process's."""
-    known = [(node.split("/", 2)[1], entry.name) for node, entry in entries.items()]
-    known += [(name, event) for name, spec in sensors.items() for event in spec.published()]
-    if any(subject_matches(subject, each) for each in known):
-        return ""
-    maker, event = subject
-    if events := [name for source, name in known if source == maker]:
-        return f"{maker} has no event {event}{suggestion(event, events)}"
-    if close := nearest(maker, [source for source, name in known if name == event], 0.8):
-        return f"nothing named {maker} runs here: did you mean {close}?"
-    return ""
+def published_here(entries: dict[str, Entry], sensors: dict[str, SensorSpec]) -> set[Subject]:
+    of_sensors = {(name, event) for name, spec in sensors.items() for event in spec.published()}
+    return of_sensors | {(node.split("/", 2)[1], entry.name) for node, entry in entries.items()}
 
 
 def _published_nodes(name: str, sensors: dict[str, SensorSpec]) -> Iterator[Line]:
