@@ -99,6 +99,20 @@ rbac:
   # -- Add Tocsin's kinds to the built-in view, edit and admin roles. Not with watchNamespaces.
   aggregate: true
 
+rollout:
+  # -- How many EventSources, Sensors and pools get a new image or new pod settings at a time.
+  maxConcurrent: 10
+
+validatingWebhook:
+  # -- Refuse an invalid resource when it is applied. While the operator is away, resources go in unchecked.
+  enabled: false
+
+tracing:
+  # -- An OTLP/HTTP collector, such as http://collector.monitoring:4318, to which pods send spans.
+  endpoint: ""
+  # -- The share of new traces that are sent. One that a sender began follows the sender's choice.
+  sampleRatio: 1
+
 viewers:
   # -- Let those with the tocsin-viewer role look at Sensors and their events, with no right to act.
   enabled: false
@@ -111,7 +125,7 @@ podDisruptionBudget:
   enabled: false
 
 podMonitor:
-  # -- Make a PodMonitor for the operator and all EventSource and Sensor pods. Needs the Prometheus Operator.
+  # -- Make a PodMonitor for the operator, which also reports on the buses, and all EventSource and Sensor pods. Needs the Prometheus Operator.
   enabled: false
   # -- How often to scrape.
   interval: 30s

@@ -11,6 +11,7 @@ from prometheus_client import generate_latest
 from tests.support.chart import CHART, helm, of_kind, one, render
 from tests.support.servers import ROOT
 from tocsin import __version__
+from tocsin.controller.bus import metrics as bus_metrics
 from tocsin.controller.metrics import OperatorMetrics
 from tocsin.controller.names import Key
 from tocsin.controller.settings import Settings
@@ -21,7 +22,7 @@ VALUES = yaml.safe_load((CHART / "values.yaml").read_text())
 SCHEMA = json.loads((CHART / "values.schema.json").read_text())
 EVERYTHING = {"replicaCount": 2} | {
     name: {"enabled": True}
-    for name in ("podDisruptionBudget", "podMonitor", "prometheusRule", "grafanaDashboard", "networkPolicy", "viewers")
+    for name in ("podDisruptionBudget", "podMonitor", "prometheusRule", "grafanaDashboard", "networkPolicy", "viewers", "validatingWebhook")
 }
 
 
@@ -111,7 +112,10 @@ def known_series():
     for name, (kind, labels, _) in METRICS.items():
         suffixes = {"histogram": ["_bucket", "_sum", "_count"], "summary": ["_sum", "_count"]}.get(kind, [""])
         known |= {f"tocsin_{name}{end}": {*labels, *(["le"] if end == "_bucket" else [])} for end in suffixes}
+    known |= {f"tocsin_eventbus_{name}": set(bus_metrics.LABELS) for name in bus_metrics.METRICS}
     metrics = OperatorMetrics()
+    metrics.set_degraded(Key("Sensor", "n", "s"), {"FiringsFailed"})
+    metrics.set_rollout(Key("Sensor", "n", "s"), "failing")
     metrics.set_state(Key("Sensor", "n", "s"), State.READY)
     metrics.set_losses(Key("Sensor", "n", "s"), {"JournalLost"})
     for name, labels in re.findall(r"^(tocsin_\w+)(\S*) ", generate_latest(metrics.registry).decode(), re.MULTILINE):
@@ -127,7 +131,13 @@ def test_the_dashboard_and_alerts_name_only_metrics_and_labels_that_exist(everyt
     queries += [(rule["expr"], rule["annotations"]["summary"]) for rule in rules]
     known = known_series()
     for query, text in queries:
-        (metric,) = re.findall(r"tocsin_\w+", query)
         grouped = {label for labels in re.findall(r"by \((.*?)\)", query) for label in labels.split(", ")}
-        assert grouped | set(re.findall(r"(\w+)(?:=~|!=|=)\"", query)) <= known[metric], query
+        shared = set.intersection(*(known[metric] for metric in re.findall(r"tocsin_\w+", query)))
+        assert grouped | set(re.findall(r"(\w+)(?:=~|!~|!=|=)\"", query)) <= shared, query
         assert set(re.findall(r"(?:{{|\$labels\.)(\w+)", text)) <= grouped, text
+
+
+def test_a_tracing_endpoint_is_handed_to_the_operator_for_its_pods():
+    arguments = container(render({"tracing": {"endpoint": "http://c:4318", "sampleRatio": 0.25}}))["args"]
+    (env,) = [json.loads(each.partition("=")[2]) for each in arguments if each.startswith("--pod-env=")]
+    assert (env["OTEL_EXPORTER_OTLP_ENDPOINT"], env["OTEL_TRACES_SAMPLER_ARG"]) == ("http://c:4318", "0.25")

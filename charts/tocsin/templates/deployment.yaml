@@ -43,6 +43,14 @@ spec:
             - {{ printf "--bus-resources=%s" (toJson (.Values.bus.resources | default dict)) | squote }}
             - {{ printf "--pod-resources=%s" (toJson (.Values.pods.resources | default dict)) | squote }}
             - --service={{ .Release.Namespace }}/{{ include "tocsin.fullname" . }}
+            - --max-concurrent-rollouts={{ int .Values.rollout.maxConcurrent }}
+            {{- with .Values.tracing.endpoint }}
+            {{- $env := dict "OTEL_EXPORTER_OTLP_ENDPOINT" . "OTEL_TRACES_SAMPLER" "parentbased_traceidratio" "OTEL_TRACES_SAMPLER_ARG" (toString $.Values.tracing.sampleRatio) }}
+            - {{ printf "--pod-env=%s" (toJson $env) | toJson }}
+            {{- end }}
+            {{- if .Values.validatingWebhook.enabled }}
+            - --admission-listen=0.0.0.0:9443
+            {{- end }}
             {{- if .Values.viewers.enabled }}
             - --viewers-listen=0.0.0.0:7779
             {{- end }}
@@ -57,6 +65,9 @@ spec:
             {{- end }}
           ports:
             - {name: metrics, containerPort: 7777}
+            {{- if .Values.validatingWebhook.enabled }}
+            - {name: webhook, containerPort: 9443}
+            {{- end }}
             {{- if .Values.viewers.enabled }}
             - {name: viewers, containerPort: 7779}
             {{- end }}

@@ -18,6 +18,9 @@ spec:
         {{- toYaml . | nindent 8 }}
         {{- end }}
     {{- /* The API server calls these, from an address that differs in every cluster. */}}
+    {{- if .Values.validatingWebhook.enabled }}
+    - ports: [{port: 9443}]
+    {{- end }}
     {{- if .Values.viewers.enabled }}
     - ports: [{port: 7779}]
     {{- end }}

@@ -10,3 +10,6 @@ spec:
     {{- if .Values.viewers.enabled }}
     - {name: viewers, port: 7779, targetPort: viewers}
     {{- end }}
+    {{- if .Values.validatingWebhook.enabled }}
+    - {name: webhook, port: 443, targetPort: webhook}
+    {{- end }}

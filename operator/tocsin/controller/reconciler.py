@@ -20,6 +20,7 @@ from tocsin.controller.namespaces import Namespaces
 from tocsin.controller.pool.reconcile import Pools
 from tocsin.controller.pool.roster import Roster
 from tocsin.controller.references import References
+from tocsin.controller.rollout.turns import Rollout
 from tocsin.controller.settings import Settings
 from tocsin.controller.status.conditions import (
     Blocked,
@@ -54,6 +55,8 @@ _LOOK_AGAIN: dict[str, float] = {
 }
 # Nor does any watch cover a bus's Secrets or its streams.
 _BUS_SECONDS = 20
+# Nor the end of a turn in a rollout.
+_ROLLING_SECONDS = 20
 # Fewer failed passes in a row than this say nothing about a resource. With the queue's backoff they span 7 seconds.
 _FAILURES_TO_REPORT = 5
 
@@ -65,13 +68,14 @@ class Reconciler:
         self._api, self._settings, self._metrics = api, settings, metrics
         self.queue = WorkQueue(self._reconcile)
         self.directory = Directory()
-        self._checks = Checks(self.queue.add)
+        self.checks = Checks(self.queue.add)
+        self._rollout = Rollout(api, settings, metrics, self.queue.add)
         self._reporter = Reporter(session, self.queue.add)
         self._references = References(api, self.queue.add)
         self._roster = Roster(session, self.queue.add)
-        self._pools = Pools(api, settings, self.directory, self._roster)
+        self._pools = Pools(api, settings, self.directory, self._roster, self._rollout)
         self._buses = Buses(api, settings, Streams(api, self.directory, pooled_uids=self._roster.running_uids))
-        self._workloads = Workloads(api, settings, self.directory, self._reporter, self._references, self._roster)
+        self._workloads = Workloads(api, settings, self.directory, self._reporter, self._references, self._roster, self.checks, self._rollout)
         self._namespaces = Namespaces(api, settings)
         self._applied: dict[Key, Applied] = {}
         self._failures: Counter[Key] = Counter()
@@ -83,7 +87,7 @@ class Reconciler:
         finally:
             self._reporter.close()
             self._roster.close()
-            self._checks.close()
+            self.checks.close()
 
     async def _reconcile(self, key: Key) -> Done:
         metrics = self._metrics
@@ -97,8 +101,9 @@ class Reconciler:
     async def _pass(self, key: Key, document: Manifest) -> Done:
         children = Children(self._api, Owner.of(document), self._applied.setdefault(key, {}))
         self.directory.note(key, children.owner.uid)
+        self._rollout.begin(key)
         try:
-            if (checked := await self._checks.result(key, document)) is None:
+            if (checked := await self.checks.result(key, document)) is None:
                 return Done(self._settings.resync_seconds)
             if (findings := await self._examine(document, checked, children)) is None:
                 return Done(self._settings.resync_seconds)
@@ -109,12 +114,19 @@ class Reconciler:
             if not (isinstance(error, KubernetesError) and error.status == 409):
                 self._failures[key] += 1
                 if self._failures[key] >= _FAILURES_TO_REPORT:
+                    self._rollout.pass_over(key)
                     await self._report(document, Findings(waiting(Reason.RECONCILE_FAILED, describe(error))))
             raise
         del self._failures[key]
+        if key.kind != "EventBus":
+            findings = self._rollout.note(document, children, findings)
+        elif isinstance(checked.resource, EventBus):
+            self._metrics.buses.follow(key, checked.resource, children.of_kind("Pod"))
         if (written := await self._report(document, findings)) is None:
             return Done(0)
         again = _LOOK_AGAIN.get(findings.verdict.reason, _BUS_SECONDS if key.kind == "EventBus" else float("inf"))
+        if self._rollout.is_rolling(key):
+            again = min(again, _ROLLING_SECONDS)
         seen = frozenset(children.seen | {version_of(document), version_of(written)})
         return Done(min(again, self._settings.resync_seconds), seen, findings.verdict.reason == Reason.STREAM_NOT_READY)
 
@@ -126,7 +138,7 @@ class Reconciler:
         # First, so that a bus's pods never run without their network policy.
         remarks = await self._namespaces.furnish(children.owner) if document["kind"] == "EventBus" else []
         if document["kind"] == "SensorPool":
-            findings = await self._pools.reconcile(resource if isinstance(resource, SensorPool) else invalid, children)
+            findings = await self._pools.reconcile(document, resource if isinstance(resource, SensorPool) else invalid, children)
         elif document["kind"] != "EventBus":
             valid = resource if isinstance(resource, EventSource | Sensor) else invalid
             findings = await self._workloads.reconcile(document, valid, children)
@@ -145,6 +157,7 @@ class Reconciler:
         owner, now = Owner.of(document), datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
         self._metrics.set_state(owner.key, findings.verdict.state)
         status = status_of(document, findings, now)
+        self._metrics.set_degraded(owner.key, {warning.reason for warning in findings.warnings})
         self._metrics.set_losses(owner.key, {loss["reason"] for loss in status.get("losses", ())})
         if status == document.get("status"):
             return document
@@ -183,7 +196,8 @@ class Reconciler:
     def _forget(self, key: Key) -> None:
         self._applied.pop(key, None)
         del self._failures[key]
-        self._checks.forget(key)
+        self.checks.forget(key)
+        self._rollout.forget(key)
         self._workloads.state_ids.forget(key)
         self._reporter.forget(key)
         self._roster.forget(key)

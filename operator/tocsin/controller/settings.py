@@ -45,6 +45,11 @@ class Settings:
     service: str = ""
     # Where it lets viewers in, if it does.
     viewers_listen: Address | None = None
+    # Where it serves the validating webhook, if it does.
+    admission_listen: Address | None = None
+    max_concurrent_rollouts: int = 10
+    # More variables for the pods of EventSources, Sensors and pools.
+    pod_env: Mapping[str, str] | None = None
     # The specs of the NetworkPolicies for "buses" and "sensors", for each namespace that has a bus.
     network_policies: Mapping[str, Any] | None = None
 

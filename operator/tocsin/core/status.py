@@ -21,6 +21,16 @@ class EntryStatus(Struct, rename="camel"):
     error: str = ""
 
 
+class TriggerStatus(Struct, rename="camel"):
+    name: str
+    pending: int = 0
+    failed: int = 0
+    # The kind of error, in words of our own, since the error itself can quote an event.
+    last_error: str = ""
+    # In Unix microseconds.
+    last_error_time: int = 0
+
+
 class ResourceStatus(Struct, rename="camel"):
     kind: str
     namespace: str
@@ -43,6 +53,7 @@ class ResourceStatus(Struct, rename="camel"):
     fired: int = 0
     pending: int = 0
     failed: int = 0
+    triggers: list[TriggerStatus] = []
     keys: int = 0
     timers: int = 0
     # The time that its filters and rules have taken in this process, and about what its state takes in the journal.

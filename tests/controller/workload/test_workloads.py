@@ -288,3 +288,37 @@ def test_losses_outlive_the_pods_and_the_bus(space, kubelet):
     assert "7 events" in degraded
     wait_until(lambda: ("Warning", "JournalLost") in space.events("ci"), "the Event")
     assert space.events("ci").count(("Warning", "StreamGap")) == 1
+
+
+def test_the_status_names_the_leader_and_tells_of_each_trigger(space, kubelet):
+    space.create(external_bus(), webhook_source(), sensor(partitions=2, dependencies=[dependency("a", key="data.k")]))
+    pods = sorted(kubelet.new_pods("ci", 2), key=lambda pod: pod["metadata"]["labels"]["tocsin.dev/partition"])
+    warning = {"reason": "FiringsFailed", "message": "firings of trigger say failed for good"}
+    for number, pod in enumerate(pods, 1):
+        told = {"name": "say", "pending": number, "failed": 1, "lastError": f"e{number}", "lastErrorTime": number * 10**6}
+        kubelet.run(pod, triggers=[told], warnings=[warning])
+    found = space.wait_for_reason("Sensor", "ci", "Running", "failed for good")
+    assert found["status"]["triggers"] == [
+        {"name": "say", "pending": 3, "failed": 2, "lastError": "e2", "lastErrorTime": "1970-01-01T00:00:02Z"}
+    ]
+    assert ",".join(pod["metadata"]["name"] for pod in pods) in space.kubectl("get", "sensors")
+    assert conditions_of(found)["Degraded"]["reason"] == "FiringsFailed"
+    wait_until(lambda: space.events("ci").count(("Warning", "FiringsFailed")) == 1, "an Event")
+
+
+def test_each_sensor_in_a_cycle_is_warned_until_an_edit_breaks_it(space):
+    def passing_on(name, source):
+        emit = {"template": {"name": "t", "emit": {"eventName": "a", "payloadFrom": "a"}}}
+        return sensor(name, dependencies=[dependency("a", source)], triggers=[emit])
+
+    def warned(document):
+        return "is part of a cycle" in conditions_of(document).get("Degraded", {}).get("message", "")
+
+    space.create(external_bus(), passing_on("x", "z"), passing_on("y", "x"), passing_on("aside", "x"))
+    space.create(passing_on("z", "y"))
+    found = [space.wait_for("Sensor", name, warned) for name in "xyz"]
+    assert "z/a -> x/a -> y/a -> z/a" in conditions_of(found[0])["Degraded"]["message"]
+    assert not warned(space.get("Sensor", "aside"))
+    space.edit("Sensor", "y", dependencies=[dependency("a")])
+    for name in "xyz":
+        space.wait_for("Sensor", name, lambda document: not warned(document))

@@ -53,6 +53,11 @@ def command(
     viewers_listen: Annotated[
         Address | None, _address("viewers-listen", "Let viewers in here, at the Service's port named viewers.")
     ] = None,
+    admission_listen: Annotated[Address | None, _address("admission-listen", "Serve the validating webhook here.")] = None,
+    max_concurrent_rollouts: Annotated[
+        int, _option("max-concurrent-rollouts", "How many resources get a new image or settings at a time.", min=1)
+    ] = 10,
+    pod_env: Annotated[str, _option("pod-env", "More variables for EventSource and Sensor pods.", metavar="JSON")] = "",
     network_policies: Annotated[
         str, _option("network-policies", "Policies for buses and sensors in each namespace.", metavar="JSON")
     ] = "",
@@ -69,7 +74,7 @@ def command(
         "bus_versions": bus_versions,
         "bus_resources": bus_resources,
         "pod_resources": pod_resources,
-        "network_policies": network_policies,
+        "pod_env": pod_env, "network_policies": network_policies,
     }
     given: dict[str, Any] = {name: _json_object(name, text) for name, text in maps.items() if text}
 
@@ -86,6 +91,8 @@ def command(
         in_cluster="KUBERNETES_SERVICE_HOST" in os.environ and not os.environ.get("KUBECONFIG"),
         service=service,
         viewers_listen=viewers_listen,
+        admission_listen=admission_listen,
+        max_concurrent_rollouts=max_concurrent_rollouts,
         **given,
     )
     serving.start(lambda: operate(settings, listen, (lease_namespace, lease_name)), log_level, log_format)

@@ -16,6 +16,8 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from tocsin import __version__
 from tocsin.clients.kubernetes import Kubernetes, KubernetesError
+from tocsin.controller.gates.admission import Admission
+from tocsin.controller.gates.certificate import WebhookCertificate
 from tocsin.controller.gates.viewers import ViewersGate
 from tocsin.controller.loop.election import Election
 from tocsin.controller.loop.kopf_runner import watching
@@ -24,6 +26,7 @@ from tocsin.controller.metrics import OperatorMetrics
 from tocsin.controller.names import API_VERSION, PLURALS
 from tocsin.controller.reconciler import Reconciler
 from tocsin.controller.settings import Settings
+from tocsin.core.waiting import alongside
 from tocsin.runtime.process.listening import Address, listening
 
 log = structlog.get_logger()
@@ -50,7 +53,11 @@ async def operate(settings: Settings, listen: Address, lease_name: tuple[str, st
             if address := settings.viewers_listen:
                 gate = ViewersGate(api, session, settings)
                 await ports.enter_async_context(listening(gate.app(), address, "--viewers-listen"))
-            await ports.enter_async_context(listening(_health_app(reconciler, election, metrics), listen, "--listen"))
+            if address := settings.admission_listen:
+                certificate, webhook = WebhookCertificate(api, settings.service), Admission(reconciler.checks).app()
+                await ports.enter_async_context(alongside(certificate.keep()))
+                await ports.enter_async_context(listening(webhook, address, "--admission-listen", certificate.context))
+            await ports.enter_async_context(listening(_health_app(reconciler, election, metrics, session), listen, "--listen"))
             log.info("waiting for the Lease", version=__version__, lease="/".join(lease_name))
             try:
                 await _until_one_ends(election.win(), stopping.wait())
@@ -94,7 +101,7 @@ async def _until_one_ends(*work: Coroutine[Any, Any, object]) -> None:
         task.result()
 
 
-def _health_app(reconciler: Reconciler, election: Election, metrics: OperatorMetrics) -> web.Application:
+def _health_app(reconciler: Reconciler, election: Election, metrics: OperatorMetrics, session: aiohttp.ClientSession) -> web.Application:
     async def health(_: web.Request) -> web.Response:
         if election.is_stale:
             return web.Response(status=503, text="the Lease is no longer renewed\n")
@@ -109,6 +116,7 @@ def _health_app(reconciler: Reconciler, election: Election, metrics: OperatorMet
         )
 
     async def scrape(_: web.Request) -> web.Response:
+        await metrics.buses.refresh(session)
         return web.Response(body=generate_latest(metrics.registry), headers={"Content-Type": CONTENT_TYPE_LATEST})
 
     app = web.Application()

@@ -29,11 +29,19 @@ def desired(
     """`present` is the group's Deployment. What no member needs any more stays mounted until the pods next roll."""
     needed = {mount for seat in seats for mount in seat.mounts}
     running = present["spec"]["template"] if present else {"metadata": {}}
-    mounted = set(running["metadata"].get("annotations", {}).get(_MOUNTS, "").split())
-    template = _template(spec, pool, group, bus, needed | mounted, settings)
+    template = _template(spec, pool, group, bus, needed | _mounted(running), settings)
     if revision_of(template) != revision_of(running):
         template = _template(spec, pool, group, bus, needed, settings)
     return workload.rolling(pool, base_name(pool, group), {GROUP: group.label}, spec.replicas, template)
+
+
+def has_mounts_for(deployment: Manifest, seats: Sequence[Seat]) -> bool:
+    mounted = _mounted(deployment["spec"]["template"])
+    return all(seat.mounts <= mounted for seat in seats)
+
+
+def _mounted(template: Manifest) -> set[str]:
+    return set(template["metadata"].get("annotations", {}).get(_MOUNTS, "").split())
 
 
 def revision_of(pod: Manifest) -> str:

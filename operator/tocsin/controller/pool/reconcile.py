@@ -15,6 +15,7 @@ from tocsin.controller.pool.placement import Group
 from tocsin.controller.pool.roster import Roster
 from tocsin.controller.pool.seats import Seat, pack, stored_bus, stored_seats
 from tocsin.controller.pool.status import GroupView, PoolView
+from tocsin.controller.rollout.turns import Rollout
 from tocsin.controller.settings import Settings
 from tocsin.controller.status import diagnosis
 from tocsin.controller.status.conditions import Blocked, Findings
@@ -29,10 +30,11 @@ _REFRESH_SECONDS = 2
 
 
 class Pools:
-    def __init__(self, api: Kubernetes, settings: Settings, directory: Directory, roster: Roster) -> None:
+    def __init__(self, api: Kubernetes, settings: Settings, directory: Directory, roster: Roster, rollout: Rollout) -> None:
         self._api, self._settings, self._directory, self._roster = api, settings, directory, roster
+        self._rollout = rollout
 
-    async def reconcile(self, resource: SensorPool | Blocked, children: Children) -> Findings:
+    async def reconcile(self, document: Manifest, resource: SensorPool | Blocked, children: Children) -> Findings:
         """An invalid pool keeps its pods as they are, and its members' edits still reach them."""
         pool = children.owner
         await children.load((*_OWNED, "Pod"))
@@ -41,7 +43,7 @@ class Pools:
         for seat in self._roster.seats_in(pool):
             seats.setdefault(seat.group, []).append(seat)
         self._directory.set_reads(pool.key, {Key("EventBus", pool.key.namespace, group.bus) for group in seats})
-        groups = {group: await self._deploy(resource, group, seats[group], children) for group in sorted(seats)}
+        groups = {group: await self._deploy(document, resource, group, seats[group], children) for group in sorted(seats)}
         await children.prune(_OWNED, keep=[each for group in groups for each in _of_group(children, group, *_OWNED)])
 
         view = await self._roster.show(pool, groups, targets_of(diagnosis.living(children.of_kind("Pod"))))
@@ -54,7 +56,7 @@ class Pools:
         return Findings(view.verdict(), deployed=deployed, warnings=warnings, fields=view.figures())
 
     async def _deploy(
-        self, resource: SensorPool | Blocked, group: Group, seats: Sequence[Seat], children: Children
+        self, document: Manifest, resource: SensorPool | Blocked, group: Group, seats: Sequence[Seat], children: Children
     ) -> GroupView:
         """What blocks one group holds up no other."""
         pool, present = children.owner, _of_group(children, group, "ConfigMap")
@@ -76,8 +78,11 @@ class Pools:
                 raise resource
             running = _deployment(children, group)
             desired = objects.desired(resource.spec, pool, group, address, seats, running, self._settings)
-            await children.apply(desired)
-            await _prune_group(children, group, "PodDisruptionBudget", desired)
+            # A member's edit that needs a new mount cannot wait for a rollout.
+            live = [running] if running and objects.has_mounts_for(running, seats) else []
+            if await self._rollout.lets(document, address, desired, live, children):
+                await children.apply(desired)
+                await _prune_group(children, group, "PodDisruptionBudget", desired)
         except Blocked as blocked:
             view = replace(view, blocked=blocked.verdict)
         return replace(view, deployment=_deployment(children, group))

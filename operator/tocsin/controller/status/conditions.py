@@ -45,6 +45,7 @@ class Reason(StrEnum):
     STATUS_UNREACHABLE = "StatusUnreachable"
     BUS_NOT_CHECKED = "BusNotChecked"
     CRASHES_POOL = "CrashesPool"
+    ROLLOUT_STOPPED = "RolloutStopped"
 
 
 class State(Enum):

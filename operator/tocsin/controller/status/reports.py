@@ -8,7 +8,8 @@ import msgspec
 from yarl import URL
 
 from tocsin.controller.names import STATUS_PORT_NAME, Key, Manifest
-from tocsin.core.status import ProcessStatus, ResourceStatus
+from tocsin.core.status import ProcessStatus, ResourceStatus, TriggerStatus
+from tocsin.core.times import SECOND, format_time
 
 # By pod name; None for a pod that runs but did not answer.
 Reports = Mapping[str, ResourceStatus | None]
@@ -43,6 +44,28 @@ def status_figures(reports: Reports, partitions: int) -> dict[str, int | None]:
     return figures if len(led) >= partitions else figures | {"lag": None}
 
 
+def leaders_of(reports: Reports) -> dict[str, ResourceStatus]:
+    """By pod, one for each partition. Of two that say so during a handover, the one with the newer spec is."""
+    leading = [(report.partition, report.generation, pod) for pod, report in reports.items() if report and report.leader]
+    pods = {partition: pod for partition, _, pod in sorted(leading)}
+    return {pod: report for pod in pods.values() if (report := reports[pod])}
+
+
+def trigger_figures(reports: Reports) -> dict[str, list[Manifest]]:
+    """Each trigger's, over the partitions. Without a leader they stay as they are."""
+    by_name: dict[str, list[TriggerStatus]] = {}
+    for report in leaders_of(reports).values():
+        for trigger in report.triggers:
+            by_name.setdefault(trigger.name, []).append(trigger)
+    found = []
+    for name, parts in by_name.items():
+        entry = {"name": name, "pending": sum(p.pending for p in parts), "failed": sum(p.failed for p in parts)}
+        if (last := max(parts, key=lambda part: part.last_error_time)).last_error:
+            entry |= {"lastError": last.last_error, "lastErrorTime": format_time(last.last_error_time // SECOND * SECOND)}
+        found.append(entry)
+    return {"triggers": found} if found else {}
+
+
 def matters(written: Reports, previous: Reports, present: Reports) -> bool:
     """Whether the status, which was made from `written`, is out of date in a way that a person would care about."""
     if _states(written) != _states(present):
@@ -63,6 +86,7 @@ def _states(reports: Reports) -> dict[str, object]:
             report.journal_since,
             report.problem,
             report.warnings,
+            [(trigger.name, trigger.last_error, bool(trigger.failed)) for trigger in report.triggers],
             [(entry.name, entry.state, entry.error) for entry in report.entries],
         )
         for pod, report in reports.items()

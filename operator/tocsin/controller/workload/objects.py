@@ -119,7 +119,7 @@ def pod_spec(
     """Of a pod that runs Tocsin with these arguments. `volumes` are by the path to mount them at."""
     if all(mount.get("mountPath") != "/tmp" for mount in theirs.get("container", {}).get("volumeMounts", [])):
         volumes = {**volumes, "/tmp": {"name": "tocsin-tmp", "emptyDir": {}}}
-    env = {}
+    env = dict(settings.pod_env or {})
     if settings.viewers_gate:
         secret = {"secretName": VIEWER_SECRET, "optional": True}
         volumes = {**volumes, _VIEWER_FOLDER: {"name": VIEWER_SECRET, "secret": secret}}

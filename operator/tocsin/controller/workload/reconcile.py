@@ -4,6 +4,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from tocsin.clients.kubernetes import Kubernetes
+from tocsin.controller.checks import Checks
 from tocsin.controller.children import KINDS, Children, spec_version_of
 from tocsin.controller.loop.directory import EVERY_NAME, Directory
 from tocsin.controller.names import Key, Manifest, Owner
@@ -11,11 +12,12 @@ from tocsin.controller.pool.placement import Group, Placement, place
 from tocsin.controller.pool.roster import Roster
 from tocsin.controller.pool.seats import seat_for
 from tocsin.controller.references import References
+from tocsin.controller.rollout.turns import Rollout
 from tocsin.controller.settings import Settings
 from tocsin.controller.status import diagnosis
 from tocsin.controller.status.conditions import Blocked, Findings, Reason, State, waiting
 from tocsin.controller.status.losses import with_losses
-from tocsin.controller.status.reports import Reporter, Reports, status_figures, targets_of
+from tocsin.controller.status.reports import Reporter, Reports, leaders_of, status_figures, targets_of, trigger_figures
 from tocsin.controller.workload import objects as workload_objects
 from tocsin.controller.workload.finding_bus import find_bus
 from tocsin.controller.workload.objects import Workload
@@ -40,9 +42,11 @@ class Workloads:
         reporter: Reporter,
         references: References,
         roster: Roster,
+        checks: Checks,
+        rollout: Rollout,
     ) -> None:
         self._api, self._settings, self._directory, self._reporter = api, settings, directory, reporter
-        self._references, self._roster = references, roster
+        self._references, self._roster, self._checks, self._rollout = references, roster, checks, rollout
         self.state_ids = StateIds(api, directory)
 
     async def reconcile(self, document: Manifest, resource: Workload | Blocked, children: Children) -> Findings | None:
@@ -65,7 +69,7 @@ class Workloads:
             if isinstance(resource, Sensor) and placement and placement.pool and placement.group:
                 findings = await self._seat(resource, placement.pool, placement.group, children)
             else:
-                findings = await self._deploy(resource, children, reports)
+                findings = await self._deploy(document, resource, children, reports)
             if findings and key.kind == "Sensor":
                 findings = _with_placement(findings, placement)
             if findings:
@@ -80,8 +84,10 @@ class Workloads:
             return None
         self._reporter.follow(key, targets, reports, ready=findings.verdict.state is State.READY)
         reports = {**reports, **self._roster.reports_of(children.owner)}
+        fields: Manifest = findings.fields | {"leader": ",".join(leaders_of(reports)) or None}
         if key.kind == "Sensor":
-            findings = replace(findings, fields=findings.fields | status_figures(reports, spec.get("partitions", 1)))
+            fields |= status_figures(reports, spec.get("partitions", 1)) | trigger_figures(reports)
+        findings = replace(findings, fields=fields)
         return with_losses(findings, document, reports, datetime.now(UTC))
 
     async def _place(self, sensor: Manifest, children: Children) -> Placement | None:
@@ -96,7 +102,7 @@ class Workloads:
         owner = children.owner
         address, _ = await find_bus(self._api, group.bus, children)
         missing = await self._references.check(owner.key, workload_objects.mounted(sensor, address))
-        warnings = await Publishers(self._api, self._directory, children).warnings(sensor)
+        warnings = await Publishers(self._api, self._directory, self._checks, children).warnings(sensor)
         seat = seat_for(sensor, owner, pool, group, has_references=missing is None)
         if not sensor.spec.suspend:
             self._roster.seat(seat)
@@ -117,14 +123,16 @@ class Workloads:
             await children.prune(_OWNED["Sensor"], keep=[])
         return Findings(missing or verdict, deployed=True, warnings=[*dict.fromkeys(noticed), *warnings])
 
-    async def _deploy(self, resource: Workload, children: Children, reports: Reports) -> Findings:
+    async def _deploy(self, document: Manifest, resource: Workload, children: Children, reports: Reports) -> Findings:
         key = children.owner.key
         address, bus_trouble = await find_bus(self._api, resource.spec.bus_name, children)
         desired = workload_objects.desired(resource, children.owner, address, self._settings)
-        await children.apply(desired)
+        if is_due := await self._rollout.lets(document, address, desired, _whole(desired, children), children):
+            await children.apply(desired)
         self._roster.release(key)
         self._roster.follow(children.owner)
-        await children.prune(_OWNED[key.kind], keep=[*desired, *children.configs_in_use("Deployment")])
+        if is_due:
+            await children.prune(_OWNED[key.kind], keep=[*desired, *children.configs_in_use("Deployment")])
         seen = Observation(
             kind=key.kind,
             generation=resource.metadata.generation,
@@ -137,8 +145,17 @@ class Workloads:
         )
         warnings = list(warnings_of(seen))
         if isinstance(resource, Sensor):
-            warnings += await Publishers(self._api, self._directory, children).warnings(resource)
+            warnings += await Publishers(self._api, self._directory, self._checks, children).warnings(resource)
         return Findings(verdict_of(seen), deployed=True, warnings=warnings)
+
+
+def _whole(desired: list[Manifest], children: Children) -> list[Manifest]:
+    """Its Deployments; or none if one of its objects has gone, since putting that back cannot wait for a rollout."""
+    present = {(kind, each["metadata"]["name"]) for kind in _OWNED["EventSource"] for each in children.of_kind(kind)}
+    deployments = children.of_kind("Deployment")
+    needed = {(each["kind"], each["metadata"]["name"]) for each in desired if each["kind"] in ("Deployment", "Service")}
+    needed |= {("ConfigMap", workload_objects.config_name(each["spec"]["template"]["spec"])) for each in deployments}
+    return deployments if needed <= present else []
 
 
 def _with_placement(findings: Findings, placement: Placement | None) -> Findings:

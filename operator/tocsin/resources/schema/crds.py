@@ -179,6 +179,14 @@ def _status(kind: str) -> Schema:
         fields["lag"] = _field("integer", "Events on the bus that are not yet read.")
         fields["pending"] = _field("integer", "Firings that have not finished.")
         fields["failed"] = _field("integer", "Firings that failed for good, and are kept.")
+        trigger = {
+            "name": _field("string", "The trigger."),
+            "pending": _field("integer", "Its firings that have not finished."),
+            "failed": _field("integer", "Its firings that failed for good, and are kept."),
+            "lastError": _field("string", "The kind of its last error. It never quotes an event."),
+            "lastErrorTime": _field("string", "When that was.", format="date-time"),
+        }
+        fields["triggers"] = _field("array", "How each trigger is doing.", items={"type": "object", "properties": trigger})
         placement = {
             "pool": _field("string", "The SensorPool that runs it. Absent if it has pods of its own."),
             "podSelector": _field("string", "The label selector of the pool's pods that run it."),
@@ -203,6 +211,13 @@ def _status(kind: str) -> Schema:
         fields["losses"] = _field(
             "array", "The newest loss of each kind in the last day.", items={"type": "object", "properties": loss}
         )
+        fields["leader"] = _field("string", "The pod that leads, or that of each partition, with commas between.")
+    if kind != "EventBus":
+        rollout = {
+            "stage": _field("string", "Waiting, Rolling, Failing, or Stopped by another's failure."),
+            "message": _field("string", "What that means."),
+        }
+        fields["rollout"] = _field("object", "Its part in a rollout of the operator's, during one.", properties=rollout)
     if kind == "EventBus":
         fields["config"] = _field("object", "How to connect to the bus.") | {PRESERVE: True}
     # The default makes a resource that the operator has not seen read as in progress, not as done.
@@ -217,11 +232,14 @@ def _columns(kind: str) -> list[Schema]:
     counts = [column("Lag", "integer", ".status.lag"), column("Failed", "integer", ".status.failed")]
     pending = [column("Pending", "integer", ".status.pending") | {"priority": 1}]
     pool = [column("Pool", "string", ".status.placement.pool") | {"priority": 1}]
+    leader = column("Leader", "string", ".status.leader")
     return [
         column("Ready", "string", f"{ready}.status"),
         column("Reason", "string", f"{ready}.reason"),
         *(counts + pending + pool if kind == "Sensor" else []),
         *([column("Members", "integer", ".status.members")] if kind == "SensorPool" else []),
+        *([leader] if kind == "Sensor" else [leader | {"priority": 1}] if kind == "EventSource" else []),
+        *([column("Rollout", "string", ".status.rollout.stage") | {"priority": 1}] if kind != "EventBus" else []),
         column("Age", "date", ".metadata.creationTimestamp"),
         column("Message", "string", f"{ready}.message"),
     ]

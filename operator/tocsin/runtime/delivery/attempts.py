@@ -180,7 +180,7 @@ class Attempter:
                 await self._publications.publish(pending, event)
                 result = ActionResult()
         except Exception as error:
-            counters.failed_attempts += 1
+            counters.note_failure(describe(error), started)
             return error if isinstance(error, ActionFailed) else ActionFailed(describe(error))
         else:
             counters.succeeded += 1

@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from ssl import SSLContext
 
 from aiohttp import web
 
@@ -27,13 +28,13 @@ class Address:
 
 
 @asynccontextmanager
-async def listening(app: web.Application, address: Address, option: str) -> AsyncIterator[Address]:
+async def listening(app: web.Application, address: Address, option: str, tls: SSLContext | None = None) -> AsyncIterator[Address]:
     """Gives the address really bound, which differs where the port is 0."""
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.5, handler_cancellation=True)
     await runner.setup()
     try:
         try:
-            await web.TCPSite(runner, address.host, address.port).start()
+            await web.TCPSite(runner, address.host, address.port, ssl_context=tls).start()
         except OSError as error:
             cause = (error.strerror or "").rpartition(": ")[2]
             raise TocsinError(f"cannot listen on {address} ({cause}): choose another address with {option}") from None

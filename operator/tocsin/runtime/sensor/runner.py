@@ -17,6 +17,7 @@ from tocsin.core.identity import Identity
 from tocsin.core.interfaces import Secrets
 from tocsin.core.status import Problem, ResourceStatus
 from tocsin.core.times import SECOND
+from tocsin.core.tracing import sends_spans
 from tocsin.core.waiting import alongside, wait_for_event
 from tocsin.engine.engine import Engine
 from tocsin.resources.models.sensor import SensorSpec
@@ -42,6 +43,8 @@ from tocsin.runtime.telemetry.counters import SensorCounters, TriggerCounters
 from tocsin.runtime.telemetry.fault_rates import SAMPLE_SECONDS, FaultRates
 from tocsin.runtime.telemetry.losses import Losses
 from tocsin.runtime.telemetry.problems import Reason
+from tocsin.runtime.telemetry.rights import RightsCheck
+from tocsin.runtime.telemetry.trigger_health import TriggerHealth
 from tocsin.triggers.framework.base import TriggerContext
 from tocsin.triggers.framework.performer import Performer
 
@@ -83,6 +86,8 @@ class SensorRunner:
             spec, identity, bus, targets, clock, SensorCounters(), uptime, Losses(clock), stopping, sharing
         )
         self._faults = FaultRates(self.parts.clock())
+        self._health: TriggerHealth | None = None
+        self._rights = RightsCheck(spec, identity, secrets)
         self._tables = LookupTables(spec.table_refs(), secrets)
         # Where this process last was, and until when nobody else can have gone further.
         self._left_at: Place | None = None
@@ -97,6 +102,10 @@ class SensorRunner:
         result_bytes = trigger.result.max_bytes if trigger.result else 0
         performer = Performer(trigger.template, trigger.parameters, trigger.policy, context, result_bytes)
         performer.load_client()
+        if sends_spans():
+            from tocsin.runtime.sensor.traced import TracedPerformer
+
+            return TracedPerformer(performer, self.identity, trigger.template.name)
         return performer
 
     def _target(self, trigger: Trigger) -> Target:
@@ -106,7 +115,7 @@ class SensorRunner:
     async def run(self) -> None:
         structlog.contextvars.bind_contextvars(**self.spec.logging_fields | {"sensor": self.identity.name})
         try:
-            async with alongside(self._keep_tables_fresh()):
+            async with alongside(self._keep_tables_fresh(), self._rights.run()):
                 await self._claim_state()
                 await self._check_partitions()
                 await self.lease.serve(self._lead)
@@ -170,6 +179,7 @@ class SensorRunner:
 
         def placed() -> None:
             self._leader, self.view = leader, LeaderView(leader)
+            self._health = TriggerHealth(self.parts.targets, leader.delivery.failed, self.view.pending_of)
 
         try:
             async with alongside(self._sample_faults(engine), self._tell_leftovers(leader)):
@@ -177,6 +187,7 @@ class SensorRunner:
         finally:
             if self._leader:
                 self._leader, self.view, self._left_at = None, None, leader.journalled
+                self._health = None
                 self._alone_until = writer.renewed_at + LEASE_SECONDS
 
     async def _sample_faults(self, engine: Engine) -> None:
@@ -184,6 +195,8 @@ class SensorRunner:
         while True:
             await asyncio.sleep(SAMPLE_SECONDS)
             self._faults.sample(self.parts.clock(), engine.counts(), engine.take_lateness_needed())
+            if self._health:
+                await self._health.recount()
 
     async def _check_partitions(self) -> None:
         while not self.parts.stopping.is_set():
@@ -247,7 +260,7 @@ class SensorRunner:
             connected=not parts.bus.trouble,
             leader=self._leader is not None,
             problem=problem,
-            warnings=parts.losses.warnings(),
+            warnings=[*parts.losses.warnings(), *self._rights.warnings],
             received=parts.counters.received,
             busy_seconds=parts.counters.busy / SECOND,
             fired=sum(target.counters.fired for target in parts.targets.values()),
@@ -262,6 +275,9 @@ class SensorRunner:
             status.lag, status.pending, status.failed = view.lag, len(view.pending), view.failed_count
             status.state_bytes = self._leader.journal.snapshots.live_bytes
             status.keys, status.timers = view.key_count, view.timer_count
+        if self._health:
+            status.triggers = self._health.statuses()
+            status.warnings += self._health.warnings(status.triggers)
         status.dropped = dict(dropped)
         return status
 

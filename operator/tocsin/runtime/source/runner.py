@@ -13,8 +13,9 @@ from tocsin.bus.interface import Bus
 from tocsin.core.errors import BusUnavailable, TocsinError, describe
 from tocsin.core.event import Json
 from tocsin.core.identity import Identity
-from tocsin.core.interfaces import Secrets
+from tocsin.core.interfaces import Publisher, Secrets
 from tocsin.core.status import EntryStatus, Problem, ResourceStatus
+from tocsin.core.tracing import sends_spans
 from tocsin.core.waiting import alongside
 from tocsin.net.server import HttpServers
 from tocsin.runtime.journal.entries import CHECKPOINT
@@ -169,10 +170,16 @@ class SourceRunner:
     async def _keep_alive(self, entry: Entry) -> None:
         structlog.contextvars.bind_contextvars(event_name=entry.name)
         names = (self.identity.name, entry.name, entry.type)
+        plain = EntryPublisher(self._bus, names, entry.source, entry.counters, self._readers_placed)
+        publisher: Publisher = plain
+        if sends_spans():
+            from tocsin.runtime.source.traced import TracedPublisher
+
+            publisher = TracedPublisher(plain, self.identity, entry.name)
         context = SourceContext(
             identity=self.identity,
             event_name=entry.name,
-            publisher=EntryPublisher(self._bus, names, entry.source, entry.counters, self._readers_placed),
+            publisher=publisher,
             secrets=self._secrets,
             checkpoint=entry.checkpoint,
             servers=self._servers,

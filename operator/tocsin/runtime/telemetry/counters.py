@@ -4,8 +4,10 @@ from bisect import bisect_left
 from collections import Counter
 from dataclasses import dataclass, field
 
+from tocsin.core.times import Micros
 from tocsin.runtime.telemetry.refusals import Refusals
 
+_LONGEST_ERROR = 1000
 BUCKET_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 3600)
 
 
@@ -28,6 +30,20 @@ class TriggerCounters:
     kept: int = 0
     action_time: Timings = field(default_factory=Timings)
     event_to_action: Timings = field(default_factory=Timings)
+    last_error: str = ""
+    last_error_time: Micros = 0
+    # The run of failures that the last one belongs to, and `succeeded` as it was then. So a success costs nothing more.
+    _streak: int = 0
+    _succeeded_before: int = 0
+
+    def note_failure(self, error: str, now: Micros) -> None:
+        self._streak, self._succeeded_before = self.failures_in_a_row + 1, self.succeeded
+        self.failed_attempts += 1
+        self.last_error, self.last_error_time = error[:_LONGEST_ERROR], now
+
+    @property
+    def failures_in_a_row(self) -> int:
+        return self._streak if self.succeeded == self._succeeded_before else 0
 
 
 @dataclass(slots=True)

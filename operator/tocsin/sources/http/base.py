@@ -9,6 +9,7 @@ from pydantic import Field
 from tocsin.core.event import Json
 from tocsin.core.interfaces import Secrets
 from tocsin.core.spec import FieldPath, SecretRef
+from tocsin.core.waiting import alongside
 from tocsin.sources.base import FilteredSource, SourceContext
 from tocsin.sources.http.listener import Listener
 from tocsin.sources.http.request import Reception, Request
@@ -49,7 +50,8 @@ class HttpSource(FilteredSource):
         async with context.servers.serve(self.listener.port, receiver.route):
             receiver.check_secrets()
             context.ready()
-            await self.maintain(context)
+            async with alongside(*([receiver.rotating.watch()] if receiver.rotating else [])):
+                await self.maintain(context)
 
 
 class ServiceSource(HttpSource):

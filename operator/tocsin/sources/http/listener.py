@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, WithJsonSchema
 
 from tocsin.core.spec import Duration, Fault, SecretRef, Spec
-from tocsin.core.times import SECOND
+from tocsin.core.times import SECOND, parse_time
 from tocsin.net.endpoints import check_endpoint
 
 _METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
@@ -40,6 +40,29 @@ _Port = Annotated[
 ]
 
 
+def _time(text: str) -> str:
+    if text:
+        parse_time(text)
+    return text
+
+
+class Rotation(Spec):
+    """How long the token and the signing secret that were in use before are still accepted."""
+
+    overlap: Duration = Field(0, description="After a Secret changes. Only a pod that saw the old value can accept it.")
+    previous_token: SecretRef | None = Field(None, description="Accepted like authSecret, until `until`.")
+    previous_signing_secret: SecretRef | None = Field(
+        None, description="Accepted like the entry's signing secret, until `until`."
+    )
+    until: Annotated[str, AfterValidator(_time)] = Field("", description="When those two end, in RFC 3339.")
+
+    def faults(self) -> Iterator[Fault]:
+        if bool(self.previous_token or self.previous_signing_secret) != bool(self.until):
+            yield Fault(("until",), "give until together with previousToken or previousSigningSecret")
+        elif not (self.overlap or self.until):
+            yield Fault((), "has no effect: give overlap, or a previous secret and until", warning=True)
+
+
 class Listener(Spec):
     """Where requests are received. Entries of any type can share a port."""
 
@@ -50,6 +73,7 @@ class Listener(Spec):
     method: Annotated[str, AfterValidator(_method)] = Field("POST", description="The HTTP method, in any case.")
     url: str = Field("", description="The public base URL. Used only to register hooks.")
     auth_secret: SecretRef | None = Field(None, description="A token to be sent as Authorization: Bearer TOKEN.")
+    rotation: Rotation | None = Field(None, description="Go on accepting a replaced token or signing secret for a time.")
     server_cert_secret: SecretRef | None = Field(None, description="A certificate in PEM, to serve HTTPS.")
     server_key_secret: SecretRef | None = Field(None, description="The certificate's key, in PEM.")
     max_payload_size: int = Field(1 << 20, gt=0, description="The largest body in bytes, compressed or not.")
@@ -64,5 +88,7 @@ class Listener(Spec):
     def faults(self) -> Iterator[Fault]:
         if bool(self.server_cert_secret) != bool(self.server_key_secret):
             yield Fault((), "give both serverCertSecret and serverKeySecret, or neither")
+        if self.rotation and self.rotation.previous_token and not self.auth_secret:
+            yield Fault(("rotation", "previousToken"), "has nothing to stand in for: give authSecret too")
         if not self.read_timeout:
             yield Fault(("readTimeout",), "must be longer than 0s")

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable
+from functools import partial
 from typing import Protocol
 
 from aiohttp import HttpVersion11, web
@@ -25,6 +26,7 @@ from tocsin.sources.http.request import (
     secret_bytes,
     too_large,
 )
+from tocsin.sources.http.rotating import Rotating
 
 # The bodies that one entry holds at once.
 MAX_HELD_BYTES = 32 << 20
@@ -52,6 +54,9 @@ class Receiver:
         self._under_way = 0
         self._held_bytes = 0
         self._max_held_bytes = max(MAX_HELD_BYTES, 2 * listener.max_payload_size)
+        self.rotating = listener.rotation and Rotating(
+            listener.rotation, context.secrets, listener.auth_secret, source.verifying_secrets()
+        )
         self.route = Route(listener.method, listener.endpoint, self._handle, context.dropped, self._key_pair())
 
     def check_secrets(self) -> None:
@@ -75,7 +80,10 @@ class Receiver:
         try:
             self._admit(request, incoming.content_length or 0)
             await self._read_body(incoming, request)
-            self._source.verify(request, self._context.secrets)
+            if self.rotating:
+                self.rotating.check(self.rotating.signing, partial(self._source.verify, request))
+            else:
+                self._source.verify(request, self._context.secrets)
             inflated_bytes = self._reserve(request.inflate())
             return await self._store(request)
         except Refusal as refusal:
@@ -102,10 +110,11 @@ class Receiver:
     def _admit(self, request: Request, declared_size: int) -> None:
         """The checks that need no body."""
         listener = self._listener
-        if listener.auth_secret:
-            scheme, _, token = request.header("Authorization").partition(" ")
-            given = [token.strip()] if scheme.lower() == "bearer" else []
-            require_match(given, secret_bytes(self._context.secrets, listener.auth_secret), "the bearer token")
+        if token := listener.auth_secret:
+            if self.rotating:
+                self.rotating.check(token, partial(_check_token, request, token))
+            else:
+                _check_token(request, token, self._context.secrets)
         if declared_size > listener.max_payload_size:
             raise too_large(listener.max_payload_size)
         if self._under_way > listener.max_concurrent_requests:
@@ -177,6 +186,12 @@ class Receiver:
         if rejection:
             raise rejection
         return ids
+
+
+def _check_token(request: Request, ref: SecretRef, secrets: Secrets) -> None:
+    scheme, _, token = request.header("Authorization").partition(" ")
+    given = [token.strip()] if scheme.lower() == "bearer" else []
+    require_match(given, secret_bytes(secrets, ref), "the bearer token")
 
 
 def _headers(incoming: web.BaseRequest) -> dict[str, list[str]]:

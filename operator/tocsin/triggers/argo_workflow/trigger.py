@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 # The last firing that changed a Workflow. Without it a repeated resume would pass the next approval too.
 CHANGED_BY = "tocsin.dev/changed-by-firing"
 
-_TEMPLATES = ("WorkflowTemplate", "ClusterWorkflowTemplate", "CronWorkflow")
+TEMPLATES = ("WorkflowTemplate", "ClusterWorkflowTemplate", "CronWorkflow")
 
 
 class ArgoWorkflowTrigger(ObjectAction):
@@ -58,8 +58,8 @@ class ArgoWorkflowTrigger(ObjectAction):
     def check(self, built: Object) -> Object:
         built = super().check({"apiVersion": edits.API_VERSION, "kind": "Workflow"} | built)
         if self.operation == "submit-from":
-            if built["kind"].lower() not in map(str.lower, _TEMPLATES):
-                raise EvaluationError(f"submit-from needs one of the kinds {', '.join(_TEMPLATES)}")
+            if built["kind"].lower() not in map(str.lower, TEMPLATES):
+                raise EvaluationError(f"submit-from needs one of the kinds {', '.join(TEMPLATES)}")
         elif self.operation == "submit":
             # `argo submit` reads a template's spec as a Workflow's. A CronWorkflow's has another shape.
             if built["kind"] not in ("Workflow", "WorkflowTemplate", "ClusterWorkflowTemplate"):
