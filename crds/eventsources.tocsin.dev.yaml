@@ -21,6 +21,8 @@ spec:
     additionalPrinterColumns:
     - {name: Ready, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].status'}
     - {name: Reason, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].reason'}
+    - {name: Leader, type: string, jsonPath: .status.leader, priority: 1}
+    - {name: Rollout, type: string, jsonPath: .status.rollout.stage, priority: 1}
     - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
     - {name: Message, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].message'}
     schema:
@@ -135,6 +137,28 @@ spec:
                             name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
                             key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
                             optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                        rotation:
+                          description: Go on accepting a replaced token or signing secret for a time.
+                          type: object
+                          properties:
+                            overlap: {description: After a Secret changes. Only a pod that saw the old value can accept it., x-kubernetes-int-or-string: true}
+                            previousToken:
+                              description: Accepted like authSecret, until `until`.
+                              type: object
+                              required: [name, key]
+                              properties:
+                                name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                                key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                                optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                            previousSigningSecret:
+                              description: Accepted like the entry's signing secret, until `until`.
+                              type: object
+                              required: [name, key]
+                              properties:
+                                name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                                key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                                optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                            until: {description: 'When those two end, in RFC 3339.', type: string}
                         serverCertSecret:
                           description: A certificate in PEM, to serve HTTPS.
                           type: object
@@ -250,6 +274,28 @@ spec:
                             name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
                             key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
                             optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                        rotation:
+                          description: Go on accepting a replaced token or signing secret for a time.
+                          type: object
+                          properties:
+                            overlap: {description: After a Secret changes. Only a pod that saw the old value can accept it., x-kubernetes-int-or-string: true}
+                            previousToken:
+                              description: Accepted like authSecret, until `until`.
+                              type: object
+                              required: [name, key]
+                              properties:
+                                name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                                key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                                optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                            previousSigningSecret:
+                              description: Accepted like the entry's signing secret, until `until`.
+                              type: object
+                              required: [name, key]
+                              properties:
+                                name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                                key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                                optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                            until: {description: 'When those two end, in RFC 3339.', type: string}
                         serverCertSecret:
                           description: A certificate in PEM, to serve HTTPS.
                           type: object
@@ -475,6 +521,28 @@ spec:
                             name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
                             key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
                             optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                        rotation:
+                          description: Go on accepting a replaced token or signing secret for a time.
+                          type: object
+                          properties:
+                            overlap: {description: After a Secret changes. Only a pod that saw the old value can accept it., x-kubernetes-int-or-string: true}
+                            previousToken:
+                              description: Accepted like authSecret, until `until`.
+                              type: object
+                              required: [name, key]
+                              properties:
+                                name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                                key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                                optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                            previousSigningSecret:
+                              description: Accepted like the entry's signing secret, until `until`.
+                              type: object
+                              required: [name, key]
+                              properties:
+                                name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                                key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                                optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                            until: {description: 'When those two end, in RFC 3339.', type: string}
                         serverCertSecret:
                           description: A certificate in PEM, to serve HTTPS.
                           type: object
@@ -596,6 +664,28 @@ spec:
                             name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
                             key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
                             optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                        rotation:
+                          description: Go on accepting a replaced token or signing secret for a time.
+                          type: object
+                          properties:
+                            overlap: {description: After a Secret changes. Only a pod that saw the old value can accept it., x-kubernetes-int-or-string: true}
+                            previousToken:
+                              description: Accepted like authSecret, until `until`.
+                              type: object
+                              required: [name, key]
+                              properties:
+                                name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                                key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                                optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                            previousSigningSecret:
+                              description: Accepted like the entry's signing secret, until `until`.
+                              type: object
+                              required: [name, key]
+                              properties:
+                                name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                                key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                                optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                            until: {description: 'When those two end, in RFC 3339.', type: string}
                         serverCertSecret:
                           description: A certificate in PEM, to serve HTTPS.
                           type: object
@@ -743,6 +833,28 @@ spec:
                             name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
                             key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
                             optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                        rotation:
+                          description: Go on accepting a replaced token or signing secret for a time.
+                          type: object
+                          properties:
+                            overlap: {description: After a Secret changes. Only a pod that saw the old value can accept it., x-kubernetes-int-or-string: true}
+                            previousToken:
+                              description: Accepted like authSecret, until `until`.
+                              type: object
+                              required: [name, key]
+                              properties:
+                                name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                                key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                                optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                            previousSigningSecret:
+                              description: Accepted like the entry's signing secret, until `until`.
+                              type: object
+                              required: [name, key]
+                              properties:
+                                name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                                key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                                optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                            until: {description: 'When those two end, in RFC 3339.', type: string}
                         serverCertSecret:
                           description: A certificate in PEM, to serve HTTPS.
                           type: object
@@ -816,6 +928,28 @@ spec:
                             name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
                             key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
                             optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                        rotation:
+                          description: Go on accepting a replaced token or signing secret for a time.
+                          type: object
+                          properties:
+                            overlap: {description: After a Secret changes. Only a pod that saw the old value can accept it., x-kubernetes-int-or-string: true}
+                            previousToken:
+                              description: Accepted like authSecret, until `until`.
+                              type: object
+                              required: [name, key]
+                              properties:
+                                name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                                key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                                optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                            previousSigningSecret:
+                              description: Accepted like the entry's signing secret, until `until`.
+                              type: object
+                              required: [name, key]
+                              properties:
+                                name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                                key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                                optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                            until: {description: 'When those two end, in RFC 3339.', type: string}
                         serverCertSecret:
                           description: A certificate in PEM, to serve HTTPS.
                           type: object
@@ -881,6 +1015,28 @@ spec:
                         name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
                         key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
                         optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                    rotation:
+                      description: Go on accepting a replaced token or signing secret for a time.
+                      type: object
+                      properties:
+                        overlap: {description: After a Secret changes. Only a pod that saw the old value can accept it., x-kubernetes-int-or-string: true}
+                        previousToken:
+                          description: Accepted like authSecret, until `until`.
+                          type: object
+                          required: [name, key]
+                          properties:
+                            name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                            key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                            optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                        previousSigningSecret:
+                          description: Accepted like the entry's signing secret, until `until`.
+                          type: object
+                          required: [name, key]
+                          properties:
+                            name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                            key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                            optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                        until: {description: 'When those two end, in RFC 3339.', type: string}
                     serverCertSecret:
                       description: A certificate in PEM, to serve HTTPS.
                       type: object
@@ -2275,6 +2431,28 @@ spec:
                             name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
                             key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
                             optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                        rotation:
+                          description: Go on accepting a replaced token or signing secret for a time.
+                          type: object
+                          properties:
+                            overlap: {description: After a Secret changes. Only a pod that saw the old value can accept it., x-kubernetes-int-or-string: true}
+                            previousToken:
+                              description: Accepted like authSecret, until `until`.
+                              type: object
+                              required: [name, key]
+                              properties:
+                                name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                                key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                                optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                            previousSigningSecret:
+                              description: Accepted like the entry's signing secret, until `until`.
+                              type: object
+                              required: [name, key]
+                              properties:
+                                name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                                key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                                optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                            until: {description: 'When those two end, in RFC 3339.', type: string}
                         serverCertSecret:
                           description: A certificate in PEM, to serve HTTPS.
                           type: object
@@ -2383,6 +2561,28 @@ spec:
                             name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
                             key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
                             optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                        rotation:
+                          description: Go on accepting a replaced token or signing secret for a time.
+                          type: object
+                          properties:
+                            overlap: {description: After a Secret changes. Only a pod that saw the old value can accept it., x-kubernetes-int-or-string: true}
+                            previousToken:
+                              description: Accepted like authSecret, until `until`.
+                              type: object
+                              required: [name, key]
+                              properties:
+                                name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                                key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                                optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                            previousSigningSecret:
+                              description: Accepted like the entry's signing secret, until `until`.
+                              type: object
+                              required: [name, key]
+                              properties:
+                                name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                                key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                                optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                            until: {description: 'When those two end, in RFC 3339.', type: string}
                         serverCertSecret:
                           description: A certificate in PEM, to serve HTTPS.
                           type: object
@@ -2444,6 +2644,28 @@ spec:
                             name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
                             key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
                             optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                        rotation:
+                          description: Go on accepting a replaced token or signing secret for a time.
+                          type: object
+                          properties:
+                            overlap: {description: After a Secret changes. Only a pod that saw the old value can accept it., x-kubernetes-int-or-string: true}
+                            previousToken:
+                              description: Accepted like authSecret, until `until`.
+                              type: object
+                              required: [name, key]
+                              properties:
+                                name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                                key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                                optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                            previousSigningSecret:
+                              description: Accepted like the entry's signing secret, until `until`.
+                              type: object
+                              required: [name, key]
+                              properties:
+                                name: {description: 'The object''s name, in this namespace.', type: string, pattern: '^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$'}
+                                key: {description: The key within it., type: string, pattern: '^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$'}
+                                optional: {description: Start even if it is missing; whatever needs its value then fails., type: boolean}
+                            until: {description: 'When those two end, in RFC 3339.', type: string}
                         serverCertSecret:
                           description: A certificate in PEM, to serve HTTPS.
                           type: object
@@ -2682,5 +2904,12 @@ spec:
                     reason: {description: 'JournalLost, StreamGap or StreamRecreated.', type: string}
                     message: {description: What was lost., type: string}
                     noticed: {description: When the operator learned of it., type: string, format: date-time}
+              leader: {description: 'The pod that leads, or that of each partition, with commas between.', type: string}
+              rollout:
+                description: Its part in a rollout of the operator's, during one.
+                type: object
+                properties:
+                  stage: {description: 'Waiting, Rolling, Failing, or Stopped by another''s failure.', type: string}
+                  message: {description: What that means., type: string}
         x-kubernetes-validations:
         - {rule: '!has(self.spec.service) || !has(self.spec.service.ports) || self.spec.service.ports.size() == 0 || self.metadata.name.size() <= 47 && self.metadata.name.matches(''^[a-z][^.]*$'')', message: 'with a Service, the name starts with a letter and has at most 47 characters and no dot'}

@@ -22,6 +22,7 @@ spec:
     - {name: Ready, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].status'}
     - {name: Reason, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].reason'}
     - {name: Members, type: integer, jsonPath: .status.members}
+    - {name: Rollout, type: string, jsonPath: .status.rollout.stage, priority: 1}
     - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
     - {name: Message, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].message'}
     schema:
@@ -159,3 +160,9 @@ spec:
                     name: {description: The Sensor., type: string}
                     busySeconds: {description: The time that its filters and rules have taken in its present pod., type: integer}
                     stateBytes: {description: About what its state takes in its journal., type: integer, format: int64}
+              rollout:
+                description: Its part in a rollout of the operator's, during one.
+                type: object
+                properties:
+                  stage: {description: 'Waiting, Rolling, Failing, or Stopped by another''s failure.', type: string}
+                  message: {description: What that means., type: string}

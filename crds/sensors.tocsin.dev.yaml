@@ -25,6 +25,8 @@ spec:
     - {name: Failed, type: integer, jsonPath: .status.failed}
     - {name: Pending, type: integer, jsonPath: .status.pending, priority: 1}
     - {name: Pool, type: string, jsonPath: .status.placement.pool, priority: 1}
+    - {name: Leader, type: string, jsonPath: .status.leader}
+    - {name: Rollout, type: string, jsonPath: .status.rollout.stage, priority: 1}
     - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
     - {name: Message, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].message'}
     schema:
@@ -2365,6 +2367,17 @@ spec:
               lag: {description: Events on the bus that are not yet read., type: integer}
               pending: {description: Firings that have not finished., type: integer}
               failed: {description: 'Firings that failed for good, and are kept.', type: integer}
+              triggers:
+                description: How each trigger is doing.
+                type: array
+                items:
+                  type: object
+                  properties:
+                    name: {description: The trigger., type: string}
+                    pending: {description: Its firings that have not finished., type: integer}
+                    failed: {description: 'Its firings that failed for good, and are kept.', type: integer}
+                    lastError: {description: The kind of its last error. It never quotes an event., type: string}
+                    lastErrorTime: {description: When that was., type: string, format: date-time}
               placement:
                 description: Where it runs, if a SensorPool selects it.
                 type: object
@@ -2387,3 +2400,10 @@ spec:
                     reason: {description: 'JournalLost, StreamGap or StreamRecreated.', type: string}
                     message: {description: What was lost., type: string}
                     noticed: {description: When the operator learned of it., type: string, format: date-time}
+              leader: {description: 'The pod that leads, or that of each partition, with commas between.', type: string}
+              rollout:
+                description: Its part in a rollout of the operator's, during one.
+                type: object
+                properties:
+                  stage: {description: 'Waiting, Rolling, Failing, or Stopped by another''s failure.', type: string}
+                  message: {description: What that means., type: string}

@@ -587,6 +587,14 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Ready")].reason
       name: Reason
       type: string
+    - jsonPath: .status.leader
+      name: Leader
+      priority: 1
+      type: string
+    - jsonPath: .status.rollout.stage
+      name: Rollout
+      priority: 1
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -1292,6 +1300,52 @@ spec:
                         readTimeout:
                           description: How long a sender has to send its body.
                           x-kubernetes-int-or-string: true
+                        rotation:
+                          description: Go on accepting a replaced token or signing secret for a time.
+                          properties:
+                            overlap:
+                              description: After a Secret changes. Only a pod that saw the old value can accept it.
+                              x-kubernetes-int-or-string: true
+                            previousSigningSecret:
+                              description: Accepted like the entry's signing secret, until `until`.
+                              properties:
+                                key:
+                                  description: The key within it.
+                                  pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                  type: string
+                                name:
+                                  description: The object's name, in this namespace.
+                                  pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                  type: string
+                                optional:
+                                  description: Start even if it is missing; whatever needs its value then fails.
+                                  type: boolean
+                              required:
+                              - name
+                              - key
+                              type: object
+                            previousToken:
+                              description: Accepted like authSecret, until `until`.
+                              properties:
+                                key:
+                                  description: The key within it.
+                                  pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                  type: string
+                                name:
+                                  description: The object's name, in this namespace.
+                                  pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                  type: string
+                                optional:
+                                  description: Start even if it is missing; whatever needs its value then fails.
+                                  type: boolean
+                              required:
+                              - name
+                              - key
+                              type: object
+                            until:
+                              description: When those two end, in RFC 3339.
+                              type: string
+                          type: object
                         serverCertSecret:
                           description: A certificate in PEM, to serve HTTPS.
                           properties:
@@ -1556,6 +1610,52 @@ spec:
                         readTimeout:
                           description: How long a sender has to send its body.
                           x-kubernetes-int-or-string: true
+                        rotation:
+                          description: Go on accepting a replaced token or signing secret for a time.
+                          properties:
+                            overlap:
+                              description: After a Secret changes. Only a pod that saw the old value can accept it.
+                              x-kubernetes-int-or-string: true
+                            previousSigningSecret:
+                              description: Accepted like the entry's signing secret, until `until`.
+                              properties:
+                                key:
+                                  description: The key within it.
+                                  pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                  type: string
+                                name:
+                                  description: The object's name, in this namespace.
+                                  pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                  type: string
+                                optional:
+                                  description: Start even if it is missing; whatever needs its value then fails.
+                                  type: boolean
+                              required:
+                              - name
+                              - key
+                              type: object
+                            previousToken:
+                              description: Accepted like authSecret, until `until`.
+                              properties:
+                                key:
+                                  description: The key within it.
+                                  pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                  type: string
+                                name:
+                                  description: The object's name, in this namespace.
+                                  pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                  type: string
+                                optional:
+                                  description: Start even if it is missing; whatever needs its value then fails.
+                                  type: boolean
+                              required:
+                              - name
+                              - key
+                              type: object
+                            until:
+                              description: When those two end, in RFC 3339.
+                              type: string
+                          type: object
                         serverCertSecret:
                           description: A certificate in PEM, to serve HTTPS.
                           properties:
@@ -1989,6 +2089,52 @@ spec:
                         readTimeout:
                           description: How long a sender has to send its body.
                           x-kubernetes-int-or-string: true
+                        rotation:
+                          description: Go on accepting a replaced token or signing secret for a time.
+                          properties:
+                            overlap:
+                              description: After a Secret changes. Only a pod that saw the old value can accept it.
+                              x-kubernetes-int-or-string: true
+                            previousSigningSecret:
+                              description: Accepted like the entry's signing secret, until `until`.
+                              properties:
+                                key:
+                                  description: The key within it.
+                                  pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                  type: string
+                                name:
+                                  description: The object's name, in this namespace.
+                                  pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                  type: string
+                                optional:
+                                  description: Start even if it is missing; whatever needs its value then fails.
+                                  type: boolean
+                              required:
+                              - name
+                              - key
+                              type: object
+                            previousToken:
+                              description: Accepted like authSecret, until `until`.
+                              properties:
+                                key:
+                                  description: The key within it.
+                                  pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                  type: string
+                                name:
+                                  description: The object's name, in this namespace.
+                                  pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                  type: string
+                                optional:
+                                  description: Start even if it is missing; whatever needs its value then fails.
+                                  type: boolean
+                              required:
+                              - name
+                              - key
+                              type: object
+                            until:
+                              description: When those two end, in RFC 3339.
+                              type: string
+                          type: object
                         serverCertSecret:
                           description: A certificate in PEM, to serve HTTPS.
                           properties:
@@ -2216,6 +2362,52 @@ spec:
                         readTimeout:
                           description: How long a sender has to send its body.
                           x-kubernetes-int-or-string: true
+                        rotation:
+                          description: Go on accepting a replaced token or signing secret for a time.
+                          properties:
+                            overlap:
+                              description: After a Secret changes. Only a pod that saw the old value can accept it.
+                              x-kubernetes-int-or-string: true
+                            previousSigningSecret:
+                              description: Accepted like the entry's signing secret, until `until`.
+                              properties:
+                                key:
+                                  description: The key within it.
+                                  pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                  type: string
+                                name:
+                                  description: The object's name, in this namespace.
+                                  pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                  type: string
+                                optional:
+                                  description: Start even if it is missing; whatever needs its value then fails.
+                                  type: boolean
+                              required:
+                              - name
+                              - key
+                              type: object
+                            previousToken:
+                              description: Accepted like authSecret, until `until`.
+                              properties:
+                                key:
+                                  description: The key within it.
+                                  pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                  type: string
+                                name:
+                                  description: The object's name, in this namespace.
+                                  pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                  type: string
+                                optional:
+                                  description: Start even if it is missing; whatever needs its value then fails.
+                                  type: boolean
+                              required:
+                              - name
+                              - key
+                              type: object
+                            until:
+                              description: When those two end, in RFC 3339.
+                              type: string
+                          type: object
                         serverCertSecret:
                           description: A certificate in PEM, to serve HTTPS.
                           properties:
@@ -2410,6 +2602,52 @@ spec:
                         readTimeout:
                           description: How long a sender has to send its body.
                           x-kubernetes-int-or-string: true
+                        rotation:
+                          description: Go on accepting a replaced token or signing secret for a time.
+                          properties:
+                            overlap:
+                              description: After a Secret changes. Only a pod that saw the old value can accept it.
+                              x-kubernetes-int-or-string: true
+                            previousSigningSecret:
+                              description: Accepted like the entry's signing secret, until `until`.
+                              properties:
+                                key:
+                                  description: The key within it.
+                                  pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                  type: string
+                                name:
+                                  description: The object's name, in this namespace.
+                                  pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                  type: string
+                                optional:
+                                  description: Start even if it is missing; whatever needs its value then fails.
+                                  type: boolean
+                              required:
+                              - name
+                              - key
+                              type: object
+                            previousToken:
+                              description: Accepted like authSecret, until `until`.
+                              properties:
+                                key:
+                                  description: The key within it.
+                                  pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                  type: string
+                                name:
+                                  description: The object's name, in this namespace.
+                                  pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                  type: string
+                                optional:
+                                  description: Start even if it is missing; whatever needs its value then fails.
+                                  type: boolean
+                              required:
+                              - name
+                              - key
+                              type: object
+                            until:
+                              description: When those two end, in RFC 3339.
+                              type: string
+                          type: object
                         serverCertSecret:
                           description: A certificate in PEM, to serve HTTPS.
                           properties:
@@ -4624,6 +4862,52 @@ spec:
                         readTimeout:
                           description: How long a sender has to send its body.
                           x-kubernetes-int-or-string: true
+                        rotation:
+                          description: Go on accepting a replaced token or signing secret for a time.
+                          properties:
+                            overlap:
+                              description: After a Secret changes. Only a pod that saw the old value can accept it.
+                              x-kubernetes-int-or-string: true
+                            previousSigningSecret:
+                              description: Accepted like the entry's signing secret, until `until`.
+                              properties:
+                                key:
+                                  description: The key within it.
+                                  pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                  type: string
+                                name:
+                                  description: The object's name, in this namespace.
+                                  pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                  type: string
+                                optional:
+                                  description: Start even if it is missing; whatever needs its value then fails.
+                                  type: boolean
+                              required:
+                              - name
+                              - key
+                              type: object
+                            previousToken:
+                              description: Accepted like authSecret, until `until`.
+                              properties:
+                                key:
+                                  description: The key within it.
+                                  pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                  type: string
+                                name:
+                                  description: The object's name, in this namespace.
+                                  pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                  type: string
+                                optional:
+                                  description: Start even if it is missing; whatever needs its value then fails.
+                                  type: boolean
+                              required:
+                              - name
+                              - key
+                              type: object
+                            until:
+                              description: When those two end, in RFC 3339.
+                              type: string
+                          type: object
                         serverCertSecret:
                           description: A certificate in PEM, to serve HTTPS.
                           properties:
@@ -4791,6 +5075,52 @@ spec:
                         readTimeout:
                           description: How long a sender has to send its body.
                           x-kubernetes-int-or-string: true
+                        rotation:
+                          description: Go on accepting a replaced token or signing secret for a time.
+                          properties:
+                            overlap:
+                              description: After a Secret changes. Only a pod that saw the old value can accept it.
+                              x-kubernetes-int-or-string: true
+                            previousSigningSecret:
+                              description: Accepted like the entry's signing secret, until `until`.
+                              properties:
+                                key:
+                                  description: The key within it.
+                                  pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                  type: string
+                                name:
+                                  description: The object's name, in this namespace.
+                                  pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                  type: string
+                                optional:
+                                  description: Start even if it is missing; whatever needs its value then fails.
+                                  type: boolean
+                              required:
+                              - name
+                              - key
+                              type: object
+                            previousToken:
+                              description: Accepted like authSecret, until `until`.
+                              properties:
+                                key:
+                                  description: The key within it.
+                                  pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                  type: string
+                                name:
+                                  description: The object's name, in this namespace.
+                                  pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                  type: string
+                                optional:
+                                  description: Start even if it is missing; whatever needs its value then fails.
+                                  type: boolean
+                              required:
+                              - name
+                              - key
+                              type: object
+                            until:
+                              description: When those two end, in RFC 3339.
+                              type: string
+                          type: object
                         serverCertSecret:
                           description: A certificate in PEM, to serve HTTPS.
                           properties:
@@ -5282,6 +5612,52 @@ spec:
                         readTimeout:
                           description: How long a sender has to send its body.
                           x-kubernetes-int-or-string: true
+                        rotation:
+                          description: Go on accepting a replaced token or signing secret for a time.
+                          properties:
+                            overlap:
+                              description: After a Secret changes. Only a pod that saw the old value can accept it.
+                              x-kubernetes-int-or-string: true
+                            previousSigningSecret:
+                              description: Accepted like the entry's signing secret, until `until`.
+                              properties:
+                                key:
+                                  description: The key within it.
+                                  pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                  type: string
+                                name:
+                                  description: The object's name, in this namespace.
+                                  pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                  type: string
+                                optional:
+                                  description: Start even if it is missing; whatever needs its value then fails.
+                                  type: boolean
+                              required:
+                              - name
+                              - key
+                              type: object
+                            previousToken:
+                              description: Accepted like authSecret, until `until`.
+                              properties:
+                                key:
+                                  description: The key within it.
+                                  pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                  type: string
+                                name:
+                                  description: The object's name, in this namespace.
+                                  pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                  type: string
+                                optional:
+                                  description: Start even if it is missing; whatever needs its value then fails.
+                                  type: boolean
+                              required:
+                              - name
+                              - key
+                              type: object
+                            until:
+                              description: When those two end, in RFC 3339.
+                              type: string
+                          type: object
                         serverCertSecret:
                           description: A certificate in PEM, to serve HTTPS.
                           properties:
@@ -5423,6 +5799,52 @@ spec:
                         readTimeout:
                           description: How long a sender has to send its body.
                           x-kubernetes-int-or-string: true
+                        rotation:
+                          description: Go on accepting a replaced token or signing secret for a time.
+                          properties:
+                            overlap:
+                              description: After a Secret changes. Only a pod that saw the old value can accept it.
+                              x-kubernetes-int-or-string: true
+                            previousSigningSecret:
+                              description: Accepted like the entry's signing secret, until `until`.
+                              properties:
+                                key:
+                                  description: The key within it.
+                                  pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                  type: string
+                                name:
+                                  description: The object's name, in this namespace.
+                                  pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                  type: string
+                                optional:
+                                  description: Start even if it is missing; whatever needs its value then fails.
+                                  type: boolean
+                              required:
+                              - name
+                              - key
+                              type: object
+                            previousToken:
+                              description: Accepted like authSecret, until `until`.
+                              properties:
+                                key:
+                                  description: The key within it.
+                                  pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                                  type: string
+                                name:
+                                  description: The object's name, in this namespace.
+                                  pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                  type: string
+                                optional:
+                                  description: Start even if it is missing; whatever needs its value then fails.
+                                  type: boolean
+                              required:
+                              - name
+                              - key
+                              type: object
+                            until:
+                              description: When those two end, in RFC 3339.
+                              type: string
+                          type: object
                         serverCertSecret:
                           description: A certificate in PEM, to serve HTTPS.
                           properties:
@@ -5685,6 +6107,52 @@ spec:
                     readTimeout:
                       description: How long a sender has to send its body.
                       x-kubernetes-int-or-string: true
+                    rotation:
+                      description: Go on accepting a replaced token or signing secret for a time.
+                      properties:
+                        overlap:
+                          description: After a Secret changes. Only a pod that saw the old value can accept it.
+                          x-kubernetes-int-or-string: true
+                        previousSigningSecret:
+                          description: Accepted like the entry's signing secret, until `until`.
+                          properties:
+                            key:
+                              description: The key within it.
+                              pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                              type: string
+                            name:
+                              description: The object's name, in this namespace.
+                              pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              type: string
+                            optional:
+                              description: Start even if it is missing; whatever needs its value then fails.
+                              type: boolean
+                          required:
+                          - name
+                          - key
+                          type: object
+                        previousToken:
+                          description: Accepted like authSecret, until `until`.
+                          properties:
+                            key:
+                              description: The key within it.
+                              pattern: ^\.?[-_a-zA-Z0-9][-._a-zA-Z0-9]*$
+                              type: string
+                            name:
+                              description: The object's name, in this namespace.
+                              pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              type: string
+                            optional:
+                              description: Start even if it is missing; whatever needs its value then fails.
+                              type: boolean
+                          required:
+                          - name
+                          - key
+                          type: object
+                        until:
+                          description: When those two end, in RFC 3339.
+                          type: string
+                      type: object
                     serverCertSecret:
                       description: A certificate in PEM, to serve HTTPS.
                       properties:
@@ -5790,6 +6258,9 @@ spec:
                   type: integer
                 description: When each partition's journal began, in Unix microseconds. The operator notices a loss by it.
                 type: object
+              leader:
+                description: The pod that leads, or that of each partition, with commas between.
+                type: string
               losses:
                 description: The newest loss of each kind in the last day.
                 items:
@@ -5811,6 +6282,16 @@ spec:
                 description: The generation last acted on.
                 format: int64
                 type: integer
+              rollout:
+                description: Its part in a rollout of the operator's, during one.
+                properties:
+                  message:
+                    description: What that means.
+                    type: string
+                  stage:
+                    description: Waiting, Rolling, Failing, or Stopped by another's failure.
+                    type: string
+                type: object
               stateId:
                 description: The spec.state.id that it holds, which no other can claim meanwhile.
                 type: string
@@ -5857,6 +6338,10 @@ spec:
     - jsonPath: .status.members
       name: Members
       type: integer
+    - jsonPath: .status.rollout.stage
+      name: Rollout
+      priority: 1
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -6083,6 +6568,16 @@ spec:
                 description: The generation last acted on.
                 format: int64
                 type: integer
+              rollout:
+                description: Its part in a rollout of the operator's, during one.
+                properties:
+                  message:
+                    description: What that means.
+                    type: string
+                  stage:
+                    description: Waiting, Rolling, Failing, or Stopped by another's failure.
+                    type: string
+                type: object
             type: object
         required:
         - spec
@@ -6131,6 +6626,13 @@ spec:
       type: integer
     - jsonPath: .status.placement.pool
       name: Pool
+      priority: 1
+      type: string
+    - jsonPath: .status.leader
+      name: Leader
+      type: string
+    - jsonPath: .status.rollout.stage
+      name: Rollout
       priority: 1
       type: string
     - jsonPath: .metadata.creationTimestamp
@@ -10828,6 +11330,9 @@ spec:
               lag:
                 description: Events on the bus that are not yet read.
                 type: integer
+              leader:
+                description: The pod that leads, or that of each partition, with commas between.
+                type: string
               losses:
                 description: The newest loss of each kind in the last day.
                 items:
@@ -10869,9 +11374,41 @@ spec:
                     description: The SensorPool that runs it. Absent if it has pods of its own.
                     type: string
                 type: object
+              rollout:
+                description: Its part in a rollout of the operator's, during one.
+                properties:
+                  message:
+                    description: What that means.
+                    type: string
+                  stage:
+                    description: Waiting, Rolling, Failing, or Stopped by another's failure.
+                    type: string
+                type: object
               stateId:
                 description: The spec.state.id that it holds, which no other can claim meanwhile.
                 type: string
+              triggers:
+                description: How each trigger is doing.
+                items:
+                  properties:
+                    failed:
+                      description: Its firings that failed for good, and are kept.
+                      type: integer
+                    lastError:
+                      description: The kind of its last error. It never quotes an event.
+                      type: string
+                    lastErrorTime:
+                      description: When that was.
+                      format: date-time
+                      type: string
+                    name:
+                      description: The trigger.
+                      type: string
+                    pending:
+                      description: Its firings that have not finished.
+                      type: integer
+                  type: object
+                type: array
             type: object
         required:
         - spec
@@ -11182,6 +11719,7 @@ spec:
         - --bus-resources={"requests":{"cpu":"50m","memory":"128Mi"}}
         - --pod-resources={"requests":{"cpu":"50m","memory":"96Mi"}}
         - --service=tocsin-system/tocsin
+        - --max-concurrent-rollouts=10
         env:
         - name: TOCSIN_IMAGE
           value: tocsin:0.1.0

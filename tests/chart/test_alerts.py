@@ -79,7 +79,9 @@ def test_an_alert_fires_on_its_trouble_alone(name, tmp_path):
             "name": str(world),
             "interval": "1m",
             "input_series": [{"series": f"tocsin_{series}", "values": values} for series, values in world.items()],
-            "promql_expr_test": [{"expr": firing, "eval_time": "40m", "exp_samples": [{"labels": "{}", "value": count}]}],
+            "promql_expr_test": [
+                {"expr": firing, "eval_time": "40m", "exp_samples": [{"labels": "{}", "value": count}]}
+            ],
         }
         for count, worlds in zip((1, 0), CASES[name], strict=True)
         for world in worlds

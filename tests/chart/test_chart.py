@@ -11,10 +11,10 @@ from prometheus_client import generate_latest
 from tests.support.chart import CHART, helm, of_kind, one, render
 from tests.support.servers import ROOT
 from tocsin import __version__
-from tocsin.controller.bus import metrics as bus_metrics
 from tocsin.controller.metrics import OperatorMetrics
 from tocsin.controller.names import Key
 from tocsin.controller.settings import Settings
+from tocsin.controller.status import bus_metrics
 from tocsin.controller.status.conditions import State
 from tocsin.runtime.process.metrics import METRICS
 
@@ -22,7 +22,15 @@ VALUES = yaml.safe_load((CHART / "values.yaml").read_text())
 SCHEMA = json.loads((CHART / "values.schema.json").read_text())
 EVERYTHING = {"replicaCount": 2} | {
     name: {"enabled": True}
-    for name in ("podDisruptionBudget", "podMonitor", "prometheusRule", "grafanaDashboard", "networkPolicy", "viewers", "validatingWebhook")
+    for name in (
+        "podDisruptionBudget",
+        "podMonitor",
+        "prometheusRule",
+        "grafanaDashboard",
+        "networkPolicy",
+        "viewers",
+        "validatingWebhook",
+    )
 }
 
 

@@ -53,7 +53,7 @@ def test_every_panel_and_variable_has_data(tmp_path):
         empty = [target["expr"] for panel in DASHBOARD["panels"] for target in panel["targets"]]
         for variable in DASHBOARD["templating"]["list"][1:]:
             series, label = re.fullmatch(r"label_values\((.*), (\w+)\)", variable["query"]).groups()
-            empty.append(f'count by ({label}) ({series}) unless on ({label}) vector(1)')
+            empty.append(f"count by ({label}) ({series}) unless on ({label}) vector(1)")
 
         def all_have_data():
             for path, number in (("a", 1), ("a", 2)):

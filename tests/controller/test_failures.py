@@ -52,7 +52,7 @@ async def test_only_repeated_failures_reach_the_status(cluster, space, monkeypat
 async def test_health_fails_once_the_lease_is_no_longer_renewed(cluster, space):
     async with Kubernetes(cluster.kubeconfig) as api, aiohttp.ClientSession() as session:
         lease, metrics = Election(api, space.name, "tocsin", "me", seconds=1), OperatorMetrics()
-        app = _health_app(Reconciler(api, session, Settings("tocsin:1"), metrics), lease, metrics)
+        app = _health_app(Reconciler(api, session, Settings("tocsin:1"), metrics), lease, metrics, session)
         async with TestClient(TestServer(app)) as client:
 
             async def unhealthy():

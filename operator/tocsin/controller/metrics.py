@@ -5,8 +5,8 @@ from contextlib import suppress
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
-from tocsin.controller.bus.metrics import BusMetrics
 from tocsin.controller.names import Key
+from tocsin.controller.status.bus_metrics import BusMetrics
 from tocsin.controller.status.conditions import State
 
 
@@ -46,11 +46,17 @@ class OperatorMetrics:
             registry=registry,
         )
         self._loss = _Flags(
-            "tocsin_resource_loss", "1 for a day after the bus lost a resource's journal or unread events.", "reason", registry
+            "tocsin_resource_loss",
+            "1 for a day after the bus lost a resource's journal or unread events.",
+            "reason",
+            registry,
         )
         self._degraded = _Flags("tocsin_resource_degraded", "1 for each reason in Degraded.", "reason", registry)
         self._rollout = _Flags(
-            "tocsin_resource_rollout", "1 while a resource is waiting, rolling or failing in a rollout.", "stage", registry
+            "tocsin_resource_rollout",
+            "1 while a resource is waiting, rolling or failing in a rollout.",
+            "stage",
+            registry,
         )
 
     def set_losses(self, key: Key, reasons: set[str]) -> None:

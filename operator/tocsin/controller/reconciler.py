@@ -75,7 +75,9 @@ class Reconciler:
         self._roster = Roster(session, self.queue.add)
         self._pools = Pools(api, settings, self.directory, self._roster, self._rollout)
         self._buses = Buses(api, settings, Streams(api, self.directory, pooled_uids=self._roster.running_uids))
-        self._workloads = Workloads(api, settings, self.directory, self._reporter, self._references, self._roster, self.checks, self._rollout)
+        self._workloads = Workloads(
+            api, settings, self.directory, self._reporter, self._references, self._roster, self.checks, self._rollout
+        )
         self._namespaces = Namespaces(api, settings)
         self._applied: dict[Key, Applied] = {}
         self._failures: Counter[Key] = Counter()
@@ -138,7 +140,9 @@ class Reconciler:
         # First, so that a bus's pods never run without their network policy.
         remarks = await self._namespaces.furnish(children.owner) if document["kind"] == "EventBus" else []
         if document["kind"] == "SensorPool":
-            findings = await self._pools.reconcile(document, resource if isinstance(resource, SensorPool) else invalid, children)
+            findings = await self._pools.reconcile(
+                document, resource if isinstance(resource, SensorPool) else invalid, children
+            )
         elif document["kind"] != "EventBus":
             valid = resource if isinstance(resource, EventSource | Sensor) else invalid
             findings = await self._workloads.reconcile(document, valid, children)

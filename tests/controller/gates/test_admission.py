@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.operator import HOME, OperatorCluster
 from tests.support.ports import free_port
-from tests.support.resources import dependency, sensor
+from tests.support.resources import sensor, webhook_source
 from tests.support.waiting import wait_until
 from tocsin.controller.gates.certificate import CONFIGURATIONS
 
@@ -44,9 +44,9 @@ def test_it_refuses_what_validate_would_and_fails_open(cluster):
         wait_until(lambda: is_refused(cluster), "the webhook to be trusted")
         assert "spec.triggers[0].template.conditions" in apply(cluster, WRONG | {"metadata": {"name": "n"}}).stderr
         assert (apply(cluster, sensor(), "--dry-run=server").stderr) == ""
-        unused = sensor(dependencies=[dependency("a"), dependency("b")], triggers=WRONG["spec"]["triggers"])
-        done = apply(cluster, unused, "--dry-run=server")
-        assert (done.returncode, "Warning: spec.dependencies[0]" in done.stderr) == (0, True)
+        idle = webhook_source(webhook={"a": {"port": "1", "endpoint": "/a", "rotation": {}}})
+        done = apply(cluster, idle, "--dry-run=server")
+        assert (done.returncode, "Warning: spec.webhook.a.rotation: has no effect" in done.stderr) == (0, True)
 
         # One that is invalid already can be stopped, but not edited into another wrong spec.
         cluster.kubectl("label", "sensor", "wrong", "team=a")

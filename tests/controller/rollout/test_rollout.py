@@ -20,7 +20,11 @@ def upgraded(space):
 def wait_for_stages(space, **wanted):
     def stages():
         found = space.list("Sensor", "") + space.list("SensorPool", "")
-        return {each["metadata"]["name"]: each["status"]["rollout"]["stage"] for each in found if "rollout" in each["status"]}
+        return {
+            each["metadata"]["name"]: each["status"]["rollout"]["stage"]
+            for each in found
+            if "rollout" in each["status"]
+        }
 
     try:
         wait_until(lambda: stages() == wanted)
@@ -74,7 +78,7 @@ def test_canaries_go_first_a_failure_stops_the_rest_and_edits_do_not_wait(cluste
     clear(space)
 
 
-def test_a_pool_takes_a_turn_a_label_passes_over_a_failure_and_a_rollback_touches_only_what_was_rolled(cluster, space, kubelet):
+def test_a_pool_takes_a_turn_and_a_rollback_or_a_label_ends_a_failure(cluster, space, kubelet):
     with cluster.operator():
         start(space, kubelet, labelled(sensor("z"), **{LABEL: "canary"}))
         space.create(sensor_pool("pool", selector={"matchLabels": {"in": "pool"}}, replicas=1))

@@ -295,7 +295,13 @@ def test_the_status_names_the_leader_and_tells_of_each_trigger(space, kubelet):
     pods = sorted(kubelet.new_pods("ci", 2), key=lambda pod: pod["metadata"]["labels"]["tocsin.dev/partition"])
     warning = {"reason": "FiringsFailed", "message": "firings of trigger say failed for good"}
     for number, pod in enumerate(pods, 1):
-        told = {"name": "say", "pending": number, "failed": 1, "lastError": f"e{number}", "lastErrorTime": number * 10**6}
+        told = {
+            "name": "say",
+            "pending": number,
+            "failed": 1,
+            "lastError": f"e{number}",
+            "lastErrorTime": number * 10**6,
+        }
         kubelet.run(pod, triggers=[told], warnings=[warning])
     found = space.wait_for_reason("Sensor", "ci", "Running", "failed for good")
     assert found["status"]["triggers"] == [

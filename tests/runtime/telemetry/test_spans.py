@@ -48,11 +48,19 @@ def test_a_trace_runs_from_the_sender_through_each_attempt_to_the_receiver(nats_
     running.stop()
 
     other, published, *attempts = sorted(collected, key=lambda span: span.start_time_unix_nano)
-    assert (published.name, published.trace_id.hex(), published.parent_span_id.hex()) == ("publish src/a", TRACE, SENDER)
+    assert (published.name, published.trace_id.hex(), published.parent_span_id.hex()) == (
+        "publish src/a",
+        TRACE,
+        SENDER,
+    )
     assert (other.name, other.parent_span_id) == ("publish src/b", b"")
-    assert [(each.parent_span_id, each.links[0].span_id) for each in attempts] == [(published.span_id, other.span_id)] * 2
+    assert [(each.parent_span_id, each.links[0].span_id) for each in attempts] == [
+        (published.span_id, other.span_id)
+    ] * 2
     assert [each.status.message for each in attempts] == ["the receiver answered 503", ""]
-    assert [call.headers["traceparent"][:52] for call in calls] == [f"00-{TRACE}-{each.span_id.hex()}" for each in attempts]
+    assert [call.headers["traceparent"][:52] for call in calls] == [
+        f"00-{TRACE}-{each.span_id.hex()}" for each in attempts
+    ]
     assert "card" not in str(collected)
 
 

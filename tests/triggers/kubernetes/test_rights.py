@@ -45,7 +45,10 @@ async def test_the_role_that_it_prints_would_do(tmp_path, monkeypatch):
         (trigger(JOB, parameters=into("metadata.namespace")), []),
         (trigger(JOB, outer=into("k8s.source.resource.kind")), []),
         (trigger(JOB, outer=into("k8s.operation")), []),
-        (trigger(WORKFLOW, kind="argoWorkflow", operation="retry"), ["Workflow argo get update", "Pod argo list delete"]),
+        (
+            trigger(WORKFLOW, kind="argoWorkflow", operation="retry"),
+            ["Workflow argo get update", "Pod argo list delete"],
+        ),
         (
             trigger(WORKFLOW | {"kind": "CronWorkflow"}, kind="argoWorkflow", operation="submit-from"),
             ["CronWorkflow argo get", "Workflow argo create"],

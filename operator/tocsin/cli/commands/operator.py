@@ -53,7 +53,9 @@ def command(
     viewers_listen: Annotated[
         Address | None, _address("viewers-listen", "Let viewers in here, at the Service's port named viewers.")
     ] = None,
-    admission_listen: Annotated[Address | None, _address("admission-listen", "Serve the validating webhook here.")] = None,
+    admission_listen: Annotated[
+        Address | None, _address("admission-listen", "Serve the validating webhook here.")
+    ] = None,
     max_concurrent_rollouts: Annotated[
         int, _option("max-concurrent-rollouts", "How many resources get a new image or settings at a time.", min=1)
     ] = 10,
@@ -74,7 +76,8 @@ def command(
         "bus_versions": bus_versions,
         "bus_resources": bus_resources,
         "pod_resources": pod_resources,
-        "pod_env": pod_env, "network_policies": network_policies,
+        "pod_env": pod_env,
+        "network_policies": network_policies,
     }
     given: dict[str, Any] = {name: _json_object(name, text) for name, text in maps.items() if text}
 

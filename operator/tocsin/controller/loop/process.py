@@ -57,7 +57,9 @@ async def operate(settings: Settings, listen: Address, lease_name: tuple[str, st
                 certificate, webhook = WebhookCertificate(api, settings.service), Admission(reconciler.checks).app()
                 await ports.enter_async_context(alongside(certificate.keep()))
                 await ports.enter_async_context(listening(webhook, address, "--admission-listen", certificate.context))
-            await ports.enter_async_context(listening(_health_app(reconciler, election, metrics, session), listen, "--listen"))
+            await ports.enter_async_context(
+                listening(_health_app(reconciler, election, metrics, session), listen, "--listen")
+            )
             log.info("waiting for the Lease", version=__version__, lease="/".join(lease_name))
             try:
                 await _until_one_ends(election.win(), stopping.wait())
@@ -101,7 +103,9 @@ async def _until_one_ends(*work: Coroutine[Any, Any, object]) -> None:
         task.result()
 
 
-def _health_app(reconciler: Reconciler, election: Election, metrics: OperatorMetrics, session: aiohttp.ClientSession) -> web.Application:
+def _health_app(
+    reconciler: Reconciler, election: Election, metrics: OperatorMetrics, session: aiohttp.ClientSession
+) -> web.Application:
     async def health(_: web.Request) -> web.Response:
         if election.is_stale:
             return web.Response(status=503, text="the Lease is no longer renewed\n")

@@ -30,7 +30,9 @@ _REFRESH_SECONDS = 2
 
 
 class Pools:
-    def __init__(self, api: Kubernetes, settings: Settings, directory: Directory, roster: Roster, rollout: Rollout) -> None:
+    def __init__(
+        self, api: Kubernetes, settings: Settings, directory: Directory, roster: Roster, rollout: Rollout
+    ) -> None:
         self._api, self._settings, self._directory, self._roster = api, settings, directory, roster
         self._rollout = rollout
 
@@ -43,7 +45,9 @@ class Pools:
         for seat in self._roster.seats_in(pool):
             seats.setdefault(seat.group, []).append(seat)
         self._directory.set_reads(pool.key, {Key("EventBus", pool.key.namespace, group.bus) for group in seats})
-        groups = {group: await self._deploy(document, resource, group, seats[group], children) for group in sorted(seats)}
+        groups = {
+            group: await self._deploy(document, resource, group, seats[group], children) for group in sorted(seats)
+        }
         await children.prune(_OWNED, keep=[each for group in groups for each in _of_group(children, group, *_OWNED)])
 
         view = await self._roster.show(pool, groups, targets_of(diagnosis.living(children.of_kind("Pod"))))
@@ -56,7 +60,12 @@ class Pools:
         return Findings(view.verdict(), deployed=deployed, warnings=warnings, fields=view.figures())
 
     async def _deploy(
-        self, document: Manifest, resource: SensorPool | Blocked, group: Group, seats: Sequence[Seat], children: Children
+        self,
+        document: Manifest,
+        resource: SensorPool | Blocked,
+        group: Group,
+        seats: Sequence[Seat],
+        children: Children,
     ) -> GroupView:
         """What blocks one group holds up no other."""
         pool, present = children.owner, _of_group(children, group, "ConfigMap")

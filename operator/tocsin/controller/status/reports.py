@@ -46,7 +46,9 @@ def status_figures(reports: Reports, partitions: int) -> dict[str, int | None]:
 
 def leaders_of(reports: Reports) -> dict[str, ResourceStatus]:
     """By pod, one for each partition. Of two that say so during a handover, the one with the newer spec is."""
-    leading = [(report.partition, report.generation, pod) for pod, report in reports.items() if report and report.leader]
+    leading = [
+        (report.partition, report.generation, pod) for pod, report in reports.items() if report and report.leader
+    ]
     pods = {partition: pod for partition, _, pod in sorted(leading)}
     return {pod: report for pod in pods.values() if (report := reports[pod])}
 
@@ -61,7 +63,10 @@ def trigger_figures(reports: Reports) -> dict[str, list[Manifest]]:
     for name, parts in by_name.items():
         entry = {"name": name, "pending": sum(p.pending for p in parts), "failed": sum(p.failed for p in parts)}
         if (last := max(parts, key=lambda part: part.last_error_time)).last_error:
-            entry |= {"lastError": last.last_error, "lastErrorTime": format_time(last.last_error_time // SECOND * SECOND)}
+            entry |= {
+                "lastError": last.last_error,
+                "lastErrorTime": format_time(last.last_error_time // SECOND * SECOND),
+            }
         found.append(entry)
     return {"triggers": found} if found else {}
 

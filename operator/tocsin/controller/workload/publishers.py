@@ -61,7 +61,9 @@ class Publishers:
             asked, newest = asked | names, []
             for document in await self._documents("Sensor", names):
                 key = self._key._replace(name=document["metadata"]["name"])
-                if _made_by(document["spec"]) and isinstance(found := await self._checks.of_another(key, document), Sensor):
+                if _made_by(document["spec"]) and isinstance(
+                    found := await self._checks.of_another(key, document), Sensor
+                ):
                     upstream[key.name] = found
                     newest.append(found)
         return [describe_faults([fault]) for fault in Links({}, upstream).cycles(sensor)]

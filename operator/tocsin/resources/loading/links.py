@@ -48,7 +48,9 @@ class Links:
     def cycles(self, sensor: Sensor) -> Iterator[Fault]:
         """Those alone of its faults, for a caller that has no EventSources at hand."""
         for index, each in enumerate(sensor.spec.dependencies):
-            yield from self._cycles(sensor, index, _Event(sensor.spec.bus_name, each.event_source_name, each.event_name))
+            yield from self._cycles(
+                sensor, index, _Event(sensor.spec.bus_name, each.event_source_name, each.event_name)
+            )
 
     def _check_exact(self, sensor: Sensor, index: int, name: str, event: str) -> Iterator[Fault]:
         source, maker = self._sources.get(name), self._sensors.get(name)

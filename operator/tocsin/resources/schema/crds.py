@@ -186,7 +186,9 @@ def _status(kind: str) -> Schema:
             "lastError": _field("string", "The kind of its last error. It never quotes an event."),
             "lastErrorTime": _field("string", "When that was.", format="date-time"),
         }
-        fields["triggers"] = _field("array", "How each trigger is doing.", items={"type": "object", "properties": trigger})
+        fields["triggers"] = _field(
+            "array", "How each trigger is doing.", items={"type": "object", "properties": trigger}
+        )
         placement = {
             "pool": _field("string", "The SensorPool that runs it. Absent if it has pods of its own."),
             "podSelector": _field("string", "The label selector of the pool's pods that run it."),

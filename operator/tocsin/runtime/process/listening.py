@@ -28,7 +28,9 @@ class Address:
 
 
 @asynccontextmanager
-async def listening(app: web.Application, address: Address, option: str, tls: SSLContext | None = None) -> AsyncIterator[Address]:
+async def listening(
+    app: web.Application, address: Address, option: str, tls: SSLContext | None = None
+) -> AsyncIterator[Address]:
     """Gives the address really bound, which differs where the port is 0."""
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.5, handler_cancellation=True)
     await runner.setup()

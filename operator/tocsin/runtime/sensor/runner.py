@@ -38,13 +38,13 @@ from tocsin.runtime.sensor.parts import SensorParts
 from tocsin.runtime.sensor.place import Place, starting_place
 from tocsin.runtime.sensor.sharing import Sharing
 from tocsin.runtime.sensor.status import problem_of, warnings_of
+from tocsin.runtime.sensor.trigger_health import TriggerHealth
 from tocsin.runtime.sensor.view import LeaderView
 from tocsin.runtime.telemetry.counters import SensorCounters, TriggerCounters
 from tocsin.runtime.telemetry.fault_rates import SAMPLE_SECONDS, FaultRates
 from tocsin.runtime.telemetry.losses import Losses
 from tocsin.runtime.telemetry.problems import Reason
 from tocsin.runtime.telemetry.rights import RightsCheck
-from tocsin.runtime.telemetry.trigger_health import TriggerHealth
 from tocsin.triggers.framework.base import TriggerContext
 from tocsin.triggers.framework.performer import Performer
 

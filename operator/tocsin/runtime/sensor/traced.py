@@ -14,7 +14,11 @@ class TracedPerformer:
     def __init__(self, performer: Performs, identity: Identity, trigger: str) -> None:
         spans.tracer()
         self._performer, self._name = performer, f"attempt {identity.name}/{trigger}"
-        self._attributes = {"k8s.namespace.name": identity.namespace, "tocsin.sensor": identity.name, "tocsin.trigger": trigger}
+        self._attributes = {
+            "k8s.namespace.name": identity.namespace,
+            "tocsin.sensor": identity.name,
+            "tocsin.trigger": trigger,
+        }
 
     async def perform(self, firing: Firing) -> ActionResult:
         parent, attributes = firing.traceparent, self._attributes | {"tocsin.firing": firing.id}

@@ -22,7 +22,9 @@ class TracedPublisher:
     async def publish(self, data: Json, *, event_id: str | None = None, traceparent: str = "", sender: str = "") -> str:
         with spans.span(self._name, spans.PRODUCER, traceparent, self._attributes) as span:
             try:
-                event_id = await self._publisher.publish(data, event_id=event_id, traceparent=span.traceparent, sender=sender)
+                event_id = await self._publisher.publish(
+                    data, event_id=event_id, traceparent=span.traceparent, sender=sender
+                )
             except Exception as error:
                 span.fail(type(error).__name__)
                 raise

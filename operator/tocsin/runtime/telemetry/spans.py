@@ -44,7 +44,9 @@ class _Exporter(OTLPSpanExporter):
 def tracer() -> trace.Tracer:
     """Spans wait in a bounded queue for a thread of the SDK's, so a collector that is away holds up nothing."""
     ours = {"service.name": "tocsin", "service.version": __version__, "host.name": os.uname().nodename}
-    provider = TracerProvider(resource=Resource.create(ours).merge(OTELResourceDetector().detect()), shutdown_on_exit=False)
+    provider = TracerProvider(
+        resource=Resource.create(ours).merge(OTELResourceDetector().detect()), shutdown_on_exit=False
+    )
     provider.add_span_processor(BatchSpanProcessor(_Exporter()))
     # Nor does it hold up the end of the process. The thread is started now, since none may be at exit.
     ending = threading.Event()

@@ -73,7 +73,9 @@ class Listener(Spec):
     method: Annotated[str, AfterValidator(_method)] = Field("POST", description="The HTTP method, in any case.")
     url: str = Field("", description="The public base URL. Used only to register hooks.")
     auth_secret: SecretRef | None = Field(None, description="A token to be sent as Authorization: Bearer TOKEN.")
-    rotation: Rotation | None = Field(None, description="Go on accepting a replaced token or signing secret for a time.")
+    rotation: Rotation | None = Field(
+        None, description="Go on accepting a replaced token or signing secret for a time."
+    )
     server_cert_secret: SecretRef | None = Field(None, description="A certificate in PEM, to serve HTTPS.")
     server_key_secret: SecretRef | None = Field(None, description="The certificate's key, in PEM.")
     max_payload_size: int = Field(1 << 20, gt=0, description="The largest body in bytes, compressed or not.")

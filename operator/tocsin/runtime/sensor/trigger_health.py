@@ -61,7 +61,9 @@ class TriggerHealth:
             when, error = self._newest.get(name, (0, ""))
             if (target := self._targets.get(name)) and target.counters.last_error_time > when:
                 when, error = target.counters.last_error_time, target.counters.last_error
-            found.append(TriggerStatus(name, self._pending_of(name), failed[name], error and kind_of_error(error), when))
+            found.append(
+                TriggerStatus(name, self._pending_of(name), failed[name], error and kind_of_error(error), when)
+            )
         return found
 
     def warnings(self, statuses: list[TriggerStatus]) -> Iterator[Problem]:
