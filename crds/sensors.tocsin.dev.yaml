@@ -118,6 +118,7 @@ spec:
                   required: [name, eventSourceName, eventName]
                   properties:
                     name: {description: Unique among the Sensor's dependencies and rules., type: string, minLength: 1}
+                    renamedFrom: {description: Its name before an edit. It takes over the state that was stored under that name., type: string}
                     eventSourceName: {description: 'An EventSource''s name, or a Sensor''s. A * matches any run of characters.', type: string, minLength: 1}
                     eventName: {description: 'The event''s name. A * matches any run of characters, but never an event that a Sensor made.', type: string, minLength: 1}
                     transform:
@@ -217,6 +218,7 @@ spec:
                   required: [name]
                   properties:
                     name: {description: Unique among dependencies and rules., type: string, pattern: '^[A-Za-z0-9_][A-Za-z0-9_-]*$'}
+                    renamedFrom: {description: Its name before an edit. It takes over the state that was stored under that name., type: string}
                     from:
                       description: 'The input: each event of these dependencies or rules.'
                       type: array
@@ -2191,6 +2193,7 @@ spec:
                           x-kubernetes-validations:
                           - {rule: 'false', message: pulsar is not supported yet}
                         name: {description: Unique among the Sensor's triggers., type: string, minLength: 1}
+                        renamedFrom: {description: Its name before an edit. It takes over the state that was stored under that name., type: string}
                         conditions: {description: 'Names joined by &&, || and parentheses, or X -> Y, or X -> !Y. Default: all dependencies.', type: string}
                         conditionsWithin: {x-kubernetes-int-or-string: true, description: A held event is forgotten this long after its time.}
                         conditionsHold:
@@ -2213,6 +2216,7 @@ spec:
                                 description: Forget held events on a schedule.
                       x-kubernetes-validations:
                       - {rule: '(has(self.http) ? 1 : 0) + (has(self.emit) ? 1 : 0) + (has(self.log) ? 1 : 0) + (has(self.k8s) ? 1 : 0) + (has(self.argoWorkflow) ? 1 : 0) + (has(self.slack) ? 1 : 0) + (has(self.email) ? 1 : 0) + (has(self.awsLambda) ? 1 : 0) + (has(self.openWhisk) ? 1 : 0) + (has(self.custom) ? 1 : 0) + (has(self.kafka) ? 1 : 0) + (has(self.nats) ? 1 : 0) + (has(self.sql) ? 1 : 0) + (has(self.cassandra) ? 1 : 0) + (has(self.notify) ? 1 : 0) + (has(self.azureEventHubs) ? 1 : 0) + (has(self.azureServiceBus) ? 1 : 0) + (has(self.pulsar) ? 1 : 0) == 1', message: 'give exactly one trigger type, such as http, k8s or log'}
+                    renamedFrom: {description: The same as template.renamedFrom., type: string}
                     parameters:
                       description: Edits to the template, from the events. A dest starts with the type, as in http.url.
                       type: array
@@ -2329,6 +2333,7 @@ spec:
                   maxFailedBytes: {description: 'Room for firings that failed for good. When it is full nothing is dropped: further ones stay pending until you retry or drop some.', x-kubernetes-int-or-string: true}
                   failedRetention: {description: How long a firing that failed for good is kept., x-kubernetes-int-or-string: true}
                   history: {description: Recent steps kept in memory for `tocsin why`. 0 keeps none., type: integer, minimum: 0, maximum: 1000000}
+              startFrom: {description: 'Where a Sensor with no state starts: now, earliest, a time such as 2026-01-05T09:30:00Z, or a duration before its creation, such as 2h.', type: string}
               errorOnFailedRound: {description: Halt the Sensor once a firing has failed for good., type: boolean}
               loggingFields:
                 description: Fields added to each of the Sensor's log lines.

@@ -135,6 +135,10 @@ spec:
                         - ReadWriteOncePod
                         - ReadWriteMany
                         type: string
+                      retain:
+                        description: The volumes and credentials outlive the EventBus, and one of the same name takes them
+                          over.
+                        type: boolean
                       storageClassName:
                         description: The StorageClass. The default is the cluster's.
                         type: string
@@ -431,6 +435,10 @@ spec:
                             - ReadWriteOncePod
                             - ReadWriteMany
                             type: string
+                          retain:
+                            description: The volumes and credentials outlive the EventBus, and one of the same name takes
+                              them over.
+                            type: boolean
                           storageClassName:
                             description: The StorageClass. The default is the cluster's.
                             type: string
@@ -6824,6 +6832,9 @@ spec:
                       description: Unique among the Sensor's dependencies and rules.
                       minLength: 1
                       type: string
+                    renamedFrom:
+                      description: Its name before an edit. It takes over the state that was stored under that name.
+                      type: string
                     split:
                       description: 'CEL: a list. Each item becomes the data of an event of its own, before the filters.'
                       type: string
@@ -6957,6 +6968,9 @@ spec:
                     name:
                       description: Unique among dependencies and rules.
                       pattern: ^[A-Za-z0-9_][A-Za-z0-9_-]*$
+                      type: string
+                    renamedFrom:
+                      description: Its name before an edit. It takes over the state that was stored under that name.
                       type: string
                     steps:
                       description: What is done to the input, in order.
@@ -7291,6 +7305,10 @@ spec:
                   - message: give exactly one of from and join
                     rule: (has(self.from) && self.from.size() > 0) != has(self.join)
                 type: array
+              startFrom:
+                description: 'Where a Sensor with no state starts: now, earliest, a time such as 2026-01-05T09:30:00Z, or
+                  a duration before its creation, such as 2h.'
+                type: string
               state:
                 description: How state is kept, and its limits.
                 properties:
@@ -7587,6 +7605,9 @@ spec:
                       required:
                       - requestsPerUnit
                       type: object
+                    renamedFrom:
+                      description: The same as template.renamedFrom.
+                      type: string
                     result:
                       description: Publish how each firing ended, with the reply, as an event.
                       properties:
@@ -10908,6 +10929,9 @@ spec:
                           x-kubernetes-validations:
                           - message: pulsar is not supported yet
                             rule: 'false'
+                        renamedFrom:
+                          description: Its name before an edit. It takes over the state that was stored under that name.
+                          type: string
                         slack:
                           description: Post a message in Slack.
                           properties:
@@ -11512,6 +11536,14 @@ rules:
   verbs:
   - get
   - create
+  - patch
+  - delete
+- apiGroups:
+  - ''
+  resources:
+  - persistentvolumeclaims
+  verbs:
+  - get
   - patch
   - delete
 - apiGroups:

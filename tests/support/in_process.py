@@ -61,6 +61,11 @@ async def running(bus, *manifests, wait=True, holder="here", **options):
         yield process
 
 
+async def stop(process):
+    process.stopping.set()
+    await eventually(lambda: not process.members.running)
+
+
 async def publish(process, data, name="a", event_id=None, traceparent=""):
     event = Event(event_id or f"e{next(_numbers)}", "src", name, "webhook", wall_clock(), data, traceparent)
     await process.bus.publish(event)

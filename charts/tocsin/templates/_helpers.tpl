@@ -72,6 +72,10 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get, create, patch, delete]
+  # By name only: whether a bus's volumes go with it. Changing an object's owner takes the right to delete it.
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    verbs: [get, patch, delete]
   # Annotating a pool's pod makes the kubelet deliver an edit at once.
   - apiGroups: [""]
     resources: [pods]

@@ -62,6 +62,8 @@ class Engine:
         self.notes: deque[Note] = deque(maxlen=history)
         # What started afresh at a restore.
         self.notices: list[str] = []
+        # How much state that cost.
+        self.discarded: list[str] = []
         self._dedupe = Dedupe(logic.limits.dedupe_window, logic.limits.dedupe_ids)
         self._graph = Graph(logic.plan, identity, partitions, self._dedupe, self.firings, self.notes)
         self._sources = self._graph.sources
@@ -168,7 +170,7 @@ class Engine:
         self._clear_state()
         restorer = Restorer(self._graph, self._store, self._schedule, self._dedupe)
         yield from restorer.run(entries)
-        self.notices = restorer.notices()
+        self.notices, self.discarded = restorer.notices(), restorer.discarded()
         self._begin(restorer.layout)
 
     def set_table(self, ref: ConfigMapRef, text: str) -> None:

@@ -167,7 +167,8 @@ class Graph:
         return slots[name]
 
     def _slot(self, node: str, domain: Domain, shape: object, *, has_rows: bool = False) -> Slot:
-        slot = Slot(fingerprint(node, shape), node, self._next_cell, has_rows)
+        former_id = fingerprint(self.plan.former_id(node), shape)
+        slot = Slot(fingerprint(node, shape), node, self._next_cell, has_rows, former_id)
         self._next_cell += 1 + has_rows
         self.slots.append(slot)
         domain.tracked = True

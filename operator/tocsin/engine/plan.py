@@ -40,6 +40,8 @@ class Origin:
     subject: tuple[str, str]
     # For a rule with a key, the origins of its inputs.
     upstream: tuple["Origin", ...] = ()
+    # Under the name that it was renamed from, if it was.
+    former_clock_name: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,6 +114,14 @@ class Plan:
             groups = [*apart, members.union(*(group for group in groups if group & members))]
         return groups
 
+    def former_id(self, node: str) -> str:
+        """The ID of a node, or of the newest events of one, under the name that it was renamed from."""
+        kind, _, rest = node.partition("/")
+        name, slash, step = rest.partition("/") if kind == "rule" else (rest, "", "")
+        found = self.nodes[NodeId(node)] if kind == "trigger" else self.named[name]
+        assert isinstance(found, DependencyPlan | RulePlan | TriggerPlan)
+        return f"{kind}/{found.spec.renamed_from or name}{slash}{step}"
+
     def upstream_of(self, clock: set[Origin]) -> list[list[set[Origin]]]:
         """The clocks whose events are re-keyed into this one, then those behind them, and so on, a level at a time."""
         levels: list[list[set[Origin]]] = []
@@ -158,7 +168,8 @@ def dependency_id(spec: Dependency) -> NodeId:
 def _dependency(spec: Dependency) -> DependencyPlan:
     subject, clock_name = (spec.event_source_name, spec.event_name), fingerprint(spec.name, spec.key, spec.time)
     shape = f"{spec.key or ''} of each in {spec.split}" if spec.split else spec.key or ""
-    origin = Origin(spec.name, bool(spec.key), bool(spec.time), shape, clock_name, subject)
+    former = spec.renamed_from and fingerprint(spec.renamed_from, spec.key, spec.time)
+    origin = Origin(spec.name, bool(spec.key), bool(spec.time), shape, clock_name, subject, (), former)
     return DependencyPlan(dependency_id(spec), (NodeId("source/{}/{}".format(*subject)),), (origin,), spec)
 
 
@@ -172,7 +183,9 @@ def _rule(spec: Rule, named: Mapping[str, NodePlan]) -> RulePlan:
         timed = any(origin.timed for origin in origins)
         clock_name = fingerprint("rule", spec.name, spec.key, timed)
         shape = f"re-keyed to {spec.key}"
-        origins = (Origin(spec.name, spec.key != NO_KEY, timed, shape, clock_name, origins[0].subject, origins),)
+        former = spec.renamed_from and fingerprint("rule", spec.renamed_from, spec.key, timed)
+        keyed = spec.key != NO_KEY
+        origins = (Origin(spec.name, keyed, timed, shape, clock_name, origins[0].subject, origins, former),)
     sound = {index: step for index, step in enumerate(spec.steps) if all(fault.warning for fault in all_faults(step))}
     for place, (index, step) in enumerate(sound.items()):
         built = build_step(list(sound.values()), place)

@@ -119,6 +119,28 @@ def test_volumes_outlive_the_stateful_set_and_go_with_the_bus(space, kubelet, bu
     wait_until(lambda: not claims() and not any(map(space.names, kinds)))
 
 
+def test_retained_volumes_and_credentials_go_to_the_next_bus_of_that_name(space, kubelet, bus):
+    def owners():
+        claims = space.cluster.get(f"/api/v1/namespaces/{space.name}/persistentvolumeclaims")["items"]
+        kept = [each["metadata"] for each in (*claims, *space.list("Secret"))]
+        return {each["uid"]: len(each.get("ownerReferences", [])) for each in kept if "deletionTimestamp" not in each}
+
+    kubelet.new_pods("default", 3)
+    before, password = owners(), space.get("Secret", SECRETS[0])["data"]
+    assert list(before.values()) == [1] * 6
+    space.edit("EventBus", "default", jetstream={"persistence": {"retain": True}})
+    wait_until(lambda: owners() == dict.fromkeys(before, 0))
+    space.delete("EventBus", "default")
+    wait_until(lambda: not space.names("StatefulSet"))
+
+    space.create(managed_bus(replicas=1))
+    space.wait_for_reason("EventBus", "default", "ImmutableField", "volumes of 3 servers")
+    space.delete("EventBus", "default")
+    space.create(managed_bus())
+    wait_until(lambda: owners() == before)
+    assert space.get("Secret", SECRETS[0])["data"] == password
+
+
 def test_new_settings_do_not_reach_a_server_that_runs_with_the_old(space, kubelet, bus):
     for pod in kubelet.new_pods("default", 3):
         kubelet.run_silently(pod)

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from tests.support.in_process import members_of, open_bus, publish, running, sensor, status_of, warnings_of
+from tests.support.in_process import members_of, open_bus, publish, running, sensor, status_of, stop, warnings_of
 from tests.support.tocsin import dependencies, manifest
 from tests.support.waiting import eventually
 from tocsin.core.clock import wall_clock
@@ -28,11 +28,6 @@ async def hold(process, *keys):
     for key in keys:
         await publish(process, key, event_id=f"a-{key}")
     await eventually(lambda: sum(each.keys for each in process.status().resources) == before + len(keys))
-
-
-async def stop(process):
-    process.stopping.set()
-    await eventually(lambda: not process.members.running)
 
 
 def id_in_an_unbroken_run(document, key, arrival):

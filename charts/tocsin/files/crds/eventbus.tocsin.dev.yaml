@@ -84,6 +84,7 @@ spec:
                         type: string
                         enum: [ReadWriteOnce, ReadWriteOncePod, ReadWriteMany]
                       volumeSize: {description: The size of each volume. Events may fill 60% of it., x-kubernetes-int-or-string: true}
+                      retain: {description: 'The volumes and credentials outlive the EventBus, and one of the same name takes them over.', type: boolean}
                   maxPayload: {description: 'The largest message that the servers take, such as 8MB.', x-kubernetes-int-or-string: true}
                   containerTemplate:
                     description: Settings for the NATS container.
@@ -220,6 +221,7 @@ spec:
                             type: string
                             enum: [ReadWriteOnce, ReadWriteOncePod, ReadWriteMany]
                           volumeSize: {description: The size of each volume. Events may fill 60% of it., x-kubernetes-int-or-string: true}
+                          retain: {description: 'The volumes and credentials outlive the EventBus, and one of the same name takes them over.', type: boolean}
                       maxPayload: {description: 'The largest message that the servers take, such as 8MB.', x-kubernetes-int-or-string: true}
                       containerTemplate:
                         description: Settings for the NATS container.

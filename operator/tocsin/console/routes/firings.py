@@ -51,7 +51,7 @@ def _recent_line(leader: LedSensor, notes: list[Note]) -> Line:
 
 async def kept_by(ask: Ask, runner: SensorRunner) -> AsyncGenerator[Failure]:
     """They are on the bus, so a standby can read them too."""
-    store = FailedFirings(ask.need_bus(), runner.identity)
+    store = FailedFirings(ask.need_bus(), runner.identity, renames=runner.parts.renames)
     async with aclosing(store.scan()) as scan:
         count = 0
         async for kept in scan:

@@ -16,6 +16,9 @@ from tocsin.resources.models.sizes import GIB, format_size, parse_size
 CLIENT_PORT, CLUSTER_PORT, MONITOR_PORT = 4222, 6222, 8222
 CONFIG_FOLDER, DATA_FOLDER = "/etc/nats-config", "/data"
 
+# On what outlives its EventBus. On a Secret it holds the number of servers.
+RETAINED = "tocsin.dev/retained"
+
 _USER = "tocsin"
 # The official image runs as root unless told otherwise.
 _UID = 65532
@@ -56,9 +59,27 @@ def desired(bus: JetStream, owner: Owner, credentials: Credentials, settings: Se
         _service(owner, names),
         _stateful_set(bus, owner, config_name, revision, settings),
     ]
+    for secret in children[:3] if is_retained(bus) else ():
+        del secret["metadata"]["ownerReferences"]
+        secret["metadata"]["annotations"] = {RETAINED: str(bus.replicas)}
     if bus.replicas > 1:
         children.append(pods.disruption_budget(owner, names.stateful_set, {}))
     return children
+
+
+def is_retained(bus: JetStream) -> bool:
+    return bool(bus.persistence and bus.persistence.retain)
+
+
+def check_heir(bus: JetStream, root_secret: Manifest) -> None:
+    """Raises Blocked if these servers could not take over the volumes that an earlier bus left."""
+    servers = root_secret.get("metadata", {}).get("annotations", {}).get(RETAINED, "")
+    if servers.isdecimal() and (bus.replicas < int(servers) or int(servers) == 1 < bus.replicas):
+        message = (
+            f"an earlier bus of this name left the volumes of {servers} servers: make this one again with that many "
+            f"replicas, or delete their claims and the Secret {root_secret['metadata']['name']} to start empty"
+        )
+        raise Blocked(stalled(Reason.IMMUTABLE_FIELD, message))
 
 
 def server_config(bus: JetStream, names: BusNames) -> str:
@@ -117,10 +138,15 @@ def check_change(bus: JetStream, live: Manifest) -> None:
     raise Blocked(stalled(Reason.IMMUTABLE_FIELD, message))
 
 
-def claims_for_another(owner: Owner, live: Manifest) -> bool:
-    """Whether the StatefulSet would give new claims to an earlier EventBus, and so to the garbage collector."""
+def claims_for_another(bus: JetStream, owner: Owner, live: Manifest) -> bool:
+    """Whether the StatefulSet would give new claims the wrong owner, such as an earlier EventBus."""
     templates = live["spec"].get("volumeClaimTemplates", [])
-    return any(template["metadata"].get("ownerReferences") != [owner.reference] for template in templates)
+    wanted = _claim_ownership(bus, owner).get("ownerReferences")
+    return any(template["metadata"].get("ownerReferences") != wanted for template in templates)
+
+
+def _claim_ownership(bus: JetStream, owner: Owner) -> Manifest:
+    return {"annotations": {RETAINED: "true"}} if is_retained(bus) else {"ownerReferences": [owner.reference]}
 
 
 def _claim_terms(spec: Manifest) -> tuple[str | None, list[str], int]:
@@ -208,9 +234,9 @@ def _stateful_set(bus: JetStream, owner: Owner, config: str, revision: str, sett
         "podManagementPolicy": "Parallel",
         "selector": {"matchLabels": selector(owner.key)},
         "template": template,
-        # The claims belong to the EventBus, so they go with it and outlive a deleted StatefulSet.
+        # Unless retained, the claims belong to the EventBus, so they go with it and outlive a deleted StatefulSet.
         "volumeClaimTemplates": [
-            {"metadata": {"name": names.volume, "ownerReferences": [owner.reference]}, "spec": claim}
+            {"metadata": {"name": names.volume, **_claim_ownership(bus, owner)}, "spec": claim}
             for claim in _claims(bus)
         ],
     }

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from tocsin.bus.address import BusAddress
-from tocsin.clients.kubernetes import Kubernetes
+from tocsin.clients.kubernetes import ApiResource, Kubernetes
 from tocsin.controller.bus import objects as bus_objects
 from tocsin.controller.bus.credentials import ROOT_KEYS, Credentials, credentials_for
 from tocsin.controller.bus.streams import Streams
@@ -22,6 +22,7 @@ from tocsin.resources.models.eventbus import EventBus, JetStream
 
 # Secrets and volume claims are never pruned: they stay until the EventBus is deleted.
 _OWNED = ("ConfigMap", "PodDisruptionBudget", "Service", "StatefulSet")
+_CLAIMS = ApiResource("v1", "persistentvolumeclaims", "PersistentVolumeClaim")
 
 
 class Buses:
@@ -55,9 +56,12 @@ class Buses:
             if "deletionTimestamp" in running["metadata"]:
                 raise replacing
             bus_objects.check_change(bus, running)
+        else:
+            bus_objects.check_heir(bus, await children.claim("Secret", names.root_secret) or {})
+        await self._settle_claims(bus, children, running)
         credentials = await _credentials(names, children, in_use=running is not None)
         desired = bus_objects.desired(bus, children.owner, credentials, self._settings)
-        if running and bus_objects.claims_for_another(children.owner, running):
+        if running and bus_objects.claims_for_another(bus, children.owner, running):
             # Claim templates cannot be edited. The next StatefulSet adopts the pods, and finds the claims by name.
             await children.delete_leaving_pods(running)
             raise replacing
@@ -78,6 +82,23 @@ class Buses:
         except TocsinError as error:
             return replace(findings, verdict=waiting(Reason.STREAM_NOT_READY, f"cannot set up the stream: {error}"))
         return findings
+
+    async def _settle_claims(self, bus: JetStream, children: Children, running: Manifest | None) -> None:
+        """A StatefulSet's template serves only new claims, so those that exist are told of persistence.retain here."""
+        owner, is_retained = children.owner, bus_objects.is_retained(bus)
+        is_settled = running and not is_retained and not bus_objects.claims_for_another(bus, owner, running)
+        names = BusNames(owner.key)
+        for index in range(bus.replicas) if bus.persistence and not is_settled else ():
+            name = f"{names.volume}-{names.stateful_set}-{index}"
+            metadata = (await self._api.find(_CLAIMS, owner.key.namespace, name) or {}).get("metadata")
+            if metadata and is_retained != (bus_objects.RETAINED in metadata.get("annotations", {})):
+                others = [each for each in metadata.get("ownerReferences", []) if each["kind"] != "EventBus"]
+                change = {
+                    "resourceVersion": metadata["resourceVersion"],
+                    "annotations": {bus_objects.RETAINED: "true" if is_retained else None},
+                    "ownerReferences": others if is_retained else [*others, owner.reference],
+                }
+                await self._api.patch(_CLAIMS, owner.key.namespace, name, {"metadata": change})
 
 
 async def _credentials(names: BusNames, children: Children, *, in_use: bool) -> Credentials:

@@ -7,7 +7,7 @@ from tocsin.core.spec import Fault, FieldPath
 from tocsin.engine.plan import NodePlan, Plan, RulePlan, StepPlan, TriggerPlan
 from tocsin.engine.rules.formulas import CONTEXT_FIELDS, RULE_CONTEXT_FIELDS, Formula
 from tocsin.engine.spec import totals
-from tocsin.engine.spec.model import NO_KEY, Hold
+from tocsin.engine.spec.model import NO_KEY, Dependency, Hold, Rule, TriggerConditions
 from tocsin.languages.conditions import Conditions
 
 
@@ -22,6 +22,22 @@ def plan_faults(plan: Plan) -> Iterator[Fault]:
         yield from checker.define(("rules", index), rule.spec.name)
     for index, trigger in enumerate(plan.triggers):
         yield from checker.trigger(("triggers", index, "template"), trigger)
+    named = [(("dependencies", n), each.spec) for n, each in enumerate(plan.dependencies)]
+    yield from _renames([*named, *((("rules", n), each.spec) for n, each in enumerate(plan.rules))])
+    yield from _renames([(("triggers", n, "template"), each.spec) for n, each in enumerate(plan.triggers)])
+
+
+def _renames(parts: Sequence[tuple[FieldPath, Dependency | Rule | TriggerConditions]]) -> Iterator[Fault]:
+    """renamedFrom stays in the spec, so a name that is still in use would give up its state at every start."""
+    names, taken = {spec.name for _, spec in parts}, set()
+    for path, spec in parts:
+        if (old := spec.renamed_from) and old in names:
+            yield Fault((*path, "renamedFrom"), f"{old!r} is still in use: to use it again, do so in a later edit")
+        elif old and old in taken:
+            yield Fault(
+                (*path, "renamedFrom"), f"another was also renamed from {old!r}, and only one can have its state"
+            )
+        taken.add(old)
 
 
 def faults_across_partitions(plan: Plan) -> Iterator[Fault]:

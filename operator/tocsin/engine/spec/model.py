@@ -22,6 +22,8 @@ TIME_NAMES = NEW_KEY_NAMES = (*KEY_NAMES, "key")
 # As a rule's key.
 NO_KEY = "none"
 
+RENAMED_FROM = "Its name before an edit. It takes over the state that was stored under that name."
+
 Hold = Literal["newest", "first", "all"]
 _HOLD = "Of several events of one name, which is held. With all, each matches every partner until its time is up."
 
@@ -39,6 +41,7 @@ class Dependency(Spec):
     """One event of one EventSource, under a name that rules, conditions and parameters use."""
 
     name: str = Field(min_length=1, description="Unique among the Sensor's dependencies and rules.")
+    renamed_from: str = Field("", description=RENAMED_FROM)
     event_source_name: str = Field(
         min_length=1, description="An EventSource's name, or a Sensor's. A * matches any run of characters."
     )
@@ -82,6 +85,7 @@ class Rule(Spec):
     """Turns events into other events, for each key. Later rules and triggers use its name as a dependency's."""
 
     name: str = Field(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_-]*$", description="Unique among dependencies and rules.")
+    renamed_from: str = Field("", description=RENAMED_FROM)
     from_: list[str] = Field([], alias="from", description="The input: each event of these dependencies or rules.")
     join: Join | None = Field(None, description="In place of from: the input is matches between them.")
     key: Annotated[_KeyText, compiled_by(lambda text: text == NO_KEY or Formula(text, NEW_KEY_NAMES))] | None = Field(
@@ -109,6 +113,7 @@ class TriggerConditions(Spec):
     """The part of a trigger's template that says when it fires."""
 
     name: str = Field(min_length=1, description="Unique among the Sensor's triggers.")
+    renamed_from: str = Field("", description=RENAMED_FROM)
     conditions: ConditionsText = Field(
         "", description="Names joined by &&, || and parentheses, or X -> Y, or X -> !Y. Default: all dependencies."
     )

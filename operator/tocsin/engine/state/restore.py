@@ -13,6 +13,7 @@ from msgspec.json import Decoder
 
 from tocsin.core.errors import StoreRefused
 from tocsin.core.event import Event
+from tocsin.core.printable import counted
 from tocsin.engine.admission.dedupe import Dedupe
 from tocsin.engine.graph import Graph
 from tocsin.engine.rules.nodes import MatchingNode
@@ -32,6 +33,7 @@ from tocsin.engine.state.format import (
     Row,
     Waiting,
 )
+from tocsin.engine.state.renaming import Renamer
 from tocsin.engine.state.store import KeyState, Slot, Store
 from tocsin.engine.time.schedule import Schedule
 
@@ -60,6 +62,10 @@ class Restorer:
         self._reading = LAYOUT
         self._clock_homes: dict[str, list[int]] = {}
         self._trimmed: Counter[str] = Counter()
+        # For `discarded`: entries by the slot that they were in, and events by the node that held them.
+        self._lost_entries: Counter[str] = Counter()
+        self._lost_events: Counter[str] = Counter()
+        self._lost_keys = 0
         self._keys_with_lost_clocks: set[str] = set()
         self._keeps = {keyed: any(d.tracked and d.keyed == keyed for d in graph.domains) for keyed in (False, True)}
         self.layout = Layout()
@@ -67,6 +73,7 @@ class Restorer:
     def run(self, entries: dict[str, bytes]) -> Iterator[None]:
         """Leaves in `entries` only the runtime's own, whose names start with @."""
         self._entries = entries
+        yield from Renamer(self._graph).run(entries, self._store.changes)
         try:
             yield from self._read_all()
         except (msgspec.DecodeError, ValueError, LookupError):
@@ -113,6 +120,7 @@ class Restorer:
         outer, self._reading = self._reading, name
         if not (self._store.durable and read(name, bytes(value))):
             self._store.changes[name] = None
+            self._lost_keys += not self._store.durable and name.startswith(HEAD)
         self._reading = outer
 
     def _owner(self, key: str) -> KeyState | None:
@@ -145,8 +153,8 @@ class Restorer:
 
     def notices(self) -> list[str]:
         """What an edit has cost."""
-        present = {_rule_of(slot.node) for slot in self._graph.slots}
-        lost = dict.fromkeys(_rule_of(node) for slot, node in self.layout.slots.items() if slot not in self._readers)
+        present = {rule_of(slot.node) for slot in self._graph.slots}
+        lost = dict.fromkeys(rule_of(node) for slot, node in self.layout.slots.items() if slot not in self._readers)
         notices = [
             *(
                 f"{node} starts afresh: its keys, kinds of step, windows or aggregates changed"
@@ -162,6 +170,25 @@ class Restorer:
         if count := len(self._keys_with_lost_clocks):
             notices.append(f"a clock starts afresh in {count} of the keys: a dependency's name, key or time changed")
         return notices
+
+    def discarded(self) -> list[str]:
+        """How much an edit has cost. Empty if what starts afresh held nothing."""
+        keys: dict[str, int] = {}
+        for slot, count in self._lost_entries.items():
+            node = rule_of(self.layout.slots.get(slot, "an unknown node"))
+            keys[node] = max(count, keys.get(node, 0))
+        found = [f"the state of {node} in {counted(count, 'key')}" for node, count in sorted(keys.items())]
+        found += [f"{counted(count, 'held event')} of {node}" for node, count in sorted(self._lost_events.items())]
+        for node, count in sorted(self._trimmed.items()):
+            if node.startswith("dependency/"):
+                found.append(f"{counted(count, 'waiting event')} of {node}")
+            elif node not in self._lost_events:
+                found.append(f"part of the state of {node} in {counted(count, 'key')}")
+        if count := len(self._keys_with_lost_clocks):
+            found.append(f"the clocks of {counted(count, 'key')}")
+        if self._lost_keys:
+            found.append(f"the state of {counted(self._lost_keys, 'key')}, since persistence is now memory")
+        return found
 
     def _layout(self, name: str, value: bytes) -> bool:
         self.layout = msgspec.json.decode(value, type=Layout)
@@ -206,12 +233,15 @@ class Restorer:
         slot_id, _, key = name[1:].partition(":")
         reader, owner = self._readers.get(slot_id), self._owner(key)
         if not (reader and owner):
+            self._lost_entries[slot_id] += 1
             return False
         stored = reader.decoder.decode(value)
         state = owner.cells[reader.slot.index] = reader.adapt(stored)
         if state is not stored:
             self._store.put(owner, reader.slot, state)
             self._trimmed[reader.slot.node] += 1
+            if isinstance(stored, dict):
+                self._lost_events[reader.slot.node] += len(stored) - len(state if isinstance(state, dict) else ())
         return True
 
     def _row(self, name: str, value: bytes) -> bool:
@@ -255,6 +285,6 @@ def _row_number(name: str) -> int:
     return int(name[name.index(".") + 1 : name.index(":")])
 
 
-def _rule_of(node: str) -> str:
+def rule_of(node: str) -> str:
     """A step's rule, or the node itself."""
     return "/".join(node.split("/")[:2]) if node.startswith("rule/") else node

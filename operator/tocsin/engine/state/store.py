@@ -38,6 +38,8 @@ class Slot:
     node: str
     index: int
     has_rows: bool = False
+    # Its ID before renamedFrom.
+    former_id: str = ""
     prefix: str = field(init=False)
 
     def __post_init__(self) -> None:

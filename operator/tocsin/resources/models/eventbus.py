@@ -31,6 +31,9 @@ class Persistence(Spec):
         "ReadWriteOnce", description="The volumes' access mode."
     )
     volume_size: Size = Field(20 * GIB, description="The size of each volume. Events may fill 60% of it.")
+    retain: bool = Field(
+        False, description="The volumes and credentials outlive the EventBus, and one of the same name takes them over."
+    )
 
 
 class _Servers(PodSettings):

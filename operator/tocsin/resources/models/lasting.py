@@ -1,14 +1,35 @@
-"""The fields that let state outlast a resource."""
+"""The fields that let state outlast a resource, and that say where a Sensor without any starts."""
 
 from collections.abc import Iterator
+from contextlib import suppress
+from typing import Annotated
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from tocsin.bus.deeds import NAMED_RETENTION
 from tocsin.core.spec import Duration, Fault, Spec
-from tocsin.core.times import MINUTE
+from tocsin.core.times import MINUTE, Micros, parse_duration, parse_time
 
 STATE_ID = r"[A-Za-z0-9]([-._A-Za-z0-9]{0,61}[A-Za-z0-9])?"
+
+
+def start_time(start_from: str, created: Micros) -> Micros:
+    """Never after `created`."""
+    if start_from in ("now", "earliest"):
+        return created if start_from == "now" else 0
+    with suppress(ValueError):
+        return max(0, created - parse_duration(start_from))
+    with suppress(ValueError):
+        return max(0, min(created, parse_time(start_from)))
+    raise ValueError("give now, earliest, a time such as 2026-01-05T09:30:00Z, or a duration such as 2h")
+
+
+def _start_from(text: str) -> str:
+    start_time(text, 0)
+    return text
+
+
+StartFrom = Annotated[str, AfterValidator(_start_from)]
 
 
 class LastingState(Spec):

@@ -13,7 +13,7 @@ from tocsin.engine.spec.model import TriggerConditions
 from tocsin.languages.parameters import ParameterSource
 from tocsin.resources.messages import suggestion
 from tocsin.resources.models.base import Resource, subject_faults
-from tocsin.resources.models.lasting import LastingState
+from tocsin.resources.models.lasting import LastingState, StartFrom
 from tocsin.resources.models.pod import Workload
 from tocsin.resources.models.sizes import MIB, Size
 from tocsin.resources.models.trigger import FAILURE, Trigger
@@ -74,12 +74,20 @@ class SensorSpec(Logic, Workload):
         1, ge=1, le=64, description="Splits the keys between this many sets of pods. It cannot be changed later."
     )
     state: State = Field(State.model_construct(), description="How state is kept, and its limits.")
+    start_from: StartFrom = Field(
+        "now",
+        description="Where a Sensor with no state starts: now, earliest, a time such as 2026-01-05T09:30:00Z, or a "
+        "duration before its creation, such as 2h.",
+    )
     error_on_failed_round: bool = Field(False, description="Halt the Sensor once a firing has failed for good.")
     logging_fields: dict[str, str] = Field({}, description="Fields added to each of the Sensor's log lines.")
     revision_history_limit: int | None = Field(None, ge=0, description="How many old ReplicaSets are kept.")
 
     def trigger_conditions(self) -> Sequence[TriggerConditions]:
-        return [trigger.template for trigger in self.triggers]
+        return [
+            each.template.model_copy(update={"renamed_from": each.renamed_from}) if each.renamed_from else each.template
+            for each in self.triggers
+        ]
 
     def widths(self, trigger: Trigger) -> tuple[int, int]:
         """How many of its firings may run at once: without a key, and with one."""

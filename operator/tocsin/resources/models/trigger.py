@@ -82,6 +82,7 @@ class Trigger(Spec):
     """An action, and how it is delivered."""
 
     template: TriggerTemplate = Field(description="The trigger's name, its conditions and its action.")
+    renamed_from: str = Field("", description="The same as template.renamedFrom.")
     parameters: list[Parameter] = Field(
         [], description="Edits to the template, from the events. A dest starts with the type, as in http.url."
     )
@@ -160,6 +161,8 @@ class Trigger(Spec):
 
     def faults(self) -> Iterator[Fault]:
         yield from trigger_faults(self.template, self.parameters, self.policy)
+        if self.renamed_from and self.template.renamed_from:
+            yield Fault(("renamedFrom",), "template.renamedFrom is set too: give one of them")
         yield from self._stop_on_faults()
         yield from self._publishing_faults()
         if (dead := self.dlq_trigger) is None:

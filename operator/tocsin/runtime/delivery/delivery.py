@@ -26,7 +26,7 @@ class Delivery:
         stream_end: Callable[[], Position],
     ) -> None:
         spec, bus = sensor.spec, sensor.bus
-        self.failed = FailedFirings(bus, sensor.identity, spec.state.max_failed_bytes)
+        self.failed = FailedFirings(bus, sensor.identity, spec.state.max_failed_bytes, sensor.renames)
         self.halting = Halting(journal, sensor.identity.generation, spec.error_on_failed_round)
         subjects = [bus.subject(sensor.identity.name, name) for name in spec.published()]
         self.publications = Publications(bus, journal, subjects, since, stream_end)

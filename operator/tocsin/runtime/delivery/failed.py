@@ -12,6 +12,7 @@ from tocsin.core.errors import BusFull, BusUnavailable, StoreRefused
 from tocsin.core.event import Firing
 from tocsin.core.identity import Identity
 from tocsin.core.times import Micros
+from tocsin.engine.state.renaming import Renames
 
 Decoded = TypeVar("Decoded")
 
@@ -49,7 +50,8 @@ class Kept(msgspec.Struct):
 
 
 class FailedFirings:
-    def __init__(self, bus: Bus, owner: Identity, max_bytes: int = 0) -> None:
+    def __init__(self, bus: Bus, owner: Identity, max_bytes: int = 0, renames: Renames | None = None) -> None:
+        self._renames = renames
         self.count = 0
         self.grew = asyncio.Event()
         self._bus = bus
@@ -123,6 +125,8 @@ class FailedFirings:
         async with aclosing(self._stored(await self.newest() if last is None else last)) as messages:
             async for message in messages:
                 if kept := _assemble(message, unfinished):
+                    if self._renames:
+                        kept.failure.firing = self._renames.firing(kept.failure.firing)
                     yield kept
 
     async def _stored(self, last: int) -> AsyncGenerator[Message]:

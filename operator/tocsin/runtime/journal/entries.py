@@ -20,3 +20,7 @@ RETRIED = "@retried"
 LOSSES = "@losses"
 # A source entry's place in its sender's history, by the entry's name.
 CHECKPOINT = "@checkpoint/"
+# What renamedFrom has renamed so far: engine/state/renaming.py.
+RENAMED = "@renamed"
+# How far a restored Sensor had read: bus/restored.py.
+RESTORED = "@restored"

@@ -1,14 +1,16 @@
 """A Sensor for as long as this process leads it: read, run the engine, journal, and only then act."""
 
 import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import AsyncExitStack
 from typing import Any
 
+import msgspec
 import structlog
 
 from tocsin.bus import wire
 from tocsin.bus.interface import Message, Position
+from tocsin.bus.restored import Restored
 from tocsin.bus.subjects import subjects_of
 from tocsin.core.errors import EventRejected
 from tocsin.core.times import MILLISECOND
@@ -17,10 +19,11 @@ from tocsin.engine.engine import Engine
 from tocsin.languages.scripts.suspension import suspendable
 from tocsin.runtime.delivery.delivery import Delivery
 from tocsin.runtime.journal.bus_clock import BusClock
-from tocsin.runtime.journal.entries import LOSSES, PLACE
+from tocsin.runtime.journal.entries import LOSSES, PLACE, RENAMED, RESTORED
 from tocsin.runtime.journal.journal import Journal
 from tocsin.runtime.journal.snapshots import Entries, Snapshots
 from tocsin.runtime.journal.writer import Writer
+from tocsin.runtime.lasting.renamed import rename_entries
 from tocsin.runtime.reading.feed import Feed, Quiet
 from tocsin.runtime.reading.shared_feed import MemberFeed
 from tocsin.runtime.sensor.parts import SensorParts
@@ -69,14 +72,23 @@ class Leader:
             self.feed = Feed(bus, self._subjects, place.position, **hooks)
         self._slice = _POOLED_SLICE if parts.sharing else _SLICE
         self._ahead = ScriptsAhead(engine, self._subjects, self.journal.wake.set) if engine.has_scripts else None
+        self._restored: Restored | None = None
 
-    def restore(self, entries: Mapping[str, bytes]) -> None:
+    def restore(self, entries: dict[str, bytes]) -> None:
+        for name, value in rename_entries(entries, self._parts.spec.plan, self._parts.renames).items():
+            self.journal.put(name, value)
+        if RESTORED in entries:
+            self._restored = msgspec.json.decode(entries[RESTORED], type=Restored)
         self.delivery.restore(entries)
         self._parts.losses.restore(entries.get(LOSSES))
 
     def _entries(self) -> Entries:
         # Every record holds the place, so a snapshot need not.
         yield LOSSES, self._parts.losses.recent() or None
+        if self._parts.renames:
+            yield RENAMED, self._parts.renames
+        if self._restored:
+            yield RESTORED, self._restored
         yield from self.delivery.entries()
         yield from self.engine.entries()
 
@@ -132,6 +144,8 @@ class Leader:
         self._position = self.feed.passed() or self._position
         since = self.delivery.publications.unsettled_since()
         place = changes[PLACE] = Place(self._position, self.engine.now, self.journalled.started, since)
+        if self._restored and self._position.seq >= self._restored.until:
+            self._restored = changes[RESTORED] = None
         if losses := self._parts.losses.take_unsaved():
             changes[LOSSES] = losses
         await self.journal.commit(changes, released=released)
@@ -182,8 +196,11 @@ class Leader:
         believable, deadline = self.clock.believable(engine.now), uptime() + self._slice
         earliest, latest = believable.start, believable.stop
         done = received = 0
+        restored = self._restored
         for message in batch:
-            arrival = message.arrival
+            if (arrival := restored.arrival_of(message) if restored else message.arrival) is None:
+                done += 1
+                continue
             if not earliest <= arrival < latest:
                 arrival = self.clock.corrected(arrival, engine.now)
             if engine.next_due <= arrival and not engine.advance(arrival):

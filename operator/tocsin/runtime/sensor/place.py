@@ -6,6 +6,7 @@ import msgspec
 
 from tocsin.bus.interface import Position, Stream
 from tocsin.core.times import Micros
+from tocsin.resources.models.lasting import start_time
 from tocsin.runtime.sensor.parts import SensorParts
 from tocsin.runtime.telemetry.problems import Reason
 
@@ -36,6 +37,11 @@ async def starting_place(parts: SensorParts, journal: Stream, left_at: Place | N
         )
     if left_at and (not has_read_this_stream or asyncio.get_running_loop().time() < alone_until):
         return Place(left_at.position, left_at.now, left_at.now)
+    if parts.spec.start_from != "now" and not has_read_this_stream:
+        start = start_time(parts.spec.start_from, now if created is None else created)
+        # Its time begins no earlier than the stream does, or silence would be found where nothing was kept.
+        began = max(start, min(bounds.first_arrival, now) if bounds.count else now)
+        return Place(Position(0, max(0, start - 1)), began, began)
     if created is not None and not has_read_this_stream:
         return Place(Position(0, created - 1), created, created)
     # An empty stream has no history to refire, so all that comes to it is read.

@@ -85,6 +85,7 @@ class SensorRunner:
         self.parts = SensorParts(
             spec, identity, bus, targets, clock, SensorCounters(), uptime, Losses(clock), stopping, sharing
         )
+        self.parts.renames.follow(spec.plan)
         self._faults = FaultRates(self.parts.clock())
         self._health: TriggerHealth | None = None
         self._rights = RightsCheck(spec, identity, secrets)
@@ -176,6 +177,8 @@ class SensorRunner:
             own[HALT] = msgspec.json.encode(msgspec.structs.replace(halt, generation=self.identity.generation))
         leader.restore(own)
         own.clear()
+        if engine.discarded:
+            self.parts.losses.mention(Reason.STATE_DISCARDED, f"an edit discarded {', '.join(engine.discarded)}")
 
         def placed() -> None:
             self._leader, self.view = leader, LeaderView(leader)
