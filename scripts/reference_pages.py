@@ -11,7 +11,7 @@ from typing import Any, get_args, get_origin
 
 from pydantic.fields import FieldInfo
 
-from tocsin.core.drops import SENSOR_REASONS, SKIP_REASONS, SOURCE_REASONS, DropReason
+from tocsin.core.drops import FIRING_REASONS, SENSOR_REASONS, SKIP_REASONS, SOURCE_REASONS, DropReason
 from tocsin.core.spec import Duration, Spec
 from tocsin.engine.rules.waits import WaitText
 from tocsin.resources.loading.shape import alternatives, fields_of, is_model, is_unsupported
@@ -213,6 +213,9 @@ def _drop_reasons() -> str:
         "## Skipped values",
         "Here the event goes on, less one value. These are counted in `tocsin_values_skipped_total`.",
         table(SKIP_REASONS),
+        "## Pending firings",
+        "Here a firing was decided, and never runs to its end. These are counted in `tocsin_firings_dropped_total`.",
+        table(FIRING_REASONS),
     )
 
 

@@ -159,6 +159,9 @@ class Link:
     def failures(self, owner, max_bytes):
         return LinkedStream(self, f"failed-{owner.name}-{owner.partition}")
 
+    def spool(self, owner):
+        return LinkedStream(self, f"spool-{owner.home.name}-{owner.partition}")
+
     def deeds(self):
         return LinkedStream(self, "deeds")
 

@@ -44,6 +44,8 @@ class Outcome:
     # When each journal that was led began, by which the operator tells that one was lost.
     journals: set = field(default_factory=set)
     wiped_at: int = 0
+    # The firing log.
+    logged: list = field(default_factory=list)
 
     def decided(self):
         """Every firing that was acted on or kept, by ID. Each repeat must be the same in full."""
@@ -113,6 +115,9 @@ class World:
                 )
             await asyncio.sleep((self.outcome.horizon - clock()) / SECOND + 15)
             assert await poll_until(self.settled, 600), "the Sensor never caught up"
+            for view in [runner.view for runner in self.runners.values() if runner.view]:
+                async for _, endings in view.firing_log.newest_first():
+                    self.outcome.logged += endings or []
         for partition in range(self.spec.partitions):
             store = FailedFirings(self.link(), Identity("Sensor", "s", partition=partition))
             self.outcome.kept |= {kept.failure.firing.id: kept.failure async for kept in store.scan()}
@@ -127,7 +132,7 @@ class World:
         return len(leaders) == self.spec.partitions and all(
             leader.engine.next_due > self.outcome.horizon
             and not leader.feed.lag
-            and not leader.delivery.dispatcher.pending
+            and not leader.delivery.dispatcher.count
             for leader in leaders
         )
 

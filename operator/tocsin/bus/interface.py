@@ -139,6 +139,10 @@ class Bus(Protocol):
 
     def failures(self, owner: Identity, max_bytes: int) -> Stream: ...
 
+    def spool(self, owner: Identity) -> Stream:
+        """By name: the chunks of its firing log, and of its suspended triggers' firings."""
+        ...
+
     def deeds(self) -> Stream:
         """By name: see deeds.py."""
         ...

@@ -10,7 +10,7 @@ from tocsin.core.identity import Identity
 
 _UNSAFE = re.compile(r"[.*>~\s\x00-\x1f\x7f]")
 _PLAIN_ID = re.compile(r"[!-~]{1,200}")
-_STORED = re.compile(r"tocsin_(?:journal|failed|reader)_[^_]+_(?P<namespace>[^_]+)_[^_]+_(?P<uid>[^_]+)_\d+")
+_STORED = re.compile(r"tocsin_(?:journal|failed|spool|reader)_[^_]+_(?P<namespace>[^_]+)_[^_]+_(?P<uid>[^_]+)_\d+")
 
 
 def token(name: str) -> str:

@@ -13,9 +13,11 @@ from tocsin.core.printable import printable
 # Each is a module of this package whose `command` is a function or, for subcommands, a Typer.
 COMMANDS = (
     "run", "validate", "replay", "test", "migrate",
-    "emit", "tap", "state", "why", "failed", "console",
+    "emit", "tap", "state", "why", "firings", "pending", "failed", "backfill", "console",
     "operator", "pod", "pool",
 )  # fmt: skip
+# Those whose module is in a folder of that package.
+_FOLDERS = dict.fromkeys(("firings", "pending", "failed", "backfill"), "delivery.")
 
 
 def _show_version(wanted: bool) -> None:
@@ -33,7 +35,7 @@ def _root(
 def build(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
     app = typer.Typer(name="tocsin", no_args_is_help=True, pretty_exceptions_enable=False, callback=_root)
     for name in names:
-        command = importlib.import_module(f"tocsin.cli.commands.{name}").command
+        command = importlib.import_module(f"tocsin.cli.commands.{_FOLDERS.get(name, '')}{name}").command
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         else:

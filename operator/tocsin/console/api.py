@@ -9,7 +9,7 @@ from aiohttp import web
 from tocsin.console import ring
 from tocsin.console.asking import Ask, Refused
 from tocsin.console.protocol import CONTENT_TYPE, LARGEST_EVENT, ONLY_LOOKING, Line, is_looking
-from tocsin.console.routes import events, examples, firings, graph, roster, state, why
+from tocsin.console.routes import backfill, events, examples, firing_log, firings, graph, pending, roster, state, why
 from tocsin.core.errors import BusFull, BusUnavailable, TocsinError
 from tocsin.runtime.process.process import Process
 
@@ -30,6 +30,12 @@ _ROUTES: dict[tuple[str, str], Callable[[Ask], AsyncGenerator[list[Line]]]] = {
     ("GET", "failed"): firings.failed,
     ("POST", "retry"): firings.retry,
     ("POST", "drop"): firings.drop,
+    ("GET", "failed-groups"): firings.failed_groups,
+    ("GET", "log"): firing_log.log,
+    ("GET", "pending"): pending.pending,
+    ("POST", "pending-retry"): pending.retry,
+    ("POST", "pending-drop"): pending.drop,
+    ("POST", "backfill"): backfill.backfill,
 }
 _encode = msgspec.json.Encoder().encode_lines
 

@@ -27,7 +27,7 @@ LARGEST_EVENT = 1 << 20
 # The GET routes that a viewer may ask. Any other request counts as acting, and so does one that copies state in bulk.
 LOOKING = frozenset({
     "overview", "roster", "state", "keys", "graph", "reasons", "drops", "notes", "why", "event", "events",
-    "firings", "failed", "pending",
+    "firings", "failed", "failed-groups", "pending", "log",
 })  # fmt: skip
 # A viewer shows the namespace's key in this header. Kubernetes' proxy would remove Authorization.
 VIEWER_HEADER = "Tocsin-Viewer-Key"

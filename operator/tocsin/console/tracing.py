@@ -8,6 +8,9 @@ _ENDS = {
     "succeeded": "fired {node}, which succeeded on {detail}",
     "failed": "fired {node}, which failed on {detail}",
     "kept": "fired {node}, which failed for good and is kept: {detail}",
+    "superseded": "fired {node}, which was superseded: {detail}",
+    "suspended": "fired {node}, which waits on the bus: {detail}",
+    "logged": "fired {node}, which failed for good: {detail}",
     "fired": "fired {node}, which has not finished an attempt yet",
     "dropped": "dropped at {node} ({reason}): {detail}",
     "skipped": "went on from {node} less a value ({reason}): {detail}",
@@ -98,4 +101,6 @@ def _sentence(note: Note) -> str:
     if note.outcome in ("succeeded", "failed") and note.node.startswith("dead-letter/"):
         trigger = note.node.partition("/")[2]
         return f"fired trigger/{trigger}, which failed for good; its dead letter {note.outcome} on {note.detail}"
+    if note.outcome == "dropped" and note.firing:
+        return f"fired {note.node}, which was dropped: {note.detail}"
     return _ENDS.get(note.outcome, "").format(node=note.node, reason=note.reason, detail=note.detail)

@@ -97,5 +97,12 @@ SKIP_REASONS = (
     DropReason("extra_outputs", "`transform`", True, "A jq program gave more outputs than the first, which is used"),
 )
 
+# A firing was decided, and never runs to its end.
+FIRING_REASONS = (
+    DropReason("superseded", "Trigger", False, "With `supersede`, a newer firing of its key took its place"),
+    DropReason("dropped", "Trigger", False, "A person ran `tocsin pending drop`"),
+    DropReason("lost", "Trigger", True, "It waited on the bus for a suspended trigger, and the bus lost it"),
+)
+
 SOURCE_FAULTS = frozenset(reason.name for reason in SOURCE_REASONS if reason.is_fault)
 SENSOR_FAULTS = frozenset(reason.name for reason in (*SENSOR_REASONS, *SKIP_REASONS) if reason.is_fault)

@@ -101,6 +101,12 @@ class Engine:
                     self.advance(self.now)
                 self._take(source, admitted, arrival)
 
+    def remember(self, event: Event, arrival: Micros) -> None:
+        """Takes note of an event from before the start, so that a repeat of it is known for one."""
+        wildcards = self._wildcards
+        if source := wildcards.source_of(event) if wildcards else self._sources.get((event.source, event.subject)):
+            self._dedupe.is_new(source.seen, event.unique_id, arrival)
+
     def takers_of(self, event: Event) -> list[DependencyNode]:
         """The dependencies that `feed` would give this event to as things stand, for running their scripts ahead."""
         wildcards = self._wildcards

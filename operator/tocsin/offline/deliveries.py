@@ -1,7 +1,8 @@
-"""One Sensor's deliveries on the virtual clock: order, rate limits, retries, results and dead letters.
+"""One Sensor's deliveries on the virtual clock: order, rate limits, retries, superseding, results and dead letters.
 
 It follows runtime/delivery/attempts.py, without the journal. Only a trigger whose answers are known is delivered:
 an `emit`, a `log` with a result, or one whose replies a test scripts. A wait is the shortest that its jitter allows.
+A suspended trigger's firings stay pending.
 """
 
 import heapq
@@ -34,6 +35,8 @@ class _Wait:
     until: Micros
     # Whether it is for a receiver's answer, which a restart cuts short.
     is_attempt: bool = False
+    # Whether it is for an attempt of the trigger's own, which a newer firing may spare.
+    is_optional: bool = False
 
 
 # What a delivery does as it goes: wait, start a dead letter, or publish. It is sent True if a wait was cut short.
@@ -53,6 +56,8 @@ class _Target:
         self.is_scripted = name in script
         self.replies = in_turn(script.get(name) or [Reply.model_validate({})])
         self.next_slot = 0
+        # By key: the slot of a firing that was superseded while it waited for it, which its successor takes.
+        self.slots_left: dict[str, Micros] = {}
         self.dead_letter = _Target(trigger.dlq_trigger, context, script) if trigger.dlq_trigger else None
 
 
@@ -65,14 +70,18 @@ class _Turns:
     waiting: deque["_Job"] = field(default_factory=deque)
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class _Job:
     steps: _Steps
     # The trigger's name and the key, for each of the turns that it needs, and how many of those it has.
     needs: list[tuple[str, str]]
+    fired: Fired
     held: int = 0
     is_acting: bool = False
     was_cut_short: bool = False
+    # False from the start of an attempt, until it waits for another.
+    may_give_way: bool = True
+    is_superseded: bool = False
 
 
 class Deliveries:
@@ -84,6 +93,8 @@ class Deliveries:
         }
         self._turns: dict[tuple[str, str], _Turns] = {}
         self._agenda: list[tuple[Micros, int, _Job]] = []
+        # With `supersede`, by the trigger's name and the key: the firings that have not ended.
+        self._rivals: dict[tuple[str, str], list[_Job]] = {}
         self._order = count()
         self._now = 0
         # By errorOnFailedRound.
@@ -100,6 +111,8 @@ class Deliveries:
     def accept(self, firing: Firing, now: Micros) -> Fired:
         target = self._targets[firing.trigger]
         fired = Fired(self._name, firing, target.performer)
+        if target.trigger.suspend:
+            return fired
         if target.trigger.publishes and self._is_refused(fired, target):
             self.halted |= self._spec.error_on_failed_round
         elif firing.trigger in self._delivered:
@@ -107,8 +120,29 @@ class Deliveries:
             needs = [(firing.trigger, firing.key)]
             if firing.key and target.trigger.concurrency:
                 needs.append((firing.trigger, ""))
-            self._queue(_Job(self._deliver(fired, target), needs))
+            job = _Job(self._deliver(fired, target), needs, fired)
+            self._queue(job)
+            if target.trigger.supersede:
+                self._supersede(job)
         return fired
+
+    def _supersede(self, new: _Job) -> None:
+        rivals = self._rivals.setdefault(new.needs[0], [])
+        rivals.append(new)
+        for job in rivals[:-1]:
+            if job.fired.time <= new.fired.time:
+                job.is_superseded = True
+                if job.may_give_way:
+                    self._give_way(job)
+
+    def _give_way(self, job: _Job) -> None:
+        job.fired.course.outcome = "superseded"
+        if job.held < len(job.needs):
+            self._turns[job.needs[job.held]].waiting.remove(job)
+        elif any(entry[2] is job for entry in self._agenda):
+            self._agenda = sorted(entry for entry in self._agenda if entry[2] is not job)
+        job.steps.close()
+        self._release(job)
 
     def run_next(self) -> Iterator[Fired | Event]:
         """Takes the delivery that is due first as far as its next wait. Gives its dead letter and its events."""
@@ -121,8 +155,11 @@ class Deliveries:
         except StopIteration:
             self._release(job)
         else:
-            job.is_acting = step.is_attempt
-            heapq.heappush(self._agenda, (step.until, next(self._order), job))
+            job.is_acting, job.may_give_way = step.is_attempt, step.is_optional
+            if job.is_superseded and job.may_give_way:
+                self._give_way(job)
+            else:
+                heapq.heappush(self._agenda, (step.until, next(self._order), job))
 
     def restart(self, now: Micros) -> None:
         """The journal keeps every wait, but an attempt that is under way loses its answer."""
@@ -142,7 +179,11 @@ class Deliveries:
         heapq.heappush(self._agenda, (self._now, next(self._order), job))
 
     def _release(self, job: _Job) -> None:
-        for need in reversed(job.needs):
+        if job in (rivals := self._rivals.get(job.needs[0], [])):
+            rivals.remove(job)
+            if not rivals:
+                del self._rivals[job.needs[0]]
+        for need in reversed(job.needs[: job.held]):
             turns = self._turns[need]
             turns.running -= 1
             if turns.waiting:
@@ -183,9 +224,7 @@ class Deliveries:
         trigger, course, failures = target.trigger, fired.course, 0
         while True:
             if limited and (limit := trigger.rate_limit):
-                slot = max(self._now, target.next_slot)
-                target.next_slot = slot + limit.period // limit.requests_per_unit
-                yield _Wait(slot)
+                yield from self._wait_for_slot(fired.firing.key, target, limit.period // limit.requests_per_unit)
             course.attempts.append(self._now)
             outcome, takes = self._answer(fired, target)
             if takes and (yield _Wait(self._now + takes, is_attempt=True)):
@@ -203,7 +242,18 @@ class Deliveries:
             if (pause := trigger.wait_after(failures, outcome, 0)) is None:
                 course.outcome = "failed"
                 return Ending("failed", failures, course.failure, outcome.result), outcome.reply
-            yield _Wait(self._now + round(pause * SECOND))
+            yield _Wait(self._now + round(pause * SECOND), is_optional=limited)
+
+    def _wait_for_slot(self, key: str, target: _Target, spacing: Micros) -> _Steps:
+        slot = target.slots_left.pop(key, -1)
+        if slot < self._now:
+            slot = max(self._now, target.next_slot)
+            target.next_slot = slot + spacing
+        try:
+            yield _Wait(slot, is_optional=True)
+        except GeneratorExit:
+            target.slots_left[key] = slot
+            raise
 
     def _answer(self, fired: Fired, target: _Target) -> Answer:
         if error := fired.record.get("error"):

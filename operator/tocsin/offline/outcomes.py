@@ -15,7 +15,7 @@ class Course:
 
     # When each began.
     attempts: list[Micros] = field(default_factory=list)
-    # pending, succeeded, failed or unknown.
+    # pending, succeeded, failed, unknown or superseded.
     outcome: str = "pending"
     # The error of the last attempt that failed.
     failure: str = ""

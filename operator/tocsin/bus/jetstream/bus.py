@@ -193,6 +193,10 @@ class JetStreamBus:
             self._connected, name, lambda: self._own_config(f"{name}.*", max_msgs_per_subject=1), max_bytes
         )
 
+    def spool(self, owner: Identity) -> Stream:
+        name = names.stored_name("spool", owner)
+        return ResourceStream(self._connected, name, lambda: self._own_config(f"{name}.*", max_msgs_per_subject=1))
+
     def deeds(self) -> Stream:
         return self._marks
 

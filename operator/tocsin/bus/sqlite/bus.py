@@ -271,6 +271,9 @@ class EmbeddedBus:
     def failures(self, owner: Identity, max_bytes: int) -> Stream:
         return EmbeddedStream(self._file, names.stored_name("failed", owner), max_bytes)
 
+    def spool(self, owner: Identity) -> Stream:
+        return EmbeddedStream(self._file, names.stored_name("spool", owner))
+
     def deeds(self) -> Stream:
         return EmbeddedStream(self._file, "tocsin_deeds")
 

@@ -42,7 +42,8 @@ def command(
         onward = [] if key or output is Output.JSONL else list(_links_not_followed(steps, tocsin, where))
     if not steps and key:
         raise TocsinError(
-            f"the history holds no event of the key {key!r}. One that a dependency's filter dropped has no key yet: "
+            f"the history holds no event of the key {key!r}, and it has no state and no firing. "
+            "An event that a dependency's filter dropped has no key yet: "
             "find its ID with tocsin tap --since 1h. tocsin state --key shows the key's state"
         )
     if not steps:

@@ -66,7 +66,7 @@ async def read(ask: Ask) -> AsyncGenerator[list[Line]]:
     start: list[Line] = [{BUS_SEQ: position.seq - 1}] if numbered and position.seq else []
     yield start if since else [*start, {"notice": "waiting for events"}]
     end = last if since and not ask.text("follow") else None
-    async with aclosing(_messages(ask, subjects, position, end)) as batches:
+    async with aclosing(messages(ask, subjects, position, end)) as batches:
         async for batch in batches:
             found = [(message.seq, await suspendable(_line, message, trial, key, timed)) for message in batch]
             lines = [line | {BUS_SEQ: seq} if numbered else line for seq, line in found if line]
@@ -75,7 +75,7 @@ async def read(ask: Ask) -> AsyncGenerator[list[Line]]:
                 return
 
 
-async def _messages(
+async def messages(
     ask: Ask, subjects: Collection[str], first: Position, last: int | None
 ) -> AsyncGenerator[list[Message]]:
     """The bus forgets a reader that a slow caller keeps waiting, so one that has worked is opened again."""

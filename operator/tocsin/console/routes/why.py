@@ -2,10 +2,8 @@
 
 from collections import deque
 from collections.abc import AsyncGenerator, Sequence
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from functools import cached_property
-
-import msgspec
 
 from tocsin.bus import wire
 from tocsin.bus.interface import Message
@@ -13,13 +11,12 @@ from tocsin.console import refused
 from tocsin.console.asking import Ask, LedSensor, Refused
 from tocsin.console.protocol import Line
 from tocsin.console.ring import describe_note, is_told, with_event
-from tocsin.console.routes import events
+from tocsin.console.routes import events, traces
 from tocsin.console.routes.chains import Link, events_made_by, firings_behind, link_of, made_in
-from tocsin.console.routes.firings import kept_by
 from tocsin.console.routes.graph import inputs_of
 from tocsin.console.tracing import Trace, origins, summaries
 from tocsin.core.errors import BusUnavailable
-from tocsin.core.event import SENSOR_MADE, Event, Firing
+from tocsin.core.event import SENSOR_MADE, Event
 from tocsin.core.note import Note
 from tocsin.core.times import format_time
 from tocsin.core.wildcards import subject_matches, takes
@@ -27,13 +24,12 @@ from tocsin.engine.admission.dependencies import Partition
 from tocsin.languages.scripts.suspension import suspendable
 from tocsin.resources.messages import suggestion
 from tocsin.runtime.delivery.made_events import firing_id_of
-from tocsin.runtime.delivery.pending import with_reply
-from tocsin.runtime.telemetry.history import fired_note
 
 _MOST_STEPS = 500
 # Of the events and firings by which a chain is followed into one Sensor.
 _MOST_LINKS = 100
 _INFERRED = "its steps have left the history, so this is pieced together from the bus and the Sensor as it is now"
+_OF_KEY = "the history does not go back far enough, so some of this is from the firing log and the key's present state"
 
 Found = tuple[Event, Message]
 
@@ -62,7 +58,9 @@ async def _in_sensors(ask: Ask, wanted: str, key: str) -> AsyncGenerator[list[Li
     for inquiry in sorted(
         (each for each in chain.inquiries if each.notes), key=lambda each: each.notes[0].time if wanted else 0
     ):
-        yield inquiry.steps(inquiry.notes)
+        yield inquiry.steps(inquiry.with_suspensions(inquiry.notes))
+    for inquiry in chain.asked if key and not wanted else ():
+        yield await inquiry.rest_of_key(key)
     untraced = [inquiry for inquiry in chain.asked if wanted and not inquiry.notes]
     if traced:
         event = next((note.event for note in traced if note.event and note.event.id == wanted), None)
@@ -188,6 +186,29 @@ class _Inquiry:
             madeBy=cause and described(cause, chain.makers(cause, self.namespace)),
         )
 
+    def with_suspensions(self, notes: list[Note]) -> list[Note]:
+        """Adds, for each firing that has not ended, that its trigger is suspended if it is."""
+        last = {note.firing: note for note in notes if note.firing}
+        waiting = [note for note in last.values() if note.outcome in ("fired", "failed")]
+        return notes + [added for note in waiting for added in traces.waiting_note(self.leader, note)]
+
+    async def rest_of_key(self, key: str) -> list[Line]:
+        """What the history does not tell of a key: its last firings if it has none, and what is held now."""
+        notes: list[Note] = []
+        if not self.notes:
+            with suppress(BusUnavailable):
+                notes = self.with_suspensions(
+                    await traces.firings_of(self._ask, self.leader, "", key, self._ask.number("limit", 5, 100))
+                )
+        told = {note.node for note in self.notes} | {note.event.id for note in self.notes if note.event}
+        held = [
+            note
+            for note in traces.held_now(self.leader, key)
+            if (note.event.id if note.event else note.node) not in told
+        ]
+        lines = self.steps(notes + held, inferred=True)
+        return [{"notice": _OF_KEY}, *lines] if lines else []
+
     async def after_the_fact(self, wanted: str, found: Found | None) -> list[Line]:
         if found and self.made(found[0]) and not self.reads(found[0]):
             wanted = firing_id_of(found[0].id)
@@ -197,8 +218,8 @@ class _Inquiry:
             note = Note(message.arrival, f"source/{event.source}/{event.subject}", "unread", "", event, "", cause)
             return [self._step(note, cause, False)] if self.leader.tells_unkeyed else []
         notes = await suspendable(self._tried_again, *found) if found else []
-        notes += await self._firings_of(found[0].id if found else wanted)
-        lines = self.steps(notes, inferred=True)
+        notes += await traces.firings_of(self._ask, self.leader, found[0].id if found else wanted)
+        lines = self.steps(self.with_suspensions(notes), inferred=True)
         last = notes[-1] if notes else None
         if lines and last and last.outcome == "passed" and last.node.startswith("dependency/"):
             lines[-1]["summary"] = lines[-1]["summary"] or f"passed {last.node}; the rest is no longer known"
@@ -240,31 +261,4 @@ class _Inquiry:
                 if waiting["id"] == event.id:
                     node, detail = f"dependency/{waiting['dependency']}", "until the key's clock reaches its time"
                     notes.append(Note(arrival, node, "waiting", key, event, "", detail))
-        return notes
-
-    async def _firings_of(self, wanted: str) -> list[Note]:
-        """Those with this ID or this event among the recent, the pending and the kept."""
-
-        def is_new_match(firing: Firing) -> bool:
-            ids = (firing.id, *(event.id for event in firing.events.values()))
-            return wanted in ids and all(note.firing != firing.id for note in notes)
-
-        trace = Trace([wanted], ())
-        trace.take(self._view.firing_notes)
-        notes, needle = trace.notes, msgspec.json.encode(wanted)
-        async for part in self._ask.slices(list(self._view.pending.values())):
-            for pending in part:
-                if needle in pending.entry and is_new_match(firing := pending.firing()):
-                    notes += pending.notes(firing)
-        async with aclosing(kept_by(self._ask, self.leader.runner)) as failures:
-            async for failure in failures:
-                if is_new_match(failure.firing):
-                    notes.append(fired := fired_note(failure.firing))
-                    kept = {
-                        "time": failure.time,
-                        "outcome": "kept",
-                        "detail": with_reply(failure.error, failure.reply),
-                        "causes": (),
-                    }
-                    notes.append(msgspec.structs.replace(fired, **kept))
         return notes

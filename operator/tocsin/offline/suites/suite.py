@@ -80,7 +80,7 @@ class Expected(Spec):
     template: dict[str, Any] | None = Field(None, description="The trigger's template, with parameters applied.")
     error: str | None = Field(None, description="Part of the message, if its parameters or limits.hops are to fail it.")
     attempts: Attempts | None = Field(None, description="How many attempts it gets, or when each begins.")
-    outcome: Literal["succeeded", "failed", "unknown", "pending"] | None = Field(
+    outcome: Literal["succeeded", "failed", "unknown", "superseded", "pending"] | None = Field(
         None, description="How its delivery has ended by the end of the test."
     )
     failure: str | None = Field(None, description="Part of the error of its last failed attempt.")

@@ -33,6 +33,18 @@ class SnapshotEvery(Spec):
     )
 
 
+class FiringLogSpec(Spec):
+    """The record of how each firing ended, which holds no event's data. Past either limit the oldest go."""
+
+    enabled: bool = Field(True, description="With false, nothing is logged, and what was logged is deleted.")
+    retention: Duration = Field(7 * DAY, description="How long an ending is kept.")
+    max_bytes: Size = Field(64 * MIB, description="The room that it may take on the bus, for each partition.")
+
+    def faults(self) -> Iterator[Fault]:
+        if self.retention < SECOND:
+            yield Fault(("retention",), "must be at least 1s: to keep no log, set enabled: false")
+
+
 class State(LastingState):
     """How a Sensor keeps its state, and how much of it."""
 
@@ -54,6 +66,13 @@ class State(LastingState):
         "further ones stay pending until you retry or drop some.",
     )
     failed_retention: Duration = Field(7 * DAY, description="How long a firing that failed for good is kept.")
+    max_suspended_bytes: Size = Field(
+        256 * MIB,
+        description="Room on the bus for the firings of suspended triggers. When it is full, reading stops.",
+    )
+    firing_log: FiringLogSpec = Field(
+        FiringLogSpec.model_construct(), description="What `tocsin firings`, `why` and `backfill` know of the past."
+    )
     history: int = Field(
         10_000, ge=0, le=1_000_000, description="Recent steps kept in memory for `tocsin why`. 0 keeps none."
     )

@@ -98,6 +98,14 @@ class Trigger(Spec):
     concurrency: int | None = Field(
         None, ge=1, le=10_000, description="The most firings that run at once. One key's always run in order."
     )
+    suspend: bool = Field(
+        False, description="Its firings are decided and wait on the bus. They run in order once this is removed."
+    )
+    supersede: bool = Field(
+        False,
+        description="A new firing replaces those of its key that have not started, or that wait to retry. "
+        "Firings without a key count as one key's.",
+    )
     dlq_trigger: Trigger | None = Field(
         None,
         description="A trigger that runs when every attempt has failed, with the same events and $failure. "
@@ -127,7 +135,11 @@ class Trigger(Spec):
         retry = self.retry_strategy
         if not retry or attempt >= retry.attempts or failure.status in retry.stop_on:
             return None
-        return max(retry.wait(attempt, draw), min(failure.retry_after, _LONGEST_RETRY_AFTER))
+        return self.wait(attempt, draw, failure.retry_after)
+
+    def wait(self, failures: int, draw: float, retry_after: float) -> float:
+        own = self.retry_strategy.wait(failures, draw) if self.retry_strategy else 0
+        return max(own, min(retry_after, _LONGEST_RETRY_AFTER))
 
     def _publishing_faults(self) -> Iterator[Fault]:
         if self.result:
@@ -178,6 +190,8 @@ class Trigger(Spec):
             ("rateLimit",): dead.rate_limit,
             ("result",): dead.result,
             ("concurrency",): dead.concurrency,
+            ("suspend",): dead.suspend,
+            ("supersede",): dead.supersede,
             ("dlqTrigger",): dead.dlq_trigger,
         }
         for path, value in ignored.items():

@@ -2,6 +2,8 @@
 
 import asyncio
 import random
+from collections.abc import Awaitable
+from contextlib import suppress
 
 import msgspec
 import structlog
@@ -16,12 +18,13 @@ from tocsin.runtime.delivery.context import DeliveryContext
 from tocsin.runtime.delivery.failed import FailedFirings, Failure
 from tocsin.runtime.delivery.halting import Halting
 from tocsin.runtime.delivery.made_events import INTERRUPTED, Ending
-from tocsin.runtime.delivery.pending import Attempts, Pending, Target, with_reply
+from tocsin.runtime.delivery.pending import Attempts, Pending, Progress, Target, with_reply
 from tocsin.runtime.delivery.publications import Publications
 from tocsin.runtime.delivery.rate_gate import RateGate
+from tocsin.runtime.delivery.spools.firing_log import DEAD_LETTER, SUCCEEDED, SUPERSEDED, FiringLog
 from tocsin.runtime.journal.entries import PROGRESS
 from tocsin.runtime.journal.journal import Journal
-from tocsin.runtime.telemetry.history import History
+from tocsin.runtime.telemetry.history import History, ended_early_note, failed_again
 from tocsin.runtime.telemetry.recurring import Recurring
 
 log = structlog.get_logger()
@@ -29,6 +32,15 @@ log = structlog.get_logger()
 _LONGEST_ERROR = 1000
 # What a result's envelope may take of the bus's largest message.
 _ENVELOPE_BYTES = 16 << 10
+
+
+async def _until_interrupted(work: Awaitable[None], pending: Pending, waits: dict[int, asyncio.Timeout]) -> None:
+    try:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(None) as waits[id(pending)]:
+                await work
+    finally:
+        waits.pop(id(pending), None)
 
 
 class Attempter:
@@ -40,6 +52,7 @@ class Attempter:
         failed: FailedFirings,
         halting: Halting,
         history: History,
+        firing_log: FiringLog,
     ) -> None:
         # The tasks whose action is running: at a stop they may finish, and the others are cancelled.
         self.acting: set[asyncio.Task[None] | None] = set()
@@ -52,11 +65,15 @@ class Attempter:
         self._failed = failed
         self._halting = halting
         self._history = history
+        self._log = firing_log
+        # By id() of the pending firing: waits to retry, and waits for a rate limit's slot, that can be cut short.
+        self._pauses: dict[int, asyncio.Timeout] = {}
+        self._queued: dict[int, asyncio.Timeout] = {}
 
     async def step(self, pending: Pending, target: Target | None, gate: RateGate | None) -> float | None:
         """Make at most one attempt. Returns the seconds until the next step, or None if the firing has ended."""
         firing = pending.firing()
-        is_first, pending.begun = not pending.begun, True
+        is_first, pending.begun, pending.is_busy = not pending.begun, True, True
         if is_first:
             self._history.of_firings.extend(pending.notes(firing))
         if target is None:
@@ -69,6 +86,8 @@ class Attempter:
                 return await self._keep(pending, firing, target, "failed", error)
             if trigger.result and await self._ended_by_its_result(pending, firing, target):
                 return None
+        if pending.is_superseded and await self._gives_way(pending, firing, trigger):
+            return None
         progress = pending.progress
         if progress is None:
             return await self._attempt(pending, firing, target, gate, None)
@@ -77,9 +96,24 @@ class Attempter:
             return await self._keep(pending, firing, target, "unknown", INTERRUPTED)
         if progress.action.are_over(trigger):
             return await self._give_up(pending, firing, target, is_first)
-        return self._wait_left(progress.action, is_first) or await self._attempt(
+        return self._wait_left(progress.action, trigger, is_first) or await self._attempt(
             pending, firing, target, gate, progress.action
         )
+
+    async def _gives_way(self, pending: Pending, firing: Firing, trigger: Trigger) -> bool:
+        await self._publications.recovered.wait()
+        progress, pending.is_superseded = pending.progress, False
+        if self._publications.is_unsettled(pending) or (progress and not progress.may_be_superseded(trigger)):
+            return False
+        self.record_early_end(firing, progress, SUPERSEDED)
+        return True
+
+    def record_early_end(self, firing: Firing, progress: Progress | None, outcome: str) -> None:
+        past = progress.action if progress else Attempts()
+        self._log.add(firing, outcome, past.failures, past.error)
+        if target := self._sensor.targets.get(firing.trigger):
+            target.counters.dropped[outcome] += 1
+        self._history.add(ended_early_note(self._clock(), firing.trigger, firing.key, firing.id, outcome))
 
     async def _give_up(self, pending: Pending, firing: Firing, target: Target, is_first: bool) -> float | None:
         progress, dead_letter = pending.past(), target.dead_letter
@@ -98,13 +132,13 @@ class Attempter:
             error = f"{past.error}; and the dlqTrigger: {loop_error or progress.dead_letter.error}"
             return await self._keep(pending, firing, target, "failed", error)
         letter = made_events.dead_letter_of(firing, target.trigger, past.error, past.failures, past.reply)
-        return self._wait_left(progress.dead_letter, is_first) or await self._attempt(
+        return self._wait_left(progress.dead_letter, dead_letter.trigger, is_first) or await self._attempt(
             pending, letter, dead_letter, None, progress.dead_letter
         )
 
-    def _wait_left(self, past: Attempts, is_first: bool) -> float:
+    def _wait_left(self, past: Attempts, trigger: Trigger, is_first: bool) -> float:
         """Of a wait that an earlier leader began. A clock that was set back does not lengthen it."""
-        return max(0, past.not_before - max(self._clock(), past.failed_at)) / SECOND if is_first else 0
+        return max(0, past.next_attempt(trigger) - max(self._clock(), past.failed_at)) / SECOND if is_first else 0
 
     async def _attempt(
         self, pending: Pending, firing: Firing, target: Target, gate: RateGate | None, past: Attempts | None
@@ -113,6 +147,8 @@ class Attempter:
         node = f"dead-letter/{pending.trigger}" if is_dead_letter else f"trigger/{pending.trigger}"
         has_result = trigger.result and not is_dead_letter
         await self._clear_to_start(pending, trigger, gate, is_retry=number > 1)
+        if pending.has_ended:
+            return None
         self.acting.add(task := asyncio.current_task())
         try:
             outcome = await self._act(pending, firing, target)
@@ -120,8 +156,14 @@ class Attempter:
                 if has_result:
                     await self._report(pending, firing, trigger, Ending("succeeded", number, None, outcome))
                 self._note(node, "succeeded", pending, f"attempt {number}")
+                if is_dead_letter:
+                    action = pending.past().action
+                    self._log.add(pending.firing(), DEAD_LETTER, action.failures, action.error)
+                else:
+                    self._log.add(firing, SUCCEEDED, number)
                 return None
-            error, pause = str(outcome)[:_LONGEST_ERROR], trigger.wait_after(number, outcome, random.random())
+            draw = round(random.random(), 4)
+            error, pause = str(outcome)[:_LONGEST_ERROR], trigger.wait_after(number, outcome, draw)
             # Before the failure is journalled, so that a crash repeats the action and does not lose what it gave.
             if has_result and pause is None:
                 await self._report_once(pending, firing, trigger, Ending("failed", number, error, outcome.result))
@@ -131,13 +173,14 @@ class Attempter:
         past = past or progress.action
         past.failures, past.error, past.reply, past.failed_at = number, error, outcome.reply, self._clock()
         past.not_before = past.failed_at + int((pause or 0) * SECOND)
+        past.draw, past.retry_after = draw, outcome.retry_after if pause else 0
         past.stopped = pause is None and (number < trigger.attempts or progress.reported)
         progress.under_way = False
         self._save(pending)
         self._note(node, "failed", pending, with_reply(f"attempt {number} of {trigger.attempts}: {error}", past.reply))
         attempt = f"{number}/{trigger.attempts}"
         log.warning("an attempt failed", trigger=trigger.template.name, firing=pending.id, attempt=attempt, error=error)
-        return pause or 0
+        return 0 if pending.is_superseded and not is_dead_letter else pause or 0
 
     async def pause(self, seconds: float) -> None:
         if seconds:
@@ -145,24 +188,48 @@ class Attempter:
                 raise asyncio.CancelledError
             await asyncio.sleep(seconds)
 
+    async def wait_to_retry(self, pending: Pending, seconds: float) -> None:
+        if seconds:
+            await _until_interrupted(self.pause(seconds), pending, self._pauses)
+
+    def interrupt(self, pending: Pending, keeps_its_slot: bool) -> None:
+        """End its wait to retry and, unless it `keeps_its_slot`, its wait for the rate limit."""
+        wait = self._pauses.pop(id(pending), None)
+        if wait := wait or (None if keeps_its_slot else self._queued.pop(id(pending), None)):
+            wait.reschedule(0)
+
     async def _clear_to_start(self, pending: Pending, trigger: Trigger, gate: RateGate | None, is_retry: bool) -> None:
         # An emit never runs twice anyway, and whether it ran is never unknown.
         once_only = trigger.at_least_once is False and not trigger.template.emit
         if self.stopping:
             raise asyncio.CancelledError
-        await self._halting.running.wait()
+        if self._halting.halt:
+            pending.is_busy = False
+            await self._halting.running.wait()
+            pending.is_busy = True
+            if pending.has_ended:
+                return
+        if gate and not once_only and gate.take_slot_left():
+            gate = None
         if not (gate or once_only or is_retry):
             await self._journal.permit()
             return
 
         async def announce() -> None:
-            if once_only:
+            pending.is_busy = True
+            if once_only and not pending.has_ended:
                 pending.past().under_way = True
                 self._save(pending)
             await self._journal.stored()
 
         try:
-            await (gate.enter(announce) if gate else announce())
+            if gate:
+                pending.is_busy = False
+                await _until_interrupted(gate.enter(announce), pending, self._queued)
+                if pending.has_ended and pending.is_busy:
+                    gate.leave_slot()
+            else:
+                await announce()
             await self._journal.permit()
         except asyncio.CancelledError:
             if pending.progress and pending.progress.under_way:
@@ -223,6 +290,7 @@ class Attempter:
         ending = made_events.ending_in(data)
         if ending.outcome == "succeeded":
             self._note(f"trigger/{pending.trigger}", "succeeded", pending, f"attempt {ending.attempts}")
+            self._log.add(firing, SUCCEEDED, ending.attempts)
             return True
         progress = pending.past()
         if ending.outcome == "failed":
@@ -248,8 +316,11 @@ class Attempter:
             await self.pause(1)
         if target:
             target.counters.kept += 1
-        self._note(f"trigger/{pending.trigger}", "kept", pending, with_reply(error, past.reply))
+        self._note(
+            f"trigger/{pending.trigger}", "kept", pending, failed_again(firing.retried) + with_reply(error, past.reply)
+        )
         log.error("a firing failed for good, and is kept", trigger=pending.trigger, firing=pending.id, error=error)
+        self._log.add(firing, outcome, past.failures, error)
         self._halting.kept(failure)
         return None
 

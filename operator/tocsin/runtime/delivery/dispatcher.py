@@ -1,4 +1,4 @@
-"""A Sensor's pending firings: which run now, and which wait their turn."""
+"""A Sensor's pending firings: which run now, which wait their turn, and which end before their time."""
 
 import asyncio
 from collections import deque
@@ -7,19 +7,27 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from tocsin.bus.room import Room
-from tocsin.core.clock import Clock
 from tocsin.core.event import Firing
+from tocsin.core.times import Micros
 from tocsin.core.waiting import Spawn
-from tocsin.resources.models.sensor import DEFAULT_CONCURRENCY, SensorSpec
+from tocsin.resources.models.sensor import DEFAULT_CONCURRENCY
 from tocsin.runtime.delivery.attempts import Attempter
+from tocsin.runtime.delivery.context import DeliveryContext
 from tocsin.runtime.delivery.pending import Pending, Progress, Target, decode_entry
 from tocsin.runtime.delivery.rate_gate import RateGate
+from tocsin.runtime.delivery.spools.backlog import Backlog, Waiting
+from tocsin.runtime.delivery.spools.firing_log import SUPERSEDED
+from tocsin.runtime.delivery.spools.spool import CHUNK_BYTES
 from tocsin.runtime.journal.entries import FIRING, PROGRESS, RATE
 from tocsin.runtime.journal.journal import Journal
 from tocsin.runtime.journal.snapshots import Entries
 
 _encode = msgspec.json.Encoder().encode
+
+# How many of a backlog's firings are brought into memory ahead of their turn.
+_READ_AHEAD = 1000
+# How much of a backlog may wait in the journal for its place on the bus.
+_TAIL_BYTES = 2 << 20
 
 
 @dataclass(slots=True)
@@ -32,68 +40,114 @@ class _Lane:
     widths: tuple[int, int]
     # Whether a keyed firing that waits to retry keeps its place among them.
     waits_count: bool
+    is_suspended: bool
+    # With `supersede`: by key, the firings that a newer one may replace, with their times.
+    rivals: dict[str, list[tuple[Micros, Pending]]] | None
+    # One that has ended early may stay in these, only to pass on its key's turn.
     ready: deque[Pending] = field(default_factory=deque)
     # For each key with a firing ready or running, the ones behind it.
     behind: dict[str, deque[Pending] | None] = field(default_factory=dict)
     workers: int = 0
+    resting: int = 0
     size: int = 0
+    bytes: int = 0
 
 
 class Dispatcher:
-    def __init__(
-        self,
-        spec: SensorSpec,
-        targets: Mapping[str, Target],
-        journal: Journal,
-        attempter: Attempter,
-        room: Room,
-        clock: Clock,
-    ) -> None:
+    def __init__(self, sensor: DeliveryContext, journal: Journal, attempter: Attempter) -> None:
         self.pending: dict[str, Pending] = {}
-        self._spec = spec
-        self._max_count = spec.state.max_pending_firings
-        self._max_bytes = spec.state.max_pending_bytes
-        self._targets = targets
+        # By trigger. There is one only from a suspension until its firings have all come back.
+        self.backlogs: dict[str, Backlog] = {}
+        self.unstarted: list[Pending] = []
+        # Of the newest firing.
+        self.order = 0
+        self.bytes = 0
+        self._spec = sensor.spec
+        self._max_count = sensor.spec.state.max_pending_firings
+        self._max_bytes = sensor.spec.state.max_pending_bytes
+        self._targets = sensor.targets
         self._journal = journal
         self._attempter = attempter
-        self._bus_room = room
-        self._clock = clock
+        self._bus_room = sensor.bus.room
+        self._clock = sensor.clock
         self._lanes: dict[str, _Lane] = {}
         self._rates: dict[str, int] = {}
-        self.unstarted: list[Pending] = []
         self._workers: set[asyncio.Task[None]] = set()
         # By the firing's ID: the end of a wait to retry, for those that hold no worker meanwhile.
-        self._resting: dict[str, asyncio.TimerHandle] = {}
-        self._order = self._steps = 0
-        self.bytes = 0
+        self._resting: dict[str, tuple[asyncio.TimerHandle, Spawn]] = {}
+        self._steps = 0
 
     @property
     def room(self) -> int:
         """How many more firings may be accepted."""
+        if self.backlogs:
+            is_full = self.byte_room <= 0 or self.backlogs_are_full
+            return 0 if is_full else max(0, self._max_count - self._running_load()[0])
         return 0 if self.byte_room <= 0 else max(0, self._max_count - len(self.pending))
 
     @property
     def byte_room(self) -> float:
-        return min(self._max_bytes, self._bus_room.pending_bytes) - self.bytes
+        used = self._running_load()[1] if self.backlogs else self.bytes
+        return min(self._max_bytes, self._bus_room.pending_bytes) - used
+
+    def _running_load(self) -> tuple[int, int]:
+        """The count and the size of the pending firings, less the few that a suspension has left in memory."""
+        count, size = len(self.pending), self.bytes
+        for name, backlog in self.backlogs.items():
+            if backlog.is_suspended and not backlog.unmoved:
+                count, size = count - self._lanes[name].size, size - self._lanes[name].bytes
+        return count, size
+
+    @property
+    def backlogs_are_full(self) -> bool:
+        limit = min(self._spec.state.max_suspended_bytes, self._bus_room.pending_bytes)
+        backlogs = self.backlogs.values()
+        return sum(each.spool.size for each in backlogs) >= limit or not all(map(self.has_tail_room, backlogs))
+
+    def has_tail_room(self, backlog: Backlog) -> bool:
+        # Only a sealed chunk can leave the journal, so there is always room for one.
+        return backlog.spool.tail_bytes < max(2 * CHUNK_BYTES, min(_TAIL_BYTES, self._bus_room.pending_bytes))
+
+    @property
+    def has_spare_room(self) -> bool:
+        """Whether firings of the past may be added: half of the room is left to those of new events."""
+        count, size = self._running_load()
+        return 2 * count < self._max_count and size < self.byte_room
+
+    def wants_more(self, trigger: str) -> bool:
+        """Of the trigger's backlog."""
+        lane = self._lane(trigger)
+        waiting = lane.size - len(self.backlogs[trigger].unmoved)
+        # Keys that wait to retry must not hold up the others.
+        is_short = waiting < _READ_AHEAD or bool(lane.resting and not (lane.ready or self.unstarted))
+        return not self._attempter.stopping and (waiting <= 0 or (is_short and self.has_spare_room))
 
     def pending_of(self, trigger: str) -> int:
-        return self._lanes[trigger].size if trigger in self._lanes else 0
+        in_memory = self._lanes[trigger].size if trigger in self._lanes else 0
+        return in_memory + (self.backlogs[trigger].head.count if trigger in self.backlogs else 0)
+
+    @property
+    def count(self) -> int:
+        return len(self.pending) + sum(backlog.head.count for backlog in self.backlogs.values())
 
     def restore(self, entries: Mapping[str, bytes]) -> None:
+        """After the backlogs."""
         found = []
         for name, entry in entries.items():
             if name.startswith(FIRING):
                 order, firing = decode_entry(entry)
                 past = entries.get(PROGRESS + firing.id)
                 progress = msgspec.json.decode(past, type=Progress) if past else None
-                found.append((order, Pending(firing.id, firing.trigger, firing.key, entry, progress)))
+                found.append((order, Pending(firing.id, firing.trigger, firing.key, entry, progress, is_restored=True)))
             elif name.startswith(RATE):
                 self._rates[name.removeprefix(RATE)] = int(entry)
-        for order, pending in sorted(found, key=lambda item: item[0]):
-            self._order = order
-            self._add(pending)
         for trigger in self._targets:
             self._lane(trigger)
+        for order, pending in sorted(found, key=lambda item: item[0]):
+            self.order, backlog = order, self.backlogs.get(pending.trigger)
+            is_behind = backlog and backlog.takes_firings and order > backlog.head.last_order
+            self._add(pending, backlog.unmoved if backlog and is_behind else self.unstarted)
+        self.order = max([self.order, *(backlog.head.last_order for backlog in self.backlogs.values())])
 
     def entries(self) -> Entries:
         for lane in list(self._lanes.values()):
@@ -107,15 +161,39 @@ class Dispatcher:
 
     def accept(self, firing: Firing) -> None:
         """Have the firing journalled. It starts only once `take_unstarted` has gone through a commit."""
-        self._order += 1
-        entry = _encode((self._order, firing))
-        self._add(Pending(firing.id, firing.trigger, firing.key, entry))
+        self.order += 1
+        entry = _encode((self.order, firing))
+        queue: list[Pending] | deque[Pending] = self.unstarted
+        if self.backlogs and (backlog := self.backlogs.get(firing.trigger)) and backlog.takes_firings:
+            self._supersede(self._lane(firing.trigger), firing.key, firing.time)
+            if not backlog.unmoved:
+                backlog.add(self.order, entry)
+                backlog.note_newest(self.order, firing)
+                return
+            queue = backlog.unmoved
+        self._add(Pending(firing.id, firing.trigger, firing.key, entry), queue)
         self._journal.put(FIRING + firing.id, msgspec.Raw(entry))
 
-    def _add(self, pending: Pending) -> None:
+    def admit(self, waiting: Waiting) -> None:
+        """One that comes back from its trigger's backlog."""
+        firing, entry = waiting.firing, _encode((waiting.order, waiting.firing))
+        if firing.id in self.pending:
+            # Both a retry and a backfill asked for it.
+            self.record_early_end(firing, waiting.progress, SUPERSEDED)
+            return
+        self._add(Pending(firing.id, firing.trigger, firing.key, entry, waiting.progress), self.unstarted)
+        self._journal.put(FIRING + firing.id, msgspec.Raw(entry))
+        if waiting.progress:
+            self._journal.put(PROGRESS + firing.id, waiting.progress)
+        self._journal.wake.set()
+
+    def _add(self, pending: Pending, queue: list[Pending] | deque[Pending]) -> None:
+        lane = self._lanes.get(pending.trigger) or self._lane(pending.trigger)
         self.pending[pending.id] = pending
         self.bytes += len(pending.entry)
-        self.unstarted.append(pending)
+        lane.bytes += len(pending.entry)
+        lane.size += 1
+        queue.append(pending)
 
     def take_unstarted(self) -> list[Pending]:
         unstarted, self.unstarted = self.unstarted, []
@@ -123,8 +201,14 @@ class Dispatcher:
 
     def start(self, journalled: list[Pending], spawn: Spawn) -> None:
         for pending in journalled:
-            lane = self._lanes.get(pending.trigger) or self._lane(pending.trigger)
-            lane.size += 1
+            lane = self._lanes[pending.trigger]
+            if pending.has_ended:
+                continue
+            if lane.rivals is not None:
+                self._supersede(lane, pending.key, time := pending.firing().time)
+                lane.rivals.setdefault(pending.key, []).append((time, pending))
+            if lane.is_suspended:
+                continue
             if pending.key:
                 if pending.key in lane.behind:
                     queue = lane.behind[pending.key] = lane.behind[pending.key] or deque()
@@ -142,25 +226,31 @@ class Dispatcher:
             worker.add_done_callback(self._workers.discard)
 
     def _lane(self, name: str) -> _Lane:
-        target, gate, widths = self._targets.get(name), None, (DEFAULT_CONCURRENCY, DEFAULT_CONCURRENCY)
-        if target:
-            trigger = target.trigger
-            if trigger.rate_limit:
-                gate = RateGate(name, trigger.rate_limit, self._rates.get(name), self._journal, self._clock)
-            widths = self._spec.widths(trigger)
-        self._lanes[name] = _Lane(target, gate, widths, bool(target and target.trigger.concurrency))
+        if name not in self._lanes:
+            lane = _Lane(None, None, (DEFAULT_CONCURRENCY, DEFAULT_CONCURRENCY), False, False, None)
+            if target := self._targets.get(name):
+                trigger, gate = target.trigger, None
+                if trigger.rate_limit:
+                    gate = RateGate(name, trigger.rate_limit, self._rates.get(name), self._journal, self._clock)
+                widths, waits_count = self._spec.widths(trigger), bool(trigger.concurrency)
+                lane = _Lane(target, gate, widths, waits_count, trigger.suspend, {} if trigger.supersede else None)
+            self._lanes[name] = lane
         return self._lanes[name]
 
     async def _work(self, lane: _Lane, spawn: Spawn) -> None:
+        attempter = self._attempter
         try:
-            while lane.ready and not self._attempter.stopping:
+            while lane.ready and not attempter.stopping:
                 pending = lane.ready.popleft()
-                while (wait := await self._attempter.step(pending, lane.target, lane.gate)) is not None:
+                while (
+                    not pending.has_ended
+                    and (wait := await attempter.step(pending, lane.target, lane.gate)) is not None
+                ):
+                    pending.is_busy = False
                     if wait and pending.key and not lane.waits_count:
-                        loop = asyncio.get_running_loop()
-                        self._resting[pending.id] = loop.call_later(wait, self._wake, lane, pending, spawn)
+                        self._rest(lane, pending, wait, spawn)
                         break
-                    await self._attempter.pause(wait)
+                    await attempter.wait_to_retry(pending, wait)
                 else:
                     self._finish(lane, pending)
                 self._steps += 1
@@ -170,30 +260,92 @@ class Dispatcher:
         finally:
             lane.workers -= 1
 
-    def _wake(self, lane: _Lane, pending: Pending, spawn: Spawn) -> None:
-        del self._resting[pending.id]
-        self._make_ready(lane, pending, spawn)
+    def _rest(self, lane: _Lane, pending: Pending, seconds: float, spawn: Spawn) -> None:
+        self._resting[pending.id] = (asyncio.get_running_loop().call_later(seconds, self._wake, pending), spawn)
+        lane.resting += 1
+
+    def _wake(self, pending: Pending) -> None:
+        if pending.id in self._resting:
+            lane, (timer, spawn) = self._lanes[pending.trigger], self._resting.pop(pending.id)
+            timer.cancel()
+            lane.resting -= 1
+            self._make_ready(lane, pending, spawn)
 
     def _finish(self, lane: _Lane, pending: Pending) -> None:
+        was_cut_short = pending.has_ended
+        if not was_cut_short:
+            self.forget(pending)
+        if pending.key:
+            if not (queue := lane.behind[pending.key]):
+                del lane.behind[pending.key]
+            elif was_cut_short:
+                # It takes that one's place, or a key that is often superseded would never get to the front.
+                lane.ready.appendleft(queue.popleft())
+            else:
+                lane.ready.append(queue.popleft())
+
+    def forget(self, pending: Pending) -> None:
+        """It has ended, or gone to its trigger's backlog."""
         if not self.room:
             self._journal.wake.set()
+        lane, pending.has_ended = self._lanes[pending.trigger], True
         del self.pending[pending.id]
         self.bytes -= len(pending.entry)
+        lane.bytes -= len(pending.entry)
         lane.size -= 1
         self._journal.put(FIRING + pending.id, None)
         if pending.progress:
             self._journal.put(PROGRESS + pending.id, None)
         self._attempter.ended(pending)
-        if pending.key:
-            if queue := lane.behind[pending.key]:
-                lane.ready.append(queue.popleft())
-            else:
-                del lane.behind[pending.key]
+        if lane.rivals:
+            others = [rival for rival in lane.rivals.pop(pending.key, ()) if rival[1] is not pending]
+            if others:
+                lane.rivals[pending.key] = others
+
+    def _supersede(self, lane: _Lane, key: str, time: Micros) -> None:
+        """A firing of that time has come. An older one, which a person has sent again, replaces no newer one."""
+        if not (lane.rivals and lane.target):
+            return
+        trigger = lane.target.trigger
+        for its_time, rival in list(lane.rivals.get(key, ())):
+            if its_time <= time and (not rival.progress or rival.progress.may_be_superseded(trigger) or rival.is_busy):
+                # An earlier leader may have published its event, which its first step finds out.
+                is_in_doubt = rival.is_restored and trigger.publishes and not rival.begun
+                if is_in_doubt or not self.end_early(rival, SUPERSEDED):
+                    rival.is_superseded = True
+
+    def end_early(self, pending: Pending, outcome: str) -> bool:
+        """False if that is too late, since it is being acted on."""
+        if pending.is_busy:
+            return False
+        lane = self._lanes[pending.trigger]
+        self.record_early_end(pending.firing(), pending.progress, outcome)
+        self.forget(pending)
+        queue = lane.behind.get(pending.key) if pending.key else lane.ready
+        if queue and queue[-1] is pending:
+            queue.pop()
+        self._wake(pending)
+        self._attempter.interrupt(pending, keeps_its_slot=outcome == SUPERSEDED and bool(pending.key))
+        return True
+
+    def record_early_end(self, firing: Firing, progress: Progress | None, outcome: str) -> None:
+        self._attempter.record_early_end(firing, progress, outcome)
+
+    def hurry(self, pending: Pending) -> bool:
+        """End its wait to retry. False if it is in none."""
+        past = pending.progress and pending.progress.latest
+        if not (past and past.not_before) or pending.is_busy or self._lanes[pending.trigger].is_suspended:
+            return False
+        past.not_before = 0
+        self._journal.put(PROGRESS + pending.id, pending.progress)
+        self._wake(pending)
+        self._attempter.interrupt(pending, keeps_its_slot=True)
+        return True
 
     def stop(self) -> None:
         """Start nothing more."""
         self._attempter.stopping = True
-        for timer in self._resting.values():
+        for timer, _ in self._resting.values():
             timer.cancel()
 
     async def drain(self, seconds: float) -> None:

@@ -119,20 +119,20 @@ class FailedFirings:
         except StreamMissing:
             return 0
 
-    async def scan(self, last: int | None = None) -> AsyncGenerator[Kept]:
-        """Oldest first, up to the sequence `last`, or else to the newest that there is now."""
+    async def scan(self, last: int | None = None, after: int = 0) -> AsyncGenerator[Kept]:
+        """Oldest first, from beyond the sequence `after` up to `last`, or else to the newest that there is now."""
         unfinished: dict[str, dict[int, tuple[int, bytes]]] = {}
-        async with aclosing(self._stored(await self.newest() if last is None else last)) as messages:
+        async with aclosing(self._stored(await self.newest() if last is None else last, after)) as messages:
             async for message in messages:
                 if kept := _assemble(message, unfinished):
                     if self._renames:
                         kept.failure.firing = self._renames.firing(kept.failure.firing)
                     yield kept
 
-    async def _stored(self, last: int) -> AsyncGenerator[Message]:
-        if not last or not (left := (await self._stream.bounds()).count):
+    async def _stored(self, last: int, after: int = 0) -> AsyncGenerator[Message]:
+        if last <= after or not (left := (await self._stream.bounds()).count):
             return
-        async with aclosing(await self._stream.read()) as reader:
+        async with aclosing(await self._stream.read(seq=after + 1 if after else 0)) as reader:
             while left > 0:
                 batch = await reader.take(0.5)
                 if not batch and not await reader.backlog():
@@ -141,7 +141,10 @@ class FailedFirings:
                 for message in batch:
                     if message.seq > last:
                         return
-                    yield message
+                    if message.seq > after:
+                        yield message
+                if batch and batch[-1].seq == last:
+                    return
 
     async def remove(self, seqs: list[int]) -> None:
         with suppress(StreamMissing):

@@ -8,7 +8,7 @@ import msgspec
 from tocsin.core.errors import ActionResult
 from tocsin.core.event import Firing
 from tocsin.core.note import Note
-from tocsin.core.times import Micros
+from tocsin.core.times import SECOND, Micros
 from tocsin.resources.models.trigger import Trigger
 from tocsin.runtime.telemetry.counters import TriggerCounters
 from tocsin.runtime.telemetry.history import fired_note
@@ -45,6 +45,19 @@ class Attempts(msgspec.Struct, omit_defaults=True):
     reply: str = ""
     # No attempt follows, however many the trigger allows.
     stopped: bool = False
+    # What the wait was worked out from, so that an edit can work it out again. The first release left them out.
+    draw: float | None = None
+    retry_after: float = 0
+
+    def next_attempt(self, trigger: Trigger) -> Micros:
+        """By the trigger as it now stands. 0 if a person has ended the wait."""
+        if not self.not_before:
+            return 0
+        wait = trigger.wait(self.failures, 1 if self.draw is None else self.draw, self.retry_after)
+        due = self.failed_at + int(wait * SECOND)
+        if self.draw is None:
+            return min(self.not_before, due) if self.failed_at else self.not_before
+        return due
 
     def are_over(self, trigger: Trigger) -> bool:
         return self.stopped or self.failures >= trigger.attempts
@@ -60,6 +73,14 @@ class Progress(msgspec.Struct, omit_defaults=True):
     # Its result is on the bus.
     reported: bool = False
 
+    @property
+    def latest(self) -> Attempts:
+        return self.dead_letter or self.action
+
+    def may_be_superseded(self, trigger: Trigger | None) -> bool:
+        """Not once it has an outcome of its own to report."""
+        return bool(trigger and not (self.under_way or self.dead_letter or self.action.are_over(trigger)))
+
 
 class Pending(msgspec.Struct, gc=False):
     """A journalled firing. It stays encoded while it waits, which takes a fraction of the memory."""
@@ -71,6 +92,17 @@ class Pending(msgspec.Struct, gc=False):
     progress: Progress | None = None
     # This leader has begun on it, so any wait that it was restored with has been served.
     begun: bool = False
+    # An earlier leader may have begun on it.
+    is_restored: bool = False
+    # It is being acted on, so nothing can end it early just now.
+    is_busy: bool = False
+    # It ends in place of its next attempt.
+    is_superseded: bool = False
+    has_ended: bool = False
+
+    @property
+    def order(self) -> int:
+        return int(self.entry[1 : self.entry.index(b",")])
 
     def firing(self) -> Firing:
         return decode_entry(self.entry)[1]

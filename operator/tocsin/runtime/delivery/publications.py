@@ -32,7 +32,7 @@ class Publications:
         self._stream_end = stream_end
         self._subjects = subjects
         self._restored_since = since
-        self._recovered = asyncio.Event()
+        self.recovered = asyncio.Event()
         # By a pending firing's ID, oldest first: no event of its can have been stored before this.
         self._unsettled: dict[str, Position] = {}
         # By an event's ID: its data, if it was found on the bus.
@@ -44,7 +44,7 @@ class Publications:
         """Every event whose firing the journal does not yet know to be past it was stored after this, or will be."""
         if not self._subjects:
             return None
-        if not self._recovered.is_set():
+        if not self.recovered.is_set():
             return self._restored_since
         return next(iter(self._unsettled.values()), None) or self._stream_end()
 
@@ -58,16 +58,16 @@ class Publications:
 
             await self._look(self._restored_since, lambda event_id: owner(event_id) in pending)
             self._unsettled = dict.fromkeys(map(owner, self._found), self._restored_since)
-        self._recovered.set()
+        self.recovered.set()
 
     async def found(self, event_id: str) -> Json:
         """The data of a result that is on the bus already, or None."""
-        await self._recovered.wait()
+        await self.recovered.wait()
         return self._found.pop(event_id, None)
 
     async def publish(self, pending: Pending, event: Event) -> None:
         """Returns once the event is on the bus, however long that is away. Raises EventRejected."""
-        await self._recovered.wait()
+        await self.recovered.wait()
         self._unsettled.setdefault(pending.id, self._stream_end())
         while event.id not in self._found:
             if 0 < self._bus.room.seconds_full < _YIELD_SECONDS:
@@ -86,6 +86,10 @@ class Publications:
                 break
         self._found.pop(event.id, None)
         self.work.succeeded()
+
+    def is_unsettled(self, pending: Pending) -> bool:
+        """Once `recovered`: whether an event of its is on the bus, and the journal does not know."""
+        return pending.id in self._unsettled
 
     def settled(self, pending: Pending) -> None:
         """Call it together with the change to the journal that makes the firing's events needless to look for."""

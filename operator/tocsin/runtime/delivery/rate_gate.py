@@ -13,6 +13,7 @@ from tocsin.runtime.journal.journal import Journal
 STARTING = 0
 # The journal is written during the end of the wait, so that it does not slow the rate.
 _LEAD = 20 * MILLISECOND
+_SLOT_LASTS = 5 * MILLISECOND
 
 
 class RateGate:
@@ -24,6 +25,18 @@ class RateGate:
         self._journal = journal
         self._clock = clock
         self._turn = asyncio.Lock()
+        self._unused: tuple[object, Micros] = (None, 0)
+
+    def leave_slot(self) -> None:
+        """The firing that has just got a slot was superseded while it waited. Its successor need not queue again."""
+        self._unused = (asyncio.current_task(), self._clock())
+
+    def take_slot_left(self) -> bool:
+        task, left_at = self._unused
+        if task is not asyncio.current_task():
+            return False
+        self._unused = (None, 0)
+        return 0 <= self._clock() - left_at < _SLOT_LASTS
 
     async def enter(self, announce: Callable[[], Awaitable[None]]) -> None:
         """Wait for a slot. `announce` journals that the attempt starts."""

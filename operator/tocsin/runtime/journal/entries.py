@@ -16,6 +16,14 @@ RATE = "@rate/"
 HALT = "@halt"
 # The sequences of kept firings that are pending again, and have yet to be deleted: delivery/settling.py.
 RETRIED = "@retried"
+# The head of the firing log: delivery/spools/firing_log.py.
+LOG = "@log"
+# The head of a trigger's firings that wait on the bus, by the trigger's name: delivery/spools/backlog.py.
+SUSPENDED = "@suspended/"
+# The newest records of either, by TOKEN/CHUNK/BLOCK: delivery/spools/spool.py.
+SPOOL = "@spool/"
+# A firing that waits on the bus and has been dropped, by TOKEN/ORDER.
+STRUCK = "@struck/"
 # Recent losses, so that the next leader reports them too: telemetry/losses.py.
 LOSSES = "@losses"
 # A source entry's place in its sender's history, by the entry's name.

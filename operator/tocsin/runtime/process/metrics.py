@@ -15,6 +15,7 @@ from prometheus_client.registry import Collector
 
 from tocsin import __version__
 from tocsin.bus.room import Room
+from tocsin.core.drops import FIRING_REASONS
 from tocsin.runtime.delivery.pending import Target
 from tocsin.runtime.sensor.runner import SensorRunner
 from tocsin.runtime.source.runner import SourceRunner
@@ -59,6 +60,7 @@ METRICS: dict[str, tuple[str, tuple[str, ...], str]] = {
     ),
     "firings_total": ("counter", _TRIGGER, "Firings decided."),
     "firings_kept_total": ("counter", _TRIGGER, "Firings that failed for good."),
+    "firings_dropped_total": ("counter", (*_TRIGGER, "reason"), "Pending firings that never ran to their end."),
     "pending_firings": ("gauge", _TRIGGER, "Firings that are decided and have not ended."),
     "action_triggered_total": ("counter", _TRIGGER, "Attempts that succeeded."),
     "action_failed_total": ("counter", _TRIGGER, "Attempts that failed."),
@@ -120,6 +122,9 @@ def _of_trigger(labels: tuple[str, ...], targets: list[Target]) -> Iterator[_Sam
     action_time = _merged([each.action_time for each in counters])
     yield "firings_total", labels, sum(each.fired for each in counters)
     yield "firings_kept_total", labels, sum(each.kept for each in counters)
+    for reason in FIRING_REASONS:
+        if count := sum(each.dropped[reason.name] for each in counters):
+            yield "firings_dropped_total", (*labels, reason.name), count
     yield "action_triggered_total", labels, sum(each.succeeded for each in counters)
     yield "action_failed_total", labels, sum(each.failed_attempts for each in counters)
     yield "action_retries_failed_total", labels, sum(each.given_up for each in counters)

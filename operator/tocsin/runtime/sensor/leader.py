@@ -30,6 +30,7 @@ from tocsin.runtime.sensor.parts import SensorParts
 from tocsin.runtime.sensor.place import Place
 from tocsin.runtime.sensor.scripts_ahead import ScriptsAhead
 from tocsin.runtime.telemetry.history import LARGE_EVENT_BYTES, History
+from tocsin.runtime.telemetry.problems import Reason
 from tocsin.runtime.telemetry.recurring import Recurring
 
 log = structlog.get_logger()
@@ -62,7 +63,9 @@ class Leader:
         )
         self.journal = Journal(writer, snapshots, self.clock)
         since = place.unsettled_since or place.position
-        self.delivery: Delivery = Delivery(parts, self.journal, self.history, since, lambda: self.feed.stream_end)
+        self.delivery: Delivery = Delivery(
+            parts, self.journal, self.history, since, lambda: self.feed.stream_end, self.clock.for_expiry
+        )
         self.marking = Recurring("marking the Sensor as one that has had a journal")
         hooks: dict[str, Any] = {"clock": self.clock.now, "arrived": self.journal.wake.set, "lost": parts.losses.report}
         if parts.sharing:
@@ -79,7 +82,7 @@ class Leader:
             self.journal.put(name, value)
         if RESTORED in entries:
             self._restored = msgspec.json.decode(entries[RESTORED], type=Restored)
-        self.delivery.restore(entries)
+        self.delivery.restore(entries, PLACE in entries or bool(self._parts.losses.counts[Reason.JOURNAL_LOST]))
         self._parts.losses.restore(entries.get(LOSSES))
 
     def _entries(self) -> Entries:
@@ -148,9 +151,11 @@ class Leader:
             self._restored = changes[RESTORED] = None
         if losses := self._parts.losses.take_unsaved():
             changes[LOSSES] = losses
+        self.delivery.before_commit()
         await self.journal.commit(changes, released=released)
         self.journalled = place
         dispatcher.start(firings, spawn)
+        self.delivery.after_commit(spawn)
 
     def _accept_firings(self) -> None:
         for firing in self.engine.take_firings():

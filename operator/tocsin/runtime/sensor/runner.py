@@ -1,7 +1,7 @@
 """Running one Sensor, or one partition of it: standing by, recovering, leading, and saying how it is doing."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -15,6 +15,7 @@ from tocsin.core.clock import Clock, uptime, wall_clock
 from tocsin.core.errors import BusUnavailable, StoreRefused
 from tocsin.core.identity import Identity
 from tocsin.core.interfaces import Secrets
+from tocsin.core.spec import ConfigMapRef
 from tocsin.core.status import Problem, ResourceStatus
 from tocsin.core.times import SECOND
 from tocsin.core.tracing import sends_spans
@@ -24,6 +25,7 @@ from tocsin.resources.models.sensor import SensorSpec
 from tocsin.resources.models.trigger import Trigger
 from tocsin.runtime.delivery.halting import Halt
 from tocsin.runtime.delivery.pending import Performs, Target
+from tocsin.runtime.delivery.selection import EVERY_FIRING, Selection
 from tocsin.runtime.journal.entries import FIRING, HALT, OWN, PLACE
 from tocsin.runtime.journal.lease import Lease
 from tocsin.runtime.journal.record import LEASE_SECONDS
@@ -209,11 +211,19 @@ class SensorRunner:
                 return
             await wait_for_event(self.parts.stopping, 0.25)
 
-    async def settle_failed(self, *, retry: bool, firing_id: str = "", trigger: str = "") -> tuple[int, bool]:
-        """Retry or drop the kept firings that match. Returns how many, and whether that was all of them."""
+    def leading(self) -> Leader:
+        """For commands that act."""
         if self._leader is None:
             raise BusUnavailable("this process has just stopped leading the Sensor: try again")
-        return await self._leader.delivery.settling.settle(retry=retry, firing_id=firing_id, trigger=trigger)
+        return self._leader
+
+    async def settle_failed(self, selection: Selection = EVERY_FIRING, *, retry: bool) -> tuple[int, bool]:
+        """Retry or drop the kept firings that match. Returns how many, and whether that was all of them."""
+        return await self.leading().delivery.settling.settle(selection, retry=retry)
+
+    @property
+    def table_texts(self) -> Mapping[ConfigMapRef, str]:
+        return self._tables.texts
 
     async def _breathe(self, writer: Writer) -> None:
         """Keep the lease, and the health routes, through a long recovery."""
@@ -275,7 +285,7 @@ class SensorRunner:
             status.warnings += map(Reason.LOOKUP_TABLE_INVALID.problem, self._tables.troubles.values())
             status.warnings += warnings_of(self._leader, parts)
             status.warnings += self._faults.warnings()
-            status.lag, status.pending, status.failed = view.lag, len(view.pending), view.failed_count
+            status.lag, status.pending, status.failed = view.lag, view.pending_count, view.failed_count
             status.state_bytes = self._leader.journal.snapshots.live_bytes
             status.keys, status.timers = view.key_count, view.timer_count
         if self._health:

@@ -21,12 +21,22 @@ def problem_of(leader: Leader) -> Problem | None:
 
 def warnings_of(leader: Leader, parts: SensorParts) -> Iterator[Problem]:
     dispatcher = leader.delivery.dispatcher
-    if dispatcher.room * 10 < parts.spec.state.max_pending_firings and leader.feed.lag:
+    suspended = ", ".join(name for name, backlog in dispatcher.backlogs.items() if backlog.is_suspended)
+    if suspended and dispatcher.backlogs_are_full and leader.feed.lag:
+        yield Reason.BACKPRESSURE.problem(
+            f"events wait on the bus, since the room for the firings of the suspended trigger {suspended} is used up: "
+            "end the suspension, drop firings with tocsin pending, or raise state.maxSuspendedBytes"
+        )
+    elif dispatcher.room * 10 < parts.spec.state.max_pending_firings and leader.feed.lag:
         slowest = max(parts.targets, key=dispatcher.pending_of)
         yield Reason.BACKPRESSURE.problem(f"events wait on the bus until trigger {slowest} catches up")
     if trouble := leader.delivery.attempter.keeping.trouble:
         yield Reason.FAILED_STORE_FULL.problem(trouble)
-    for work in (leader.journal.trimming.work, leader.marking, leader.delivery.publications.work):
+    delivery = leader.delivery
+    if lost := delivery.suspensions.lost:
+        yield Reason.UPKEEP_FAILING.problem(f"the bus has lost {lost:,} firings of a suspended trigger")
+    upkeep = (delivery.publications.work, delivery.log.work, delivery.suspensions.work)
+    for work in (leader.journal.trimming.work, leader.marking, *upkeep):
         if work.trouble:
             yield Reason.UPKEEP_FAILING.problem(work.trouble)
     for trigger, (time, warning) in parts.action_warnings.items():

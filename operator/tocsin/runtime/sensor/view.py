@@ -22,6 +22,7 @@ class LeaderView:
         self.notes: deque[Note] = leader.history.notes
         self.firing_notes: deque[Note] = leader.history.of_firings
         self.pending: Mapping[str, Pending] = leader.delivery.dispatcher.pending
+        self.firing_log, self.suspensions = leader.delivery.log, leader.delivery.suspensions
 
     @property
     def place(self) -> Place:
@@ -43,6 +44,11 @@ class LeaderView:
     @property
     def halt(self) -> Halt | None:
         return self._delivery.halting.halt
+
+    @property
+    def pending_count(self) -> int:
+        """With those that wait on the bus, which are not in `pending`."""
+        return self._delivery.dispatcher.count
 
     @property
     def failed_count(self) -> int:

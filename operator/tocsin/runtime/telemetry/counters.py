@@ -28,6 +28,8 @@ class TriggerCounters:
     failed_attempts: int = 0
     given_up: int = 0
     kept: int = 0
+    # Pending firings that never ran to their end, by reason.
+    dropped: Counter[str] = field(default_factory=Counter)
     action_time: Timings = field(default_factory=Timings)
     event_to_action: Timings = field(default_factory=Timings)
     last_error: str = ""

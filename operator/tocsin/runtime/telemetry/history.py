@@ -17,6 +17,17 @@ def fired_note(firing: Firing) -> Note:
     return Note(firing.time, f"trigger/{firing.trigger}", "fired", firing.key, None, "", "", causes, firing.id)
 
 
+def ended_early_note(time: Micros, trigger: str, key: str, firing_id: str, outcome: str) -> Note:
+    """`outcome` is superseded or dropped."""
+    detail = "a newer firing of its key took its place" if outcome == "superseded" else "a person dropped it"
+    return Note(time, f"trigger/{trigger}", outcome, key, None, "", detail, (), firing_id)
+
+
+def failed_again(retried: int) -> str:
+    """What comes before the error of a kept firing."""
+    return f"it failed again after retry {retried}: " if retried else ""
+
+
 class History:
     def __init__(self, notes: deque[Note]) -> None:
         """The engine writes to `notes` too."""

@@ -1,0 +1,186 @@
+"""Running a past stretch of the bus through a Sensor as it now stands, on fresh state, beside the live one."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import AsyncGenerator, Collection, Iterator, Mapping
+from contextlib import aclosing, suppress
+
+from tocsin.bus import wire
+from tocsin.bus.interface import Message
+from tocsin.bus.restored import first_arrival
+from tocsin.bus.subjects import subjects_of
+from tocsin.core.errors import EventRejected
+from tocsin.core.event import Firing
+from tocsin.core.spec import ConfigMapRef
+from tocsin.core.times import HOUR, SECOND, Micros
+from tocsin.engine.engine import Engine
+from tocsin.engine.plan import NodeId, Plan, RulePlan, StepPlan, TriggerPlan
+from tocsin.engine.rules.steps.base import StatefulStep
+from tocsin.runtime.sensor.leader import Leader
+from tocsin.runtime.sensor.parts import SensorParts
+
+_SLICE_SECONDS = 0.01
+# The log goes by this machine's clock, and events by the bus's.
+_CLOCK_SLACK = HOUR
+# An event that is younger may be on its way to the live Sensor.
+_IN_FLIGHT = 3 * SECOND
+
+
+def depends_on_state(plan: Plan, trigger: str) -> bool:
+    """Whether its firings can differ on fresh state from those of a Sensor that has seen what came before."""
+    seen: set[NodeId] = set()
+    work = [NodeId(f"trigger/{trigger}")]
+    while work:
+        node = plan.nodes[work.pop()]
+        if isinstance(node, TriggerPlan | RulePlan) and node.conditions and node.conditions.held:
+            return True
+        if isinstance(node, RulePlan) and any("latest" in formula.expression.names for formula in node.formulas):
+            return True
+        if isinstance(node, StepPlan) and (
+            isinstance(node.step, StatefulStep) or (node.spec.lookup and node.spec.lookup.from_)
+        ):
+            return True
+        work += set(node.inputs) - seen
+        seen.update(node.inputs)
+    return False
+
+
+class Decided:
+    """A set of firings in 16 bytes each, so that the log's cap bounds it.
+
+    One is known by its ID, and also by what it fired on, since an edit of a key or of the conditions changes IDs.
+    """
+
+    def __init__(self) -> None:
+        self._buckets: defaultdict[int, bytearray] = defaultdict(bytearray)
+
+    @staticmethod
+    def _marks(firing_id: str, trigger: str, time: Micros, events: Mapping[str, str]) -> Iterator[tuple[int, bytes]]:
+        for text in (firing_id, f"{trigger} {time} {sorted(events.items())}"):
+            yield hash(f"{text} ") % 8192, hash(text).to_bytes(8, signed=True)
+
+    def add(self, firing_id: str, trigger: str, time: Micros, events: Mapping[str, str]) -> None:
+        for bucket, mark in self._marks(firing_id, trigger, time, events):
+            self._buckets[bucket] += mark
+
+    def add_firing(self, firing: Firing) -> None:
+        self.add(firing.id, firing.trigger, firing.time, _event_ids(firing))
+
+    def __contains__(self, firing: Firing) -> bool:
+        marks = self._marks(firing.id, firing.trigger, firing.time, _event_ids(firing))
+        return any(mark in self._buckets.get(bucket, b"") for bucket, mark in marks)
+
+
+def _event_ids(firing: Firing) -> dict[str, str]:
+    return {name: event.id for name, event in firing.events.items()}
+
+
+class Backfill:
+    def __init__(
+        self,
+        leader: Leader,
+        parts: SensorParts,
+        tables: Mapping[ConfigMapRef, str],
+        triggers: Collection[str],
+        since: Micros,
+        until: Micros | None,
+    ) -> None:
+        spec, place = parts.spec, leader.journalled
+        self.decided = Decided()
+        self.events = 0
+        # From when the log tells of every firing. It is known once `learn` has ended.
+        self.known_since: Micros = 0
+        # All that the live Sensor decides up to here it has decided already, and the rest it will decide itself.
+        self.position, present = place.position, place.now
+        if not leader.feed.lag and leader.delivery.takes_firings and leader.clock.known.is_set():
+            present = max(present, min(leader.clock.now() - _IN_FLIGHT, leader.engine.next_due - 1))
+        self.since, self.until = since, present if until is None else min(until, present)
+        # A repeat of an event from just before the stretch must not count as new.
+        self.read_from = max(1, since - spec.limits.dedupe_window)
+        self._end = min(present, self.until + spec.plan.lateness * len(spec.plan.clocks) + bool(spec.plan.lateness))
+        self._delivery, self._parts, self._triggers = leader.delivery, parts, triggers
+        self._engine = Engine(
+            spec, parts.identity, started=since, tables=tables, partitions=spec.partitions, durable=False
+        )
+        self.subjects = subjects_of(parts.bus, self._engine.subjects)
+
+    async def learn(self, with_log: bool) -> AsyncGenerator[None]:
+        """What has been decided. It looks in the order in which a firing moves, so that none slips past."""
+        delivery = self._delivery
+        while any(backlog.unmoved for backlog in delivery.dispatcher.backlogs.values()):
+            await asyncio.sleep(0.1)
+            yield
+        for backlog in [each for name, each in delivery.dispatcher.backlogs.items() if name in self._triggers]:
+            async with aclosing(delivery.suspensions.scan(backlog)) as chunks:
+                async for _, found in chunks:
+                    for waiting in found:
+                        self.decided.add_firing(waiting.firing)
+                    yield
+        for place, pending in enumerate(list(delivery.dispatcher.pending.values()), 1):
+            if pending.trigger in self._triggers:
+                self.decided.add_firing(pending.firing())
+            if not place % 1000:
+                yield
+        if with_log:
+            async with aclosing(self._learn_log()) as steps:
+                async for _ in steps:
+                    yield
+
+    async def _learn_log(self) -> AsyncGenerator[None]:
+        log = self._delivery.log
+        reached = self._parts.clock()
+        async with aclosing(log.newest_first()) as chunks:
+            async for _, endings in chunks:
+                if endings is None:
+                    self.known_since = max(self.known_since, reached)
+                    continue
+                for each in endings:
+                    if each.trigger in self._triggers:
+                        self.decided.add(each.id, each.trigger, each.time, each.events)
+                if (reached := endings[0].ended) < self.since - _CLOCK_SLACK:
+                    break
+                yield
+        self.known_since = max(self.known_since, log.head.whole_since)
+
+    def feed(self, messages: list[Message]) -> tuple[int, list[Firing]]:
+        """A bounded piece of work, to be run as `suspendable`. Gives how many messages it took, and their firings."""
+        engine, clock = self._engine, asyncio.get_running_loop().time
+        done, deadline = 0, clock() + _SLICE_SECONDS
+        for message in messages:
+            # One that was restored from a backup goes by its first arrival, as it does for the live Sensor.
+            arrival = first_arrival(message)
+            if arrival >= self.since and engine.next_due <= arrival and not engine.advance(arrival):
+                break
+            done += 1
+            with suppress(EventRejected):
+                event = wire.decode(message.data, arrival)
+                if arrival < self.since:
+                    engine.remember(event, arrival)
+                else:
+                    self.events += 1
+                    engine.feed(event, arrival)
+            if clock() > deadline:
+                break
+        return done, self._take()
+
+    def finish(self) -> tuple[bool, list[Firing]]:
+        """Lets time run on to the end, likewise. False until it has."""
+        return self._engine.advance(self._end), self._take()
+
+    def _take(self) -> list[Firing]:
+        # Nothing stores them, but they would pile up.
+        self._engine.take_changes()
+        return [firing for firing in self._engine.take_firings() if firing.trigger in self._triggers]
+
+    @property
+    def has_room(self) -> bool:
+        dispatcher = self._delivery.dispatcher
+        return self._delivery.takes_firings and dispatcher.has_spare_room
+
+    def hand_over(self, firing: Firing) -> bool:
+        """False if it is pending already."""
+        if firing.id in self._delivery.dispatcher.pending:
+            return False
+        self._parts.targets[firing.trigger].counters.fired += 1
+        self._delivery.dispatcher.accept(firing)
+        return True
