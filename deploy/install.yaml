@@ -7315,6 +7315,19 @@ spec:
                   failedRetention:
                     description: How long a firing that failed for good is kept.
                     x-kubernetes-int-or-string: true
+                  firingLog:
+                    description: What `tocsin firings`, `why` and `backfill` know of the past.
+                    properties:
+                      enabled:
+                        description: With false, nothing is logged, and what was logged is deleted.
+                        type: boolean
+                      maxBytes:
+                        description: The room that it may take on the bus, for each partition.
+                        x-kubernetes-int-or-string: true
+                      retention:
+                        description: How long an ending is kept.
+                        x-kubernetes-int-or-string: true
+                    type: object
                   history:
                     description: Recent steps kept in memory for `tocsin why`. 0 keeps none.
                     maximum: 1000000
@@ -7336,6 +7349,9 @@ spec:
                     description: With this many firings unfinished, reading stops and events wait on the bus.
                     minimum: 1
                     type: integer
+                  maxSuspendedBytes:
+                    description: Room on the bus for the firings of suspended triggers. When it is full, reading stops.
+                    x-kubernetes-int-or-string: true
                   persistence:
                     description: With memory, held events, rule state and timers are lost at a restart. The place in the stream
                       and pending firings are always kept.
@@ -7647,6 +7663,13 @@ spec:
                             type: integer
                           type: array
                       type: object
+                    supersede:
+                      description: A new firing replaces those of its key that have not started, or that wait to retry. Firings
+                        without a key count as one key's.
+                      type: boolean
+                    suspend:
+                      description: Its firings are decided and wait on the bus. They run in order once this is removed.
+                      type: boolean
                     template:
                       description: The trigger's name, its conditions and its action.
                       properties:

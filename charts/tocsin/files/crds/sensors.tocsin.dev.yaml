@@ -2308,6 +2308,8 @@ spec:
                         unit: {description: 'Second, Minute or Hour, in any letter case, singular or plural.', type: string}
                     atLeastOnce: {type: boolean, description: 'An action under way at a crash is repeated with the same ID, unless this is false. With true, unkeyed firings also run one at a time, in order.'}
                     concurrency: {type: integer, minimum: 1, maximum: 10000, description: The most firings that run at once. One key's always run in order.}
+                    suspend: {description: Its firings are decided and wait on the bus. They run in order once this is removed., type: boolean}
+                    supersede: {description: 'A new firing replaces those of its key that have not started, or that wait to retry. Firings without a key count as one key''s.', type: boolean}
                     dlqTrigger: {type: object, x-kubernetes-preserve-unknown-fields: true, description: 'A trigger that runs when every attempt has failed, with the same events and $failure. Both need atLeastOnce: true.'}
                   x-kubernetes-validations:
                   - {rule: '!has(self.dlqTrigger) || has(self.atLeastOnce) && self.atLeastOnce', message: 'a trigger with a dlqTrigger needs atLeastOnce: true'}
@@ -2332,6 +2334,14 @@ spec:
                   maxPendingBytes: {description: 'The same limit, on the size of their events.', x-kubernetes-int-or-string: true}
                   maxFailedBytes: {description: 'Room for firings that failed for good. When it is full nothing is dropped: further ones stay pending until you retry or drop some.', x-kubernetes-int-or-string: true}
                   failedRetention: {description: How long a firing that failed for good is kept., x-kubernetes-int-or-string: true}
+                  maxSuspendedBytes: {description: 'Room on the bus for the firings of suspended triggers. When it is full, reading stops.', x-kubernetes-int-or-string: true}
+                  firingLog:
+                    description: What `tocsin firings`, `why` and `backfill` know of the past.
+                    type: object
+                    properties:
+                      enabled: {description: 'With false, nothing is logged, and what was logged is deleted.', type: boolean}
+                      retention: {description: How long an ending is kept., x-kubernetes-int-or-string: true}
+                      maxBytes: {description: 'The room that it may take on the bus, for each partition.', x-kubernetes-int-or-string: true}
                   history: {description: Recent steps kept in memory for `tocsin why`. 0 keeps none., type: integer, minimum: 0, maximum: 1000000}
               startFrom: {description: 'Where a Sensor with no state starts: now, earliest, a time such as 2026-01-05T09:30:00Z, or a duration before its creation, such as 2h.', type: string}
               errorOnFailedRound: {description: Halt the Sensor once a firing has failed for good., type: boolean}

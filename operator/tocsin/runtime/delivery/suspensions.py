@@ -147,7 +147,9 @@ class Suspensions:
                 if not self._dispatcher.wants_more(backlog.trigger) or await self._may_yet_be_found(backlog, chunk):
                     break
                 for waiting in backlog.take(chunk):
-                    is_in_doubt = waiting.progress and not waiting.progress.may_be_superseded(target.trigger if target else None)
+                    is_in_doubt = waiting.progress and not waiting.progress.may_be_superseded(
+                        target.trigger if target else None
+                    )
                     if backlog.is_superseded(waiting) and not is_in_doubt:
                         self._dispatcher.record_early_end(waiting.firing, waiting.progress, SUPERSEDED)
                     else:

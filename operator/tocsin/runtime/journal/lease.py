@@ -163,6 +163,9 @@ class Lease:
                     end = (await self._stream.bounds()).last
                 except BusUnavailable:
                     heard_at = loop.time()
+            if recovery.last_read >= end and not recovery.is_whole:
+                # A trim has overtaken us, and the end of the snapshot behind which it cut may be still to come.
+                end = (await self._stream.bounds()).last
             if recovery.last_read >= end:
                 self.followed = recovery
                 if await self._may_claim(recovery, silence=loop.time() - heard_at):
