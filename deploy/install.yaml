@@ -11772,7 +11772,7 @@ spec:
         - --image-pull-policy=IfNotPresent
         - --bus-versions={"2.10.29":"nats:2.10.29","2.15.1":"nats:2.15.1","2.8.1":"nats:2.9.25","2.8.1-alpine":"nats:2.9.25","2.8.2":"nats:2.9.25","2.8.2-alpine":"nats:2.9.25","2.9.1":"nats:2.9.25","2.9.10":"nats:2.9.10","2.9.12":"nats:2.9.12","2.9.16":"nats:2.9.16","latest":"nats:2.15.1"}
         - --bus-resources={"requests":{"cpu":"50m","memory":"128Mi"}}
-        - --pod-resources={"requests":{"cpu":"50m","memory":"96Mi"}}
+        - --pod-resources={"requests":{"cpu":"20m"}}
         - --service=tocsin-system/tocsin
         - --max-concurrent-rollouts=10
         env:

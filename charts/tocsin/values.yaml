@@ -50,9 +50,9 @@ bus:
     requests: {cpu: 50m, memory: 128Mi}
 
 pods:
-  # -- Resources of an EventSource or Sensor pod whose template gives none.
+  # -- Resources of an EventSource, Sensor or pool pod whose template gives none. Unless its requests name memory, they get 80Mi, 64Mi and 128Mi.
   resources:
-    requests: {cpu: 50m, memory: 96Mi}
+    requests: {cpu: 20m}
 
 # -- Resources of the operator.
 resources:

@@ -9,10 +9,11 @@ from tests.support.resources import dependency, managed_bus, resource, sensor, w
 from tocsin.bus.address import BusAddress
 from tocsin.controller.bus import objects as bus_objects
 from tocsin.controller.bus.credentials import Credentials
-from tocsin.controller.names import BusNames, Owner
+from tocsin.controller.names import BusNames, Key, Owner
 from tocsin.controller.settings import Settings
 from tocsin.controller.status.conditions import Blocked
 from tocsin.controller.workload import objects as workload_objects
+from tocsin.controller.workload.objects import pod_spec
 from tocsin.resources.loading.validation import check
 from tocsin.runtime.process.pod_config import PodConfig
 
@@ -208,3 +209,27 @@ def test_only_larger_volumes_get_the_advice_to_delete_the_stateful_set(persisten
     with pytest.raises(Blocked, match=saying) as refusal:
         bus_objects.check_change(bus, one(objects(managed_bus()), "StatefulSet"))
     assert ("delete statefulset" in str(refusal.value)) == (persistence == {"volumeSize": "2Gi"})
+
+
+@pytest.mark.parametrize(
+    ("kind", "given", "memory"),
+    [
+        ("Sensor", {"requests": {"cpu": "1"}}, "64Mi"),
+        ("EventSource", {"requests": {"cpu": "1"}}, "80Mi"),
+        ("SensorPool", {"requests": {"cpu": "1"}, "limits": {"memory": "1Gi"}}, "128Mi"),
+        ("SensorPool", {"requests": {"cpu": "1"}, "limits": {"memory": "100Mi"}}, "100Mi"),
+        ("SensorPool", {"requests": {"memory": "32Mi"}}, "32Mi"),
+        ("Sensor", {}, None),
+    ],
+)
+def test_each_kind_of_pod_requests_its_own_memory_unless_the_chart_says(kind, given, memory):
+    pod = pod_spec(Owner(Key(kind, "n", "x"), "uid"), [], {}, [], {}, Settings("i", pod_resources=given))
+    assert pod["containers"][0]["resources"].get("requests", {}).get("memory") == memory
+
+
+def test_the_operators_variables_reach_a_pod_unless_its_template_sets_them():
+    theirs = {"container": {"env": [{"name": "B", "value": "theirs"}]}}
+    pod = pod_spec(
+        Owner(Key("Sensor", "n", "x"), "uid"), [], {}, [], theirs, Settings("i", pod_env={"A": "a", "B": "b"})
+    )
+    assert pod["containers"][0]["env"] == [{"name": "A", "value": "a"}, {"name": "B", "value": "theirs"}]

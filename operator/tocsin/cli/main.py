@@ -7,6 +7,7 @@ from io import TextIOWrapper
 import typer
 
 from tocsin import __version__
+from tocsin.cli.slimming import import_slimly
 from tocsin.core.errors import TocsinError
 from tocsin.core.printable import printable
 
@@ -43,23 +44,13 @@ def build(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
     return app
 
 
-def _import_structlog_without_rich() -> None:
-    """It would load rich, which takes 3 MiB, for coloured tracebacks that Tocsin does not use."""
-    if "rich" not in sys.modules:
-        sys.modules["rich"] = None  # type: ignore[assignment]
-        try:
-            importlib.import_module("structlog")
-        finally:
-            del sys.modules["rich"]
-
-
 def main() -> None:
     # Output is UTF-8 in any locale, as input is, so what one command writes the next can read.
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     asked = tuple(name for name in sys.argv[1:2] if name in COMMANDS)
-    if asked == ("pod",):
-        _import_structlog_without_rich()
+    if asked in (("pod",), ("pool",)):
+        import_slimly()
     try:
         build(asked or COMMANDS)()
     except TocsinError as error:

@@ -11,18 +11,21 @@ from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 import uvloop
 
-from tocsin.console.app import console_app, viewers_route
 from tocsin.console.protocol import VIEWER_KEY_FILE
 from tocsin.net.connections import raise_file_limit
-from tocsin.runtime.process.health import health_app
-from tocsin.runtime.process.listening import Address, listening
+from tocsin.runtime.process.front import fronting
+from tocsin.runtime.process.health import health_answers, health_app
+from tocsin.runtime.process.listening import Address
 from tocsin.runtime.process.process import Process
 from tocsin.runtime.telemetry import logs
+
+if TYPE_CHECKING:
+    from aiohttp import web
 
 
 class Level(StrEnum):
@@ -83,15 +86,27 @@ async def serving(process: Process, listen: Address, console: Address) -> AsyncI
 
     for number in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(number, stop)
-    health = health_app(process)
-    if key_file := os.environ.get(VIEWER_KEY_FILE):
-        health.add_routes([viewers_route(process, Path(key_file))])
     async with (
-        listening(health, listen, "--listen") as bound,
-        listening(console_app(process), console, "--console") as console_bound,
+        fronting(health_answers(process), lambda: _status_app(process), listen, "--listen") as bound,
+        fronting({}, lambda: _console_app(process), console, "--console") as console_bound,
     ):
         # State is many small objects with no cycles, which the collector would walk again and again.
         gc.freeze()
         gc.set_threshold(50_000, 20, 100)
         gc.enable()
         yield f"{socket.gethostname()}/{bound}", console_bound
+
+
+def _status_app(process: Process) -> "web.Application":
+    from tocsin.console.app import viewers_route
+
+    app = health_app(process)
+    if key_file := os.environ.get(VIEWER_KEY_FILE):
+        app.add_routes([viewers_route(process, Path(key_file))])
+    return app
+
+
+def _console_app(process: Process) -> "web.Application":
+    from tocsin.console.app import console_app
+
+    return console_app(process)

@@ -32,7 +32,8 @@ class Settings:
     # When set, it serves every version.
     bus_image: str = ""
     bus_versions: Mapping[str, str] = field(default_factory=BUS_VERSIONS.copy)
-    pod_resources: Mapping[str, Any] = field(default_factory=lambda: {"requests": {"cpu": "50m", "memory": "96Mi"}})
+    # Where these request no memory, each kind of pod gets a request of its own.
+    pod_resources: Mapping[str, Any] = field(default_factory=lambda: {"requests": {"cpu": "20m"}})
     bus_resources: Mapping[str, Any] = field(default_factory=lambda: {"requests": {"cpu": "50m", "memory": "128Mi"}})
     # Empty means the whole cluster.
     namespaces: tuple[str, ...] = ()

@@ -1,11 +1,16 @@
 """`tocsin pod`, with its Secrets and ConfigMaps as files."""
 
 import json
+import os
+import re
+import subprocess
+import sys
 
 import pytest
 
 from tests.support.tocsin import TOCSIN, Tocsin
 from tests.support.waiting import wait_until
+from tests.test_layout import HEAVY
 from tocsin.core.clock import wall_clock
 from tocsin.core.times import format_time
 
@@ -76,3 +81,38 @@ def test_a_standby_takes_over_with_the_newest_good_table_and_secret(nats_rig, st
     leader.stop()
     rig.send("a", "k")
     assert [(call.body["owner"], call.headers["x-token"]) for call in rig.sink.wait_for(2)] == [("new", "new")] * 2
+
+
+def test_a_plain_sensors_pod_imports_nothing_heavy_until_its_console_is_asked(nats_rig, start_pod, monkeypatch):
+    rig = nats_rig
+    rig.start(rig.source())
+    for name in [name for name in os.environ if name.lower().endswith("_proxy") or name.startswith("OTEL_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("PYTHONVERBOSE", "1")
+    pod = start_pod(rig.sensor(rig.call()), wall_clock()).wait_ready()
+    rig.send("a", 1)
+    rig.sink.wait_for(1)
+    assert [pod.get(path).status_code for path in ("/healthz", "/status", "/metrics?x=1")] == [200] * 3
+
+    def imported():
+        return set(re.findall(r"^import '([\w.]+)'", pod.log.read_text(), re.MULTILINE))
+
+    unwanted = HEAVY - {"nats"} | {
+        "opentelemetry",
+        "tocsin.sources.registry",
+        "tocsin.console.app",
+        "tocsin.controller",
+    }
+    assert ("nats" in imported(), imported() & unwanted) == (True, set())
+    assert pod.ask("state").returncode == 0
+    assert "aiohttp" in imported()
+
+
+def test_nats_still_finds_its_websocket_library_after_a_slim_import():
+    code = (
+        "import asyncio, sys; from tocsin.cli.slimming import import_slimly; import_slimly()\n"
+        "from nats.aio.transport import WebSocketTransport; assert 'aiohttp' not in sys.modules\n"
+        "async def main(): WebSocketTransport()\n"
+        "asyncio.run(main()); assert 'aiohttp' in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True, env={}, capture_output=True)

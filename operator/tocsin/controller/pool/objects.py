@@ -63,7 +63,7 @@ def _template(
     for mount in sorted({*mounts, *map(mount_of, of_bus)} - {TOKEN}):
         volumes[str(MOUNTS / mount)] = _volume(mount, optional=mount not in required)
     arguments = ["pool", workload.CONFIG_FOLDER, "--namespace", pool.key.namespace, *workload.LISTEN]
-    pod = workload.pod_spec(arguments, volumes, [], theirs, settings)
+    pod = workload.pod_spec(pool, arguments, volumes, [], theirs, settings)
     if TOKEN in mounts:
         pod["automountServiceAccountToken"] = True
     template = pods.pod_template(pool, pod, theirs, settings, {GROUP: group.label})

@@ -1,6 +1,7 @@
 """From an EventSource or Sensor to its ConfigMap, Deployments, Service and disruption budgets. Pure."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 
 from tocsin.bus.address import BusAddress
 from tocsin.console.protocol import VIEWER_KEY_FILE, VIEWER_SECRET
@@ -11,6 +12,7 @@ from tocsin.controller.status.diagnosis import PROGRESS_SECONDS
 from tocsin.core.spec import KeyRef, SecretRef, references, walk
 from tocsin.resources.models.eventsource import SERVICE_SUFFIX, EventSource
 from tocsin.resources.models.sensor import Sensor
+from tocsin.resources.models.sizes import parse_size
 from tocsin.runtime.process.pod_config import MOUNTS, PodConfig
 
 Workload = EventSource | Sensor
@@ -21,6 +23,8 @@ CONFIG_FOLDER, _CONFIG_FILE, CONFIG_VOLUME = "/etc/tocsin", "pod.json", "tocsin-
 # A pod that is told to stop gets connections until every node has heard of it.
 _DRAIN_SECONDS = 5
 _STOP_SECONDS = 30
+# What an idle pod takes, with some to spare. A pool's is for about 500 members.
+_MEMORY = {"EventSource": "80Mi", "Sensor": "64Mi", "SensorPool": "128Mi"}
 _VIEWER_FOLDER = "/var/run/tocsin-viewer"
 
 
@@ -107,14 +111,19 @@ def _template(
     arguments = ["pod", f"{CONFIG_FOLDER}/{_CONFIG_FILE}", *LISTEN]
     if isinstance(resource, Sensor):
         arguments += ["--partition", str(partition)]
-    spec = pod_spec(arguments, volumes, _listening(resource), theirs, settings)
+    spec = pod_spec(owner, arguments, volumes, _listening(resource), theirs, settings)
     if needs_kubernetes(resource):
         spec["automountServiceAccountToken"] = True
     return pods.pod_template(owner, spec, theirs, settings, {PARTITION: str(partition)})
 
 
 def pod_spec(
-    arguments: list[str], volumes: Mapping[str, Manifest], ports: list[int], theirs: Manifest, settings: Settings
+    owner: Owner,
+    arguments: list[str],
+    volumes: Mapping[str, Manifest],
+    ports: list[int],
+    theirs: Manifest,
+    settings: Settings,
 ) -> Manifest:
     """Of a pod that runs Tocsin with these arguments. `volumes` are by the path to mount them at."""
     if all(mount.get("mountPath") != "/tmp" for mount in theirs.get("container", {}).get("volumeMounts", [])):
@@ -143,10 +152,21 @@ def pod_spec(
     if ports:
         ours["lifecycle"] = {"preStop": {"exec": {"command": ["sleep", str(_DRAIN_SECONDS)]}}}
     return {
-        "containers": [pods.container(ours, theirs.get("container", {}), settings.pod_resources, settings)],
+        "containers": [pods.container(ours, theirs.get("container", {}), _resources(owner, settings), settings)],
         "volumes": list(volumes.values()),
         "terminationGracePeriodSeconds": _STOP_SECONDS + (_DRAIN_SECONDS if ports else 0),
     }
+
+
+def _resources(owner: Owner, settings: Settings) -> Manifest:
+    given = dict(settings.pod_resources)
+    if not (requests := given.get("requests")):
+        return given
+    memory = _MEMORY[owner.key.kind]
+    # The API server refuses a request above the limit.
+    with suppress(KeyError, TypeError, ValueError):
+        memory = min(memory, given["limits"]["memory"], key=parse_size)
+    return given | {"requests": {"memory": memory} | requests}
 
 
 def _listening(resource: Workload) -> list[int]:

@@ -1,33 +1,51 @@
 """The routes on --listen. They give counts and causes, never event data."""
 
-import msgspec
-from aiohttp import web
+from typing import TYPE_CHECKING
 
+import msgspec
+
+from tocsin.runtime.process.front import Answer, Answers
 from tocsin.runtime.process.process import Process
 
+if TYPE_CHECKING:
+    from aiohttp import web
 
-def health_app(process: Process) -> web.Application:
-    async def healthz(_: web.Request) -> web.Response:
+
+def health_answers(process: Process) -> Answers:
+    def healthz() -> Answer:
         if stuck := [runner.identity.name for runner in process.runners if runner.stuck]:
-            return web.Response(status=503, text=f"stuck: {', '.join(stuck)}\n")
-        return web.Response(text="ok\n")
+            return Answer(f"stuck: {', '.join(stuck)}\n".encode(), 503)
+        return Answer(b"ok\n")
 
-    async def readyz(_: web.Request) -> web.Response:
+    def readyz() -> Answer:
         status = process.status()
         if status.ready:
-            return web.Response(text="ok\n")
+            return Answer(b"ok\n")
         causes = [f"{each.kind} {each.name}: {each.problem.message}" for each in status.resources if each.problem]
-        return web.Response(status=503, text="\n".join(causes or ["starting or stopping"]) + "\n")
+        return Answer(("\n".join(causes or ["starting or stopping"]) + "\n").encode(), 503)
 
-    async def status(_: web.Request) -> web.Response:
-        return web.Response(body=msgspec.json.encode(process.status()), content_type="application/json")
+    def status() -> Answer:
+        return Answer(msgspec.json.encode(process.status()), content_type="application/json")
 
-    async def metrics(_: web.Request) -> web.Response:
+    def metrics() -> Answer:
         from tocsin.runtime.process.metrics import render
 
-        content_type = "text/plain; version=0.0.4; charset=utf-8"
-        return web.Response(body=render(process.runners, process.bus.room), headers={"Content-Type": content_type})
+        return Answer(
+            render(process.runners, process.bus.room), content_type="text/plain; version=0.0.4; charset=utf-8"
+        )
+
+    return {f"/{route.__name__}": route for route in (healthz, readyz, status, metrics)}
+
+
+def health_app(process: Process) -> "web.Application":
+    from aiohttp import web
+
+    answers = health_answers(process)
+
+    async def answer(request: web.Request) -> web.Response:
+        body, status, content_type = answers[request.path]()
+        return web.Response(body=body, status=status, headers={"Content-Type": content_type})
 
     app = web.Application()
-    app.add_routes([web.get(f"/{route.__name__}", route) for route in (healthz, readyz, status, metrics)])
+    app.add_routes([web.get(path, answer) for path in answers])
     return app

@@ -1,13 +1,15 @@
 """Serving a small web application on a HOST:PORT that the user gave."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from ssl import SSLContext
-
-from aiohttp import web
+from typing import TYPE_CHECKING
 
 from tocsin.core.errors import TocsinError
+
+if TYPE_CHECKING:
+    from aiohttp import web
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,19 +29,33 @@ class Address:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
 
+def new_runner(app: "web.Application") -> "web.AppRunner":
+    from aiohttp import web
+
+    return web.AppRunner(app, access_log=None, shutdown_timeout=0.5, handler_cancellation=True)
+
+
+@contextmanager
+def binding(address: Address, option: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        cause = (error.strerror or "").rpartition(": ")[2]
+        raise TocsinError(f"cannot listen on {address} ({cause}): choose another address with {option}") from None
+
+
 @asynccontextmanager
 async def listening(
-    app: web.Application, address: Address, option: str, tls: SSLContext | None = None
+    app: "web.Application", address: Address, option: str, tls: SSLContext | None = None
 ) -> AsyncIterator[Address]:
     """Gives the address really bound, which differs where the port is 0."""
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.5, handler_cancellation=True)
+    from aiohttp import web
+
+    runner = new_runner(app)
     await runner.setup()
     try:
-        try:
+        with binding(address, option):
             await web.TCPSite(runner, address.host, address.port, ssl_context=tls).start()
-        except OSError as error:
-            cause = (error.strerror or "").rpartition(": ")[2]
-            raise TocsinError(f"cannot listen on {address} ({cause}): choose another address with {option}") from None
         yield Address(address.host, runner.addresses[0][1])
     finally:
         await runner.cleanup()

@@ -14,7 +14,6 @@ from tocsin.core.identity import Identity
 from tocsin.core.interfaces import Secrets
 from tocsin.core.status import ProcessStatus
 from tocsin.core.waiting import alongside, poll_until, wait_for_event
-from tocsin.net.server import HttpServers
 from tocsin.resources.models.sensor import Sensor
 from tocsin.runtime.process.supervisor import LAST_WRITE_SECONDS, Member, Runner, Supervisor
 from tocsin.runtime.sensor.leader import STOP_SECONDS
@@ -24,7 +23,8 @@ from tocsin.runtime.source.runner import SourceRunner
 from tocsin.runtime.telemetry.clock_steps import ClockSteps
 from tocsin.runtime.telemetry.problems import STARTING, Reason
 
-if TYPE_CHECKING:  # A Sensor's pod loads no source's model.
+if TYPE_CHECKING:  # A Sensor's pod loads no source's model, and no web server.
+    from tocsin.net.server import HttpServers
     from tocsin.resources.models.eventsource import EventSource
 
 log = structlog.get_logger()
@@ -42,7 +42,8 @@ class Process:
         self.members = Supervisor(self._build, isolating=isolating)
         self._isolating = isolating
         self._sharing = Sharing(bus) if pooled else None
-        self._servers = HttpServers(webhook_host)
+        self._webhook_host = webhook_host
+        self._servers: HttpServers | None = None
         self._refusal = ""
         self._clock_steps = ClockSteps()
 
@@ -68,6 +69,9 @@ class Process:
             return SensorRunner(
                 resource.spec, identity, self.bus, secrets, holder=self.holder, stopping=stopping, sharing=self._sharing
             )
+        from tocsin.net.server import HttpServers
+
+        self._servers = self._servers or HttpServers(self._webhook_host)
         return SourceRunner(
             resource.spec,
             replace(identity, partition=0),
@@ -120,7 +124,7 @@ class Process:
                 await self._wait_for_end()
         finally:
             self.members.detach()
-            await self._servers.close()
+            await self._close_servers()
             await self.bus.close()
 
     async def _wait_for_end(self) -> None:
@@ -134,7 +138,11 @@ class Process:
             async with asyncio.timeout(LAST_WRITE_SECONDS):
                 if self._sharing:
                     await self._sharing.say_goodbye()
-                await self._servers.close()
+                await self._close_servers()
+
+    async def _close_servers(self) -> None:
+        if self._servers:
+            await self._servers.close()
 
     async def run_despite_refusals(self) -> None:
         """For a pod: were it to exit, the cause would be hidden behind a crash loop and never reach the status."""

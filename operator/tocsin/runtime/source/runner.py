@@ -17,7 +17,6 @@ from tocsin.core.interfaces import Publisher, Secrets
 from tocsin.core.status import EntryStatus, Problem, ResourceStatus
 from tocsin.core.tracing import sends_spans
 from tocsin.core.waiting import alongside
-from tocsin.net.server import HttpServers
 from tocsin.runtime.journal.entries import CHECKPOINT
 from tocsin.runtime.journal.journal import Journal
 from tocsin.runtime.journal.lease import Lease
@@ -32,6 +31,9 @@ from tocsin.sources.base import Source, SourceContext
 
 if TYPE_CHECKING:  # A Sensor's pod loads no source's model.
     from tocsin.resources.models.eventsource import EventSourceSpec
+
+if TYPE_CHECKING:
+    from tocsin.net.server import HttpServers
 
 log = structlog.get_logger()
 
@@ -96,7 +98,7 @@ class SourceRunner:
         *,
         holder: str,
         stopping: asyncio.Event,
-        servers: HttpServers,
+        servers: "HttpServers",
         readers_placed: Callable[[], bool] = lambda: True,
     ) -> None:
         self.identity = identity

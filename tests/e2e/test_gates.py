@@ -1,4 +1,4 @@
-"""A user who has only the viewer's role, through the real API server's proxy and the operator."""
+"""What the API server asks of the operator: a viewer's requests, and the validating webhook."""
 
 import json
 import os
@@ -39,3 +39,18 @@ def test_a_viewer_looks_and_cannot_act(space, peer, tmp_path):
     finally:
         space.delete("sensors/viewed")
         space.kubectl("delete", "rolebinding/viewer", "serviceaccount/viewer")
+
+
+def test_the_webhook_is_reached_through_its_service_after_a_plain_helm_upgrade(release, space, peer):
+    wrong = json.dumps(sensor("wrong", triggers=[{"template": {"name": "say", "conditions": "nothing", "log": {}}}]))
+
+    def is_accepted():
+        return bool(space.kubectl("apply", "--dry-run=server", "-f", "-", stdin=wrong, check=False))
+
+    assert is_accepted()
+    try:
+        release.upgrade(validatingWebhook={"enabled": True})
+        until(lambda: not is_accepted(), "the webhook to refuse it")
+        space.kubectl("apply", "--dry-run=server", "-f", "-", stdin=json.dumps(sensor("right")))
+    finally:
+        release.upgrade(validatingWebhook={"enabled": False})

@@ -1,0 +1,69 @@
+"""The memory of idle pods, run as the operator runs them: python -m benchmarks.pod_memory [POOL_MEMBERS]"""
+
+import json
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import psutil
+
+from tests.support.ports import free_port
+from tests.support.servers import NatsServer
+from tests.support.tocsin import TOCSIN, Sink, Tocsin, dependencies, manifest, web, webhooks
+from tocsin.core.clock import wall_clock
+from tocsin.core.times import format_time
+
+
+def placed(resource):
+    name = resource["metadata"]["name"]
+    resource["metadata"] |= {"uid": name, "generation": 1, "creationTimestamp": format_time(wall_clock())}
+    return resource
+
+
+def calling(name, event, url):
+    trigger = {"template": {"name": "call", "http": {"url": url, "payloadFrom": event}}}
+    return placed(manifest("Sensor", name, dependencies=dependencies(event), triggers=[trigger]))
+
+
+def started(folder, *arguments):
+    pod = Tocsin(folder, env={"TMPDIR": str(folder)})
+    pod.command = [*TOCSIN, *map(str, arguments), "--listen", f"127.0.0.1:{pod.port}", "--console", pod.console]
+    return pod
+
+
+def report(title, pod):
+    """After it has been probed and scraped, as any pod is."""
+    for path in ("/healthz", "/status", "/metrics"):
+        pod.get(path)
+    time.sleep(2)
+    memory = psutil.Process(pod.process.pid).memory_info()
+    print(
+        f"{title}: {memory.rss / 2**20:.0f} MiB resident, {(memory.rss - memory.shared) / 2**20:.0f} MiB of it its own"
+    )
+
+
+def main(members):
+    with tempfile.TemporaryDirectory() as name, NatsServer(folder := Path(name)) as bus, Sink() as sink:
+        port, address = free_port(), {"url": bus.url}
+        for file, resource in (("source", placed(webhooks(port, "a"))), ("sensor", calling("s", "a", sink.url))):
+            (folder / file).write_text(json.dumps({"resource": resource, "bus": address}))
+        with started(folder, "pod", folder / "source") as source, started(folder, "pod", folder / "sensor") as sensor:
+            web.post(f"http://127.0.0.1:{port}/a", json={})
+            sink.wait_for(1)
+            report("An EventSource with a webhook", source)
+            report("A Sensor with an http trigger", sensor)
+            sensor.ask("state")
+            report("The same, once its console has been used", sensor)
+        (pool := folder / "pool").mkdir()
+        (pool / "_bus").write_text(json.dumps(address))
+        for number in range(members):
+            (pool / f"m{number}.json").write_text(
+                json.dumps({"resource": calling(f"m{number}", f"e{number}", sink.url)})
+            )
+        with started(folder, "pool", pool) as pod:
+            report(f"A pool of {members} such Sensors", pod)
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]) if sys.argv[1:] else 500)
