@@ -4,6 +4,7 @@ import asyncio
 import bisect
 from collections import defaultdict
 from contextlib import suppress
+from functools import partial
 
 from tests.simulation.virtual_time import clock
 from tocsin.bus import names, wire
@@ -153,11 +154,18 @@ class Link:
     async def publish_together(self, events):
         return await asyncio.gather(*map(self.publish, events), return_exceptions=True)
 
+    async def store_again(self, messages):
+        for subject, _, body in messages:
+            await self.store(self.events.log, len(body), partial(self.events.log.append, body, subject), False)
+
+    async def stored_names(self):
+        return set()
+
     def journal(self, owner, is_busy=False):
-        return LinkedStream(self, f"journal-{owner.name}-{owner.partition}")
+        return LinkedStream(self, f"journal-{owner.home.name}-{owner.partition}")
 
     def failures(self, owner, max_bytes):
-        return LinkedStream(self, f"failed-{owner.name}-{owner.partition}")
+        return LinkedStream(self, f"failed-{owner.home.name}-{owner.partition}")
 
     def spool(self, owner):
         return LinkedStream(self, f"spool-{owner.home.name}-{owner.partition}")

@@ -133,6 +133,10 @@ class Bus(Protocol):
         """For each, what `publish` would give or raise. They are sent in order, and none waits for the one before."""
         ...
 
+    async def store_again(self, messages: Sequence[tuple[str, str, bytes]]) -> None:
+        """Store encoded events in order. Each is a subject, an ID by which a repeat may be dropped, and the bytes."""
+        ...
+
     def journal(self, owner: Identity, is_busy: bool = False) -> Stream:
         """`is_busy` says that it will be written every second, so that it is not worth keeping with quiet ones."""
         ...

@@ -11,6 +11,8 @@ from tocsin.core.identity import Identity
 _UNSAFE = re.compile(r"[.*>~\s\x00-\x1f\x7f]")
 _PLAIN_ID = re.compile(r"[!-~]{1,200}")
 _STORED = re.compile(r"tocsin_(?:journal|failed|spool|reader)_[^_]+_(?P<namespace>[^_]+)_[^_]+_(?P<uid>[^_]+)_\d+")
+_KINDS = {"sensor": "Sensor", "eventsource": "EventSource"}
+_JOURNAL = re.compile(rf"tocsin_journal_({'|'.join(_KINDS)})_([^_]+)_([^_]+)_([^_]+)_(\d+)")
 
 
 def token(name: str) -> str:
@@ -45,3 +47,11 @@ def stored_name(purpose: str, owner: Identity) -> str:
 def uid_of(name: str, namespace: str = "") -> str | None:
     found = _STORED.fullmatch(name)
     return found["uid"] if found and namespace in ("", found["namespace"]) else None
+
+
+def journal_owner(name: str) -> Identity | None:
+    """The resource that began the journal of this name."""
+    if not (found := _JOURNAL.fullmatch(name)):
+        return None
+    kind, namespace, owner, uid, partition = found.groups()
+    return Identity(_KINDS[kind], owner.replace("~2e", "."), namespace, uid, partition=int(partition))

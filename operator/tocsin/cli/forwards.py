@@ -8,7 +8,8 @@ import sys
 import tempfile
 import time
 from base64 import b64decode
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from typing import Self
 
 import httpx
@@ -30,16 +31,21 @@ class _Forbidden(TocsinError):
     """The user may not forward a port."""
 
 
-class _Forward:
-    def __init__(self, kubectl: list[str], pod: str, gate: str = "") -> None:
+class NoPods(TocsinError):
+    """The resource has no running pod."""
+
+
+class Forward:
+    def __init__(self, kubectl: list[str], pod: str, gate: str = "", port: int = _CONSOLE_PORT) -> None:
         """With a `gate`, the API path at which the operator lets viewers in, it is a proxy for that path alone."""
         self.pod = pod
+        self._target = pod if "/" in pod else f"pod/{pod}"
         self._path = gate and f"{gate}/{pod}"
         self.console = ""
         # kubectl writes a line for each connection, which would in time fill a pipe.
         self._log = tempfile.NamedTemporaryFile("w+")  # noqa: SIM115
         with open(self._log.name, "a") as log:  # noqa: PTH123
-            command = [*kubectl, "port-forward", "--address=127.0.0.1", f"pod/{pod}", f":{_CONSOLE_PORT}"]
+            command = [*kubectl, "port-forward", "--address=127.0.0.1", self._target, f":{port}"]
             if gate:
                 command = [*kubectl, "proxy", "--address=127.0.0.1", "--port=0", f"--accept-paths=^{gate}/[^/]+/api/"]
             self._process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
@@ -53,7 +59,7 @@ class _Forward:
                 self.console = listening[1] + self._path
             elif ended or time.monotonic() > deadline:
                 failure = _Forbidden if "forbidden" in output else TocsinError
-                raise failure(f"cannot forward a port to pod {self.pod}: {_last_line(output)}")
+                raise failure(f"cannot forward a port to {self._target.replace('/', ' ')}: {_last_line(output)}")
             else:
                 time.sleep(0.02)
 
@@ -71,8 +77,8 @@ class Forwards:
             raise typer.BadParameter("name what to ask there, as sensor/NAME or eventsource/NAME", param_hint="-n")
         self._kubectl, self._context = _kubectl(namespace, context), context
         self._client, self.resource, self._namespace = client, resource, namespace
-        self._open: list[_Forward] = []
-        self._chosen: list[_Forward] = []
+        self._open: list[Forward] = []
+        self._chosen: list[Forward] = []
         self._settled = False
         # Both are set once it turns out that the user may only look.
         self._gate = ""
@@ -121,9 +127,9 @@ class Forwards:
 
     def _choose(self, quietly: bool = False) -> None:
         pods = self._running_pods()
-        forwards = [_Forward(self._kubectl, pod, self._gate) for pod in pods]
+        forwards = [Forward(self._kubectl, pod, self._gate) for pod in pods]
         self._open += forwards
-        best: dict[int, tuple[_Forward, Line]] = {}
+        best: dict[int, tuple[Forward, Line]] = {}
         trouble = []
         for forward in forwards:
             try:
@@ -164,7 +170,7 @@ class Forwards:
                 forward.close()
         self._open = list(self._chosen)
 
-    def _overview(self, forward: _Forward) -> Line:
+    def _overview(self, forward: Forward) -> Line:
         remote = Remote(self._client, {forward.console: f"pod {forward.pod}"}, self.resource)
         return list(remote.get("overview"))[-1]
 
@@ -174,7 +180,7 @@ class Forwards:
         if not running and kind == "sensor" and (of_pool := self._pool_selector(name)):
             running = self._running_with(of_pool)
         if not running:
-            raise TocsinError(
+            raise NoPods(
                 f"{self.resource} has no running pod in namespace {self._namespace}: "
                 f"see kubectl -n {self._namespace} describe {kind}s.tocsin.dev {name}"
             )
@@ -200,12 +206,32 @@ class Forwards:
 def _kubectl(namespace: str, context: str | None) -> list[str]:
     if not (program := shutil.which("kubectl")):
         raise TocsinError("kubectl is not on PATH, and -n needs it to open a port-forward")
-    return [program, f"--namespace={namespace}", *([f"--context={context}"] if context else [])]
+    return [
+        program,
+        *([f"--namespace={namespace}"] if namespace else []),
+        *([f"--context={context}"] if context else []),
+    ]
 
 
 def kubectl_get(namespace: str, context: str | None, *what: str) -> subprocess.CompletedProcess[str]:
     command = [*_kubectl(namespace, context), "get", *what, "--output=json", f"--request-timeout={_SECONDS}s"]
     return subprocess.run(command, capture_output=True, text=True, check=False)
+
+
+def kubectl_read(namespace: str, context: str | None, *what: str) -> Line:
+    """With no namespace, from all."""
+    done = kubectl_get(namespace, context, *what, *([] if namespace else ["--all-namespaces"]))
+    if done.returncode:
+        raise TocsinError(f"kubectl cannot get {what[0]}: {_last_line(done.stderr)}")
+    return dict(msgspec.json.decode(done.stdout))
+
+
+@contextmanager
+def forwarded(namespace: str, context: str | None, target: str, port: int) -> Iterator[int]:
+    """Gives the port on this machine."""
+    with closing(Forward(_kubectl(namespace, context), target, port=port)) as forward:
+        forward.wait()
+        yield int(forward.console.rpartition(":")[2])
 
 
 def _leads(overview: Line) -> bool:

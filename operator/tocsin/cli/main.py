@@ -15,10 +15,11 @@ from tocsin.core.printable import printable
 COMMANDS = (
     "run", "validate", "replay", "test", "migrate",
     "emit", "tap", "state", "why", "firings", "pending", "failed", "backfill", "console",
-    "operator", "pod", "pool",
+    "backup", "restore", "operator", "pod", "pool",
 )  # fmt: skip
 # Those whose module is in a folder of that package.
 _FOLDERS = dict.fromkeys(("firings", "pending", "failed", "backfill"), "delivery.")
+_FOLDERS |= dict.fromkeys(("backup", "restore"), "lasting.")
 
 
 def _show_version(wanted: bool) -> None:

@@ -39,6 +39,11 @@ def choose(manifests: Manifests, partition: int | None) -> Chosen:
     return chosen
 
 
+def suspended(manifests: Manifests) -> Chosen:
+    sensors = (sensor for sensor in manifests.sensors if sensor.spec.suspend)
+    return [(each, replace(_local(each), partition=n)) for each in sensors for n in range(each.spec.partitions)]
+
+
 def _local(resource: EventSource | Sensor) -> Identity:
     """A manifest saved from a cluster must not take over the journal of the resource that runs there."""
     given = resource.identity()
@@ -95,4 +100,5 @@ async def apply_edits(
             continue
         latest.update(manifests)
         process.members.apply(latest.members(chosen))
+        process.suspended.apply(latest.members(suspended(manifests)))
         log.info("read the edited files", sensors=len(manifests.sensors), sources=len(manifests.sources))

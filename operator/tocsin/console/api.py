@@ -9,9 +9,10 @@ from aiohttp import web
 from tocsin.console import ring
 from tocsin.console.asking import Ask, Refused
 from tocsin.console.protocol import CONTENT_TYPE, LARGEST_EVENT, ONLY_LOOKING, Line, is_looking
-from tocsin.console.routes import backfill, events, examples, firing_log, firings, graph, pending, roster, state, why
+from tocsin.console.routes import backfill, copies, events, examples, firing_log, firings, graph, pending, roster, state, why
 from tocsin.core.errors import BusFull, BusUnavailable, TocsinError
 from tocsin.runtime.process.process import Process
+from tocsin.runtime.sensor.runner import SensorRunner
 
 _ROUTES: dict[tuple[str, str], Callable[[Ask], AsyncGenerator[list[Line]]]] = {
     ("GET", "overview"): state.overview,
@@ -26,6 +27,8 @@ _ROUTES: dict[tuple[str, str], Callable[[Ask], AsyncGenerator[list[Line]]]] = {
     ("GET", "why"): why.why,
     ("GET", "events"): events.read,
     ("POST", "emit"): events.emit,
+    ("POST", "publish"): copies.publish,
+    ("POST", "backup"): copies.backup,
     ("GET", "firings"): firings.recent,
     ("GET", "failed"): firings.failed,
     ("POST", "retry"): firings.retry,
@@ -57,7 +60,8 @@ async def answer(process: Process, request: web.Request, *, may_act: bool = True
             route = _ROUTES.get((request.method, name))
             if route is None:
                 raise Refused(404, "this Tocsin does not know that request: use the command of the same version")
-            async with aclosing(route(Ask(process, request.query, await _body(request)))) as batches:
+            suspended = await _suspended(process, request.query.get("resource", ""), is_looking(request.method, name))
+            async with aclosing(route(Ask(process, request.query, await _body(request), suspended))) as batches:
                 async for lines in batches:
                     await send([line | marks for line in lines] if marks else lines)
         except TocsinError as error:
@@ -65,6 +69,15 @@ async def answer(process: Process, request: web.Request, *, may_act: bool = True
                 response.set_status(error.status if isinstance(error, Refused) else 503)
             await send([_problem(error, process)])
     return response
+
+
+async def _suspended(process: Process, resource: str, only_looks: bool) -> list[SensorRunner]:
+    name = resource.removeprefix("sensor/")
+    if only_looks:
+        return await process.suspended.look(name)
+    if any(member.identity.name == name for member in process.suspended.members):
+        raise Refused(409, f"{resource} is suspended, so it can only be looked at: unset spec.suspend first")
+    return []
 
 
 def _problem(error: TocsinError, process: Process) -> Line:

@@ -52,10 +52,14 @@ def line_of(identity: Identity, **fields: object) -> Line:
 
 
 class Ask:
-    def __init__(self, process: Process, query: Mapping[str, str], body: bytes) -> None:
+    def __init__(
+        self, process: Process, query: Mapping[str, str], body: bytes, suspended: Sequence[SensorRunner] = ()
+    ) -> None:
         self.process, self.query, self.body = process, query, body
         self._rested_at = time.monotonic()
-        self.sensors: list[SensorRunner] = [each for each in process.sensors if self._concerns(each.identity)]
+        self.sensors: list[SensorRunner] = [
+            each for each in (*process.sensors, *suspended) if self._concerns(each.identity)
+        ]
         self.sources: list[SourceRunner] = [each for each in process.sources if self._concerns(each.identity)]
         if (wanted := self.text("resource")) and not (self.sensors or self.sources):
             known = {resource_name(runner.identity) for runner in process.runners}
@@ -83,7 +87,7 @@ class Ask:
         """Of the Sensors that the request names or, with `of_all`, of the whole process."""
         found: list[LedSensor] = []
         told: set[tuple[str, str]] = set()
-        for runner in self.process.sensors if of_all else self.sensors:
+        for runner in dict.fromkeys([*self.process.sensors, *self.sensors]) if of_all else self.sensors:
             if runner.view:
                 sensor = (runner.identity.namespace, runner.identity.name)
                 found.append(LedSensor(runner, runner.view, sensor not in told and KEYED_ONLY not in self.query))
@@ -100,6 +104,8 @@ class Ask:
         absent = [_absence(runner) for runner in self.sensors if not runner.view]
         if len(absent) == len(self.sensors):
             raise Refused(503, absent[0])
+        suspended = dict.fromkeys(resource_name(runner.identity) for runner in self.sensors if runner.spec.suspend)
+        absent += [f"{name} is suspended: this is what it had stored when it stopped" for name in suspended]
         return [{"notice": text} for text in absent]
 
     async def give_way(self) -> None:

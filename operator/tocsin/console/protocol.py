@@ -19,10 +19,12 @@ COMMAND_HEADER = "Tocsin-Command"
 # all but the first are given this parameter, so that none of that is told twice.
 KEYED_ONLY = "keyedOnly"
 # These concern the bus, which is the same for every pod, so only one is asked.
-ASKED_ONCE = ("events", "emit")
+ASKED_ONCE = ("events", "emit", "publish", "backup")
 # With `numbered`, each event has its sequence on the bus under this name, and `after` reads on from one.
 BUS_SEQ = "$seq"
 LARGEST_EVENT = 1 << 20
+# Of a source or an event.
+LONGEST_NAME = 253
 
 # The GET routes that a viewer may ask. Any other request counts as acting, and so does one that copies state in bulk.
 LOOKING = frozenset({

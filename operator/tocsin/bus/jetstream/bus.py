@@ -149,6 +149,12 @@ class JetStreamBus:
                 outcomes.append(error)
         return outcomes
 
+    async def store_again(self, messages: Sequence[tuple[str, str, bytes]]) -> None:
+        connection = self._connected()
+        answers = [connection.begin_storing(subject, body, message_id) for subject, message_id, body in messages]
+        for answer in await asyncio.gather(*answers):
+            self._is_new(connection, answer)
+
     def _send(self, event: Event) -> _Sent:
         body, connection = wire.encode(event, self.max_payload), self._connected()
         subject = self.subject(event.source, event.subject)

@@ -265,6 +265,12 @@ class EmbeddedBus:
     async def publish_together(self, events: Sequence[Event]) -> Sequence[bool | BaseException]:
         return await asyncio.gather(*map(self.publish, events), return_exceptions=True)
 
+    async def store_again(self, messages: Sequence[tuple[str, str, bytes]]) -> None:
+        await asyncio.sleep(0)
+        with self._file.writing() as database:
+            for subject, _, body in messages:
+                self.events.insert(database, subject, body)
+
     def journal(self, owner: Identity, is_busy: bool = False) -> Stream:
         return EmbeddedStream(self._file, names.stored_name("journal", owner))
 

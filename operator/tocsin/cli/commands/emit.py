@@ -1,6 +1,8 @@
 """tocsin emit"""
 
 import sys
+from collections.abc import Iterator
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
@@ -9,16 +11,21 @@ import typer
 from tocsin.cli import asking, remote
 from tocsin.cli.commands.replay import Output
 from tocsin.cli.printing import print_jsonl
-from tocsin.console.protocol import LARGEST_EVENT
-from tocsin.core.errors import TocsinError
+from tocsin.cli.progress import Progress
+from tocsin.console.protocol import LARGEST_EVENT, LONGEST_NAME
+from tocsin.core.errors import EventRejected, TocsinError
 from tocsin.core.json_text import read_json
-from tocsin.core.printable import printable
+from tocsin.runtime.process.listening import Address
+from tocsin.core.printable import counted, printable
+
+_BATCH = 500
 
 
 def command(
     words: Annotated[
-        list[str], asking.words_argument("[sensor/NAME] SOURCE/EVENT", "The EventSource and the event's name in it.")
-    ],
+        list[str] | None,
+        asking.words_argument("[sensor/NAME] SOURCE/EVENT", "The EventSource and the event's name in it."),
+    ] = None,
     data: Annotated[
         str,
         typer.Option(
@@ -36,12 +43,33 @@ def command(
         str | None,
         typer.Option("--type", envvar="TOCSIN_TYPE", help="Default: the source's type if it runs there, else webhook."),
     ] = None,
+    events: Annotated[
+        str | None,
+        typer.Option(
+            "--events",
+            envvar="TOCSIN_EVENTS",
+            metavar="FILE",
+            help="In place of SOURCE/EVENT: publish what tap --output jsonl wrote. - is standard input.",
+        ),
+    ] = None,
     output: asking.Format = Output.TABLE,
     console: asking.Console = asking.DEFAULT_CONSOLE,
     namespace: asking.Namespace = None,
     context: asking.Context = None,
 ) -> None:
-    """Publish one event on the bus, and print its ID. Every Sensor that reads it acts on it."""
+    """Publish an event on the bus and print its ID, or a file of them. Every Sensor that reads one acts on it."""
+    if events is not None:
+        resource, names = asking.split_words(words, 1)
+        if names or data != "{}" or event_id or event_type:
+            raise typer.BadParameter(
+                "each event of the file has its own source, name, data, ID and type", param_hint="--events"
+            )
+        with ExitStack() as stack:
+            batches = _batches(events) if not Path(events).is_file() else _checked_first(events)
+            _publish(_publisher(resource, console, namespace, context, stack), batches, output)
+        return
+    if not words:
+        raise typer.BadParameter("give SOURCE/EVENT, such as plant/telemetry, or --events FILE")
     # An EventSource may well be named "sensor".
     resource, names = asking.split_words(words, 1) if len(words) > 1 else ("", words)
     source, _, event = names[0].partition("/")
@@ -57,6 +85,73 @@ def command(
         print_jsonl([sent])
     else:
         print(printable(sent["id"]))
+
+
+def _publisher(
+    resource: str, console: Address, namespace: str | None, context: str | None, stack: ExitStack
+) -> remote.Remote:
+    if resource or not namespace:
+        return stack.enter_context(asking.connect(resource, console, namespace, context))
+    from tocsin.cli.everywhere import groups_in, one_on_bus
+
+    groups = [group for group in groups_in(namespace, context) if not group.is_suspended]
+    if len({group.bus for group in groups}) > 1:
+        raise TocsinError(f"{namespace} has several buses: name a sensor/NAME or eventsource/NAME on the one you mean")
+    if found := one_on_bus(groups, context, stack):
+        return found
+    raise TocsinError(f"no pod of a Sensor or EventSource answers in namespace {namespace}")
+
+
+def _checked_first(path: str) -> Iterator[bytes]:
+    """So that a file with a bad line publishes nothing."""
+    if not sum(1 for _ in _batches(path)):
+        raise TocsinError(f"{path} holds no events")
+    return _batches(path)
+
+
+def _batches(path: str) -> Iterator[bytes]:
+    from tocsin.bus import wire
+    from tocsin.offline.recordings.recording import Recording
+    from tocsin.resources.loading.manifests import Manifests
+
+    # A pipe may be live, so its events do not wait for a batch to fill.
+    recording, most = Recording(path, Manifests()), _BATCH if Path(path).is_file() else 1
+    lines: list[bytes] = []
+    size = 0
+    for event, _ in recording:
+        try:
+            if not all(0 < len(name.encode()) <= LONGEST_NAME for name in (event.source, event.subject)):
+                raise EventRejected("malformed", f"its source and subject must take 1 to {LONGEST_NAME} bytes each")
+            line = wire.encode(event, LARGEST_EVENT - 1) + b"\n"
+        except EventRejected as rejected:
+            raise TocsinError(f"{recording.name}: event {recording.count}: {rejected}") from None
+        if size + len(line) >= LARGEST_EVENT and lines:
+            yield b"".join(lines)
+            lines, size = [], 0
+        lines.append(line)
+        size += len(line)
+        if len(lines) == most:
+            yield b"".join(lines)
+            lines, size = [], 0
+    if lines:
+        yield b"".join(lines)
+
+
+def _publish(tocsin: remote.Remote, batches: Iterator[bytes], output: Output) -> None:
+    stored = repeats = 0
+    try:
+        with Progress() as progress:
+            for sent in (line for batch in batches for line in tocsin.post("publish", batch)):
+                stored, repeats = stored + (not sent["duplicate"]), repeats + sent["duplicate"]
+                progress.say(f"published {counted(stored, 'event')}")
+                if output is Output.JSONL:
+                    print_jsonl([sent])
+    except TocsinError as error:
+        raise TocsinError(f"{error} (after {counted(stored, 'event')} had been published)") from None
+    if repeats:
+        remote.tell(f"{counted(repeats, 'event')} not stored again: the bus has had the same IDs in the last 5 minutes")
+    if output is Output.TABLE:
+        print(f"published {counted(stored, 'event')}")
 
 
 def _body(data: str) -> bytes:

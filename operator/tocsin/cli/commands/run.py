@@ -10,7 +10,7 @@ import typer
 from tocsin.bus.address import BusAddress
 from tocsin.bus.interface import Bus
 from tocsin.cli import serving
-from tocsin.cli.members import Latest, apply_edits, choose
+from tocsin.cli.members import Latest, apply_edits, choose, suspended
 from tocsin.cli.options import Paths, Recursive, load_or_exit
 from tocsin.core.errors import TocsinError
 from tocsin.core.waiting import alongside
@@ -68,6 +68,7 @@ def command(
         process = Process(_open_bus(manifests, bus, state_dir), webhook_host, pooled=pooled, isolating=watch)
         async with serving.serving(process, listen, console) as (process.holder, console_address):
             process.members.apply(latest.members(chosen))
+            process.suspended.apply(latest.members(suspended(manifests)))
             log.info("running", console=f"http://{console_address}/")
             async with alongside(*([apply_edits(watched, stamps, latest, process, partition)] if watched else [])):
                 await process.run()

@@ -26,11 +26,12 @@ def command(
     output: asking.Format = Output.TABLE,
     console: asking.Console = asking.DEFAULT_CONSOLE,
     namespace: asking.Namespace = None,
+    everywhere: asking.AllNamespaces = False,
     context: asking.Context = None,
 ) -> None:
     """Print held events, rule state, open alerts and pending timers, and the state of sources."""
     resource, _ = asking.split_words(words, 0)
-    with asking.connect(resource, console, namespace, context) as tocsin:
+    with asking.connect(resource, console, namespace, context, everywhere, output) as tocsin:
         records = (record for line in tocsin.get("state", key=key, limit=limit) for record in _records(line))
         if output is Output.JSONL:
             count = print_jsonl(records)

@@ -44,6 +44,7 @@ def command(
     output: asking.Format = Output.TABLE,
     console: asking.Console = asking.DEFAULT_CONSOLE,
     namespace: asking.Namespace = None,
+    everywhere: asking.AllNamespaces = False,
     context: asking.Context = None,
 ) -> None:
     """Print events as they pass a source, a dependency or a rule. The jsonl output is what replay reads."""
@@ -52,7 +53,7 @@ def command(
         back = max(1, parse_duration(since)) if since else None
     except ValueError as error:
         raise typer.BadParameter(str(error), param_hint="--since") from None
-    with asking.connect(resource, console, namespace, context) as tocsin:
+    with asking.connect(resource, console, namespace, context, everywhere, output) as tocsin:
         tocsin.resource, node = _find(tocsin, names[0]) if names else (resource, "")
         if not node.startswith("rule/"):
             events = tocsin.get("events", node=node, since=back) if back and not follow else _live(tocsin, node, back)

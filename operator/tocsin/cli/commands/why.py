@@ -29,6 +29,7 @@ def command(
     output: asking.Format = Output.TABLE,
     console: asking.Console = asking.DEFAULT_CONSOLE,
     namespace: asking.Namespace = None,
+    everywhere: asking.AllNamespaces = False,
     context: asking.Context = None,
 ) -> None:
     """Say what became of an event: what took it, dropped it or holds it, what it fired, and how each attempt went."""
@@ -36,7 +37,7 @@ def command(
     wanted = ids[0] if ids else ""
     if bool(wanted) == bool(key):
         raise typer.BadParameter("give either an event's ID or --key")
-    with asking.connect(resource, console, namespace, context) as tocsin:
+    with asking.connect(resource, console, namespace, context, everywhere, output) as tocsin:
         steps = [of_sensor(line) for line in tocsin.get("why", id=wanted, key=key, limit=limit)]
         where = f" -n {namespace}" + (f" --context {shlex.quote(context)}" if context else "") if namespace else ""
         onward = [] if key or output is Output.JSONL else list(_links_not_followed(steps, tocsin, where))

@@ -7,10 +7,11 @@ from contextlib import aclosing
 
 from tocsin.bus import wire
 from tocsin.bus.interface import Message, Position, Reader
+from tocsin.bus.restored import first_arrival
 from tocsin.bus.subjects import subjects_of
 from tocsin.console import refused
 from tocsin.console.asking import Ask, Refused
-from tocsin.console.protocol import BUS_SEQ, Line
+from tocsin.console.protocol import BUS_SEQ, LONGEST_NAME, Line
 from tocsin.core.clock import wall_clock
 from tocsin.core.errors import BusUnavailable, EventRejected
 from tocsin.core.event import SENSOR_MADE, Event
@@ -28,7 +29,6 @@ from tocsin.runtime.telemetry.refusals import DUPLICATE
 SEARCH_DEPTH = 200_000
 _SEARCH_STEP = 20_000
 _PIECE = 200
-_LONGEST_NAME = 253
 
 
 class Trial:
@@ -98,10 +98,13 @@ async def messages(
 
 def _selection(ask: Ask) -> tuple[Collection[str], Dependency | None]:
     kind, _, name = ask.text("node").partition("/")
+    source, _, event_name = name.partition("/")
+    if ask.text("everything") and kind in ("", "source"):
+        # For a whole namespace, of which this process knows only a part.
+        return subjects_of(ask.process.bus, [checked_subject(source or "*", event_name or "*")]), None
     if kind == "source":
-        source, _, event_name = name.partition("/")
         of_source = [(source, pair[1]) for pair in _known(ask) if name_matches(pair[0], source)]
-        return subjects_of(ask.process.bus, [_checked(source, event_name)] if event_name else of_source), None
+        return subjects_of(ask.process.bus, [checked_subject(source, event_name)] if event_name else of_source), None
     if not kind:
         return subjects_of(ask.process.bus, _known(ask)), None
     for runner in ask.sensors if kind == "dependency" else ():
@@ -124,9 +127,9 @@ def _known(ask: Ask) -> dict[Subject, str]:
     }
 
 
-def _checked(source: str, event_name: str) -> tuple[str, str]:
-    if not all(0 < len(name.encode()) <= _LONGEST_NAME for name in (source, event_name)):
-        raise Refused(400, f"the names of a source and an event take 1 to {_LONGEST_NAME} bytes each")
+def checked_subject(source: str, event_name: str) -> tuple[str, str]:
+    if not all(0 < len(name.encode()) <= LONGEST_NAME for name in (source, event_name)):
+        raise Refused(400, f"the names of a source and an event take 1 to {LONGEST_NAME} bytes each")
     return source, event_name
 
 
@@ -157,7 +160,7 @@ def _line(message: Message, trial: Trial | None, key: str, timed: bool) -> Line 
     event = _decoded(message)
     if event is None:
         return {"notice": f"passed over message {message.seq} of the bus, which is no CloudEvent"}
-    extra: Line = {"time": format_time(message.arrival)}
+    extra: Line = {"time": format_time(first_arrival(message))}
     if trial:
         if not takes(trial.subject, event):
             return None
@@ -193,7 +196,7 @@ def _ids_of(event: Event) -> tuple[str, ...]:
 
 async def emit(ask: Ask) -> AsyncGenerator[list[Line]]:
     bus, known = ask.need_bus(), _known(ask)
-    pair = _checked(ask.text("source"), ask.text("event"))
+    pair = checked_subject(ask.text("source"), ask.text("event"))
     if not all(sensor.has_place for sensor in ask.process.sensors):
         raise Refused(503, "a Sensor is still starting, and would miss the event: try again")
     try:

@@ -73,7 +73,9 @@ class Streams:
         """
         store, now = Deeds(bus), self._clock()
         stored = await bus.stored_uids(namespace) - {LOCAL_UID}
-        filed = [deed for deed in await store.of_namespace(namespace) if not deed.title.is_local]
+        everyones = await store.of_namespace(namespace)
+        stored -= {deed.home.uid for deed in everyones if deed.uid == LOCAL_UID}
+        filed = [deed for deed in everyones if not deed.title.is_local]
         deeds = [deed for deed in filed if deed.title.by != "gone"]
         notes = {deed.uid: deed for deed in filed if deed.title.by == "gone"}
         known = stored | {deed.uid for deed in deeds if deed.uid}

@@ -56,6 +56,11 @@ class Recovery:
                 self.entries[name] = value
 
     @property
+    def began_at(self) -> int:
+        """It moves on if a trim overtakes the reader, and what was read before is then void."""
+        return self._first_read
+
+    @property
     def is_whole(self) -> bool:
         return not self.last_counted or self._first_read <= self.last_counted.base
 

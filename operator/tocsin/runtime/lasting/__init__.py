@@ -1,1 +1,1 @@
-"""State that outlasts its resource or its bus: taking it over, backing it up and restoring it."""
+"""State that outlasts its resource: finding it, taking it over, and following renames."""

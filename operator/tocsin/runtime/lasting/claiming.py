@@ -83,6 +83,8 @@ async def _claim(deeds: Deeds, identity: Identity, state: LastingState) -> Claim
     identity = _housed(identity, state, by_name, by_id)
     if by_name and _is_outdated(identity, by_name):
         return Claim(replace(identity, found_home=by_name.home) if by_name.uid == identity.uid else identity)
+    for restored in (each for each in (by_name, by_id) if each and not each.uid and each.home == identity.home):
+        await _withdraw_twins(deeds, restored)
     deed = Deed(
         Title.of(identity, "name", identity.name),
         identity.home,
@@ -112,6 +114,14 @@ async def _claim(deeds: Deeds, identity: Identity, state: LastingState) -> Claim
             log.info("taking over stored state", state_id=state.id, begun_by=identity.home.origin)
     left_behind = await deeds.find(Title.of(identity, "id", deed.left_behind)) if deed.left_behind else None
     return Claim(identity, left_behind)
+
+
+async def _withdraw_twins(deeds: Deeds, restored: Deed) -> None:
+    """A restore may offer a state both to `tocsin run` and to a cluster. The first to come has it."""
+    other = restored.title._replace(is_local=not restored.title.is_local)
+    for title in (other._replace(by="name", word=restored.name), other._replace(by="id", word=restored.state_id)):
+        if title.word and (twin := await deeds.find(title)) and not twin.uid and twin.home == restored.home:
+            await deeds.withdraw(twin)
 
 
 async def _set_aside(deeds: Deeds, predecessor: Deed) -> str:

@@ -16,6 +16,7 @@ from tocsin.core.status import ProcessStatus
 from tocsin.core.waiting import alongside, poll_until, wait_for_event
 from tocsin.resources.models.sensor import Sensor
 from tocsin.runtime.process.supervisor import LAST_WRITE_SECONDS, Member, Runner, Supervisor
+from tocsin.runtime.process.suspended import SuspendedSensors
 from tocsin.runtime.sensor.leader import STOP_SECONDS
 from tocsin.runtime.sensor.runner import SensorRunner
 from tocsin.runtime.sensor.sharing import Sharing
@@ -40,6 +41,7 @@ class Process:
         self.holder = ""
         self.stopping = asyncio.Event()
         self.members = Supervisor(self._build, isolating=isolating)
+        self.suspended = SuspendedSensors(bus)
         self._isolating = isolating
         self._sharing = Sharing(bus) if pooled else None
         self._webhook_host = webhook_host

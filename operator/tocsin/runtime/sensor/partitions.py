@@ -2,13 +2,12 @@
 
 from dataclasses import replace
 
-from tocsin.bus.interface import Bus, Stream, StreamMissing
+from tocsin.bus.interface import Bus, Stream
 from tocsin.core.errors import StoreRefused
 from tocsin.core.identity import Identity
 from tocsin.engine.admission.dependencies import Partition
 from tocsin.engine.state.format import HEAD
-from tocsin.runtime.journal import record
-from tocsin.runtime.lasting.reading import read_journal
+from tocsin.runtime.lasting.reading import last_header, read_journal
 
 
 async def check_partitions(bus: Bus, identity: Identity, count: int) -> None:
@@ -20,13 +19,13 @@ async def check_partitions(bus: Bus, identity: Identity, count: int) -> None:
         return bus.journal(replace(identity, partition=partition))
 
     for partition in {0, identity.partition}:
-        header = await _last_header(journal(partition))
+        header = await last_header(journal(partition))
         if header is None or header.partitions == count:
             continue
         # The first release did not store the count, so it has to be told from the journals themselves.
         if header.partitions:
             stored = str(header.partitions)
-        elif await _last_header(journal(count)):
+        elif await last_header(journal(count)):
             stored = f"more than {count}"
         elif count > 1 and await _holds_keys_of_others(journal(partition), Partition(partition, count)):
             stored = f"fewer than {count}"
@@ -36,16 +35,6 @@ async def check_partitions(bus: Bus, identity: Identity, count: int) -> None:
             f"Sensor {identity.name} has partitions: {count}, but its state was stored with {stored}: "
             "put the number back, or give the Sensor another name and state.id to start afresh"
         )
-
-
-async def _last_header(journal: Stream) -> record.Header | None:
-    try:
-        bounds = await journal.bounds()
-    except StreamMissing:
-        return None
-    # The last sequence may be a hole.
-    message = (await journal.get(bounds.last) or await journal.get(bounds.first)) if bounds.count else None
-    return record.decode(message)[0] if message else None
 
 
 async def _holds_keys_of_others(journal: Stream, partition: Partition) -> bool:

@@ -149,11 +149,7 @@ class SensorRunner:
                 self._left_behind = None
             await asyncio.sleep(1)
 
-    async def _lead(self, writer: Writer, recovered: Recovery) -> None:
-        entries = recovered.entries
-        place = msgspec.json.decode(entries[PLACE], type=Place) if PLACE in entries else await self._start(writer)
-        if PLACE in entries or self.identity.partition:
-            self._left_behind = None
+    async def _recover(self, writer: Writer, entries: dict[str, bytes], place: Place) -> Leader:
         self._tables.refresh()
         engine = Engine(
             self.spec,
@@ -170,8 +166,6 @@ class SensorRunner:
             for _ in engine.restore(entries, place.now):
                 await self._breathe(writer)
         entries.clear()
-        for notice in engine.notices:
-            log.info(notice)
         leader = Leader(self.parts, writer, engine, place, state_bytes)
         if HALT in own and writer.taken_from:
             # An edit ends a halt, but a successor's generation says nothing of one.
@@ -179,6 +173,17 @@ class SensorRunner:
             own[HALT] = msgspec.json.encode(msgspec.structs.replace(halt, generation=self.identity.generation))
         leader.restore(own)
         own.clear()
+        return leader
+
+    async def _lead(self, writer: Writer, recovered: Recovery) -> None:
+        entries = recovered.entries
+        place = msgspec.json.decode(entries[PLACE], type=Place) if PLACE in entries else await self._start(writer)
+        if PLACE in entries or self.identity.partition:
+            self._left_behind = None
+        leader = await self._recover(writer, entries, place)
+        engine = leader.engine
+        for notice in engine.notices:
+            log.info(notice)
         if engine.discarded:
             self.parts.losses.mention(Reason.STATE_DISCARDED, f"an edit discarded {', '.join(engine.discarded)}")
 

@@ -24,11 +24,12 @@ def list_failed(
     output: asking.Format = Output.TABLE,
     console: asking.Console = asking.DEFAULT_CONSOLE,
     namespace: asking.Namespace = None,
+    everywhere: asking.AllNamespaces = False,
     context: asking.Context = None,
 ) -> None:
     """Print the kept firings, oldest first, with their events and errors."""
     resource, _ = asking.split_words(words, 0)
-    with asking.connect(resource, console, namespace, context) as tocsin:
+    with asking.connect(resource, console, namespace, context, everywhere, output) as tocsin:
         lines = islice(tocsin.get("failed", trigger=trigger, key=key, limit=limit), limit)
         records = map(of_sensor, map(choosing.without_cursor, lines))
         if output is Output.JSONL:

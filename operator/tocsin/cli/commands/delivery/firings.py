@@ -38,13 +38,14 @@ def command(
     output: asking.Format = Output.TABLE,
     console: asking.Console = asking.DEFAULT_CONSOLE,
     namespace: asking.Namespace = None,
+    everywhere: asking.AllNamespaces = False,
     context: asking.Context = None,
 ) -> None:
     """Print how each firing ended, newest first. Without --since or --limit, the last 100."""
     resource, _ = asking.split_words(words, 0)
     start, end = since and choosing.moment(since, "--since"), until and choosing.moment(until, "--until")
     most, how = limit or (None if since else _USUAL_LIMIT), outcome and outcome.lower().replace("-", " ")
-    with asking.connect(resource, console, namespace, context) as tocsin:
+    with asking.connect(resource, console, namespace, context, everywhere, output) as tocsin:
         lines: Iterable[Line] = tocsin.get(
             "log", since=start, until=end, trigger=trigger, key=key, outcome=how, limit=most
         )

@@ -1,0 +1,1 @@
+"""The commands that copy state to a file and back."""
