@@ -116,6 +116,8 @@ def test_a_suspended_sensor_answers_but_does_not_act(cluster, in_cluster):
     assert records(done)[0]["state"] == {"keys": 2, "timers": 0, "lag": 1, "pending": 0, "failed": 1}
     (kept,) = records(ask("failed", "list", "-o", "jsonl"))
     assert "failed" in ask("why", kept["id"]).stdout
+    assert [each["id"] for each in records(ask("firings", "-o", "jsonl"))] == [kept["id"]]
+    assert records(ask("pending", "list", "-o", "jsonl")) == []
     assert "can only be looked at" in ask("failed", "retry", "--all").stderr
 
 

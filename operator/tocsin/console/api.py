@@ -9,7 +9,19 @@ from aiohttp import web
 from tocsin.console import ring
 from tocsin.console.asking import Ask, Refused
 from tocsin.console.protocol import CONTENT_TYPE, LARGEST_EVENT, ONLY_LOOKING, Line, is_looking
-from tocsin.console.routes import backfill, copies, events, examples, firing_log, firings, graph, pending, roster, state, why
+from tocsin.console.routes import (
+    backfill,
+    copies,
+    events,
+    examples,
+    firing_log,
+    firings,
+    graph,
+    pending,
+    roster,
+    state,
+    why,
+)
 from tocsin.core.errors import BusFull, BusUnavailable, TocsinError
 from tocsin.runtime.process.process import Process
 from tocsin.runtime.sensor.runner import SensorRunner

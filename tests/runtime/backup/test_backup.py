@@ -8,12 +8,12 @@ from contextlib import asynccontextmanager
 
 import pytest
 
+from tests.support.asking import asked
 from tests.support.in_process import open_bus, publish, running, sensor, status_of, stop, warnings_of
 from tests.support.tocsin import TOCSIN, dependencies, manifest
 from tests.support.waiting import eventually
 from tocsin.core.clock import wall_clock
 from tocsin.core.errors import BusUnavailable, StoreRefused, TocsinError
-from tests.support.asking import ask
 from tocsin.core.identity import Identity
 from tocsin.core.times import format_time
 from tocsin.core.waiting import alongside
@@ -169,9 +169,9 @@ async def test_suspended_firings_and_the_firing_log_come_along(where, tmp_path, 
     async with connected(tmp_path / "old") as bus:
         assert (await bus.spool(Identity("Sensor", "s")).bounds()).count
         await restore(where, await back_up(bus))
-    async with running(open_bus(where), made(False)) as process:
+    async with asked(where, made(False)) as tocsin:
         await eventually(lambda: len(endpoint.to("/waits")) == 300)
-        assert len(await ask(process, "log", trigger="ran")) == 300
+        assert len(await tocsin.get("log", trigger="ran", limit=1000)) == 300
     assert [int(call.body) for call in endpoint.to("/waits")] == list(range(300))
     assert len(endpoint.to("/ran")) == 300
 

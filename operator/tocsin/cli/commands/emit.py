@@ -15,8 +15,8 @@ from tocsin.cli.progress import Progress
 from tocsin.console.protocol import LARGEST_EVENT, LONGEST_NAME
 from tocsin.core.errors import EventRejected, TocsinError
 from tocsin.core.json_text import read_json
-from tocsin.runtime.process.listening import Address
 from tocsin.core.printable import counted, printable
+from tocsin.runtime.process.listening import Address
 
 _BATCH = 500
 

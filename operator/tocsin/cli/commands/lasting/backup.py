@@ -16,8 +16,8 @@ from tocsin.cli.commands.lasting import where
 from tocsin.cli.progress import Progress
 from tocsin.core.clock import wall_clock
 from tocsin.core.errors import TocsinError
-from tocsin.runtime.process.listening import Address
 from tocsin.core.printable import printable
+from tocsin.runtime.process.listening import Address
 
 if TYPE_CHECKING:
     from tocsin.cli.direct import Way
