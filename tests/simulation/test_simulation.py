@@ -136,3 +136,21 @@ def test_the_simulation_catches(sabotage, monkeypatch):
     sabotage(monkeypatch)
     with pytest.raises((AssertionError, StoreRefused), match=r"repeated|lost|made up|two different|damaged"):
         list(map(check_pairs, itertools.islice(itertools.count(1), 12)))
+
+
+@pytest.mark.parametrize("seed", SEEDS[:2])
+def test_a_high_rate_limit_holds_through_faults_and_is_nearly_reached(seed):
+    limit, count = 400, 3000
+    spec = {
+        "dependencies": dependencies("a"),
+        "triggers": [trigger("quick", "a", rateLimit={"requestsPerUnit": limit})],
+    }
+    # A few seconds' worth at once, after a pause in which the reservation is given up.
+    arrivals = [START + 1 + n + n // 1500 * 10 * SECOND for n in range(count)]
+    events = [(at, Event(f"e{n}", "src", "a", "webhook", at, {})) for n, at in enumerate(arrivals)]
+    for fault_rate in (FAULT_RATE, 0):
+        starts = [each.time for each in simulate(seed, spec, events, fault_rate).attempts]
+        spans = [later - earlier for earlier, later in zip(starts, starts[limit:], strict=False)]
+        assert len(starts) >= count
+        assert min(spans) >= SECOND
+    assert min(spans) < 1.05 * SECOND

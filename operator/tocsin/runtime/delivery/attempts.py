@@ -209,18 +209,18 @@ class Attempter:
             pending.is_busy = True
             if pending.has_ended:
                 return
-        if gate and not once_only and gate.take_slot_left():
+        if gate and not once_only and (gate.take_slot_left() or (not is_retry and gate.enter_at_once())):
             gate = None
         if not (gate or once_only or is_retry):
             await self._journal.permit()
             return
 
-        async def announce() -> None:
+        def announce() -> bool:
             pending.is_busy = True
             if once_only and not pending.has_ended:
                 pending.past().under_way = True
                 self._save(pending)
-            await self._journal.stored()
+            return once_only or is_retry
 
         try:
             if gate:
@@ -229,7 +229,8 @@ class Attempter:
                 if pending.has_ended and pending.is_busy:
                     gate.leave_slot()
             else:
-                await announce()
+                announce()
+                await self._journal.stored()
             await self._journal.permit()
         except asyncio.CancelledError:
             if pending.progress and pending.progress.under_way:

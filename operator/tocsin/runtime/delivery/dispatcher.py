@@ -151,8 +151,8 @@ class Dispatcher:
 
     def entries(self) -> Entries:
         for lane in list(self._lanes.values()):
-            if lane.gate and lane.gate.last_start is not None:
-                yield lane.gate.entry, lane.gate.last_start
+            if lane.gate and lane.gate.stored is not None:
+                yield lane.gate.entry, lane.gate.stored
         for firing_id in list(self.pending):
             if pending := self.pending.get(firing_id):
                 yield FIRING + firing_id, msgspec.Raw(pending.entry)

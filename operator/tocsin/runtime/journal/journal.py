@@ -76,6 +76,9 @@ class Journal:
         self.touch(0)
         await self._next_commit.wait()
 
+    def may_act(self) -> bool:
+        return self._writer.may_act()
+
     async def permit(self) -> None:
         """Wait until the lease is fresh enough to start an action."""
         while not self._writer.may_act():
