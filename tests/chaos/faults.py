@@ -31,10 +31,16 @@ async def patiently(call):
             await asyncio.sleep(0.2)
 
 
+async def leads(client, replica, name):
+    with suppress(httpx.HTTPError):
+        resources = (await client.get(f"{replica.url}/status")).json()["resources"]
+        return any(each["name"] == name and each["leader"] and each["ready"] for each in resources)
+
+
 class Faults:
-    def __init__(self, rng, replicas, cables, cluster, bus, streams, clock_file):
+    def __init__(self, rng, replicas, cables, cluster, bus, journal, clock_file):
         self.rng, self.replicas, self.cables, self.cluster = rng, replicas, cables, cluster
-        self.bus, self.streams, self.clock_file = bus, streams, clock_file
+        self.bus, self.journal, self.clock_file = bus, journal, clock_file
         missing = {"step clock": not clock_file, "cut bus network": not cluster.own_network}
         self.kinds = [kind for kind in KINDS if not missing.get(kind)]
         # Filling a large bus takes long, so after the first round its turn comes only in every fifth.
@@ -61,13 +67,17 @@ class Faults:
             if moment == "during a trim" or 0 < message.data.find(b'"@place"') < len(message.data) - 300:
                 seen.set()
 
-        journal = self.streams[1]
-        subject = f"$JS.API.STREAM.PURGE.{journal}" if moment == "during a trim" else journal
+        subjects = [self.journal, f"tocsin_journals.{self.journal}"]
+        if moment == "during a trim":
+            streams = (self.journal, "tocsin_journals")
+            subjects = [f"$JS.API.STREAM.{verb}.{stream}" for verb in ("PURGE", "MSG.DELETE") for stream in streams]
         with suppress(BusUnavailable):
-            subscription = await self.bus._connected().client.subscribe(subject, cb=overheard)
+            client = self.bus._connected().client
+            subscriptions = [await client.subscribe(subject, cb=overheard) for subject in subjects]
             await wait_for_event(seen, 4)
-            with suppress(Exception):
-                await subscription.unsubscribe()
+            for subscription in subscriptions:
+                with suppress(Exception):
+                    await subscription.unsubscribe()
         return seen.is_set()
 
     async def leader(self, other_than=None):
@@ -78,10 +88,8 @@ class Faults:
                         assert replica.process.poll() is None, (
                             f"a replica ended with {replica.process.returncode}: see {replica.log}"
                         )
-                        with suppress(httpx.HTTPError, IndexError):
-                            status = (await client.get(f"{replica.url}/status")).json()["resources"][0]
-                            if status["leader"] and status["ready"]:
-                                return index
+                        if await leads(client, replica, "pairs"):
+                            return index
                 await asyncio.sleep(0.1)
 
     async def _await_takeover(self, leader):
@@ -114,7 +122,7 @@ class Faults:
         await self._await_replicas()
 
     async def change_stream_leader(self, _):
-        for stream in self.rng.sample(self.streams, 2):
+        for stream in self.rng.sample(await self._streams(), 3):
             with suppress(BusUnavailable):
                 await self.bus._connected().api(f"STREAM.LEADER.STEPDOWN.{stream}")
         await self._await_replicas()
@@ -162,13 +170,18 @@ class Faults:
             await asyncio.sleep(self.rng.uniform(3, 12))
         await self._await_replicas()
 
+    async def _streams(self):
+        return sorted({"default", *await patiently(lambda: self.bus._list("STREAM.NAMES", "streams"))} - {"filler"})
+
     async def _await_replicas(self):
         """The bus promises nothing if a second server fails before the first has caught up."""
         async with asyncio.timeout(180):
-            for stream in self.streams:
-                while True:
-                    with suppress(BusUnavailable):
-                        cluster = (await self.bus._connected().api(f"STREAM.INFO.{stream}"))["cluster"]
-                        if [peer["current"] for peer in cluster.get("replicas", [])] == [True, True]:
-                            break
+            for stream in await self._streams():
+                while not await self._is_current(stream):
                     await asyncio.sleep(0.2)
+
+    async def _is_current(self, stream):
+        with suppress(BusUnavailable):
+            peers = (await self.bus._connected().api(f"STREAM.INFO.{stream}"))["cluster"].get("replicas", [])
+            # A peer counts as current for some seconds after it was last heard.
+            return [peer["current"] and peer["active"] < 1e9 for peer in peers] == [True, True]

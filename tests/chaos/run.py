@@ -19,6 +19,8 @@ from aiohttp import web
 
 from tests.chaos.cluster import Cable, Cluster
 from tests.chaos.faults import Faults, patiently
+from tests.chaos.members import Members
+from tests.chaos.pairs import BOTH_IDS, RETRY, pair_trigger, true_pairs
 from tests.support.random_sensors import random_events, random_logic
 from tests.support.secrets import GivenSecrets
 from tests.support.servers import program
@@ -42,24 +44,18 @@ from tocsin.runtime.sensor.place import Place
 
 PAIRS, RULES = Identity("Sensor", "pairs"), Identity("Sensor", "rules")
 STATE = {"snapshotEvery": {"seconds": 2, "events": 1000}}
-RETRY = {"steps": 50, "duration": "200ms"}
 
 
 def pairs_sensor(url):
-    payload = [{"src": {"dependencyName": name, "contextKey": "id"}, "dest": name} for name in "ab"]
-
-    def trigger(name, **delivery):
-        return {"template": {"name": name, "http": {"url": f"{url}/{name}", "payload": payload}}, **delivery}
-
     return manifest(
         "Sensor",
         PAIRS.name,
         dependencies=[{"name": name, "eventSourceName": "ci", "eventName": name} for name in "ab"],
         triggers=[
-            trigger("repeatable", retryStrategy=RETRY),
-            trigger("once", atLeastOnce=False),
-            trigger("fussy"),
-            {"template": {"name": "emits", "emit": {"eventName": "pair", "payload": payload}}},
+            pair_trigger(url, "repeatable", retryStrategy=RETRY),
+            pair_trigger(url, "once", atLeastOnce=False),
+            pair_trigger(url, "fussy"),
+            {"template": {"name": "emits", "emit": {"eventName": "pair", "payload": BOTH_IDS}}},
         ],
         state=STATE,
     )
@@ -107,18 +103,6 @@ async def read_all(stream):
     return found
 
 
-def true_pairs(messages):
-    """Worked out from the stream alone, with none of Tocsin's logic."""
-    seen, held, pairs = set(), {}, set()
-    for event in (json.loads(message.data) for message in messages):
-        if event["source"] == "ci" and event["id"] not in seen:
-            seen.add(event["id"])
-            held[event["subject"]] = event["id"]
-            if len(held) == 2:
-                pairs.add((held.pop("a"), held.pop("b")))
-    return pairs, seen
-
-
 def uninterrupted_firings(spec, messages, started, until):
     engine = Engine(SensorSpec.model_validate(spec), RULES, started=started, tables={})
     for message in messages:
@@ -164,21 +148,26 @@ class Chaos:
             self.rules = rules_sensor(self.rng, url)
             cables = [await stack.enter_async_context(Cable(servers)) for _ in range(2)]
             clock_file, env = steppable_clock(self.folder)
+            self.members = Members(random.Random(self.rng.random()), self.folder, self.bus, address.url, url)
+            stack.push_async_callback(self.members.stop_lone)
+            manifests = (pairs_sensor(url), self.rules, self.members.folder)
             self.replicas = [
-                Tocsin(self.folder, pairs_sensor(url), self.rules, bus=cable.url, env=env) for cable in cables
+                Tocsin(self.folder, *manifests, bus=cable.url, env=env, flags=["--watch"]) for cable in cables
             ]
             for replica in self.replicas:
                 stack.push_async_callback(asyncio.to_thread, replica.stop)
                 await asyncio.to_thread(replica.__enter__)
-            streams = ["default", *(names.stored_name("journal", owner) for owner in (PAIRS, RULES))]
-            self.faults = Faults(self.rng, self.replicas, cables, self.cluster, self.bus, streams, clock_file)
+            journal = names.stored_name("journal", PAIRS)
+            self.faults = Faults(self.rng, self.replicas, cables, self.cluster, self.bus, journal, clock_file)
 
-            async with alongside(self.publish_for_rules()) as spawn:
+            others = self.publish_for_rules(), self.members.churn(self.replicas), self.members.publish()
+            async with alongside(*others) as spawn:
                 publishing = spawn(self.publish_pairs())
                 for number in range(self.fault_count):
                     await self.faults.inflict(number)
                     print(f"fault {number + 1} of {self.fault_count}", file=sys.stderr)
                 await publishing
+            await self.members.gather()
             report = await self.judge()
             report["must be 0"] |= await self.wipe_while_down()
             return report
@@ -223,7 +212,8 @@ class Chaos:
 
         async def finished():
             await asyncio.sleep(1)
-            return await has_finished(PAIRS, pairs_sensor("")) and await has_finished(RULES, self.rules)
+            sensors = [pairs_sensor(""), self.rules, *self.members.manifests()]
+            return all([await has_finished(Identity("Sensor", each["metadata"]["name"]), each) for each in sensors])
 
         await eventually(finished, "the Sensors to catch up", 300)
         for replica in self.replicas:
@@ -241,7 +231,8 @@ class Chaos:
         made = [json.loads(message.data) for message in messages if message.subject == "default.pairs.pair"]
         emitted = Counter((event["data"]["a"], event["data"]["b"]) for event in made)
 
-        pairs, stored = true_pairs(messages)
+        pairs, stored = true_pairs(messages, "ci")
+        of_members = await self.members.judge(messages, self.calls)
         repeatable, once = self.calls["/repeatable"], self.calls["/once"]
         wanted = uninterrupted_firings(self.rules["spec"], messages, place.started, place.now)
         fired = self.calls["/rules"][None, None].keys()
@@ -254,6 +245,8 @@ class Chaos:
             "repeats": sum(ids.total() - 1 for ids in repeatable.values()),
             "kept as unknown, with atLeastOnce: false": len(unknown),
             "firings of random rules": len(wanted),
+            "changes to members": dict(self.members.done),
+            "members' pairs": of_members.pop("pairs"),
             "must be 0": {
                 "events lost by the bus": self.event_count - len(stored),
                 "lost": len(pairs - repeatable.keys()) + len(pairs - once.keys() - unknown),
@@ -266,6 +259,7 @@ class Chaos:
                 "emitted events stored twice": emitted.total() - len(emitted),
                 "rule firings lost": len(wanted - fired),
                 "rule firings made up": len(fired - wanted),
+                **of_members,
             },
         }
 
@@ -282,6 +276,7 @@ class Chaos:
             await asyncio.to_thread(server.start)
         await asyncio.to_thread(replica.__enter__)
         after = await eventually(lambda: asyncio.to_thread(lambda: replica.status()["journalSince"]))
+        await eventually(lambda: asyncio.to_thread(replica.is_ready))
         self.calls.clear()
         for name in "ab":
             await patiently(lambda name=name: self.bus.publish(Event(name, "ci", name, "test", wall_clock(), {})))

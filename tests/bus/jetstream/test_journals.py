@@ -101,6 +101,13 @@ async def test_a_busy_or_large_journal_goes_on_in_its_own_stream(bus, owner, mov
     assert names.stored_name("journal", owner) not in await bus._journals.names()
 
 
+async def test_a_busy_journal_moves_however_often_it_is_trimmed(bus, owner, moves_after_20):
+    journal = await opened(bus, owner)
+    for _ in range(41):
+        await journal.trim(await journal.append(b"x"))
+    assert await has_own_stream(bus, owner)
+
+
 async def test_a_writer_that_slept_through_a_move_is_not_given_a_number_again(bus, owner, moves_after_20):
     unborn, journal = await opened(bus, owner), await opened(bus, owner)
     await journal.append(b"first")

@@ -47,6 +47,7 @@ class JetStreamBus:
             self._connected, _MARKS, lambda: self._own_config(f"{_MARKS}.*", max_msgs_per_subject=1)
         )
         self._journals = ResourceStream(self._connected, _JOURNALS, lambda: self._own_config(f"{_JOURNALS}.*"))
+        self._journal_moves = asyncio.Semaphore(8)
         self._address = address
         self._secrets = secrets
         self._connection: Connection | None = None
@@ -191,7 +192,9 @@ class JetStreamBus:
         def is_replicated() -> bool:
             return bool(config()["num_replicas"] > 1)
 
-        return JetStreamJournal(self._connected, name, config, self._journals, is_busy=is_busy, may_share=is_replicated)
+        return JetStreamJournal(
+            self._connected, name, config, self._journals, self._journal_moves, is_busy=is_busy, may_share=is_replicated
+        )
 
     def failures(self, owner: Identity, max_bytes: int) -> Stream:
         name = names.stored_name("failed", owner)

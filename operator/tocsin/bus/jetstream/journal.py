@@ -19,7 +19,7 @@ from tocsin.bus.jetstream.shared_journal import SharedJournal
 from tocsin.bus.jetstream.stream import ResourceStream
 from tocsin.core.errors import BusUnavailable
 
-# Between two trims. With the default snapshotEvery, that is a record a second.
+# Held at once, or written within that many seconds.
 MOST_SHARED_RECORDS = 300
 _MOST_SHARED_BYTES = 1 << 20
 _POLL_SECONDS = 0.25
@@ -34,6 +34,7 @@ class JetStreamJournal(ResourceStream):
         name: str,
         config: Callable[[], dict[str, Any]],
         shared_stream: ResourceStream,
+        moves: asyncio.Semaphore,
         *,
         is_busy: bool,
         may_share: Callable[[], bool],
@@ -41,7 +42,9 @@ class JetStreamJournal(ResourceStream):
         super().__init__(connection, name, config)
         self._shared_stream = shared_stream
         self._shared = SharedJournal(shared_stream, name)
+        self._moves = moves
         self._is_busy = is_busy
+        self._appends, self._appends_since = 0, float("-inf")
         self._may_share = may_share
         # How many records came before its own stream's first. None unless it is known to have such a stream.
         self._offset: int | None = None
@@ -131,12 +134,21 @@ class JetStreamJournal(ResourceStream):
             await self._locate()
         if self._offset is None:
             self._check_exists()
-            held = self._shared.bounds
-            fits = held.count < MOST_SHARED_RECORDS and held.size + len(data) <= _MOST_SHARED_BYTES
-            if fits and not self._shared.is_sealed:
+            if not self._must_move(len(data)):
                 return await self._append_shared(data)
-            await self._move()
+            async with self._moves:
+                await self._move()
         return (self._offset or 0) + await super().append(data)
+
+    def _must_move(self, size: int) -> bool:
+        held, now = self._shared.bounds, asyncio.get_running_loop().time()
+        if now > self._appends_since + MOST_SHARED_RECORDS:
+            self._appends, self._appends_since = 0, now
+        self._appends += 1
+        if self._shared.is_sealed or held.size + size > _MOST_SHARED_BYTES:
+            return True
+        # Making a stream takes a while, so when many journals get busy together, those that can wait go on as they are.
+        return max(self._appends, held.count + 1) > MOST_SHARED_RECORDS and not self._moves.locked()
 
     async def _append_shared(self, data: bytes) -> int:
         number = await self._shared.append(data)
