@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.console import ask, chromium, emit, records
+from tests.support.console import ask, connector, emit, records, watched_page
 from tests.support.tocsin import Sink, Tocsin, manifest
 from tests.support.waiting import wait_until
 from tocsin.cli.commands.why import _links_not_followed
@@ -77,19 +77,32 @@ def test_tap_takes_names_that_wildcards_match_and_what_sensors_publish(running, 
     assert len(records(running, "tap", *words, "--since", "1h")) == count
 
 
-def test_the_page_leads_from_sensor_to_sensor(running):
-    with chromium() as browser:
-        page, errors = browser.new_page(viewport={"width": 1440, "height": 900}), []
-        page.on("pageerror", errors.append)
-        page.goto(f"http://{running.console}/#resource=sensor/first&node=published/first/order")
+def test_the_page_leads_from_sensor_to_sensor(browser, running):
+    with watched_page(browser, running.console) as page:
+        page.goto("/#resource=sensor/first&node=published/first/order")
         inspector = page.locator("#inspector")
-        expect(inspector.locator(".figures")).to_contain_text("Passed2", timeout=30_000)
+        expect(inspector.locator(".figures")).to_contain_text("Passed2")
         inspector.get_by_role("link", name="sensor/second").click()
         expect(inspector).to_contain_text("Made by")
         expect(page.locator(".card.published")).to_contain_text("to last")
         page.locator("#search-id").fill("bad")
         page.keyboard.press("Enter")
         expect(inspector.locator("h3")).to_have_text(["sensor/first", "sensor/second", "sensor/last"])
-        page.goto(f"http://{running.console}/#resource=sensor/refused&tab=failed")
-        expect(page.locator("#listing")).to_contain_text("Reply: <!DOCTYPE")
-    assert not errors
+        inspector.get_by_role("link", name="trigger/to-done").first.click()
+        expect(page.locator("#place")).to_contain_text("sensor/last")
+        expect(inspector.locator("h2")).to_have_text("Triggerto-done")
+        page.goto("/#resource=sensor/refused&tab=failed")
+        expect(page.locator("#view")).to_contain_text("Reply: <!DOCTYPE")
+
+
+def test_the_first_page_draws_the_chains(browser, running):
+    with watched_page(browser, running.console) as page:
+        page.goto("/")
+        expect(page.get_by_role("row").filter(has=page.get_by_title("second"))).to_contain_text(
+            "reads first · feeds last"
+        )
+        page.get_by_role("link", name="Chains").click()
+        expect(page.locator(".card")).to_have_count(3)
+        expect(connector(page, "default/sensor/second", "default/sensor/last")).to_have_text("answer")
+        page.locator(".card", has_text="second").click()
+        expect(page.locator("#place")).to_contain_text("sensor/second")

@@ -8,9 +8,10 @@ from zlib import crc32
 
 import psutil
 import pytest
+from playwright.sync_api import expect
 
 from tests.support.commands import tocsin
-from tests.support.console import started
+from tests.support.console import card, figure, started, watched_page
 from tests.support.ports import free_port
 from tests.support.servers import NatsServer
 from tests.support.tocsin import Tocsin, dependencies, manifest, web
@@ -24,6 +25,9 @@ if "--namespace=apps" not in words:
 labels = "sensorpool-name=shared" if pathlib.Path(__file__).with_name("pooled").exists() else "sensor-name=ci"
 if "sensors.tocsin.dev/ci" in words:
     print(json.dumps({"status": {"placement": {"podSelector": labels}}}))
+elif "sensors.tocsin.dev,eventsources.tocsin.dev" in words:
+    listed = pathlib.Path(__file__).with_name("listed.json")
+    print(listed.read_text()) if listed.exists() else sys.exit("Error from server (Forbidden): no lists")
 elif "get" in words:
     names = pods if any(word.endswith(labels) for word in words) else []
     print(json.dumps({"items": [{"metadata": {"name": name}, "status": {"phase": "Running"}} for name in names]}))
@@ -137,6 +141,47 @@ def test_tap_follows_a_new_pod_and_misses_nothing(cluster, pods):
         assert [json.loads(line)["id"] for line in tap.stdout] == ["between", "after"]
         said = tap.stderr.read()
     assert ("following pod a-standby" in said, "bus" in said) == (True, False)
+
+
+def listed(kind, name, reason="Running", spec=None, **status):
+    ready = {"type": "Ready", "status": str(reason == "Running"), "reason": reason, "message": f"it says {reason}"}
+    # The processes that stand in for pods have no other namespace.
+    metadata = {"name": name, "namespace": "default"}
+    return {"kind": kind, "metadata": metadata, "spec": spec or {}, "status": {"conditions": [ready], **status}}
+
+
+def test_the_first_page_lists_a_namespace_of_a_thousand_worst_first_and_opens_any(browser, cluster, tmp_path):
+    with started("console", "--no-browser", "-n", "apps") as refused:
+        assert "name one as sensor/NAME: Error from server" in refused.stderr.read()
+    members = [listed("Sensor", f"member-{n}", failed=0, placement={"pool": "shared"}) for n in range(996)]
+    others = [
+        listed("Sensor", "ci", spec={"dependencies": dependencies("a", "b")}, failed=0),
+        listed("Sensor", "resting", "Suspended"),
+        listed("Sensor", "with-failures", failed=7),
+        listed("Sensor", "without-secret", "SecretNotFound"),
+        listed("EventSource", "src", spec={"webhook": {"a": {}, "bb": {}}}),
+    ]
+    (tmp_path / "listed.json").write_text(json.dumps({"items": members + others}))
+    with (
+        started("console", "--no-browser", "-n", "apps") as console,
+        watched_page(browser, console.stdout.readline().split("/")[2]) as page,
+    ):
+        page.goto("/")
+        names = page.locator("a.title")
+        expect(figure(page, "Sensors")).to_have_text("1,000")
+        expect(names).to_have_count(50)
+        assert names.all_text_contents()[:4] == ["without-secret", "with-failures", "ci", "member-0"]
+        page.get_by_role("button", name="Next").click()
+        expect(names.first).to_have_text("member-47")
+        page.get_by_label("Filter by name").fill("shared 995")
+        expect(page.locator("tbody tr")).to_contain_text(["member-995Sensor in the pool shared"])
+        page.get_by_label("Filter by name").fill("sensor/ci")
+        names.click()
+        expect(page.locator("#health")).to_have_text("Running")
+        expect(card(page, "src/b")).to_contain_text("No event of src is named b")
+        for name, health in {"without-secret": "Not ready", "resting": "Suspended", "gone": "Not found"}.items():
+            page.goto(f"/#resource=sensor/{name}")
+            expect(page.locator("#health")).to_have_text(health)
 
 
 def test_the_page_covers_all_partitions_and_follows_a_new_leader(cluster, pods):

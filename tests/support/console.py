@@ -11,7 +11,7 @@ from contextlib import contextmanager
 import nats
 import pytest
 import yaml
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from tests.support.commands import tocsin
 from tests.support.servers import ROOT
@@ -19,6 +19,7 @@ from tests.support.tocsin import TOCSIN, web
 from tests.support.waiting import wait_until
 
 FREEZERS = 10_000
+expect.set_options(timeout=30_000)
 
 
 def ask(running, *arguments, status=0):
@@ -58,12 +59,12 @@ def publish(bus, subject, bodies):
 
 
 @contextmanager
-def started(*arguments, **options):
+def started(*arguments, seconds=90, **options):
     """A command that runs until it is stopped."""
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen([*TOCSIN, *arguments], **pipes, **options) as process:
         # A test that waits for a line that never comes then fails soon.
-        (limit := threading.Timer(90, process.terminate)).start()
+        (limit := threading.Timer(seconds, process.terminate)).start()
         try:
             yield process
         finally:
@@ -77,6 +78,42 @@ def chromium():
         pytest.skip("THE CONSOLE'S PAGE IS NOT TESTED: there is no chromium on PATH")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program)
+
+
+@contextmanager
+def watched_page(browser, console, width=1440, height=900, **options):
+    """No test may cause a script error, break the content policy, or reach any other address."""
+    base, faults = f"http://{console}/", []
+    with browser.new_context(viewport={"width": width, "height": height}, base_url=base, **options) as context:
+        page = context.new_page()
+        page.on("pageerror", lambda error: faults.append(str(error)))
+        page.on("console", lambda said: "Failed to load resource" in said.text or faults.append(said.text))
+        page.on("request", lambda sent: sent.url.startswith(base) or faults.append(sent.url))
+        yield page
+    assert not faults
+
+
+def card(page, name):
+    return page.locator(".card", has=page.get_by_title(name, exact=True)).first
+
+
+def centre(locator):
+    box = locator.bounding_box()
+    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+
+def connector(page, start, end):
+    return page.locator(f'.connector[data-from="{start}"][data-into="{end}"]')
+
+
+def figure(within, label):
+    return within.locator(f".figures div:has(dt:text-is('{label}')) dd")
+
+
+def search(page, wanted):
+    page.get_by_label("Event or firing ID").fill(wanted)
+    page.keyboard.press("Enter")
+    return page.locator("#inspector")
 
 
 def freezer_manifests(sink_url):

@@ -1,60 +1,56 @@
 // The details of one node, and of the resource as a whole.
 
-import { ask, poll } from "./api.js";
-import { chart } from "./chart.js";
-import { el, empty, facts, figures, fill, isInUse, number, pill, sentence, time } from "./dom.js";
-import { isFault, sum } from "./model.js";
-import { liveNotes } from "./notes.js";
-import { link } from "./route.js";
+import { ask, poll } from "../core/api.js";
+import { callout, cut, el, empty, figures, fill, isInUse, pill, sentence, time } from "../core/dom.js";
+import { sum } from "../core/json.js";
+import { link } from "../core/route.js";
+import { acts } from "../model/graph.js";
+import { chart } from "../parts/chart.js";
+import { jsonTree, steadyTrees } from "../parts/json_tree.js";
+import { liveNotes } from "../parts/notes.js";
+import { dropCounts, dropExamples } from "./drops.js";
 
 const KEYS_SHOWN = 3;
 const ALERTS_SHOWN = 20;
 
 function rateChart(resource, series, signal) {
-  const { element, show } = chart("Events a second", series, signal, { fromZero: true });
+  const { element, show } = chart("Events a second", series, signal, { fromZero: true, height: 120 });
   resource.watch(signal, () => show(resource.rates(...series.map(([, , count]) => count))));
   return [el("h3", "Events a second"), element];
 }
 
 function countsOf(resource, node) {
   const { received, passed } = resource.of(node.id);
-  const dropped = ["Dropped", resource.dropped(node.id), "warn"];
-  if (node.kind !== "trigger" && node.kind !== "dead-letter") return [["Received", received], ["Passed", passed], dropped];
+  if (!acts(node)) return [["Received", received], ["Passed", passed], ["Dropped", resource.dropped(resource.withSteps(node.id)), "warn"]];
   const { succeeded, failedAttempts, givenUp, pending } = resource.delivery(node.id);
-  const attempts = [["Done", succeeded], ["Failed attempts", failedAttempts, "warn"], ["Failed", givenUp, "bad"]];
-  return node.kind === "trigger" ? [["Fired", passed], ["Pending", pending], ...attempts] : attempts;
+  const attempts = [["Done", succeeded], ["Failed attempts", failedAttempts, "warn"]];
+  if (node.kind !== "trigger") return [...attempts, ["Given up", givenUp, "bad"]];
+  const kept = ["Failed", resource.kept.get(node.label) ?? 0, "bad", "Firings that failed for good and are kept now, however old"];
+  return [["Fired", passed], ["Pending", pending], ...attempts, kept];
 }
 
-function dropRows(resource, nodes, named) {
-  const row = (node, [reason, count]) => el("li", el(
-    "div.head", pill(isFault(reason) ? "bad" : "warn", reason), number(count), named && link("a.name", { node: node.id }, node.id),
-  ));
-  const rows = nodes.flatMap((node) => Object.entries(resource.of(node.id).dropped).map((drop) => row(node, drop)));
-  const overlap = rows.length > 1 && named && resource.isSensor && el("p.muted", "An event that takes several paths can be dropped on each.");
-  const skips = nodes.flatMap((node) => Object.entries(resource.of(node.id).skipped ?? {}).map((skip) => row(node, skip)));
-  return [
-    ...(rows.length > 0 ? [el("h3", "Drops"), el("ul.notes", rows), overlap] : []),
-    ...(skips.length > 0 ? [el("h3", "Skipped values"), el("ul.notes", skips)] : []),
-  ];
-}
+const countedSince = ({ lines: [{ since }] }) => since && ["Counted since ", time(since, 0), ", when this process took the lead."];
 
 function liveState(resource, node, signal) {
-  const element = el("div");
+  const [element, tree] = [el("div"), steadyTrees()];
+  const of = node.kind === "source" ? { resource: `eventsource/${node.label.split("/")[0]}`, limit: 0 } : { limit: KEYS_SHOWN };
   const refresh = async () => {
-    const query = node.kind === "source" ? { namespace: resource.query.namespace, limit: 0 } : { ...resource.query, limit: KEYS_SHOWN };
-    const lines = await ask("state", query, { signal });
+    const lines = await ask("state", { ...resource.query, ...of }, { signal });
     const parts = lines.flatMap((line) => {
       const state = line.entry === node.id ? line.state : (line.steps?.[node.id] ?? line.held?.[node.id]);
-      return state ? [[line.key && el("h4", link("a", { key: line.key }, line.key)), facts(state)]] : [];
+      return state ? [[line.key && el("h4", link("a", { key: line.key }, cut(line.key, 200))), tree(line.key, state)]] : [];
     });
-    const title = lines.some((line) => line.key) && node.kind !== "source" ? "State of some keys" : "State";
+    const title = lines.some((line) => line.key) ? "State of some keys" : "State";
     if (!isInUse(element)) fill(element, parts.length > 0 && [el("h3", title), parts.slice(0, KEYS_SHOWN)]);
   };
-  poll(2, signal, refresh, () => fill(element));
+  if (node.kind !== "source" || node.settings) poll(2, signal, refresh, () => fill(element));
   return element;
 }
 
-const settings = (node) => [el("h3", "Settings"), node.settings ? facts(node.settings) : empty("What publishes it runs in another process.")];
+function settings(node) {
+  if (node.settings) return [el("h3", "Settings"), jsonTree(node.settings, { depth: Infinity })];
+  return !node.fault && [el("h3", "Settings"), el("div.muted", "No EventSource of this name runs in this process, so its settings and health are not known here.")];
+}
 
 /** Links to the same event in the graphs of the Sensor that makes it, or of those that read it. */
 function otherEnds({ query }, node) {
@@ -63,25 +59,29 @@ function otherEnds({ query }, node) {
   return [el("h3", "Read by"), node.readers.length ? el("ul.notes", node.readers.map(to("source"))) : empty("No Sensor in this process reads it.")];
 }
 
+export function nodeTitle(node) {
+  const kind = node.kind === "step" ? `Step of the rule ${node.rule}` : sentence(node.kind.replace("-", " ").replace("published", "published event"));
+  return el("h2", el("small", kind), node.label);
+}
+
 export function nodeView(resource, id, signal) {
   const node = resource.nodes.get(id);
   if (!node) return [el("h2", id), empty(`This is no part of ${resource.name}.`)];
-  const [counts, drops] = [el("dl.figures"), el("div")];
+  const [fault, counts, since, ids] = [el("div"), el("dl.figures"), el("p.count"), resource.withSteps(id)];
   resource.watch(signal, () => {
+    fill(fault, resource.fault(node) && callout("bad", sentence(resource.fault(node))));
     fill(counts, figures(countsOf(resource, node)));
-    fill(drops, dropRows(resource, [node], false));
+    fill(since, countedSince(resource));
   });
   const series = [
     [node.kind === "trigger" ? "Fired" : "Passed", "accent", (then) => resource.of(id, then).passed],
-    ["Dropped", "warn", (then) => resource.dropped(id, then)],
+    ["Dropped", "warn", (then) => resource.dropped(ids, then)],
   ];
-  const kind = node.kind === "step" ? `Step of the rule ${node.rule}` : sentence(node.kind.replace("-", " ").replace("published", "published event"));
   return [
-    el("h2", el("small", kind), node.label),
-    counts,
+    nodeTitle(node), fault, counts, since,
     rateChart(resource, series, signal),
-    drops,
     node.madeBy || node.readers ? otherEnds(resource, node) : settings(node),
+    dropExamples(resource, ids, signal),
     liveNotes(resource, { node: id }, { key: true, id: true, data: true }, signal),
     liveState(resource, node, signal),
   ];
@@ -91,29 +91,29 @@ function openAlerts(resource, signal) {
   const element = el("div", empty("Loading…"));
   const row = (alert) => el("li", el(
     "div.head", alert.since && time(alert.since, 0), pill("bad", alert.state),
-    alert.key && link("a.name", { key: alert.key }, alert.key), link("a.name", { node: alert.node }, alert.node),
+    alert.key && link("a.name", { key: alert.key }, cut(alert.key, 200)), link("a.name.end", { node: alert.node }, alert.node),
   ));
   const refresh = async () => {
     const alerts = (await ask("keys", { ...resource.query, limit: ALERTS_SHOWN }, { signal })).flatMap((line) => line.alerts);
     const more = alerts.length >= ALERTS_SHOWN && el("span.count", "There may be more: see tocsin state --limit.");
-    if (!isInUse(element)) fill(element, alerts.length ? [el("ul.notes", alerts.map(row)), more] : empty("No alert is open."));
+    if (!isInUse(element)) fill(element, alerts.length ? [el("ul.notes", alerts.map(row)), more] : el("div.muted", "No alert is open."));
   };
-  poll(2, signal, refresh, (error) => fill(element, empty(error.message)));
+  poll(2, signal, refresh, (error) => fill(element, empty(sentence(error.message))));
   return [el("h3", "Open alerts"), element];
 }
 
 export function resourceView(resource, signal) {
-  const drops = el("div");
-  resource.watch(signal, () => fill(drops, dropRows(resource, [...resource.nodes.values()], true)));
   const passed = (kind) => (then) => sum(resource.ofKind(kind).map((node) => resource.of(node.id, then).passed));
   const series = resource.isSensor ? [["Received", "accent", passed("source")], ["Fired", "good", passed("trigger")]] : [["Sent", "accent", passed("source")]];
-  const { status, partitions } = resource.lines[0];
+  const [{ status, partitions }, since] = [resource.lines[0], el("p.count")];
+  resource.watch(signal, () => fill(since, countedSince(resource)));
   const about = [`${status.kind} in ${status.namespace}`, partitions > 1 && `${partitions} partitions`];
   return [
     el("h2", el("small", about.filter(Boolean).join(" · ")), status.name),
     el("p.muted", "Pick a shape for its events, settings and state."),
     rateChart(resource, series, signal),
-    drops,
+    since,
+    dropCounts(resource, signal),
     resource.ofKind("step").some((node) => node.label === "alert") && openAlerts(resource, signal),
   ];
 }
