@@ -150,9 +150,9 @@ class Peer:
         given = [] if body is None else ["-f", "-"]
         return json.loads(kubectl(verb, "--raw", address, *given, stdin=json.dumps(body)))
 
-    def send(self, event, *bodies):
+    def send(self, event, *bodies, source="hooks"):
         outcomes = self._ask(
-            "create", "/send", {"url": f"http://hooks-eventsource-svc:12000/{event}", "bodies": bodies}
+            "create", "/send", {"url": f"http://{source}-eventsource-svc:12000/{event}", "bodies": bodies}
         )
         assert set(outcomes) == {"200"}, outcomes
 

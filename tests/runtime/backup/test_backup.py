@@ -14,6 +14,7 @@ from tests.support.tocsin import TOCSIN, dependencies, manifest
 from tests.support.waiting import eventually
 from tocsin.core.clock import wall_clock
 from tocsin.core.errors import BusUnavailable, StoreRefused, TocsinError
+from tocsin.core.event import Event
 from tocsin.core.identity import Identity
 from tocsin.core.times import format_time
 from tocsin.core.waiting import alongside
@@ -41,9 +42,9 @@ async def back_up(bus, is_local=True):
     return io.BytesIO(b"".join([piece async for piece in Backup(bus, "", is_local, wall_clock()).pieces()]))
 
 
-async def restore(where, file, scopes=(True,), namespace=""):
+async def restore(where, file, scopes=(True,), namespace="", reads_older=None):
     async with connected(where) as bus:
-        await Restore(bus, file, check_backup(file), namespace, scopes, wall_clock()).run()
+        await Restore(bus, file, check_backup(file), namespace, scopes, wall_clock(), reads_older).run()
 
 
 def joining(endpoint, name="s", state_id="", **spec):
@@ -146,6 +147,40 @@ async def test_an_interrupted_restore_holds_sensors_back_and_can_be_run_again(
     async with connected(new) as bus:
         assert (await bus.events.bounds()).count == 2
     await carry_on(new, endpoint)
+
+
+async def test_journals_keep_their_age_so_that_the_operator_reports_no_loss(tmp_path, endpoint):
+    async def ages(where):
+        async with running(open_bus(where), joining(endpoint, partitions=2), IDLE) as process:
+            await eventually(lambda: all(each.journal_since for each in process.status().resources))
+            found = [each.journal_since for each in process.status().resources]
+            await stop(process)
+        return found
+
+    await restore(tmp_path / "new", await prepared(tmp_path / "old", endpoint))
+    assert await ages(tmp_path / "new") == await ages(tmp_path / "old")
+
+
+@pytest.mark.parametrize(("reads_older", "paired"), [(True, [1, 2]), (False, [2])])
+async def test_events_that_waited_on_the_new_bus_for_hours_are_not_passed_over_unasked(
+    tmp_path, endpoint, monkeypatch, reads_older, paired
+):
+    async with running(open_bus(tmp_path / "old"), joining(endpoint)) as process:
+        await send(process, "a", 1, 2)
+        await eventually(lambda: status_of(process).keys == 2)
+        await stop(process)
+    async with connected(tmp_path / "new") as bus:
+        await bus.publish(Event("early", "src", "b", "webhook", 1, 1))
+    monkeypatch.setattr("tocsin.runtime.backup.restoring.HOUR", 0)
+    async with connected(tmp_path / "old") as bus:
+        file = await back_up(bus)
+    with pytest.raises(TocsinError, match="--read-older or --skip-older"):
+        await restore(tmp_path / "new", file)
+    await restore(tmp_path / "new", file, reads_older=reads_older)
+    async with running(open_bus(tmp_path / "new"), joining(endpoint)) as process:
+        await send(process, "b", 2)
+        await eventually(lambda: len(endpoint.calls) == len(paired) and not status_of(process).pending)
+    assert sorted(call.body for call in endpoint.calls) == paired
 
 
 async def test_a_cluster_claims_by_name_once_and_then_tocsin_run_cannot(tmp_path, endpoint):

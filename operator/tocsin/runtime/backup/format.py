@@ -72,6 +72,8 @@ class Partition(Struct, tag=True):
 
     place: bytes | None
     restored: bytes | None
+    # When its journal began. The operator takes one that began later for a sign of loss.
+    since: _Number = 0
 
 
 class Events(Struct, tag=True):

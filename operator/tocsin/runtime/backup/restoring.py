@@ -19,7 +19,7 @@ from tocsin.bus.interface import Bus, Position
 from tocsin.bus.restored import Restored, Stop, stops_of, with_stop
 from tocsin.core.errors import TocsinError
 from tocsin.core.identity import Home, Identity
-from tocsin.core.times import HOUR, Micros
+from tocsin.core.times import HOUR, Micros, format_time
 from tocsin.resources.models.sizes import format_size
 from tocsin.runtime.backup.contents import Contents
 from tocsin.runtime.backup.format import Entries, Events, Frame, Partition, State, Stored, read_frames
@@ -38,14 +38,22 @@ _LONGEST_NAME = 255
 
 class Restore:
     def __init__(
-        self, bus: Bus, file: BinaryIO, contents: Contents, namespace: str, scopes: Sequence[bool], now: Micros
+        self,
+        bus: Bus,
+        file: BinaryIO,
+        contents: Contents,
+        namespace: str,
+        scopes: Sequence[bool],
+        now: Micros,
+        reads_older: bool | None = None,
     ) -> None:
         """With no namespace, each state keeps its own. `scopes` says who may claim it: `tocsin run`, a cluster."""
         self._bus, self._deeds, self._file, self._contents = bus, Deeds(bus), file, contents
         self._namespace, self._scopes, self._now = namespace, scopes, now
         self._id = contents.head.id
         # Sensors read what has come to this bus since then, as from a source that was moved first.
-        self._since = max(0, min(contents.head.time, now) - HOUR)
+        self._since = 0 if reads_older else max(0, min(contents.head.time, now) - HOUR)
+        self._is_told_of_older = reads_older is not None
         # The last restored event's sequence here. None if this is the stream that was backed up, and it has them all.
         self._until: int | None = None
 
@@ -59,6 +67,7 @@ class Restore:
         plans = [self._deeds_of(index, state) for index, state in enumerate(contents.states)]
         unfinished = {index for index, deeds in enumerate(plans) if await self._is_unfinished(deeds)}
         if unfinished:
+            await self._check_for_older_events()
             for index in sorted(unfinished):
                 for deed in plans[index]:
                     await self._deeds.file(deed)
@@ -111,17 +120,30 @@ class Restore:
         message = await self._bus.events.get(position.seq) if position.seq > 0 else None
         return bool(message and message.arrival == position.arrival)
 
+    async def _is_the_same_stream(self) -> bool:
+        tail = self._contents.tail
+        assert tail
+        return any([await self._holds(probe) for probe in (tail.first, tail.last, *self._contents.places)])
+
+    async def _check_for_older_events(self) -> None:
+        """Only a person knows whether they came from a source that was moved first, or are none of these Sensors'."""
+        bounds = await self._bus.events.bounds()
+        is_in_doubt = self._contents.places and bounds.count and bounds.first_arrival <= self._since
+        if is_in_doubt and not self._is_told_of_older and not await self._is_the_same_stream():
+            raise TocsinError(
+                f"this bus has events from {format_time(bounds.first_arrival)[:19]}Z on, over an hour before the "
+                "backup. Say whether the restored Sensors act on those, with --read-older or --skip-older"
+            )
+
     async def _restore_events(self, progress: Callable[[str], None]) -> None:
         contents, stream = self._contents, self._bus.events
         assert contents.tail
         before = await stream.bounds()
         if await self._holds(contents.tail.last) and (not contents.events or before.first <= contents.first_seq):
             return
-        for probe in (contents.tail.first, contents.tail.last, *contents.places):
-            if await self._holds(probe):
-                # It is the same stream with a part missing, so what it has up to the backup's end is no news.
-                self._since = contents.tail.last.arrival
-                break
+        if await self._is_the_same_stream():
+            # A part of it is missing, so what it has up to the backup's end is no news.
+            self._since = contents.tail.last.arrival
         done, first = await self._restored_before(), before.last + 1
         for frame in read_frames(self._file):
             if isinstance(frame, Events):
@@ -188,6 +210,7 @@ class Restore:
                     for name, data in frame.messages:
                         await stores[frame.purpose].append(data, name)
                 elif isinstance(frame, Partition):
+                    writer.since = frame.since
                     await writer.write(msgspec.json.encode(self._placed(frame)), released=True)
                     if owner.kind == "Sensor":
                         await self._bus.mark(owner)

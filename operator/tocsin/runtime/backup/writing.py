@@ -99,7 +99,8 @@ class Backup:
         if PLACE in apart:
             place = msgspec.json.decode(apart[PLACE], type=Place)
             self._positions |= {place.position, place.unsettled_since or place.position}
-        yield Partition(apart.get(PLACE), apart.get(RESTORED))
+        header = await last_header(self._bus.journal(owner))
+        yield Partition(apart.get(PLACE), apart.get(RESTORED), header.since if header else 0)
 
     async def _stores(self, owner: Identity, copied: dict[Purpose, int]) -> AsyncGenerator[Frame]:
         for purpose, last in copied.items():

@@ -33,6 +33,15 @@ def command(
     event_bus: where.EventBusName = "default",
     bus: where.BusUrl = None,
     state_dir: where.StateDir = None,
+    reads_older: Annotated[
+        bool | None,
+        typer.Option(
+            "--read-older/--skip-older",
+            envvar="TOCSIN_READ_OLDER",
+            help="If this bus has events from over an hour before the backup: whether restored Sensors act on them.",
+            show_default=False,
+        ),
+    ] = None,
 ) -> None:
     """Put a backup onto a bus, for resources that start there afterwards. It never overwrites state."""
     from tocsin.runtime.backup.contents import check_backup
@@ -51,7 +60,9 @@ def command(
         async def restore() -> None:
             async with way.opened() as target:
                 try:
-                    await Restore(target, backup, contents, namespace or "", scopes, wall_clock()).run(show)
+                    await Restore(target, backup, contents, namespace or "", scopes, wall_clock(), reads_older).run(
+                        show
+                    )
                 except BusUnavailable as error:
                     raise TocsinError(f"the restore was interrupted ({error}): run it again") from None
 
