@@ -3,10 +3,13 @@
 import argparse
 import os
 import platform
+import tempfile
 from statistics import median
 
-from benchmarks import chains, endurance, parameters, polling, pools, responsiveness, scripts
+from benchmarks import endurance, goals, polling, pools, responsiveness
+from benchmarks.backlog import Code
 from benchmarks.history import rate_lost
+from benchmarks.peers import race
 from benchmarks.rig import medians
 from benchmarks.throughput import ALERT, ALL, FILTER, PAIRS, drain, plain_loop
 
@@ -70,12 +73,9 @@ REPEATED = {
         throughput,
         latency,
         footprint,
-        scripts.scripts,
         failover,
         history,
         sql,
-        parameters.parameters,
-        chains.chains,
         endurance.scale,
     )
 }
@@ -94,15 +94,24 @@ ONCE = {
 
 
 def main():
+    names = ["workloads", "peers", *REPEATED, *ONCE]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join([*REPEATED, *ONCE]))
+    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(names))
     parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--baseline", metavar="CHECKOUT|REVISION", help="another Tocsin, for `workloads` to run too")
+    parser.add_argument("--peers-venv", default=".tools/peers", help="where `peers` installs mq-bridge and Bytewax")
     given = parser.parse_args()
-    if unknown := set(given.parts) - {*REPEATED, *ONCE}:
+    if unknown := set(given.parts) - set(names):
         parser.error(f"there is no part {unknown.pop()}")
     print(f"Python {platform.python_version()}, {os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}")
-    for name in given.parts or ("throughput", "latency", "footprint"):
-        REPEATED[name](given.runs) if name in REPEATED else ONCE[name]()
+    with tempfile.TemporaryDirectory() as scratch:
+        baseline = given.baseline and Code.of(given.baseline, scratch)
+        repeated = REPEATED | {
+            "workloads": lambda runs: goals.workloads(runs, baseline),
+            "peers": lambda runs: race.peers(runs, given.peers_venv),
+        }
+        for name in given.parts or ("workloads", "sql", "latency", "footprint"):
+            repeated[name](given.runs) if name in repeated else ONCE[name]()
 
 
 if __name__ == "__main__":

@@ -21,8 +21,8 @@ from tests.support.tocsin import Tocsin, manifest, web
 MIB = 2**20
 
 
-def cloud_event(number, name, body, size=300):
-    """Padded to about that many bytes on the wire."""
+def cloud_event(number, name, body, size=300, plain=False):
+    """Padded to about that many bytes on the wire. Its data is in base64, as Argo Events writes it, unless `plain`."""
     envelope = {
         "specversion": "1.0",
         "id": f"{number:032x}",
@@ -33,6 +33,8 @@ def cloud_event(number, name, body, size=300):
         "time": "2026-01-05T00:00:00Z",
     }
     data = {"body": {"n": number, **body, "pad": "x" * max(0, (size - 275) * 3 // 4)}}
+    if plain:
+        return json.dumps(envelope | {"data": data}).encode()
     return json.dumps(envelope | {"data_base64": base64.b64encode(json.dumps(data).encode()).decode()}).encode()
 
 

@@ -12,6 +12,8 @@ from benchmarks.rig import cloud_event, cpu_seconds, memory_mib, rig, watch
 from tests.support.tocsin import dependencies
 
 KEYS = 100_000
+_RECORD = {"id": 12345, "name": "an-item", "ok": True, "tags": ["a", "b"], "url": "https://example.com/x"}
+_RECORD_BYTES = 132
 HOT = {"filters": {"data": [{"path": "body.v", "type": "number", "comparator": ">", "value": ["98"]}]}}
 
 
@@ -24,12 +26,16 @@ class Work:
     # The calls that so many events must cause.
     calls: Callable
     names: str = "a"
+    # Whether each event makes the Sensor publish one.
+    emits: bool = False
 
-    def backlog(self, count, size=300):
+    def backlog(self, count, size=300, plain=False):
+        # A large event is many fields, as real ones are, and not one long text.
+        items = {"items": [_RECORD] * ((size - 300) // _RECORD_BYTES)} if size > 300 else {}
         for n in range(count):
             name = self.names[n % len(self.names)]
             # One event in a hundred is hot, and it is another key's each time round.
-            yield name, cloud_event(n, name, {"k": n % KEYS, "v": (n + n // KEYS * 50) % 100}, size)
+            yield name, cloud_event(n, name, {"k": n % KEYS, "v": (n + n // KEYS * 50) % 100} | items, plain=plain)
 
 
 def _hot(count):
@@ -46,13 +52,13 @@ def alert_spec(bench):
 
 
 FILTER = Work(
-    "A data filter passes 1% to HTTP",
+    "A data filter that passes 1%",
     200_000,
     lambda bench: {"dependencies": dependencies("a", **HOT), "triggers": [bench.trigger("a")]},
     lambda count: [{"a": n} for n in _hot(count)],
 )
 ALL = Work(
-    "Every event fires an HTTP call",
+    "An HTTP call for each event",
     40_000,
     lambda bench: {"dependencies": dependencies("a"), "triggers": [bench.trigger("a")]},
     lambda count: [{"a": n} for n in range(count)],

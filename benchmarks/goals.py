@@ -1,0 +1,101 @@
+"""The CPU that an event costs in the Sensors that people write, as ratios within one run, against their goals."""
+
+from collections import defaultdict
+from statistics import median
+from typing import NamedTuple
+
+from benchmarks.backlog import PRESENT, backlog
+from benchmarks.throughput import ALL, FILTER, Work
+from benchmarks.workloads import EMIT, JQ, LUA, PARAMETERS, RATE_LIMIT, RESULT, TEMPLATE, UNLOGGED
+
+SMALL, LARGE = 300, 7000
+# Works that drain one backlog, and how many events of each size that has.
+_GROUPS = (
+    ((ALL, PARAMETERS, TEMPLATE, RATE_LIMIT, UNLOGGED, RESULT, EMIT), {SMALL: 15_000, LARGE: 4000}),
+    ((FILTER,), {SMALL: 100_000, LARGE: 20_000}),
+    ((JQ, LUA), {SMALL: 10_000, LARGE: 1500}),
+)
+# These have goals for small events only, and are not run on large ones.
+_SMALL_ONLY = (UNLOGGED, RESULT, EMIT)
+
+
+class Goal(NamedTuple):
+    title: str
+    work: Work
+    # What it is compared with. None is the same work on the baseline.
+    other: Work | None
+    limit: float
+    size: int = SMALL
+    # The limit is a least rate, and not a most CPU.
+    of_rate: bool = False
+
+
+GOALS = (
+    Goal("A call ÷ the baseline's", ALL, None, 0.5),
+    Goal("Two `parameters` ÷ a call", PARAMETERS, ALL, 1.3),
+    Goal("A `dataTemplate` ÷ a call", TEMPLATE, ALL, 1.5),
+    Goal("A `rateLimit` ÷ a call", RATE_LIMIT, ALL, 1.3),
+    Goal("The filter ÷ the baseline's", FILTER, None, 0.6),
+    Goal("The same at 7 KB", FILTER, None, 0.4, LARGE),
+    Goal("jq ÷ the filter", JQ, FILTER, 5),
+    Goal("or jq ÷ the baseline's", JQ, None, 1 / 3),
+    Goal("Lua ÷ the filter", LUA, FILTER, 4),
+    Goal("or Lua ÷ the baseline's", LUA, None, 1 / 3),
+    Goal("A `result` ÷ a call", RESULT, ALL, 1.5),
+    Goal("The rate of `emit` ÷ a call's", EMIT, ALL, 1, of_rate=True),
+    Goal("The rate of a call ÷ that with no firing log", ALL, UNLOGGED, 0.9, of_rate=True),
+)
+
+
+def _measure(runs, baseline, wanted):
+    """By code, work and size, a result for each run."""
+    results, compared = defaultdict(list), {(goal.work, goal.size) for goal in GOALS if goal.other is None}
+    for works, counts in _GROUPS:
+        for size, count in counts.items():
+            turns = []
+            for work in works:
+                if wanted(work, size) and (size == SMALL or work not in _SMALL_ONLY):
+                    turns.append((PRESENT, work))
+                    if baseline and (work, size) in compared:
+                        turns.append((baseline, work))
+            if turns:
+                # Interleaved, so that a slow spell of the machine hits both sides of a ratio.
+                with backlog(ALL.backlog(count, size), count, turns * runs) as events:
+                    for code, work in turns * runs:
+                        results[code, work, size].append(events.drain(code, work))
+    return results
+
+
+def workloads(runs, baseline, wanted=lambda work, size: True):
+    results = _measure(runs, baseline, wanted)
+
+    def cell(code, work, size, field):
+        found = results[code, work, size]
+        return f"{median(getattr(each, field) for each in found):,.0f}" if found else ""
+
+    print("\n| Work | Events/s | CPU µs | The baseline's | CPU µs at 7 KB | MiB |\n|---|---|---|---|---|---|")
+    for work in (work for works, _ in _GROUPS for work in works):
+        columns = (
+            (PRESENT, SMALL, "rate"),
+            (PRESENT, SMALL, "cpu_micros"),
+            (baseline, SMALL, "cpu_micros"),
+            (PRESENT, LARGE, "cpu_micros"),
+            (PRESENT, SMALL, "memory"),
+        )
+        if any(cells := [cell(code, work, size, field) for code, size, field in columns]):
+            print(f"| {work.title} | {' | '.join(cells)} |")
+    print("\n| Ratio | Median | Range | Goal | Met |\n|---|---|---|---|---|")
+    for goal in GOALS:
+        field = "rate" if goal.of_rate else "cpu_micros"
+        ours = results[PRESENT, goal.work, goal.size]
+        others = results[PRESENT, goal.other, goal.size] if goal.other else results[baseline, goal.work, goal.size]
+        if ours and others:
+            ratios = [getattr(one, field) / getattr(other, field) for one, other in zip(ours, others, strict=True)]
+            print(verdict(goal.title, ratios, goal.limit, is_least=goal.of_rate))
+
+
+def verdict(title, ratios, limit, is_least):
+    ratio = median(ratios)
+    is_met = ratio >= limit if is_least else ratio <= limit
+    spread, goal = f"{min(ratios):.2f} to {max(ratios):.2f}", f"{'at least' if is_least else 'at most'} {limit:.2g}"
+    return f"| {title} | {ratio:.2f} | {spread} | {goal} | {'yes' if is_met else 'no'} |"
