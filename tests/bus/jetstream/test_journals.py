@@ -198,3 +198,17 @@ async def test_pooled_sensors_keep_their_state_through_a_crash_and_a_move_to_a_p
                 await eventually(lambda key=key: {"k": key} in [call.body for call in endpoint.to("/p")])
                 assert not warnings_of(process)
         assert await has_own_stream(bus, process.sensors[0].identity)
+
+
+@pytest.mark.parametrize("has_moved", [False, True])
+async def test_a_follower_reads_what_is_left_after_anothers_trim(bus, owner, has_moved):
+    leader, standby = await opened(bus, owner), await opened(bus, owner)
+    for number in range(1, 7):
+        await leader.append(b"%d" % number)
+    if has_moved:
+        await opened(bus, owner, is_busy=True)
+    assert len(await records(standby)) == 6
+    await leader.trim(4)
+    async with asyncio.timeout(20):
+        assert await patiently(partial(records, standby)) == {4: b"4", 5: b"5", 6: b"6"}
+    assert (await standby.bounds()).first == 4

@@ -222,7 +222,6 @@ class JetStreamJournal(ResourceStream):
         held = self._shared.bounds if self._offset is None else await self._records_before()
         found = [await self._shared.get(number) for number in range(max(seq, held.first), held.last + 1)]
         if None in found:
-            await self._shared.catch_up()
             raise BusUnavailable("the journal was trimmed while it was read")
         return list(filter(None, found))
 

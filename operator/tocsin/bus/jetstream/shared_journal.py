@@ -113,11 +113,14 @@ class SharedJournal:
             found = await self._between(last.seq, end)
             if await self._still_holds(last.seq, last.arrival):
                 return self._count(found)
+        return await self._read_afresh()
+
+    async def _read_afresh(self) -> None:
         found = await self._between(0, None)
         if found and not await self._still_holds(found[0].seq, found[0].arrival):
             raise BusUnavailable("the journal was trimmed while it was read")
         self._start_afresh()
-        return self._count(found)
+        self._count(found)
 
     async def _between(self, after: int, end: int | None) -> list[Message]:
         found = []
@@ -149,9 +152,14 @@ class SharedJournal:
         self._seen[:count] = [each._replace(number=0) for each in self._seen[:count]]
 
     async def get(self, number: int) -> Message | None:
-        seen = next((each for each in self._records if each.number == number), None)
-        message = await self._stream.get(seen.seq) if seen else None
-        if seen is None or message is None or message.arrival != seen.arrival:
+        if (seen := next((each for each in self._records if each.number == number), None)) is None:
+            return None
+        message = await self._stream.get(seen.seq)
+        if message is None or message.arrival != seen.arrival:
+            # Another process has trimmed it, which catching up does not show.
+            async with self._turn:
+                if seen in self._seen:
+                    await self._read_afresh()
             return None
         return Message(number, message.arrival, self._name, message.data.partition(b"\n")[2])
 
