@@ -213,8 +213,18 @@ async def test_a_huge_row_is_refused(db, monkeypatch):
     monkeypatch.setattr("tocsin.clients.databases.rows.LARGEST_ROW", 50_000)
     monkeypatch.setattr("tocsin.clients.databases.sql.LARGEST_ROW", 50_000)
     huge = "hex(zeroblob(50000))" if db.kind == "sqlite" else "repeat('x', 100000)"
-    said = {"postgresql": "over 10,000 rows or 2,000 bytes", "mysql": "row is too large", "sqlite": "too big"}
+    said = {"postgresql": "row is too large", "mysql": "row is too large", "sqlite": "too big"}
     assert said[db.kind] in await first_failure(recorder(db), source(query=f"select {huge} as x", maxBytes=2000))
+
+
+@pytest.mark.parametrize("end", ["", ";", " ; -- the last; ", " -- a remark", " /* update */;\r\n"])
+async def test_a_huge_row_that_the_query_leaves_out_is_no_fault(db, monkeypatch, end):
+    monkeypatch.setattr("tocsin.clients.databases.rows.LARGEST_ROW", 5000)
+    db.run(f"insert into orders (id, note) values (1, '{'x' * 10_000}'), (2, 'n'), (3, 'n')")
+    query = f"select id, note from orders where length(note) < 9 and note <> ';' {'order by id desc' * bool(end)}{end}"
+    async with (seen := recorder(db)).running(source(query=query, id="row.id")):
+        await eventually(lambda: len(seen.data) >= 2)
+    assert ids(seen)[:2] == ([3, 2] if end else [2, 3])
 
 
 async def test_a_mysql_server_without_tls_is_sent_nothing():

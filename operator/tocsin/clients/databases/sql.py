@@ -105,8 +105,9 @@ class Database:
             else:
                 rows.count = max(result.rowcount, 0)
         elif self._name == "PostgreSQL":
-            from tocsin.clients.databases.postgresql import stream_into
+            from tocsin.clients.databases.postgresql import refusing_huge_rows, stream_into
 
+            clause = text(for_sqlalchemy(refusing_huge_rows(statement), False))
             if not read_only:
                 await connection.begin()
             driver = (await connection.get_raw_connection()).driver_connection

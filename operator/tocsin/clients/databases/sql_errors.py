@@ -5,6 +5,7 @@ import re
 from tocsin.core.errors import TocsinError
 from tocsin.net.causes import network_cause
 
+ROW_TOO_LARGE = "a row is too large to read: leave out its largest columns"
 # MySQL's errors that name only parts of the schema.
 _MYSQL_QUOTABLE = {1048, 1052, 1054, 1136, 1146, 1305, 1364}
 _MYSQL_MEANINGS = {
@@ -22,7 +23,7 @@ _MYSQL_MEANINGS = {
     3024: "it ran past its timeout",
     2003: "the server cannot be reached",
     2006: "the connection was lost",
-    2020: "a row is too large to read: leave out its largest columns",
+    2020: ROW_TOO_LARGE,
     2013: "the connection was lost",
 }
 # libpq gives no code for a connection that fails.

@@ -38,3 +38,12 @@ def gives_rows(statement: str) -> bool:
         return False
     verb = next((word for word in words if word in _VERBS), "")
     return "into" not in words if verb == "select" else "returning" in words
+
+
+@lru_cache(maxsize=256)
+def as_subquery(statement: str) -> str | None:
+    """A PostgreSQL query in brackets, or None if it cannot stand there, as when it writes."""
+    blanked = _STANDARD.sub(lambda part: (" " if part[0][0] in "-/" else "_") * len(part[0]), statement)
+    query = blanked.rstrip("; \t\r\n")
+    writes = re.search(r"\b(insert|update|delete|merge)\b|;", query, re.IGNORECASE)
+    return None if writes or not gives_rows(statement) else f"({statement[: len(query)]})"
