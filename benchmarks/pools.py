@@ -139,8 +139,7 @@ def pools(count=1000):
         beside_a_backlog(on_nats, count)
 
 
-def replicated(count=250):
-    """Each journal is a Raft group of its own."""
+def replicated(count=1000):
     with rig() as bench, ExitStack() as stack:
         servers = [stack.enter_context(each) for each in Cluster(bench.folder / "cluster", False, 1 << 30).servers]
         pool = Pool(bench, count, True)

@@ -18,7 +18,7 @@ from tests.support.waiting import eventually
 from tocsin.console.app import console_app
 from tocsin.languages.scripts.jq import jq_script
 from tocsin.languages.scripts.suspension import suspendable
-from tocsin.languages.scripts.workers import MOST_SLOW, MOST_WORKERS
+from tocsin.languages.scripts.workers import MOST_SLOW, MOST_WORKERS, Workers
 from tocsin.languages.templates.sandbox import sandboxed
 
 # Each runs until it is stopped if the event's `text` is long, and otherwise passes the event.
@@ -208,3 +208,11 @@ async def test_other_firings_go_on_while_a_parameters_template_searches(tmp_path
                 may_search.set()
                 await eventually(lambda: len(endpoint.calls) == 2)
     assert [call.body for call in endpoint.calls] == [{"word": "ok"}, {"word": "long"}]
+
+
+@pytest.mark.parametrize(("texts", "count"), [([b'"."'], 1), ([b'"."', b'".a"'], 2)])
+async def test_several_scripts_keep_a_worker_ready_for_when_one_runs_away(texts, count):
+    before, workers = set(psutil.Process().children()), Workers("jq")
+    for text in texts * 3:
+        assert await workers.quick_turn(text, [b"{}"])
+    assert len(set(psutil.Process().children()) - before) == count

@@ -36,6 +36,8 @@ class Workers:
     def __init__(self, language: str) -> None:
         self._language = language
         self._idle: list[ScriptProcess] = []
+        self._busy = 0
+        self._first_script, self._has_several_scripts = b"", False
         self._blocking = threading.Lock()
         atexit.register(self._stop_idle)
 
@@ -60,14 +62,15 @@ class Workers:
         return self._blocking_turn(text, data)
 
     def _blocking_turn(self, text: bytes, data: bytes) -> bytes:
-        with self._blocking, self._worker() as worker:
+        with self._blocking, self._worker(SLOW) as worker:
             return self._reply(worker, worker.ask_blocking(_request(SLOW, text, data)))
 
     async def _turn(self, pace: bytes, text: bytes, data: bytes) -> tuple[bytes, bool]:
         loop = asyncio.get_running_loop()
         places, slow_places = _places(self, loop)
         async with slow_places if pace == SLOW else nullcontext(), places:
-            with self._worker() as worker:
+            with self._worker(pace) as worker:
+                self._keep_a_spare(text)
                 began = loop.time()
                 reply = self._reply(worker, await worker.ask(_request(pace, text, data)))
         return reply, loop.time() - began < QUICK_CPU_SECONDS
@@ -81,17 +84,29 @@ class Workers:
         self._stop_idle()
         raise _Killed(f"the process that runs {self._language} scripts ended unexpectedly (status {status})")
 
+    def _keep_a_spare(self, text: bytes) -> None:
+        """Or a script would wait for a process to start whenever another had run away with the only one."""
+        self._first_script = self._first_script or text
+        self._has_several_scripts |= text != self._first_script
+        if self._has_several_scripts and not self._idle and self._busy < MOST_WORKERS:
+            with suppress(EvaluationError):
+                self._idle.append(ScriptProcess(self._language))
+
     @contextmanager
-    def _worker(self) -> Iterator[ScriptProcess]:
+    def _worker(self, pace: bytes) -> Iterator[ScriptProcess]:
         try:
-            worker = self._idle.pop()
+            # The last one has just worked, and the first may still be starting.
+            worker = self._idle.pop(0 if pace == SLOW else -1)
         except IndexError:
             worker = ScriptProcess(self._language)
+        self._busy += 1
         try:
             yield worker
         except BaseException:
             worker.stop()  # its late answer would be taken for the next request's
             raise
+        finally:
+            self._busy -= 1
         self._idle.append(worker)
 
     def _stop_idle(self) -> None:
