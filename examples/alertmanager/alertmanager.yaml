@@ -18,6 +18,7 @@ kind: Sensor
 metadata:
   name: alertmanager
 spec:
+  state: {id: alertmanager}
   dependencies:
     - {name: depth, eventSourceName: queues, eventName: depth, key: data.body.queue}
   rules:

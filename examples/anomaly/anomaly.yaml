@@ -8,6 +8,7 @@ kind: EventSource
 metadata:
   name: pumps
 spec:
+  state: {id: pumps}
   generator:
     reading:
       format:
@@ -22,6 +23,7 @@ kind: Sensor
 metadata:
   name: anomaly
 spec:
+  state: {id: anomaly}
   dependencies:
     - name: reading
       eventSourceName: pumps

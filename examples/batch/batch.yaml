@@ -18,6 +18,7 @@ kind: Sensor
 metadata:
   name: batch
 spec:
+  state: {id: batch}
   dependencies:
     - {name: signUp, eventSourceName: accounts, eventName: sign-up}
   rules:

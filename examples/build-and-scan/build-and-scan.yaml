@@ -20,6 +20,8 @@ kind: Sensor
 metadata:
   name: build-and-scan
 spec:
+  # With an id, held builds outlast a Sensor that is deleted and applied again.
+  state: {id: build-and-scan}
   dependencies:
     - name: build
       eventSourceName: pipeline

@@ -29,6 +29,7 @@ kind: Sensor
 metadata:
   name: build-on-push
 spec:
+  state: {id: build-on-push}
   template:
     serviceAccountName: build-on-push
   dependencies:

@@ -19,6 +19,7 @@ kind: Sensor
 metadata:
   name: debounce
 spec:
+  state: {id: debounce}
   dependencies:
     - {name: edit, eventSourceName: cms, eventName: edit, key: data.body.site}
   rules:

@@ -19,6 +19,7 @@ kind: Sensor
 metadata:
   name: deduplicate
 spec:
+  state: {id: deduplicate}
   dependencies:
     - {name: order, eventSourceName: storefront, eventName: order, key: data.body.id}
   rules:

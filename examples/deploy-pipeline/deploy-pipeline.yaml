@@ -22,6 +22,7 @@ kind: Sensor
 metadata:
   name: deploy-pipeline
 spec:
+  state: {id: deploy-pipeline}
   dependencies:
     - {name: build, eventSourceName: ci, eventName: build}
     - {name: scan, eventSourceName: ci, eventName: scan}

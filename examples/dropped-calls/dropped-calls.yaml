@@ -9,6 +9,7 @@ kind: EventSource
 metadata:
   name: network
 spec:
+  state: {id: network}
   generator:
     call:
       format:
@@ -33,6 +34,7 @@ kind: Sensor
 metadata:
   name: dropped-calls
 spec:
+  state: {id: dropped-calls}
   dependencies:
     - name: call
       eventSourceName: network

@@ -19,6 +19,7 @@ kind: Sensor
 metadata:
   name: previews
 spec:
+  state: {id: previews}
   dependencies:
     - name: pull
       eventSourceName: forge

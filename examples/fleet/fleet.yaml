@@ -8,6 +8,7 @@ kind: EventSource
 metadata:
   name: vans
 spec:
+  state: {id: vans}
   generator:
     position:
       format:
@@ -27,6 +28,7 @@ kind: Sensor
 metadata:
   name: fleet
 spec:
+  state: {id: fleet}
   dependencies:
     # The streams name the van differently, and meet on equal keys.
     - name: position

@@ -19,6 +19,7 @@ kind: Sensor
 metadata:
   name: heartbeat
 spec:
+  state: {id: heartbeat}
   dependencies:
     - {name: ping, eventSourceName: jobs, eventName: ping, key: data.path.job}
   rules:

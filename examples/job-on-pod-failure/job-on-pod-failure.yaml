@@ -6,6 +6,7 @@ kind: EventSource
 metadata:
   name: pods
 spec:
+  state: {id: pods}
   template:
     serviceAccountName: pod-watcher
   resource:
@@ -27,6 +28,7 @@ kind: Sensor
 metadata:
   name: job-on-pod-failure
 spec:
+  state: {id: job-on-pod-failure}
   template:
     serviceAccountName: diagnose
   dependencies:

@@ -23,6 +23,7 @@ kind: Sensor
 metadata:
   name: migrate
 spec:
+  state: {id: migrate}
   template:
     serviceAccountName: migrate
   dependencies:

@@ -24,6 +24,7 @@ kind: Sensor
 metadata:
   name: orders
 spec:
+  state: {id: orders}
   dependencies:
     - {name: order, eventSourceName: store, eventName: order}
   triggers:
@@ -43,6 +44,7 @@ kind: Sensor
 metadata:
   name: shipping
 spec:
+  state: {id: shipping}
   dependencies:
     # The result holds the order too, so there is nothing to join.
     - {name: customer, eventSourceName: orders, eventName: customer, key: data.events.order.body.id}

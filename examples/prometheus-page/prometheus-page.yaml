@@ -8,6 +8,7 @@ kind: EventSource
 metadata:
   name: metrics
 spec:
+  state: {id: metrics}
   prometheus:
     up:
       url: http://localhost:9090
@@ -27,6 +28,7 @@ kind: Sensor
 metadata:
   name: prometheus-page
 spec:
+  state: {id: prometheus-page}
   dependencies:
     - {name: up, eventSourceName: metrics, eventName: up, key: data.labels.job + "/" + data.labels.instance}
   rules:

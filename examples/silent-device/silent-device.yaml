@@ -11,6 +11,7 @@ kind: EventSource
 metadata:
   name: meters
 spec:
+  state: {id: meters}
   generator:
     heartbeat:
       format:
@@ -24,6 +25,7 @@ kind: Sensor
 metadata:
   name: silent-device
 spec:
+  state: {id: silent-device}
   dependencies:
     - name: heartbeat
       eventSourceName: meters

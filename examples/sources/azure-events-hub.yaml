@@ -4,6 +4,7 @@ kind: EventSource
 metadata:
   name: azure-events-hub
 spec:
+  state: {id: azure-events-hub}
   azureEventsHub:
     reading:
       fqdn: acme.servicebus.windows.net

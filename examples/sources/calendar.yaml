@@ -4,6 +4,7 @@ kind: EventSource
 metadata:
   name: calendar
 spec:
+  state: {id: calendar}
   calendar:
     heartbeat:
       interval: 10s

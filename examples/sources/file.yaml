@@ -7,6 +7,7 @@ kind: EventSource
 metadata:
   name: file
 spec:
+  state: {id: file}
   file:
     upload:
       eventType: CREATE

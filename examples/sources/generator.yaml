@@ -4,6 +4,7 @@ kind: EventSource
 metadata:
   name: generator
 spec:
+  state: {id: generator}
   generator:
     reading:
       format:

@@ -4,6 +4,7 @@ kind: EventSource
 metadata:
   name: http
 spec:
+  state: {id: http}
   http:
     releases:
       url: https://api.example.com/releases

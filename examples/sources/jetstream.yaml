@@ -4,6 +4,7 @@ kind: EventSource
 metadata:
   name: jetstream
 spec:
+  state: {id: jetstream}
   jetstream:
     orders:
       url: nats://localhost:4222

@@ -4,6 +4,7 @@ kind: EventSource
 metadata:
   name: kafka
 spec:
+  state: {id: kafka}
   kafka:
     orders:
       url: kafka-0.example.com:9093,kafka-1.example.com:9093

@@ -4,6 +4,7 @@ kind: EventSource
 metadata:
   name: minio
 spec:
+  state: {id: minio}
   minio:
     upload:
       endpoint: minio.storage.svc:9000

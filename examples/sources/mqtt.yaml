@@ -4,6 +4,7 @@ kind: EventSource
 metadata:
   name: mqtt
 spec:
+  state: {id: mqtt}
   mqtt:
     hot:
       url: tcp://localhost:1883

@@ -4,6 +4,7 @@ kind: EventSource
 metadata:
   name: prometheus
 spec:
+  state: {id: prometheus}
   prometheus:
     disk:
       url: http://prometheus.monitoring.svc:9090

@@ -5,6 +5,7 @@ kind: EventSource
 metadata:
   name: resource
 spec:
+  state: {id: resource}
   template:
     serviceAccountName: pod-watcher
   resource:

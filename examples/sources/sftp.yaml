@@ -4,6 +4,7 @@ kind: EventSource
 metadata:
   name: sftp
 spec:
+  state: {id: sftp}
   sftp:
     delivery:
       address: {name: partner, key: address}

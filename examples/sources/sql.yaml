@@ -4,6 +4,7 @@ kind: EventSource
 metadata:
   name: sql
 spec:
+  state: {id: sql}
   sql:
     orders:
       urlSecret: {name: shop-db, key: url}

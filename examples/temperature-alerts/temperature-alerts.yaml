@@ -8,6 +8,7 @@ kind: EventSource
 metadata:
   name: freezers
 spec:
+  state: {id: freezers}
   generator:
     telemetry:
       format:
@@ -30,6 +31,7 @@ kind: Sensor
 metadata:
   name: temperature-alerts
 spec:
+  state: {id: temperature-alerts}
   dependencies:
     - name: telemetry
       eventSourceName: freezers

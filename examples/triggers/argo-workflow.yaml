@@ -4,6 +4,7 @@ kind: Sensor
 metadata:
   name: release-argo-workflow
 spec:
+  state: {id: release-argo-workflow}
   template:
     serviceAccountName: workflow-starter
   dependencies:

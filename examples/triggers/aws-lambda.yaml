@@ -4,6 +4,7 @@ kind: Sensor
 metadata:
   name: release-aws-lambda
 spec:
+  state: {id: release-aws-lambda}
   dependencies:
     - {name: release, eventSourceName: releases, eventName: published}
   triggers:

@@ -4,6 +4,7 @@ kind: Sensor
 metadata:
   name: release-azure-event-hubs
 spec:
+  state: {id: release-azure-event-hubs}
   dependencies:
     - {name: release, eventSourceName: releases, eventName: published}
   triggers:

@@ -4,6 +4,7 @@ kind: Sensor
 metadata:
   name: release-azure-service-bus
 spec:
+  state: {id: release-azure-service-bus}
   dependencies:
     - {name: release, eventSourceName: releases, eventName: published}
   triggers:

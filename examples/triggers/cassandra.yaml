@@ -4,6 +4,7 @@ kind: Sensor
 metadata:
   name: release-cassandra
 spec:
+  state: {id: release-cassandra}
   dependencies:
     - {name: release, eventSourceName: releases, eventName: published}
   triggers:

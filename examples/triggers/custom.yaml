@@ -4,6 +4,7 @@ kind: Sensor
 metadata:
   name: release-custom
 spec:
+  state: {id: release-custom}
   dependencies:
     - {name: release, eventSourceName: releases, eventName: published}
   triggers:

@@ -4,6 +4,7 @@ kind: Sensor
 metadata:
   name: release-email
 spec:
+  state: {id: release-email}
   dependencies:
     - {name: release, eventSourceName: releases, eventName: published}
   triggers:

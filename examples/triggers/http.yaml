@@ -4,6 +4,7 @@ kind: Sensor
 metadata:
   name: release-http
 spec:
+  state: {id: release-http}
   dependencies:
     - {name: release, eventSourceName: releases, eventName: published}
   triggers:

@@ -4,6 +4,7 @@ kind: Sensor
 metadata:
   name: release-k8s
 spec:
+  state: {id: release-k8s}
   template:
     serviceAccountName: job-runner
   dependencies:

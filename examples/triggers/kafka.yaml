@@ -4,6 +4,7 @@ kind: Sensor
 metadata:
   name: release-kafka
 spec:
+  state: {id: release-kafka}
   dependencies:
     - {name: release, eventSourceName: releases, eventName: published}
   triggers:

@@ -4,6 +4,7 @@ kind: Sensor
 metadata:
   name: release-log
 spec:
+  state: {id: release-log}
   dependencies:
     - {name: release, eventSourceName: releases, eventName: published}
   triggers:

@@ -4,6 +4,7 @@ kind: Sensor
 metadata:
   name: release-nats
 spec:
+  state: {id: release-nats}
   dependencies:
     - {name: release, eventSourceName: releases, eventName: published}
   triggers:

@@ -4,6 +4,7 @@ kind: Sensor
 metadata:
   name: release-notify
 spec:
+  state: {id: release-notify}
   dependencies:
     - {name: release, eventSourceName: releases, eventName: published}
   triggers:

@@ -4,6 +4,7 @@ kind: Sensor
 metadata:
   name: release-openwhisk
 spec:
+  state: {id: release-openwhisk}
   dependencies:
     - {name: release, eventSourceName: releases, eventName: published}
   triggers:

@@ -4,6 +4,7 @@ kind: Sensor
 metadata:
   name: release-slack
 spec:
+  state: {id: release-slack}
   dependencies:
     - {name: release, eventSourceName: releases, eventName: published}
   triggers:

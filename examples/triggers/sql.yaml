@@ -4,6 +4,7 @@ kind: Sensor
 metadata:
   name: release-sql
 spec:
+  state: {id: release-sql}
   dependencies:
     - {name: release, eventSourceName: releases, eventName: published}
   triggers:

@@ -21,6 +21,7 @@ kind: Sensor
 metadata:
   name: unpaid-order
 spec:
+  state: {id: unpaid-order}
   dependencies:
     - name: order
       eventSourceName: shop

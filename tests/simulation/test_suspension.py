@@ -13,7 +13,6 @@ from tests.simulation.test_simulation import FAULT_RATE, SEEDS, trigger
 from tests.simulation.virtual_time import clock
 from tests.simulation.world import simulate
 from tocsin.core.errors import BusUnavailable
-from tocsin.core.waiting import poll_until
 from tocsin.resources.models.sensor import SensorSpec
 from tocsin.runtime.delivery import dispatcher, suspensions
 from tocsin.runtime.delivery.selection import Selection
@@ -51,8 +50,7 @@ def suspending(spec):
                 each["suspend"] = not is_last and world.rng.random() < 0.6
                 world.outcome.faults["(suspended)"] += each["suspend"]
             world.spec = SensorSpec.model_validate(edited)
-            world.up.clear()
-            assert await poll_until(lambda: not world.runners, 60)
+            await world.stop_all()
             world.up.set()
             if is_last:
                 return

@@ -6,7 +6,6 @@ from contextlib import suppress
 from tests.simulation.virtual_time import clock
 from tocsin.core.errors import BusUnavailable
 from tocsin.core.times import DAY, HOUR
-from tocsin.core.waiting import poll_until
 
 
 async def _now_and_then(world, longest_gap):
@@ -46,8 +45,7 @@ async def concurrent_commands(world):
 
 async def wiped_while_down(world):
     await asyncio.sleep(world.rng.uniform(15, 30))
-    world.up.clear()
-    assert await poll_until(lambda: not world.runners, 60)
+    await world.stop_all()
     await asyncio.sleep(3)
     world.storage.wipe()
     world.outcome.wiped_at = clock()

@@ -3,7 +3,7 @@
 import asyncio
 import random
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import msgspec
 
@@ -12,6 +12,7 @@ from tests.simulation.faulty_bus import Link, Storage
 from tests.simulation.virtual_time import START, clock
 from tests.support.secrets import GivenSecrets
 from tocsin.bus import wire
+from tocsin.bus.restored import stops_of
 from tocsin.core.errors import ActionFailed, ActionResult
 from tocsin.core.identity import Identity
 from tocsin.core.times import HOUR, SECOND
@@ -93,6 +94,7 @@ class World:
         # Waits between attempts do go by the node's clock.
         self.skewed = fault_rate and not any(each.retry_strategy or each.rate_limit for each in self.spec.triggers)
         self.storage = Storage()
+        self.identity = Identity("Sensor", "s", created=START)
         self.runners = {}
         # Cleared to stop every replica.
         self.up = asyncio.Event()
@@ -121,11 +123,17 @@ class World:
         for partition in range(self.spec.partitions):
             store = FailedFirings(self.link(), Identity("Sensor", "s", partition=partition))
             self.outcome.kept |= {kept.failure.firing.id: kept.failure async for kept in store.scan()}
-        messages = self.storage.logs["events"].messages
-        self.outcome.published = [
-            wire.decode(m.data, m.arrival) for m in messages if m.subject.startswith("default.s.")
-        ]
+        self.note_published()
         return self.outcome
+
+    def note_published(self):
+        ours = (m for m in self.storage.logs["events"].messages if m.subject.startswith("default.s."))
+        self.outcome.published += [wire.decode(m.data, m.arrival) for m in ours if not stops_of(m.data)]
+
+    async def stop_all(self):
+        """Until `up` is set again."""
+        self.up.clear()
+        assert await poll_until(lambda: not self.runners, 60)
 
     def settled(self):
         leaders = [runner._leader for runner in self.runners.values() if runner.view]
@@ -137,7 +145,6 @@ class World:
         )
 
     async def keep_running(self, partition, replica):
-        identity = Identity("Sensor", "s", created=START, partition=partition)
         while True:
             await self.up.wait()
             link, stopping = self.link(), asyncio.Event()
@@ -150,7 +157,7 @@ class World:
             self.outcome.faults["(pooled)"] += bool(sharing)
             runner = self.runners[partition, replica] = SensorRunner(
                 self.spec,
-                identity,
+                replace(self.identity, partition=partition),
                 link,
                 GivenSecrets(),
                 holder=holder,
