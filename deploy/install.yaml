@@ -750,6 +750,10 @@ spec:
                         type: string
                       description: Added to each event's data, as metadata.
                       type: object
+                    partitionKey:
+                      description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that
+                        divides its reading between its partitions. Argo Events' Sensors do not see such events.
+                      type: string
                     queueBind:
                       description: How the queue is bound.
                       properties:
@@ -920,6 +924,10 @@ spec:
                         type: string
                       description: Added to each event's data, as metadata.
                       type: object
+                    partitionKey:
+                      description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that
+                        divides its reading between its partitions. Argo Events' Sensors do not see such events.
+                      type: string
                     sharedAccessKey:
                       description: That key. Without it, the pod's own identity.
                       properties:
@@ -1005,6 +1013,10 @@ spec:
                         type: string
                       description: Added to each event's data, as metadata.
                       type: object
+                    partitionKey:
+                      description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that
+                        divides its reading between its partitions. Argo Events' Sensors do not see such events.
+                      type: string
                     queueName:
                       description: The queue's name.
                       pattern: ^[-a-z0-9]+$
@@ -1066,6 +1078,10 @@ spec:
                         type: string
                       description: Added to each event's data, as metadata.
                       type: object
+                    partitionKey:
+                      description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that
+                        divides its reading between its partitions. Argo Events' Sensors do not see such events.
+                      type: string
                     queueName:
                       description: The queue. It wins over topicName.
                       type: string
@@ -1236,6 +1252,10 @@ spec:
                       type: object
                     owner:
                       description: With repositorySlug, the old way to name one repository.
+                      type: string
+                    partitionKey:
+                      description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that
+                        divides its reading between its partitions. Argo Events' Sensors do not see such events.
                       type: string
                     projectKey:
                       description: 'Not needed: owner and repositorySlug name a repository.'
@@ -1472,6 +1492,10 @@ spec:
                     oneEventPerChange:
                       description: Split repo:refs_changed into an event for each change.
                       type: boolean
+                    partitionKey:
+                      description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that
+                        divides its reading between its partitions. Argo Events' Sensors do not see such events.
+                      type: string
                     projectKey:
                       description: With repositorySlug, the old way to name one repository.
                       type: string
@@ -1754,6 +1778,10 @@ spec:
                         type: string
                       description: Added to each event's data, as metadata.
                       type: object
+                    partitionKey:
+                      description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that
+                        divides its reading between its partitions. Argo Events' Sensors do not see such events.
+                      type: string
                     persistence:
                       description: What happens to ticks that were missed.
                       properties:
@@ -1822,6 +1850,10 @@ spec:
                         type: string
                       description: Added to each event's data, as metadata.
                       type: object
+                    partitionKey:
+                      description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that
+                        divides its reading between its partitions. Argo Events' Sensors do not see such events.
+                      type: string
                     polling:
                       description: Read the folder every 100 ms, as a network volume needs.
                       type: boolean
@@ -1866,6 +1898,10 @@ spec:
                         type: string
                       description: Added to each event's data, as metadata.
                       type: object
+                    partitionKey:
+                      description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that
+                        divides its reading between its partitions. Argo Events' Sensors do not see such events.
+                      type: string
                     seed:
                       description: Makes the draws the same on every run.
                       type: integer
@@ -1956,6 +1992,10 @@ spec:
                         type: string
                       description: Added to each event's data, as metadata.
                       type: object
+                    partitionKey:
+                      description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that
+                        divides its reading between its partitions. Argo Events' Sensors do not see such events.
+                      type: string
                     url:
                       description: The server, as HOST:PORT.
                       pattern: ^(dns:///)?[^\s/@]+$
@@ -2041,6 +2081,10 @@ spec:
                         type: string
                       description: Added to each event's data, as metadata.
                       type: object
+                    partitionKey:
+                      description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that
+                        divides its reading between its partitions. Argo Events' Sensors do not see such events.
+                      type: string
                     projects:
                       description: Projects to register the hook on.
                       items:
@@ -2300,6 +2344,10 @@ spec:
                     owner:
                       description: With repository, the old way to name one repository.
                       type: string
+                    partitionKey:
+                      description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that
+                        divides its reading between its partitions. Argo Events' Sensors do not see such events.
+                      type: string
                     repositories:
                       description: Repositories to register a hook on.
                       items:
@@ -2536,6 +2584,10 @@ spec:
                         type: string
                       description: Added to each event's data, as metadata.
                       type: object
+                    partitionKey:
+                      description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that
+                        divides its reading between its partitions. Argo Events' Sensors do not see such events.
+                      type: string
                     projectID:
                       description: The old way to name one project.
                       type: string
@@ -2816,6 +2868,10 @@ spec:
                       - status
                       - emit
                       type: string
+                    partitionKey:
+                      description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that
+                        divides its reading between its partitions. Argo Events' Sensors do not see such events.
+                      type: string
                     secureHeaders:
                       description: Headers from Secrets or ConfigMaps.
                       items:
@@ -3086,6 +3142,10 @@ spec:
                         type: string
                       description: Added to each event's data, as metadata.
                       type: object
+                    partitionKey:
+                      description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that
+                        divides its reading between its partitions. Argo Events' Sensors do not see such events.
+                      type: string
                     stream:
                       description: The stream's name. It must exist.
                       pattern: ^[^\s.*>/\\]+$
@@ -3245,6 +3305,10 @@ spec:
                     partition:
                       description: 'Without a group: the one partition to read, from the first start on.'
                       x-kubernetes-int-or-string: true
+                    partitionKey:
+                      description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that
+                        divides its reading between its partitions. Argo Events' Sensors do not see such events.
+                      type: string
                     sasl:
                       description: A login.
                       properties:
@@ -3510,6 +3574,10 @@ spec:
                         type: string
                       description: Added to each event's data, as metadata.
                       type: object
+                    partitionKey:
+                      description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that
+                        divides its reading between its partitions. Argo Events' Sensors do not see such events.
+                      type: string
                     region:
                       description: The server's region. Without it, us-east-1.
                       type: string
@@ -3632,6 +3700,10 @@ spec:
                         type: string
                       description: Added to each event's data, as metadata.
                       type: object
+                    partitionKey:
+                      description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that
+                        divides its reading between its partitions. Argo Events' Sensors do not see such events.
+                      type: string
                     tls:
                       description: TLS for the connection, whatever the URL's scheme.
                       properties:
@@ -3850,6 +3922,10 @@ spec:
                         type: string
                       description: Added to each event's data, as metadata.
                       type: object
+                    partitionKey:
+                      description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that
+                        divides its reading between its partitions. Argo Events' Sensors do not see such events.
+                      type: string
                     queue:
                       description: A queue group, whose members share the messages.
                       pattern: ^\S*$
@@ -4031,6 +4107,10 @@ spec:
                       - status
                       - emit
                       type: string
+                    partitionKey:
+                      description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that
+                        divides its reading between its partitions. Argo Events' Sensors do not see such events.
+                      type: string
                     query:
                       description: A PromQL query that gives an instant vector or a scalar.
                       minLength: 1
@@ -4208,6 +4288,10 @@ spec:
                         type: string
                       description: Added to each event's data, as metadata.
                       type: object
+                    partitionKey:
+                      description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that
+                        divides its reading between its partitions. Argo Events' Sensors do not see such events.
+                      type: string
                     projectID:
                       description: 'The subscription''s project. Default: the credentials''.'
                       type: string
@@ -4266,6 +4350,10 @@ spec:
                       type: object
                     namespace:
                       description: 'Has no effect: the password''s Secret is in the EventSource''s namespace.'
+                      type: string
+                    partitionKey:
+                      description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that
+                        divides its reading between its partitions. Argo Events' Sensors do not see such events.
                       type: string
                     password:
                       description: The password.
@@ -4393,6 +4481,10 @@ spec:
                         type: string
                       description: Added to each event's data, as metadata.
                       type: object
+                    partitionKey:
+                      description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that
+                        divides its reading between its partitions. Argo Events' Sensors do not see such events.
+                      type: string
                     password:
                       description: The password.
                       properties:
@@ -4589,6 +4681,10 @@ spec:
                     namespace:
                       description: The namespace to watch; empty for all.
                       type: string
+                    partitionKey:
+                      description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that
+                        divides its reading between its partitions. Argo Events' Sensors do not see such events.
+                      type: string
                     resource:
                       description: The plural in lower case, such as deployments.
                       minLength: 1
@@ -4690,6 +4786,10 @@ spec:
                         type: string
                       description: Added to each event's data, as metadata.
                       type: object
+                    partitionKey:
+                      description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that
+                        divides its reading between its partitions. Argo Events' Sensors do not see such events.
+                      type: string
                     password:
                       description: The password.
                       properties:
@@ -4786,6 +4886,10 @@ spec:
                         type: string
                       description: Added to each event's data, as metadata.
                       type: object
+                    partitionKey:
+                      description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that
+                        divides its reading between its partitions. Argo Events' Sensors do not see such events.
+                      type: string
                     signingSecret:
                       description: The app's signing secret.
                       properties:
@@ -5003,6 +5107,10 @@ spec:
                         type: string
                       description: Added to each event's data, as metadata.
                       type: object
+                    partitionKey:
+                      description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that
+                        divides its reading between its partitions. Argo Events' Sensors do not see such events.
+                      type: string
                     region:
                       description: The AWS region, such as eu-west-1.
                       minLength: 1
@@ -5236,6 +5344,10 @@ spec:
                       - status
                       - emit
                       type: string
+                    partitionKey:
+                      description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that
+                        divides its reading between its partitions. Argo Events' Sensors do not see such events.
+                      type: string
                     query:
                       description: One statement that only reads. It may use :cursor.
                       minLength: 1
@@ -5378,6 +5490,10 @@ spec:
                         type: string
                       description: Added to each event's data, as metadata.
                       type: object
+                    partitionKey:
+                      description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that
+                        divides its reading between its partitions. Argo Events' Sensors do not see such events.
+                      type: string
                     queue:
                       description: The queue's name, not its URL or ARN.
                       pattern: ^[-\w]+(\.fifo)?$
@@ -5499,6 +5615,10 @@ spec:
                         type: string
                       description: Added to each event's data, as metadata.
                       type: object
+                    partitionKey:
+                      description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that
+                        divides its reading between its partitions. Argo Events' Sensors do not see such events.
+                      type: string
                     region:
                       description: 'Has no effect: topicArn holds the region.'
                       type: string
@@ -5756,6 +5876,10 @@ spec:
                         type: string
                       description: Added to each event's data, as metadata.
                       type: object
+                    partitionKey:
+                      description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that
+                        divides its reading between its partitions. Argo Events' Sensors do not see such events.
+                      type: string
                     stripeBaseURL:
                       description: Where the API is.
                       type: string
@@ -6108,6 +6232,10 @@ spec:
                       type: object
                     method:
                       description: The HTTP method, in any case.
+                      type: string
+                    partitionKey:
+                      description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that
+                        divides its reading between its partitions. Argo Events' Sensors do not see such events.
                       type: string
                     port:
                       description: The port to listen on.
@@ -9229,6 +9357,10 @@ spec:
                                 - src
                                 type: object
                               type: array
+                            partitionKey:
+                              description: A CEL expression for the event's context.partitionKey, over its data and the firing's
+                                key.
+                              type: string
                             payload:
                               description: The items of the JSON document to send.
                               items:

@@ -14,7 +14,7 @@ from tocsin.bus.address import BusAddress
 from tocsin.bus.interface import StreamFull, StreamMissing
 from tocsin.bus.jetstream.bus import JetStreamBus
 from tocsin.bus.sqlite.bus import EmbeddedBus
-from tocsin.bus.subjects import subjects_of
+from tocsin.bus.subjects import newest_of, subjects_of
 from tocsin.core.errors import EventRejected
 from tocsin.core.event import Event
 from tocsin.core.identity import Identity
@@ -95,6 +95,21 @@ async def test_wildcards_become_filters_that_read_and_newest_accept(bus):
     assert [m.seq for m in await read(bus.events, 2, subjects=[of_ci])] == [3, 5]
     newest = [await bus.events.newest(f"default.{each}") for each in ("git.*", "*.x", "*.*", "c[i].*", "none.*")]
     assert [message and message.seq for message in newest] == [2, 4, 5, 5, None]
+
+
+@pytest.mark.parametrize("others", [0, 20])
+async def test_an_event_with_a_partition_key_goes_to_its_shard(bus, others):
+    # crc32 gives these keys the shards 3, 57 and 47.
+    for number, (name, key) in enumerate([("a", "a"), ("a", "b"), ("a", ""), ("a~s3", "a"), ("a", "c")]):
+        await bus.publish(Event(f"e{number}", "src", name, "t", 0, 1, partition_key=key))
+    first = await bus.events.get(1)
+    assert (first.subject, wire.decode(first.data, 0).partition_key) == ("default.src.a~s3", "a")
+    wanted = [("src", "a"), *((f"other-{number}", "x") for number in range(others))]
+    for shards, seqs in ((range(64), [1, 2, 3, 5]), (range(3, 64, 4), [1, 3, 5]), (range(1), [3])):
+        subjects = subjects_of(bus, wanted, {("src", "a"): shards})
+        found = await read(bus.events, len(seqs), subjects=subjects)
+        assert [m.seq for m in found if m.subject in subjects] == [seq for seq in seqs if seq <= found[-1].seq]
+        assert sorted(m.seq for m in await newest_of(bus.events, subjects)) == seqs
 
 
 async def test_a_waiting_reader_is_woken_and_knows_its_backlog(bus):

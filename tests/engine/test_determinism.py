@@ -8,6 +8,7 @@ import pytest
 from tests.support.engines import START, Run, apply_changes
 from tests.support.random_sensors import random_events, random_logic
 from tocsin.core.times import SECOND
+from tocsin.engine.admission.partitions import Split
 
 SEEDS = range(150)
 
@@ -92,7 +93,7 @@ def test_a_snapshot_taken_while_running_replaces_all_earlier_history(seed):
 def test_partitions_together_fire_as_one_does(seed):
     rng, spec, events = scenario(seed, across_keys=False)
     count = rng.randint(2, 4)
-    parts = [undisturbed(spec, events, partition=index, partitions=count).firings for index in range(count)]
+    parts = [undisturbed(spec, events, partition=index, split=Split(count)).firings for index in range(count)]
 
     whole = undisturbed(spec, events).firings
     assert sorted(as_json(firing for part in parts for firing in part)) == sorted(as_json(whole))

@@ -123,8 +123,8 @@ class Link:
             raise BusUnavailable("unconfirmed")
         return result
 
-    def subject(self, source, event_name):
-        return names.event_subject("default", source, event_name)
+    def subject(self, source, event_name, partition_key=""):
+        return names.event_subject("default", source, event_name, partition_key)
 
     async def store(self, log, size, effect, may_be_late=True):
         try:
@@ -141,7 +141,8 @@ class Link:
 
     async def publish(self, event):
         """It has no duplicate window at all. So nothing lands late, which only such a window could make up for."""
-        message, subject = wire.encode(event, self.max_payload), self.subject(event.source, event.subject)
+        message = wire.encode(event, self.max_payload)
+        subject = self.subject(event.source, event.subject, event.partition_key)
         sent_at = clock()
 
         def effect():
@@ -207,6 +208,13 @@ class LinkedStream:
     async def newest(self, subject):
         return await self.link.call(
             lambda: next((m for m in reversed(self.log.messages) if filter_matches(subject, m.subject)), None)
+        )
+
+    async def subjects(self, subject_filter):
+        return await self.link.call(
+            lambda: sorted(
+                each for each in {m.subject for m in self.log.messages} if filter_matches(subject_filter, each)
+            )
         )
 
     async def named(self, name):

@@ -93,6 +93,10 @@ class Stream(Protocol):
 
     async def newest(self, subject: str) -> Message | None: ...
 
+    async def subjects(self, subject_filter: str) -> list[str]:
+        """Those that match it and hold a message."""
+        ...
+
     async def named(self, name: str) -> Message | None:
         """The message that `append` stored under this name."""
         ...
@@ -123,7 +127,7 @@ class Bus(Protocol):
 
     async def close(self) -> None: ...
 
-    def subject(self, source: str, event_name: str) -> str: ...
+    def subject(self, source: str, event_name: str, partition_key: str = "") -> str: ...
 
     async def publish(self, event: Event) -> bool:
         """Store an event. False if the bus already had it. May raise EventRejected."""

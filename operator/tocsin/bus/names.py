@@ -5,10 +5,12 @@ import re
 from collections.abc import Collection
 from functools import lru_cache
 
-from tocsin.core.event import Event
+from tocsin.core.event import SHARDS, Event, key_hash
 from tocsin.core.identity import Identity
 
 _UNSAFE = re.compile(r"[.*>~\s\x00-\x1f\x7f]")
+# No escaped name holds this, since an escape goes on in hex.
+_SHARD = "~s"
 _PLAIN_ID = re.compile(r"[!-~]{1,200}")
 _STORED = re.compile(r"tocsin_(?:journal|failed|spool|reader)_[^_]+_(?P<namespace>[^_]+)_[^_]+_(?P<uid>[^_]+)_\d+")
 _KINDS = {"sensor": "Sensor", "eventsource": "EventSource"}
@@ -20,8 +22,22 @@ def token(name: str) -> str:
 
 
 @lru_cache(maxsize=1024)
-def event_subject(stream: str, source: str, event_name: str) -> str:
+def _plain_subject(stream: str, source: str, event_name: str) -> str:
     return f"{stream}.{token(source)}.{token(event_name)}"
+
+
+def event_subject(stream: str, source: str, event_name: str, partition_key: str = "") -> str:
+    plain = _plain_subject(stream, source, event_name)
+    return shard_subject(plain, key_hash(partition_key) % SHARDS) if partition_key else plain
+
+
+def shard_subject(plain: str, shard: int) -> str:
+    return f"{plain}{_SHARD}{shard}"
+
+
+def split_shard(subject: str) -> tuple[str, int | None]:
+    plain, mark, shard = subject.rpartition(_SHARD)
+    return (plain, int(shard)) if mark and shard.isdecimal() else (subject, None)
 
 
 def narrowest_wildcard(subjects: Collection[str]) -> str:

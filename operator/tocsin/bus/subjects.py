@@ -1,26 +1,67 @@
 """From dependencies' names, which may hold wildcards, to what a stream is asked for.
 
-A filter is a subject in which a whole token may be NATS's `*`. So `push-*` asks for every event of its source, and
-those with other names are passed over by their subjects, without being decoded.
+An event name has one plain subject, and one more for each shard: see names.py. A filter is a subject in which a whole
+token may be NATS's `*`. So `push-*` asks for every event of its source, and those with other names are passed over by
+their subjects, without being decoded.
 """
 
-from collections.abc import Collection, Iterator
+import asyncio
+from collections.abc import Collection, Iterator, Mapping
 from functools import lru_cache
-from itertools import combinations
 
-from tocsin.bus.interface import Bus
+from tocsin.bus import names
+from tocsin.bus.interface import Bus, Message, Stream
+from tocsin.core.event import SHARDS
 from tocsin.core.wildcards import Subject, has_wildcard, name_matches
 
+_ALL_SHARDS = range(SHARDS)
+# A server compares each of a reader's filters with every other.
+_MOST_FILTERS = 600
 
-def subjects_of(bus: Bus, wanted: Collection[Subject]) -> Collection[str]:
-    """Going through it gives the filters, for `Stream.read` and `Stream.newest`. `in` tests a message's subject."""
+
+def subjects_of(
+    bus: Bus, wanted: Collection[Subject], shards: Mapping[Subject, range] | None = None
+) -> Collection[str]:
+    """Going through it gives the filters, for `Stream.read` and `newest_of`. `in` tests a message's subject.
+
+    Of the names in `shards`, only those shards are wanted.
+    """
+    plain = {bus.subject(*each): (shards or {}).get(each, _ALL_SHARDS) for each in wanted}
     if any(map(has_wildcard, wanted)):
-        return _Patterns(bus, wanted)
-    return {bus.subject(*each) for each in wanted}
+        return _Patterns(plain)
+    return {subject for each in plain.items() for subject in _with_shards(*each)}
 
 
 def every_subject(bus: Bus) -> Collection[str]:
     return subjects_of(bus, [("*", "*")])
+
+
+@lru_cache(maxsize=4096)
+def _with_shards(subject: str, shards: range) -> tuple[str, ...]:
+    return subject, *(names.shard_subject(subject, shard) for shard in shards)
+
+
+def _whole_source(subject: str) -> str:
+    return f"{subject.rpartition('.')[0]}.*"
+
+
+def few_filters(filters: Collection[str]) -> Collection[str]:
+    """They may match more than the given ones do."""
+    return filters if len(filters) <= _MOST_FILTERS else set(map(_whole_source, filters))
+
+
+async def newest_of(stream: Stream, filters: Collection[str]) -> list[Message | None]:
+    """Among them is the newest message that each filter matches. Most shards are never used, and are not asked for."""
+    sources = set(map(_whole_source, filters))
+    whole = sources.intersection(filters)
+    asked = list(whole)
+    for source in sorted(sources - whole):
+        asked += [subject for subject in await stream.subjects(source) if subject in filters]
+    found = await asyncio.gather(*map(stream.newest, asked), return_exceptions=True)
+    for failure in found:
+        if isinstance(failure, BaseException):
+            raise failure
+    return [each for each in found if not isinstance(each, BaseException)]
 
 
 def filter_matches(subject_filter: str, subject: str) -> bool:
@@ -30,20 +71,26 @@ def filter_matches(subject_filter: str, subject: str) -> bool:
 
 
 def overlap(filters: Collection[str]) -> bool:
-    return any("*" in each for each in filters) and any(filter_matches(*pair) for pair in combinations(filters, 2))
+    wide = [each for each in filters if "*" in each]
+    return any(one != other and filter_matches(one, other) for one in wide for other in filters)
 
 
 class _Patterns(Collection[str]):
-    def __init__(self, bus: Bus, wanted: Collection[Subject]) -> None:
+    def __init__(self, plain: Mapping[str, range]) -> None:
         # Names are escaped a character at a time, so an escaped pattern matches at least what the plain one does.
-        self._patterns = [bus.subject(*each).replace("~2a", "*") for each in wanted]
-        self._filters = {
-            ".".join("*" if "*" in token else token for token in pattern.split(".")) for pattern in self._patterns
-        }
-        self._matches = lru_cache(maxsize=1024)(self._any_matches)
+        self._patterns = {subject.replace("~2a", "*"): shards for subject, shards in plain.items()}
+        self._filters: set[str] = set()
+        for pattern, shards in self._patterns.items():
+            wide = ".".join("*" if "*" in token else token for token in pattern.split("."))
+            self._filters.update([wide] if wide.endswith("*") else _with_shards(wide, shards))
+        self._matches = lru_cache(maxsize=8192)(self._any_matches)
 
     def _any_matches(self, subject: str) -> bool:
-        return any(name_matches(pattern, subject) for pattern in self._patterns)
+        plain, shard = names.split_shard(subject)
+        return any(
+            name_matches(pattern, plain) and (shard is None or shard in shards)
+            for pattern, shards in self._patterns.items()
+        )
 
     def __contains__(self, subject: object) -> bool:
         return self._matches(str(subject))

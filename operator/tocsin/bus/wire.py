@@ -26,6 +26,7 @@ class _CloudEvent(msgspec.Struct, gc=False):
     sendersource: str = ""
     hops: int = 0
     hopchain: str = ""
+    partitionkey: str | int | None = None
 
 
 class _Identified(msgspec.Struct, gc=False):
@@ -59,6 +60,8 @@ def to_cloud_event(event: Event) -> dict[str, Json]:
         document["traceparent"] = event.traceparent
     if event.sender:
         document["sendersource"] = event.sender
+    if event.partition_key:
+        document["partitionkey"] = event.partition_key
     if event.via:
         document["hops"] = len(event.via)
         document["hopchain"] = " ".join(quote(hop) for hop in event.via)
@@ -100,6 +103,9 @@ def decode(text: bytes, arrival: Micros) -> Event:
         found.datacontenttype,
         found.sendersource,
         _via(found) if found.hops > 0 else (),
+        "",
+        "",
+        "" if found.partitionkey is None else str(found.partitionkey),
     )
 
 

@@ -1,6 +1,7 @@
 """What flows through Tocsin: events, and the firings that they cause."""
 
 from typing import Any
+from zlib import crc32
 
 from msgspec import Struct
 
@@ -10,6 +11,8 @@ from tocsin.core.times import Micros
 Json = Any
 
 MAX_DEPTH = 100
+# How many subjects one name's events are spread over, by their partition keys. Stored state depends on it.
+SHARDS = 64
 # The type of every event that a Sensor makes.
 SENSOR_MADE = "sensor"
 
@@ -37,6 +40,7 @@ class Event(Struct, array_like=True, gc=False):
     # In rules only: one of the roles above, and the input that gave it, where a rule reads context.input.
     role: str = ""
     input: str = ""
+    partition_key: str = ""
 
     @property
     def unique_id(self) -> str:
@@ -65,6 +69,11 @@ class Firing(Struct, array_like=True, gc=False):
             if event.traceparent and (not found or event.time >= newest):
                 newest, found = event.time, event.traceparent
         return found
+
+
+def key_hash(key: str) -> int:
+    """It picks a key's shard and its partition: never change it."""
+    return crc32(key.encode(errors="surrogatepass"))
 
 
 def too_deep(data: Json, limit: int = MAX_DEPTH) -> bool:

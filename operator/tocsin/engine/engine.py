@@ -21,6 +21,7 @@ from tocsin.core.times import Micros
 from tocsin.core.wildcards import has_wildcard
 from tocsin.engine.admission.dedupe import Dedupe
 from tocsin.engine.admission.dependencies import Admitted, DependencyNode, SourceNode
+from tocsin.engine.admission.partitions import UNDIVIDED, Split
 from tocsin.engine.admission.wildcards import Wildcards
 from tocsin.engine.graph import Graph
 from tocsin.engine.rules.step_nodes import StatelessNode
@@ -50,7 +51,7 @@ class Engine:
         *,
         started: Micros,
         tables: Mapping[ConfigMapRef, str],
-        partitions: int = 1,
+        split: Split = UNDIVIDED,
         durable: bool = True,
         history: int = 0,
     ) -> None:
@@ -65,10 +66,13 @@ class Engine:
         # How much state that cost.
         self.discarded: list[str] = []
         self._dedupe = Dedupe(logic.limits.dedupe_window, logic.limits.dedupe_ids)
-        self._graph = Graph(logic.plan, identity, partitions, self._dedupe, self.firings, self.notes)
+        self._graph = Graph(logic.plan, identity, split, self._dedupe, self.firings, self.notes)
         self._sources = self._graph.sources
         self._deepest = max(domain.depth for domain in self._graph.domains)
         self.subjects = set(self._sources)
+        self.partition = self._graph.partition
+        # For some of the subjects: the only shards that can hold an event of this partition's.
+        self.shards = self.partition.narrowed(each.spec for each in logic.plan.dependencies)
         self._wildcards = Wildcards(self._sources, self._dedupe) if any(map(has_wildcard, self._sources)) else None
         self.has_scripts = any(node.transform or node.script_filter for node in self._graph.dependencies.values())
         for ref, text in tables.items():

@@ -8,7 +8,8 @@ from tocsin.core.event import Firing
 from tocsin.core.identity import Identity
 from tocsin.core.note import Note
 from tocsin.engine.admission.dedupe import Dedupe, Subject
-from tocsin.engine.admission.dependencies import DependencyNode, Partition, SourceNode
+from tocsin.engine.admission.dependencies import DependencyNode, SourceNode
+from tocsin.engine.admission.partitions import Partition, Split
 from tocsin.engine.plan import NodePlan, Origin, Plan, RulePlan, StepPlan, TriggerPlan
 from tocsin.engine.rules.matching import FirstMatcher, Matcher, NewestMatcher
 from tocsin.engine.rules.matching_all import AllMatcher
@@ -28,10 +29,10 @@ class Graph:
     """The plan must have no faults."""
 
     def __init__(
-        self, plan: Plan, identity: Identity, partitions: int, dedupe: Dedupe, firings: list[Firing], notes: deque[Note]
+        self, plan: Plan, identity: Identity, split: Split, dedupe: Dedupe, firings: list[Firing], notes: deque[Note]
     ) -> None:
         self.plan, self._notes = plan, notes
-        self.partition = Partition(identity.partition, partitions)
+        self.partition = Partition(identity.partition, split)
         self.domains = [self._domain(index, origins) for index, origins in enumerate(plan.clocks)]
         self._domains = {origin: domain for domain in self.domains for origin in plan.clocks[domain.index]}
         self.slots: list[Slot] = []

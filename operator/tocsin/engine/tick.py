@@ -169,6 +169,7 @@ def _like(event: Event, event_id: str, time: Micros, data: Json, role: str) -> E
         event.via,
         role,
         event.input,
+        event.partition_key,
     )
 
 

@@ -146,7 +146,7 @@ def event_context(event: Event) -> dict[str, str]:
         "datacontenttype": event.content_type,
         "subject": event.subject,
         "time": format_time(event.time - event.time % SECOND),
-    }
+    } | ({"partitionKey": event.partition_key} if event.partition_key else {})
 
 
 def _is_filled(dest: str, parameters: Sequence[Parameter], firing: Firing) -> bool:

@@ -236,7 +236,7 @@ class Deliveries:
                 course.outcome = "succeeded"
                 if emit := trigger.template.emit:
                     firing, data = fired.firing, fired.record["payload"]
-                    yield made_events.made_event(self._name, emit.event_name, firing.id, firing, data, self._now)
+                    yield made_events.emitted_event(self._name, emit, firing, data, self._now)
                 return Ending("succeeded", failures + 1, None, outcome), ""
             failures, course.failure = failures + 1, str(outcome)
             if (pause := trigger.wait_after(failures, outcome, 0)) is None:

@@ -17,6 +17,7 @@ from tocsin.core.note import Note
 from tocsin.core.spec import ConfigMapRef, KeyRef
 from tocsin.core.times import Micros
 from tocsin.core.wildcards import takes
+from tocsin.engine.admission.partitions import give_partition_key
 from tocsin.engine.engine import NEVER, Engine
 from tocsin.offline.deliveries import Deliveries, Script
 from tocsin.offline.outcomes import Fired, Noted, Outcome
@@ -140,6 +141,12 @@ class Player:
             )
             for sensor in manifests.sensors
         ]
+        self._key_expressions = {
+            (source.metadata.name, name): entry.partition_key
+            for source in manifests.sources
+            for _, name, entry in source.spec.entries()
+            if entry.partition_key
+        }
         self._readers = lru_cache(maxsize=1024)(self._find_readers)
         # Without deliveries no Sensor affects another, so each can run ahead by itself, which is much faster.
         self._in_step = any(running.deliveries.has_any for running in self._sensors)
@@ -152,6 +159,8 @@ class Player:
     def feed(self, event: Event, arrival: Micros) -> Iterator[Outcome]:
         arrival = max(arrival, self.now)
         yield from self._run_to(arrival)
+        if not event.partition_key and (expression := self._key_expressions.get((event.source, event.subject))):
+            give_partition_key(event, expression)
         readers = self._readers(event.source, event.subject, event.type)
         for running in readers:
             yield from running.feed(event, arrival)

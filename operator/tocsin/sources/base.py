@@ -8,7 +8,7 @@ from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, ClassVar, Protocol
+from typing import TYPE_CHECKING, Annotated, ClassVar, Protocol
 from zoneinfo import ZoneInfo
 
 from pydantic import Field
@@ -19,6 +19,7 @@ from tocsin.core.identity import Identity
 from tocsin.core.interfaces import Checkpoint, Publisher, Secrets
 from tocsin.core.spec import Spec
 from tocsin.core.times import Micros, to_datetime
+from tocsin.languages.cel import cel_text
 from tocsin.languages.expr_lang import SourceFilterText, compile_source_filter
 
 if TYPE_CHECKING:
@@ -59,6 +60,11 @@ class Source(Spec):
     type_on_bus: ClassVar[str] = ""
 
     metadata: dict[str, str] = Field({}, description="Added to each event's data, as metadata.")
+    partition_key: Annotated[str, cel_text("data", "context")] | None = Field(
+        None,
+        description="A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that "
+        "divides its reading between its partitions. Argo Events' Sensors do not see such events.",
+    )
 
     @abstractmethod
     async def run(self, context: SourceContext) -> None:

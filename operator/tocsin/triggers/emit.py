@@ -1,10 +1,11 @@
 """The `emit` trigger. The runtime publishes its event, since only the journal can tell whether that was done before."""
 
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import Field
 
 from tocsin.core.errors import ActionResult
+from tocsin.languages.cel import cel_text
 from tocsin.triggers.framework.base import Attempt, PayloadAction
 
 
@@ -13,8 +14,12 @@ class EmitTrigger(PayloadAction):
 
     takes_bare_body = True
     gives_event = True
+    fixed_fields = ("partitionKey",)
 
     event_name: str = Field(min_length=1, description="The name by which dependencies take the event.")
+    partition_key: Annotated[str, cel_text("data", "context", "key")] | None = Field(
+        None, description="A CEL expression for the event's context.partitionKey, over its data and the firing's key."
+    )
 
     async def send(self, sender: Any, attempt: Attempt) -> ActionResult:
         return ActionResult(attempt.payload and attempt.payload.document)

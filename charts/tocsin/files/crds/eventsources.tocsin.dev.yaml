@@ -115,6 +115,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                       additionalProperties: {type: string}
+                    partitionKey: {type: string, description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that divides its reading between its partitions. Argo Events' Sensors do not see such events.}
                     filter:
                       description: Keeps only the events that pass.
                       type: object
@@ -252,6 +253,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                       additionalProperties: {type: string}
+                    partitionKey: {type: string, description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that divides its reading between its partitions. Argo Events' Sensors do not see such events.}
                     filter:
                       description: Keeps only the events that pass.
                       type: object
@@ -402,6 +404,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                       additionalProperties: {type: string}
+                    partitionKey: {type: string, description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that divides its reading between its partitions. Argo Events' Sensors do not see such events.}
                     filter:
                       description: Keeps only the events that pass.
                       type: object
@@ -442,6 +445,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                       additionalProperties: {type: string}
+                    partitionKey: {type: string, description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that divides its reading between its partitions. Argo Events' Sensors do not see such events.}
                     filter:
                       description: Keeps only the events that pass.
                       type: object
@@ -472,6 +476,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                       additionalProperties: {type: string}
+                    partitionKey: {type: string, description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that divides its reading between its partitions. Argo Events' Sensors do not see such events.}
                     filter:
                       description: Keeps only the events that pass.
                       type: object
@@ -499,6 +504,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                       additionalProperties: {type: string}
+                    partitionKey: {type: string, description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that divides its reading between its partitions. Argo Events' Sensors do not see such events.}
                     filter:
                       description: Keeps only the events that pass.
                       type: object
@@ -642,6 +648,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                       additionalProperties: {type: string}
+                    partitionKey: {type: string, description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that divides its reading between its partitions. Argo Events' Sensors do not see such events.}
                     filter:
                       description: Keeps only the events that pass.
                       type: object
@@ -753,6 +760,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                       additionalProperties: {type: string}
+                    partitionKey: {type: string, description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that divides its reading between its partitions. Argo Events' Sensors do not see such events.}
                     group: {description: 'The API group, such as apps; empty for the core group.', type: string}
                     version: {description: 'The API version, such as v1.', type: string, minLength: 1}
                     resource: {description: 'The plural in lower case, such as deployments.', type: string, minLength: 1}
@@ -811,6 +819,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                       additionalProperties: {type: string}
+                    partitionKey: {type: string, description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that divides its reading between its partitions. Argo Events' Sensors do not see such events.}
                     filter:
                       description: Keeps only the events that pass.
                       type: object
@@ -906,6 +915,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                       additionalProperties: {type: string}
+                    partitionKey: {type: string, description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that divides its reading between its partitions. Argo Events' Sensors do not see such events.}
                     filter:
                       description: Keeps only the events that pass.
                       type: object
@@ -1060,6 +1070,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                       additionalProperties: {type: string}
+                    partitionKey: {type: string, description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that divides its reading between its partitions. Argo Events' Sensors do not see such events.}
                     filter:
                       description: Keeps only the events that pass.
                       type: object
@@ -1098,6 +1109,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                       additionalProperties: {type: string}
+                    partitionKey: {type: string, description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that divides its reading between its partitions. Argo Events' Sensors do not see such events.}
                     filter:
                       description: Keeps only the events that pass.
                       type: object
@@ -1221,6 +1233,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                       additionalProperties: {type: string}
+                    partitionKey: {type: string, description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that divides its reading between its partitions. Argo Events' Sensors do not see such events.}
                     filter:
                       description: Keeps only the events that pass.
                       type: object
@@ -1339,6 +1352,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                       additionalProperties: {type: string}
+                    partitionKey: {type: string, description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that divides its reading between its partitions. Argo Events' Sensors do not see such events.}
                     filter:
                       description: Keeps only the events that pass.
                       type: object
@@ -1424,6 +1438,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                       additionalProperties: {type: string}
+                    partitionKey: {type: string, description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that divides its reading between its partitions. Argo Events' Sensors do not see such events.}
                     filter:
                       description: Keeps only the events that pass.
                       type: object
@@ -1494,6 +1509,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                       additionalProperties: {type: string}
+                    partitionKey: {type: string, description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that divides its reading between its partitions. Argo Events' Sensors do not see such events.}
                     filter:
                       description: Keeps only the events that pass.
                       type: object
@@ -1657,6 +1673,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                       additionalProperties: {type: string}
+                    partitionKey: {type: string, description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that divides its reading between its partitions. Argo Events' Sensors do not see such events.}
                     filter:
                       description: Keeps only the events that pass.
                       type: object
@@ -1728,6 +1745,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                       additionalProperties: {type: string}
+                    partitionKey: {type: string, description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that divides its reading between its partitions. Argo Events' Sensors do not see such events.}
                     filter:
                       description: Keeps only the events that pass.
                       type: object
@@ -1795,6 +1813,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                       additionalProperties: {type: string}
+                    partitionKey: {type: string, description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that divides its reading between its partitions. Argo Events' Sensors do not see such events.}
                     filter:
                       description: Keeps only the events that pass.
                       type: object
@@ -1837,6 +1856,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                       additionalProperties: {type: string}
+                    partitionKey: {type: string, description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that divides its reading between its partitions. Argo Events' Sensors do not see such events.}
                     filter:
                       description: Keeps only the events that pass.
                       type: object
@@ -1868,6 +1888,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                       additionalProperties: {type: string}
+                    partitionKey: {type: string, description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that divides its reading between its partitions. Argo Events' Sensors do not see such events.}
                     filter:
                       description: Keeps only the events that pass.
                       type: object
@@ -1989,6 +2010,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                       additionalProperties: {type: string}
+                    partitionKey: {type: string, description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that divides its reading between its partitions. Argo Events' Sensors do not see such events.}
                     filter:
                       description: Keeps only the events that pass.
                       type: object
@@ -2147,6 +2169,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                       additionalProperties: {type: string}
+                    partitionKey: {type: string, description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that divides its reading between its partitions. Argo Events' Sensors do not see such events.}
                     filter:
                       description: Keeps only the events that pass.
                       type: object
@@ -2211,6 +2234,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                       additionalProperties: {type: string}
+                    partitionKey: {type: string, description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that divides its reading between its partitions. Argo Events' Sensors do not see such events.}
                     filter:
                       description: Keeps only the events that pass.
                       type: object
@@ -2230,6 +2254,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                       additionalProperties: {type: string}
+                    partitionKey: {type: string, description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that divides its reading between its partitions. Argo Events' Sensors do not see such events.}
                     filter:
                       description: Keeps only the events that pass.
                       type: object
@@ -2303,6 +2328,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                       additionalProperties: {type: string}
+                    partitionKey: {type: string, description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that divides its reading between its partitions. Argo Events' Sensors do not see such events.}
                     filter:
                       description: Keeps only the events that pass.
                       type: object
@@ -2323,6 +2349,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                       additionalProperties: {type: string}
+                    partitionKey: {type: string, description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that divides its reading between its partitions. Argo Events' Sensors do not see such events.}
                     endpoint: {description: 'The server, as HOST:PORT.', type: string}
                     bucket:
                       type: object
@@ -2378,6 +2405,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                       additionalProperties: {type: string}
+                    partitionKey: {type: string, description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that divides its reading between its partitions. Argo Events' Sensors do not see such events.}
                     filter:
                       description: Keeps only the events that pass.
                       type: object
@@ -2409,6 +2437,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                       additionalProperties: {type: string}
+                    partitionKey: {type: string, description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that divides its reading between its partitions. Argo Events' Sensors do not see such events.}
                     filter:
                       description: Keeps only the events that pass.
                       type: object
@@ -2539,6 +2568,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                       additionalProperties: {type: string}
+                    partitionKey: {type: string, description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that divides its reading between its partitions. Argo Events' Sensors do not see such events.}
                     filter:
                       description: Keeps only the events that pass.
                       type: object
@@ -2621,6 +2651,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                       additionalProperties: {type: string}
+                    partitionKey: {type: string, description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that divides its reading between its partitions. Argo Events' Sensors do not see such events.}
                     filter:
                       description: Which objects count.
                       type: object
@@ -2749,6 +2780,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                       additionalProperties: {type: string}
+                    partitionKey: {type: string, description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that divides its reading between its partitions. Argo Events' Sensors do not see such events.}
                     filter:
                       description: Keeps only the events that pass.
                       type: object

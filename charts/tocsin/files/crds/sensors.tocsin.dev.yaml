@@ -678,6 +678,7 @@ spec:
                               description: The items of the JSON document to send.
                             payloadFrom: {type: string, description: A dependency or rule whose event's data is sent whole.}
                             eventName: {description: The name by which dependencies take the event., type: string, minLength: 1}
+                            partitionKey: {type: string, description: 'A CEL expression for the event''s context.partitionKey, over its data and the firing''s key.'}
                         log:
                           description: Log the events.
                           type: object

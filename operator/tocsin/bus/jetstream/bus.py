@@ -128,8 +128,8 @@ class JetStreamBus:
             present = wanted
         self._event_settings.update(present)
 
-    def subject(self, source: str, event_name: str) -> str:
-        return names.event_subject(self._address.stream, source, event_name)
+    def subject(self, source: str, event_name: str, partition_key: str = "") -> str:
+        return names.event_subject(self._address.stream, source, event_name, partition_key)
 
     async def publish(self, event: Event) -> bool:
         connection, answer = self._send(event)
@@ -158,7 +158,7 @@ class JetStreamBus:
 
     def _send(self, event: Event) -> _Sent:
         body, connection = wire.encode(event, self.max_payload), self._connected()
-        subject = self.subject(event.source, event.subject)
+        subject = self.subject(event.source, event.subject, event.partition_key)
         return connection, connection.begin_storing(subject, body, names.message_id(event))
 
     def _is_new(self, connection: Connection, answer: bytes | None) -> bool:

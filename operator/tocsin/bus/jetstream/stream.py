@@ -10,7 +10,7 @@ from tocsin.bus.interface import Bounds, Message, Reader, StreamFull, StreamMiss
 from tocsin.bus.jetstream.connection import Connection, Refusal
 from tocsin.bus.jetstream.pull_reader import PullReader
 from tocsin.bus.names import narrowest_wildcard
-from tocsin.bus.subjects import overlap
+from tocsin.bus.subjects import few_filters, overlap
 from tocsin.core.times import format_time, parse_time
 
 _MESSAGE_NOT_FOUND = (10037, 10043, 10057)
@@ -51,7 +51,7 @@ class JetStreamStream:
         )
 
     async def read(self, *, seq: int = 0, time: int = 0, subjects: Collection[str] = ()) -> Reader:
-        connection = self._connection()
+        connection, subjects = self._connection(), few_filters(subjects)
         start: dict[str, Any] = {"deliver_policy": "all"}
         if seq:
             start = {"deliver_policy": "by_start_sequence", "opt_start_seq": seq}
@@ -97,12 +97,15 @@ class JetStreamStream:
                 await self.delete(after := message.seq)
 
     async def names(self, matching: str = "*") -> list[str]:
+        return [subject.partition(".")[2] for subject in await self.subjects(f"{self._name}.{matching}")]
+
+    async def subjects(self, subject_filter: str) -> list[str]:
         found: list[str] = []
         while True:
-            asked = {"subjects_filter": f"{self._name}.{matching}", "offset": len(found)}
+            asked = {"subjects_filter": subject_filter, "offset": len(found)}
             info = await self._connection().api(f"STREAM.INFO.{self._name}", asked)
             page = info["state"].get("subjects") or {}
-            found += (subject.partition(".")[2] for subject in page)
+            found += page
             if not page or len(found) >= info.get("total", 0):
                 return found
 

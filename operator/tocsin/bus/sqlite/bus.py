@@ -22,6 +22,7 @@ from tocsin.bus.interface import (
 from tocsin.bus.room import Room
 from tocsin.bus.sqlite.file import EmbeddedFile
 from tocsin.bus.sqlite.storage import DiskStorage
+from tocsin.bus.subjects import few_filters
 from tocsin.core.clock import BELIEVED_AFTER, SMALLEST_STEP, machine_clock, uptime, wall_clock
 from tocsin.core.errors import BusFull, BusUnavailable
 from tocsin.core.event import Event
@@ -40,16 +41,16 @@ _BATCH_BYTES = 4 << 20
 _POLL_SECONDS = 0.2
 _SELECT = "SELECT seq, arrival, subject, data FROM messages WHERE stream = ?"
 # It steps through the index from one subject to the next, so its cost does not grow with the stream.
-_NEWEST_MATCHING = """
+_SUBJECTS = """
     WITH RECURSIVE subjects(name) AS (
         SELECT min(subject) FROM messages WHERE stream = :stream
         UNION ALL
         SELECT (SELECT min(subject) FROM messages WHERE stream = :stream AND subject > name)
         FROM subjects WHERE name IS NOT NULL
     )
-    SELECT max((SELECT max(seq) FROM messages WHERE stream = :stream AND subject = name))
-    FROM subjects WHERE name GLOB :glob
+    SELECT {} FROM subjects WHERE name GLOB :glob
 """
+_NEWEST_MATCHING = _SUBJECTS.format("max((SELECT max(seq) FROM messages WHERE stream = :stream AND subject = name))")
 
 
 def _glob(subject_filter: str) -> str:
@@ -88,7 +89,7 @@ class EmbeddedStream:
             if time and not seq:
                 query = "SELECT min(seq) FROM messages WHERE stream = ? AND arrival >= ?"
                 seq = database.execute(query, (stream, time)).fetchone()[0] or last + 1
-        return EmbeddedReader(self, seq - 1, subjects)
+        return EmbeddedReader(self, seq - 1, few_filters(subjects))
 
     def _one(self, condition: str, value: object) -> Message | None:
         with self.file.reading() as database:
@@ -105,6 +106,11 @@ class EmbeddedStream:
                 (seq,) = database.execute(_NEWEST_MATCHING, values).fetchone()
             return self._one("seq = ?", seq)
         return self._one("subject = ? ORDER BY seq DESC LIMIT 1", subject)
+
+    async def subjects(self, subject_filter: str) -> list[str]:
+        with self.file.reading() as database:
+            values = {"stream": self.row(database)[0], "glob": _glob(subject_filter)}
+            return [name for (name,) in database.execute(_SUBJECTS.format("name"), values)]
 
     async def named(self, name: str) -> Message | None:
         return await self.newest(name)
@@ -246,8 +252,8 @@ class EmbeddedBus:
     async def close(self) -> None:
         self._file.close()
 
-    def subject(self, source: str, event_name: str) -> str:
-        return names.event_subject(_EVENTS, source, event_name)
+    def subject(self, source: str, event_name: str, partition_key: str = "") -> str:
+        return names.event_subject(_EVENTS, source, event_name, partition_key)
 
     async def publish(self, event: Event) -> bool:
         body = wire.encode(event, self.max_payload)
@@ -259,7 +265,7 @@ class EmbeddedBus:
                 (names.message_id(event), now, now, now - DUPLICATE_WINDOW),
             ).rowcount
             if is_new:
-                self.events.insert(database, self.subject(event.source, event.subject), body)
+                self.events.insert(database, self.subject(event.source, event.subject, event.partition_key), body)
         return bool(is_new)
 
     async def publish_together(self, events: Sequence[Event]) -> Sequence[bool | BaseException]:

@@ -43,6 +43,12 @@ def command(
         str | None,
         typer.Option("--type", envvar="TOCSIN_TYPE", help="Default: the source's type if it runs there, else webhook."),
     ] = None,
+    partition_key: Annotated[
+        str | None,
+        typer.Option(
+            envvar="TOCSIN_PARTITION_KEY", help="Default: what the source's partitionKey gives, if it runs there."
+        ),
+    ] = None,
     events: Annotated[
         str | None,
         typer.Option(
@@ -60,9 +66,9 @@ def command(
     """Publish an event on the bus and print its ID, or a file of them. Every Sensor that reads one acts on it."""
     if events is not None:
         resource, names = asking.split_words(words, 1)
-        if names or data != "{}" or event_id or event_type:
+        if names or data != "{}" or event_id or event_type or partition_key:
             raise typer.BadParameter(
-                "each event of the file has its own source, name, data, ID and type", param_hint="--events"
+                "each event of the file has its own source, name, data, ID, type and key", param_hint="--events"
             )
         with ExitStack() as stack:
             batches = _batches(events) if not Path(events).is_file() else _checked_first(events)
@@ -78,7 +84,9 @@ def command(
     body = _body(data)
     resource = resource or (f"eventsource/{source}" if namespace else "")
     with asking.connect(resource, console, namespace, context) as tocsin:
-        (sent,) = tocsin.post("emit", body, source=source, event=event, id=event_id, type=event_type)
+        (sent,) = tocsin.post(
+            "emit", body, source=source, event=event, id=event_id, type=event_type, partitionKey=partition_key
+        )
     if sent["duplicate"]:
         remote.tell("the bus has had an event with this ID in the last 5 minutes, so it was not stored again")
     if output is Output.JSONL:

@@ -19,7 +19,8 @@ from tocsin.core.json_text import read_json
 from tocsin.core.note import Note
 from tocsin.core.times import Micros, format_time
 from tocsin.core.wildcards import Subject, name_matches, subject_matches, takes
-from tocsin.engine.admission.dependencies import DependencyNode, Partition
+from tocsin.engine.admission.dependencies import DependencyNode
+from tocsin.engine.admission.partitions import Partition, give_partition_key
 from tocsin.engine.spec.model import Dependency
 from tocsin.languages.scripts.suspension import suspendable
 from tocsin.resources.messages import suggestion
@@ -37,7 +38,7 @@ class Trial:
     def __init__(self, dependency: Dependency) -> None:
         self.subject = _subject(dependency)
         self._notes: deque[Note] = deque(maxlen=1)
-        self._node = DependencyNode(dependency, Partition(0, 1), self._notes)
+        self._node = DependencyNode(dependency, Partition(), self._notes)
 
     def of(self, event: Event, arrival: Micros) -> list[Note]:
         """How it ends, or with `split` how each of its items does."""
@@ -205,6 +206,13 @@ async def emit(ask: Ask) -> AsyncGenerator[list[Line]]:
         raise Refused(400, "the data is not JSON") from None
     kind = ask.text("type") or known.get(pair, "webhook")
     event = Event(ask.text("id") or secrets.token_hex(16), *pair, kind, wall_clock(), data)
+    event.partition_key = ask.text("partitionKey")
+    entries = (
+        each.source for source in ask.sources for each in source.entries if (source.identity.name, each.name) == pair
+    )
+    expression = next((entry.partition_key for entry in entries), None)
+    if expression and not event.partition_key and (cause := give_partition_key(event, expression)):
+        yield [{"notice": f"the event has no partitionKey: {cause}"}]
     try:
         is_new = await bus.publish(event)
     except EventRejected as rejected:

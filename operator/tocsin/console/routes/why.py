@@ -20,7 +20,6 @@ from tocsin.core.event import SENSOR_MADE, Event
 from tocsin.core.note import Note
 from tocsin.core.times import format_time
 from tocsin.core.wildcards import subject_matches, takes
-from tocsin.engine.admission.dependencies import Partition
 from tocsin.languages.scripts.suspension import suspendable
 from tocsin.resources.messages import suggestion
 from tocsin.runtime.delivery.made_events import firing_id_of
@@ -242,7 +241,7 @@ class _Inquiry:
         return "it waits on the bus: the Sensor has not read that far yet"
 
     def _tried_again(self, event: Event, message: Message) -> list[Note]:
-        arrival, partition = message.arrival, Partition(self.leader.runner.identity.partition, self._spec.partitions)
+        arrival, partition = message.arrival, self._view.partition
         takers = [node for node in self._spec.plan.dependencies if takes(node.origins[0].subject, event)]
         tried = [note for node in takers for note in events.Trial(node.spec).of(event, arrival)]
         tried = [note for note in tried if partition.owns(note.key)]

@@ -4,7 +4,6 @@ import sys
 from collections import deque
 from collections.abc import Iterator
 from itertools import zip_longest
-from zlib import crc32
 
 from msgspec import structs
 
@@ -15,6 +14,7 @@ from tocsin.core.spelled_times import read_time
 from tocsin.core.times import MINUTE, SECOND, Micros, format_duration, parse_time
 from tocsin.engine.admission.dedupe import SeenIds
 from tocsin.engine.admission.filters import ScriptFilter, compile_filters
+from tocsin.engine.admission.partitions import Partition
 from tocsin.engine.admission.rejection import quote
 from tocsin.engine.admission.transform import Transformer
 from tocsin.engine.plan import NodeId, dependency_id
@@ -30,17 +30,6 @@ _MOST_AHEAD = 5 * MINUTE
 _EARLIEST = parse_time("1000-01-01T00:00:00Z")
 
 
-class Partition:
-    """Stored state depends on this hash: never change it."""
-
-    def __init__(self, index: int, count: int) -> None:
-        self.index, self.count = index, count
-
-    def owns(self, key: str) -> bool:
-        """Every partition has the unkeyed state."""
-        return not key or crc32(key.encode(errors="surrogatepass")) % self.count == self.index
-
-
 class DependencyNode(Node):
     # Set once the whole graph is known.
     domain: Domain
@@ -54,7 +43,7 @@ class DependencyNode(Node):
         # Where its newest event is kept, for the rules that read `latest` or look it up.
         self.newest: list[Slot] = []
         self._most_items = most_items
-        self._partition = partition if partition.count > 1 else None
+        self._partition = partition if partition.split.count > 1 else None
         self.transform = spec.transform.compile() if spec.transform else None
         self._split = Formula(spec.split, KEY_NAMES) if spec.split else None
         filters, operator = spec.filters, spec.filters_logical_operator
@@ -200,6 +189,9 @@ def _changed(event: Event, time: Micros, data: Json) -> Event:
         event.content_type,
         event.sender,
         event.via,
+        "",
+        "",
+        event.partition_key,
     )
 
 

@@ -16,7 +16,7 @@ from tocsin.languages.cel import as_number, cel_text, compile_cel
 Number = int | float
 
 NAMES = ("data", "context", "key", "latest")
-CONTEXT_FIELDS = ("id", "source", "subject", "type", "time")
+CONTEXT_FIELDS = ("id", "source", "subject", "type", "time", "partitionKey")
 RULE_CONTEXT_FIELDS = (*CONTEXT_FIELDS, "input")
 
 _DATA_PATH = re.compile(r"\bdata(?:\.\w+\b(?!\())+")
@@ -116,6 +116,8 @@ def _context(event: Event) -> dict[str, Json]:
         "type": event.type,
         "time": format_time(event.time),
     }
+    if event.partition_key:
+        context["partitionKey"] = event.partition_key
     return context | {"input": event.input} if event.input else context
 
 

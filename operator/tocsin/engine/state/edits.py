@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from tocsin.core.identity import Identity
 from tocsin.engine.admission.dedupe import Dedupe
+from tocsin.engine.admission.partitions import UNDIVIDED
 from tocsin.engine.graph import Graph
 from tocsin.engine.plan import Plan
 from tocsin.engine.state.renaming import Renames
@@ -14,7 +15,7 @@ _HINT = "if it was renamed, give the new one renamedFrom: {}"
 
 
 def _graph(plan: Plan) -> Graph:
-    return Graph(plan, Identity("Sensor", ""), 1, Dedupe(1, 1), [], deque(maxlen=0))
+    return Graph(plan, Identity("Sensor", ""), UNDIVIDED, Dedupe(1, 1), [], deque(maxlen=0))
 
 
 def discarded_by(old: Plan, new: Plan) -> Iterator[str]:

@@ -110,7 +110,7 @@ class Waiting(Struct, array_like=True, gc=False):
 
 
 _encode = msgspec.json.Encoder().encode
-_DEFAULT_TAIL = ',"","application/json","",[],"",""]'
+_DEFAULT_TAIL = ',"","application/json","",[],"","",""]'
 _EVENT = msgspec.json.Decoder(Event)
 
 

@@ -10,7 +10,8 @@ from tocsin.core.note import Note
 from tocsin.core.spec import walk
 from tocsin.core.times import Micros, parse_time
 from tocsin.core.wildcards import subject_matches
-from tocsin.engine.admission.dependencies import DependencyNode, Partition
+from tocsin.engine.admission.dependencies import DependencyNode
+from tocsin.engine.admission.partitions import Partition
 from tocsin.engine.spec.model import TIME_NAMES, Dependency
 from tocsin.languages.cel import compile_cel
 from tocsin.resources.messages import suggestion
@@ -50,7 +51,7 @@ class RowReader:
         """A row has a time even if it is filtered out, or has no key."""
         reads_key = "key" in compile_cel(dependency.time or "", frozenset(TIME_NAMES)).names
         bare = {"filters": None, "filters_logical_operator": "and", "key": dependency.key if reads_key else None}
-        return DependencyNode(dependency.model_copy(update=bare), Partition(0, 1), self._drops)
+        return DependencyNode(dependency.model_copy(update=bare), Partition(), self._drops)
 
 
 def _fields_read(sensor: Sensor) -> Iterator[str]:

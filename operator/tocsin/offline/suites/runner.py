@@ -196,6 +196,5 @@ class _CaseRun:
     def _event(self, step: Step, at: Micros, index: int, repeat: int) -> Event:
         [(source, name)] = self._meanings(step.event)
         own_id = f"step-{index + 1}" + (f".{repeat + 1}" if step.times > 1 else "")
-        return Event(
-            step.id or own_id, source, name, step.type or event_type(self._manifests, source, name), at, step.data
-        )
+        kind = step.type or event_type(self._manifests, source, name)
+        return Event(step.id or own_id, source, name, kind, at, step.data, partition_key=step.partition_key or "")

@@ -55,6 +55,9 @@ class Step(Spec):
     data: Json = Field({}, description="The event's data.")
     id: Name | None = Field(None, description="The event's ID. Give two events the same one to test a redelivery.")
     type: str | None = Field(None, description="The event's type. By default its source's, or else webhook.")
+    partition_key: Name | None = Field(
+        None, description="The event's context.partitionKey. By default, what its source's partitionKey gives."
+    )
     times: int = Field(1, ge=1, le=1_000_000, description="Send the event this many times.")
     every: Duration = Field(SECOND, description="The time between repeats.")
     restart: bool = Field(False, description="Restart the Sensor from its saved state, as after a crash.")

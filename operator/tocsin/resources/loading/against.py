@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from tocsin.core.times import format_duration
 from tocsin.engine.state.edits import discarded_by
+from tocsin.resources.loading.links import UNSEEN_BY_OTHERS
 from tocsin.resources.loading.manifests import Manifests
 from tocsin.resources.models.eventsource import EventSource
 from tocsin.resources.models.sensor import Sensor
@@ -22,12 +23,32 @@ def costs(old: Manifests, new: Manifests) -> Iterator[str]:
             successor = _heir(source, new.sources)
             found = _of_source(single, source, successor) if successor else [_of_removal(source)]
             yield from (f"EventSource {source.metadata.name}: {cost}" for cost in found)
+    for subject in sorted(_keyed(new, True) & _keyed(old, False)):
+        yield f"{'/'.join(subject[1:])} gains a partitionKey, and so {UNSEEN_BY_OTHERS}: move such Sensors first"
     remaining = {(bus.identity().namespace, bus.metadata.name) for bus in new.buses}
     for bus in old.buses:
         managed = bus.spec.managed
         is_gone = (bus.identity().namespace, bus.metadata.name) not in remaining
         if managed and is_gone and not (managed.persistence and managed.persistence.retain):
             yield f"EventBus {bus.metadata.name}: it is removed, and with it every event and all state that it holds"
+
+
+def _keyed(manifests: Manifests, has_key: bool) -> set[tuple[str, str, str]]:
+    """The namespace, publisher and name of the events that have a partitionKey, or of those that have none."""
+    events = [
+        (source, name, entry.partition_key) for source in manifests.sources for _, name, entry in source.spec.entries()
+    ]
+    made = [
+        (sensor, name, key)
+        for sensor in manifests.sensors
+        for name in sensor.spec.published()
+        for key in sensor.spec.partition_keys_of(name)
+    ]
+    return {
+        (owner.identity().namespace, owner.metadata.name, name)
+        for owner, name, key in (*events, *made)
+        if bool(key) == has_key
+    }
 
 
 def _heir(old: Stateful, candidates: Sequence[Stateful]) -> Stateful | None:

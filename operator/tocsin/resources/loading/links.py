@@ -8,14 +8,16 @@ from typing import NamedTuple
 
 from tocsin.core.spec import Fault, FieldPath
 from tocsin.core.wildcards import has_wildcard, name_matches
+from tocsin.engine.admission.partitions import BY_PARTITION_KEY
 from tocsin.resources.loading.data_paths import unmatchable_paths, unmatchable_result_paths
 from tocsin.resources.messages import suggestion
-from tocsin.resources.models.base import Resource
+from tocsin.resources.models.base import ARGO_API_VERSION, Resource
 from tocsin.resources.models.eventsource import EventSource
 from tocsin.resources.models.sensor import Sensor
 
 # In each message about something that may well be in the cluster.
 ABSENT = "among the manifests"
+UNSEEN_BY_OTHERS = "goes to subjects that neither Argo Events nor Tocsin 0.1.0 reads"
 
 
 class _Event(NamedTuple):
@@ -42,6 +44,7 @@ class Links:
             check = self._check_wildcard if has_wildcard(subject) else self._check_exact
             if not any(name_matches(name, faulty) for faulty in self._faulty):
                 yield from check(sensor, index, name, event)
+            yield from self._check_partition_key(sensor, index, name, event)
             yield from self._cycles(sensor, index, _Event(sensor.spec.bus_name, name, event))
         yield from self._clashes(sensor)
 
@@ -101,6 +104,16 @@ class Links:
             hint = f": no wildcard matches what a Sensor makes, so name {made[0]} in full" if made else ""
             message = f"{name}/{event} matches no event of an EventSource {ABSENT}{hint}"
             yield _warning(index, "eventName" if sources else "eventSourceName", message)
+
+    def _check_partition_key(self, sensor: Sensor, index: int, name: str, event: str) -> Iterator[Fault]:
+        keys = [entry.partition_key for found, (_, entry) in self._entries.get(name, {}).items() if found == event]
+        if (maker := self._sensors.get(name)) and event in maker.spec.published():
+            keys += maker.spec.partition_keys_of(event)
+        if any(keys) and sensor.api_version == ARGO_API_VERSION:
+            message = f"{name}/{event} has a partitionKey, and so {UNSEEN_BY_OTHERS}: have Tocsin run this Sensor"
+            yield _warning(index, "eventName", message)
+        if not all(keys) and BY_PARTITION_KEY in (sensor.spec.dependencies[index].key or ""):
+            yield _warning(index, "key", f"{name}/{event} is published with no partitionKey: give it one")
 
     def _clashes(self, sensor: Sensor) -> Iterator[Fault]:
         name = sensor.metadata.name

@@ -119,6 +119,13 @@ class SensorSpec(Logic, Workload):
         """The names of the events that it makes."""
         return {name for trigger in self.triggers for _, name in trigger.publications()}
 
+    def partition_keys_of(self, event: str) -> list[str | None]:
+        """For each emit or result that makes this event, its partitionKey."""
+        triggers = [each for trigger in self.triggers for each in (trigger, trigger.dlq_trigger) if each]
+        emits = [emit for each in triggers if (emit := each.template.emit) and emit.event_name == event]
+        results = [None for each in self.triggers if each.result and each.result.event_name == event]
+        return [*(emit.partition_key for emit in emits), *results]
+
     def faults(self) -> Iterator[Fault]:
         yield from super().faults()
         yield from self.workload_faults()

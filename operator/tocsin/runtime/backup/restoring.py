@@ -171,7 +171,8 @@ class Restore:
 
     def _message(self, seq: int, arrival: Micros, data: bytes) -> tuple[str, str, bytes]:
         event = wire.decode(data, arrival)
-        subject = self._bus.subject(event.source[:_LONGEST_NAME] or "_", event.subject[:_LONGEST_NAME] or "_")
+        source, name = event.source[:_LONGEST_NAME] or "_", event.subject[:_LONGEST_NAME] or "_"
+        subject = self._bus.subject(source, name, event.partition_key)
         return subject, f"{self._id}-{seq}", with_stop(data, Stop(self._id, seq, arrival))
 
     async def _restore_states(self, deeds: dict[int, Deed], progress: Callable[[str], None]) -> None:

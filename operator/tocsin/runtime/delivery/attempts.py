@@ -244,7 +244,7 @@ class Attempter:
         try:
             result = await target.performer.perform(firing)
             if emit := target.trigger.template.emit:
-                event = made_events.made_event(self._name, emit.event_name, firing.id, firing, result.value, started)
+                event = made_events.emitted_event(self._name, emit, firing, result.value, started)
                 await self._publications.publish(pending, event)
                 result = ActionResult()
         except Exception as error:

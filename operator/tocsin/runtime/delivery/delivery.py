@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from tocsin.bus.interface import Position
+from tocsin.bus.subjects import subjects_of
 from tocsin.core.clock import Clock
 from tocsin.core.waiting import Spawn
 from tocsin.runtime.delivery.attempts import Attempter
@@ -50,7 +51,7 @@ class Delivery:
         spec, bus = sensor.spec, sensor.bus
         self.failed = FailedFirings(bus, sensor.identity, spec.state.max_failed_bytes, sensor.renames)
         self.halting = Halting(journal, sensor.identity.generation, spec.error_on_failed_round)
-        subjects = [bus.subject(sensor.identity.name, name) for name in spec.published()]
+        subjects = subjects_of(bus, [(sensor.identity.name, name) for name in spec.published()])
         self.publications = Publications(bus, journal, subjects, since, stream_end)
         shelf = Shelf(bus, sensor.identity, journal.permit)
         self.log = FiringLog(spec.state.firing_log, journal, shelf, bus.room, sensor.clock, sensor.renames)

@@ -8,7 +8,9 @@ import msgspec
 from tocsin.core.errors import NO_RESULT, ActionResult
 from tocsin.core.event import MAX_DEPTH, SENSOR_MADE, Event, Firing, Json, too_deep
 from tocsin.core.times import Micros
+from tocsin.engine.admission.partitions import give_partition_key
 from tocsin.resources.models.trigger import FAILURE, Trigger
+from tocsin.triggers.emit import EmitTrigger
 
 INTERRUPTED = "the process ended while the action may have been under way, and atLeastOnce is false"
 _RESULT = ".result"
@@ -60,6 +62,14 @@ def too_many_hops(sensor: str, firing: Firing, trigger: Trigger, limit: int) -> 
 def made_event(sensor: str, name: str, event_id: str, firing: Firing, data: Json, time: Micros) -> Event:
     via = (*_via(firing), f"{sensor}/{name}")
     return Event(event_id, sensor, name, SENSOR_MADE, time, data, firing.traceparent, via=via)
+
+
+def emitted_event(sensor: str, emit: EmitTrigger, firing: Firing, data: Json, time: Micros) -> Event:
+    """One whose partitionKey is unusable goes without, and a dependency that is keyed by that says so."""
+    event = made_event(sensor, emit.event_name, firing.id, firing, data, time)
+    if emit.partition_key:
+        give_partition_key(event, emit.partition_key, firing.key)
+    return event
 
 
 def result_data(firing: Firing, ending: Ending, max_bytes: int) -> Json:

@@ -10,6 +10,7 @@ from contextlib import aclosing, suppress
 
 from tocsin.bus import wire
 from tocsin.bus.interface import Bus, Message, Position, StreamFull
+from tocsin.bus.subjects import newest_of
 from tocsin.core.errors import BusFull, BusUnavailable, EventRejected
 from tocsin.core.event import Event, Json
 from tocsin.runtime.delivery.made_events import dead_letter_id, firing_id_of
@@ -112,7 +113,7 @@ class Publications:
             with suppress(BusUnavailable):
                 bounds = await self._bus.events.bounds()
                 after = 0 if bounds.restarted_since(since) or bounds.last < since.seq else since.seq
-                newest = [await self._bus.events.newest(subject) for subject in self._subjects]
+                newest = await newest_of(self._bus.events, self._subjects)
                 if (last := max((each.seq for each in newest if each), default=0)) > after:
                     await self._read(after, last, is_wanted)
                 return

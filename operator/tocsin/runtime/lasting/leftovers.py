@@ -7,7 +7,7 @@ import msgspec
 
 from tocsin.bus.deeds import Deed
 from tocsin.bus.interface import Bus, Position, StreamMissing
-from tocsin.bus.subjects import subjects_of
+from tocsin.bus.subjects import newest_of, subjects_of
 from tocsin.core.printable import counted
 from tocsin.core.times import format_duration
 from tocsin.core.wildcards import Subject
@@ -44,5 +44,5 @@ async def describe_leftovers(bus: Bus, deed: Deed, reads: set[Subject]) -> str:
 
 
 async def _has_unread(bus: Bus, reads: set[Subject], position: Position) -> bool:
-    newest = [await bus.events.newest(subject) for subject in subjects_of(bus, reads)]
+    newest = await newest_of(bus.events, subjects_of(bus, reads))
     return any(each and position.precedes(each.seq, each.arrival) for each in newest)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import structlog
 
 from tocsin.bus.interface import Bounds, Bus, Message, Position, Reader, StreamUnreadable
+from tocsin.bus.subjects import newest_of
 from tocsin.core.clock import Clock
 from tocsin.core.errors import BusUnavailable
 from tocsin.core.times import MILLISECOND, SECOND, Micros
@@ -189,15 +190,12 @@ class Feed:
         if bounds.restarted_since(self._cursor):
             self._restart()
         if self._cursor.precedes(bounds.last, bounds.last_arrival):
-            all_found = True
-            for subject in self.subjects:
-                newest = await events.newest(subject)
-                all_found &= newest is not None
-                if newest and self._cursor.precedes(newest.seq, newest.arrival):
-                    self._check_gap(bounds.first)
-                    self._on_bus = await self._backlog(bounds)
-                    return
-            if not all_found:
+            newest = await newest_of(events, self.subjects)
+            if any(each and self._cursor.precedes(each.seq, each.arrival) for each in newest):
+                self._check_gap(bounds.first)
+                self._on_bus = await self._backlog(bounds)
+                return
+            if not (newest and all(newest)):
                 await self._check_readable(bounds)
         self._on_bus = 0
         if bounds.last > self._cursor.seq:

@@ -100,7 +100,7 @@ class Backfill:
         self._end = min(present, self.until + spec.plan.lateness * len(spec.plan.clocks) + bool(spec.plan.lateness))
         self._delivery, self._parts, self._triggers = leader.delivery, parts, triggers
         self._engine = Engine(
-            spec, parts.identity, started=since, tables=tables, partitions=spec.partitions, durable=False
+            spec, parts.identity, started=since, tables=tables, split=leader.engine.partition.split, durable=False
         )
         self.subjects = subjects_of(parts.bus, self._engine.subjects)
 

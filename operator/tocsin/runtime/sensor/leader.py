@@ -52,7 +52,7 @@ class Leader:
         self.history = History(engine.notes)
         self._parts = parts
         self._position = place.position
-        self._subjects = subjects_of(bus, engine.subjects)
+        self._subjects = subjects_of(bus, engine.subjects, engine.shards)
         snapshots = Snapshots(
             self._entries,
             bus.room,

@@ -5,7 +5,7 @@ from dataclasses import replace
 from tocsin.bus.interface import Bus, Stream
 from tocsin.core.errors import StoreRefused
 from tocsin.core.identity import Identity
-from tocsin.engine.admission.dependencies import Partition
+from tocsin.engine.admission.partitions import Partition, Split
 from tocsin.engine.state.format import HEAD
 from tocsin.runtime.lasting.reading import last_header, read_journal
 
@@ -27,7 +27,7 @@ async def check_partitions(bus: Bus, identity: Identity, count: int) -> None:
             stored = str(header.partitions)
         elif await last_header(journal(count)):
             stored = f"more than {count}"
-        elif count > 1 and await _holds_keys_of_others(journal(partition), Partition(partition, count)):
+        elif count > 1 and await _holds_keys_of_others(journal(partition), Partition(partition, Split(count, False))):
             stored = f"fewer than {count}"
         else:
             continue

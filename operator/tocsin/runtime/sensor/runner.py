@@ -20,6 +20,7 @@ from tocsin.core.status import Problem, ResourceStatus
 from tocsin.core.times import SECOND
 from tocsin.core.tracing import sends_spans
 from tocsin.core.waiting import alongside, wait_for_event
+from tocsin.engine.admission.partitions import Split
 from tocsin.engine.engine import Engine
 from tocsin.resources.models.sensor import SensorSpec
 from tocsin.resources.models.trigger import Trigger
@@ -156,7 +157,7 @@ class SensorRunner:
             self.identity,
             started=place.started,
             tables=self._tables.texts,
-            partitions=self.spec.partitions,
+            split=Split(self.spec.partitions, by_shard=False),
             durable=self.spec.state.persistence == "journal",
             history=self.spec.state.history,
         )

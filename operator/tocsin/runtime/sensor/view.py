@@ -19,6 +19,7 @@ class LeaderView:
         # When the counts began.
         self.since = wall_clock()
         self.subjects: Collection[tuple[str, str]] = leader.engine.subjects
+        self.partition = leader.engine.partition
         self.notes: deque[Note] = leader.history.notes
         self.firing_notes: deque[Note] = leader.history.of_firings
         self.pending: Mapping[str, Pending] = leader.delivery.dispatcher.pending

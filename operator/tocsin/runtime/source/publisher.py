@@ -11,8 +11,9 @@ from tocsin.bus.interface import Bus, StreamFull
 from tocsin.core.clock import wall_clock
 from tocsin.core.errors import BusFull, BusUnavailable, EventRejected
 from tocsin.core.event import Event, Json
-from tocsin.core.times import SECOND
+from tocsin.core.times import MINUTE, SECOND
 from tocsin.core.waiting import poll_until
+from tocsin.engine.admission.partitions import give_partition_key
 from tocsin.languages.scripts.suspension import suspendable
 from tocsin.runtime.telemetry.counters import EntryCounters
 from tocsin.runtime.telemetry.refusals import DUPLICATE
@@ -22,6 +23,7 @@ log = structlog.get_logger()
 
 # Long enough to ride out the loss of one bus server, short enough for a sender to hear "no" within 10 s.
 _PATIENCE_SECONDS = 4
+_WARNING_LASTS = 10 * MINUTE
 
 
 class EntryPublisher:
@@ -32,6 +34,7 @@ class EntryPublisher:
         entry: Source,
         counters: EntryCounters,
         readers_placed: Callable[[], bool],
+        warn: Callable[[str], None] = lambda warning: None,
     ) -> None:
         self._bus = bus
         self._source, self._event_name, kind = names
@@ -39,6 +42,8 @@ class EntryPublisher:
         self._entry = entry
         self._counters = counters
         self._readers_placed = readers_placed
+        self._warn = warn
+        self._warned_at = 0
         self._may_publish = False
         self._given_up = False
         # An event that waits for its filter is not overtaken, unless it came in a request, which has no order.
@@ -54,7 +59,7 @@ class EntryPublisher:
         event = Event(
             event_id, self._source, self._event_name, self._type, wall_clock(), data, traceparent, sender=sender
         )
-        await self._settle(event, self._store(event))
+        await self._settle(event, self._store(self._keyed(event)))
         return event_id
 
     async def publish_together(self, events: Sequence[tuple[str, Json]]) -> Sequence[BaseException | None]:
@@ -65,7 +70,7 @@ class EntryPublisher:
         for place, (given_id, data) in enumerate(events):
             event_id = given_id or secrets.token_hex(16)
             if (rejection := self._entry.rejection(data)) is None:
-                passing[place] = Event(event_id, self._source, self._event_name, self._type, started, data)
+                passing[place] = self._keyed(Event(event_id, self._source, self._event_name, self._type, started, data))
             else:
                 self._refuse(event_id, "filtered", rejection)
         outcomes = await self._bus.publish_together(list(passing.values()))
@@ -77,6 +82,18 @@ class EntryPublisher:
                 unsettled[place] = self._settle(event, self._recover(event, outcome))
         failures = dict(zip(unsettled, await asyncio.gather(*unsettled.values(), return_exceptions=True), strict=True))
         return [failures.get(place) for place in range(len(events))]
+
+    def _keyed(self, event: Event) -> Event:
+        """One that cannot be given its key is still published, for the Sensors that do not need it."""
+        if expression := self._entry.partition_key:
+            if give_partition_key(event, expression):
+                self._warned_at = event.time
+                # The cause can quote the event.
+                self._warn(f"partitionKey gave nothing usable for some events, which have no key: {expression}")
+            elif self._warned_at and event.time > self._warned_at + _WARNING_LASTS:
+                self._warned_at = 0
+                self._warn("")
+        return event
 
     async def _settle(self, event: Event, storing: Awaitable[bool]) -> None:
         counters = self._counters

@@ -172,7 +172,7 @@ class SourceRunner:
     async def _keep_alive(self, entry: Entry) -> None:
         structlog.contextvars.bind_contextvars(event_name=entry.name)
         names = (self.identity.name, entry.name, entry.type)
-        plain = EntryPublisher(self._bus, names, entry.source, entry.counters, self._readers_placed)
+        plain = EntryPublisher(self._bus, names, entry.source, entry.counters, self._readers_placed, entry.warn)
         publisher: Publisher = plain
         if sends_spans():
             from tocsin.runtime.source.traced import TracedPublisher
