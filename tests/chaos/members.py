@@ -47,11 +47,15 @@ class Members:
         return [self._manifest(name) for name in self.placed]
 
     def _put(self, name):
-        (draft := self.folder.parent / "member.draft").write_text(yaml.safe_dump(self._manifest(name)))
-        draft.replace(self.folder / f"{name}.yaml")
+        self._write(name, self._manifest(name))
 
     def _take_out(self, name):
-        (self.folder / f"{name}.yaml").unlink(missing_ok=True)
+        """Its file stays, since a replica that is starting ends if a file goes between listing and reading."""
+        self._write(name, {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}})
+
+    def _write(self, name, document):
+        (draft := self.folder.parent / "member.draft").write_text(yaml.safe_dump(document))
+        draft.replace(self.folder / f"{name}.yaml")
 
     async def _await_place(self, name, replicas):
         async with httpx.AsyncClient(trust_env=False, timeout=2) as client:
