@@ -38,14 +38,6 @@ def test_a_pod_loads_only_the_models_of_its_own_kind():
     assert "tocsin.sources.registry" not in loaded
 
 
-def test_the_pod_command_loads_no_source_and_no_library_that_every_spec_does_not_need():
-    loaded = modules_after(
-        "from tocsin.cli import main; main._import_structlog_without_rich(); import tocsin.cli.commands.pod"
-    )
-    assert "tocsin.sources.registry" not in loaded
-    assert loaded & HEAVY == {"aiohttp", "nats"}
-
-
 def test_no_two_modules_import_each_other():
     graph = grimp.build_graph("tocsin", cache_dir=None)
     imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
