@@ -313,7 +313,7 @@ def test_an_eventsource_may_be_named_sensor(running):
         (["tap", "--since", "yesterday"], 2, "not a duration"),
         (["state", "sensor/plnt"], 1, "did you mean sensor/plant?"),
         (["state", "ci"], 2, "sensor/NAME"),
-        (["state", "-n", "apps"], 2, "sensor/NAME"),
+        (["state", "--context", "prod"], 2, "-n NAMESPACE"),
         (["why"], 2, "ID or --key"),
         (["why", "eventsource/ticks", "x"], 1, "takes a Sensor"),
         (["failed", "drop"], 2, "--all"),

@@ -1,10 +1,14 @@
 """Today's `tocsin run` opens what a release stored, and carries on from there."""
 
 import json
+import subprocess
+from contextlib import nullcontext
 
 import pytest
 
 from tests.release.scenario import KEYS, RELEASES, STORES, running, unpack
+from tests.support.servers import NatsServer
+from tests.support.tocsin import TOCSIN
 from tests.support.waiting import wait_until
 
 # The release was sent a: 10, 20 and 90, and timed: 7 and 5, for each key. Each key is still owed these calls.
@@ -45,12 +49,23 @@ def assert_calls(scenario, owed):
         assert [shaped_like(call.body, bodies[0] if bodies else {}) for call in calls] == bodies * len(KEYS), name
 
 
+def through_a_backup(store, old, new):
+    for command, folder in [("backup", old), ("restore", new)]:
+        with nullcontext() if store == "embedded" else NatsServer(folder / "nats") as server:
+            where = ["--bus", server.url] if server else ["--state-dir", folder / "state"]
+            done = subprocess.run([*TOCSIN, command, old / "file", *where], capture_output=True, text=True, timeout=120)
+            assert done.returncode == 0, done.stderr
+    return new
+
+
+@pytest.mark.parametrize("is_moved", [False, True], ids=["in place", "through a backup"])
 @pytest.mark.parametrize("store", STORES)
 @pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.name)
-def test_a_release_is_carried_on(release, store, tmp_path):
+def test_a_release_is_carried_on(release, store, is_moved, tmp_path):
     facts = json.loads((release / "facts.json").read_text())[store]
     unpack(release, store, tmp_path)
-    with running(release, store, tmp_path) as scenario:
+    folder = through_a_backup(store, tmp_path, tmp_path / "new") if is_moved else tmp_path
+    with running(release, store, folder) as scenario:
         assert_calls(scenario, OVERDUE)
         assert sorted(call.id for call in scenario.sink.to("/pending")) == facts["firings"]["pending"]
 

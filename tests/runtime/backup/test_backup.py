@@ -305,6 +305,8 @@ def test_emit_publishes_what_tap_wrote_and_nothing_of_a_bad_file(embedded_rig, t
     new = rig.run(rig.call(atLeastOnce=True))
     (bad := tmp_path / "bad.jsonl").write_text(recorded + "{oops\n")
     assert f"{bad}:4:" in new.ask("emit", "--events", bad, check=False).stderr
+    bad.write_text('{"plain": "data"}\n')
+    assert "tap --output jsonl" in new.ask("emit", "--events", bad, check=False).stderr
     assert new.ask("emit", "--events", file).stdout == "published 3 events\n"
     assert [body["a"] for body in rig.bodies(6)] == [*"123123"]
     ids = [json.loads(line)["id"] for line in new.ask("tap", "--since", "1h", "-o", "jsonl").stdout.splitlines()]

@@ -122,8 +122,9 @@ def _batches(path: str) -> Iterator[bytes]:
     from tocsin.offline.recordings.recording import Recording
     from tocsin.resources.loading.manifests import Manifests
 
+    recording = Recording(path, Manifests(), hint="give what tocsin tap --output jsonl wrote")
     # A pipe may be live, so its events do not wait for a batch to fill.
-    recording, most = Recording(path, Manifests()), _BATCH if Path(path).is_file() else 1
+    most = _BATCH if Path(path).is_file() else 1
     lines: list[bytes] = []
     size = 0
     for event, _ in recording:

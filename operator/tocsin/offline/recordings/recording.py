@@ -39,8 +39,9 @@ class Oddity:
 
 
 class Recording:
-    def __init__(self, path: str, manifests: Manifests, subject: tuple[str, str] | None = None) -> None:
-        """With a subject, the file holds plain data; without, CloudEvents."""
+    def __init__(self, path: str, manifests: Manifests, subject: tuple[str, str] | None = None, hint: str = _PLAIN_HINT) -> None:
+        """With a subject, the file holds plain data; without, CloudEvents, and `hint` is for one that does not."""
+        self._hint = hint
         self.name = "<stdin>" if path == "-" else path
         self._path, self._manifests, self._subject = path, manifests, subject
         self._types: dict[tuple[str, str], str] = {}
@@ -103,7 +104,7 @@ class Recording:
     def _cloud_events(self, stream: TextIO) -> Iterator[tuple[int, Event]]:
         head = _head(stream)
         if head.strip() and not _is_json(head):
-            raise BadRow(head.count("\n") or 1, f"is not a CloudEvent in JSON: {_PLAIN_HINT}")
+            raise BadRow(head.count("\n") or 1, f"is not a CloudEvent in JSON: {self._hint}")
         for number, (line, value) in enumerate(JsonRows(stream, head).items(), 1):
             try:
                 yield line, self._cloud_event(value, number)
@@ -113,7 +114,7 @@ class Recording:
     def _cloud_event(self, value: Json, number: int) -> Event:
         fields = {name: item for name, item in value.items() if item is not None} if isinstance(value, dict) else {}
         if missing := [name for name in ("source", "subject", "time") if name not in fields]:
-            raise ValueError(f"is not a CloudEvent, since it has no {' or '.join(missing)}: {_PLAIN_HINT}")
+            raise ValueError(f"is not a CloudEvent, since it has no {' or '.join(missing)}: {self._hint}")
         if miscased := [name for name in value if name not in _OPTIONAL and name.strip().lower() in _OPTIONAL]:
             raise ValueError(f"a CloudEvent's fields are in lower case, and {miscased[0]!r} is not")
         time = parse_time(str(fields["time"]))
