@@ -54,6 +54,7 @@ class Engine:
         split: Split = UNDIVIDED,
         durable: bool = True,
         history: int = 0,
+        dedupe: type[Dedupe] = Dedupe,
     ) -> None:
         self._logic, self._durable = logic, durable
         self.now = started
@@ -65,7 +66,7 @@ class Engine:
         self.notices: list[str] = []
         # How much state that cost.
         self.discarded: list[str] = []
-        self._dedupe = Dedupe(logic.limits.dedupe_window, logic.limits.dedupe_ids)
+        self._dedupe = dedupe(logic.limits.dedupe_window, logic.limits.dedupe_ids)
         self._graph = Graph(logic.plan, identity, split, self._dedupe, self.firings, self.notes)
         self._sources = self._graph.sources
         self._deepest = max(domain.depth for domain in self._graph.domains)

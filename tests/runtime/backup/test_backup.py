@@ -149,6 +149,27 @@ async def test_an_interrupted_restore_holds_sensors_back_and_can_be_run_again(
     await carry_on(new, endpoint)
 
 
+async def test_the_slower_of_two_restores_leaves_alone_what_has_begun_to_run(tmp_path, endpoint, monkeypatch):
+    file, new = await prepared(tmp_path / "old", endpoint), tmp_path / "new"
+    restore_states = Restore._restore_states
+
+    async def overtaken(self, *arguments):
+        monkeypatch.undo()
+        await restore(new, io.BytesIO(file.getvalue()))
+        await carry_on(new, endpoint)
+        await restore_states(self, *arguments)
+
+    monkeypatch.setattr(Restore, "_restore_states", overtaken)
+    with pytest.raises(TocsinError, match="restored here already"):
+        await restore(new, file)
+    async with running(open_bus(new), joining(endpoint, partitions=2)) as process:
+        await eventually(lambda: not any(each.lag or each.pending for each in process.status().resources))
+        await send(process, "a", 6)
+        await send(process, "b", 6)
+        await eventually(lambda: endpoint.calls and endpoint.calls[-1].body == 6)
+    assert [call.body for call in endpoint.calls] == [6]
+
+
 async def test_journals_keep_their_age_so_that_the_operator_reports_no_loss(tmp_path, endpoint):
     async def ages(where):
         async with running(open_bus(where), joining(endpoint, partitions=2), IDLE) as process:

@@ -39,7 +39,9 @@ class Oddity:
 
 
 class Recording:
-    def __init__(self, path: str, manifests: Manifests, subject: tuple[str, str] | None = None, hint: str = _PLAIN_HINT) -> None:
+    def __init__(
+        self, path: str, manifests: Manifests, subject: tuple[str, str] | None = None, hint: str = _PLAIN_HINT
+    ) -> None:
         """With a subject, the file holds plain data; without, CloudEvents, and `hint` is for one that does not."""
         self._hint = hint
         self.name = "<stdin>" if path == "-" else path

@@ -179,8 +179,11 @@ class Restore:
         frames = read_frames(self._file)
         for index, state in enumerate(frame for frame in frames if isinstance(frame, State)):
             for number in range(state.partitions) if index in deeds else ():
+                owner = deeds[index].owner(number)
                 try:
-                    await self._restore_partition(deeds[index].owner(number), state.partitions, frames, progress)
+                    await self._restore_partition(owner, state.partitions, frames, progress)
+                    if owner.kind == "Sensor":
+                        await self._bus.mark(owner)
                 except Deposed as why:
                     raise TocsinError(f"{state.kind} {state.name} could not be restored: {why}") from None
                 except TimeoutError:
@@ -194,6 +197,10 @@ class Restore:
         await journal.ensure()
         async for _ in follow_journal(journal, recovered):
             recovered.bodies.clear()
+        if (last := recovered.last_counted) and (last.released or last.holder != "restore"):
+            # An earlier run finished it, or one beside this did, and its resource may be running by now.
+            next(frame for frame in frames if isinstance(frame, Partition))
+            return
         restorer = replace(owner, uid="restore")
         writer = Writer(journal, recovered, "restore", restorer, partitions, self._bus.max_payload, lambda: None, None)
         stores = {}
@@ -213,8 +220,6 @@ class Restore:
                 elif isinstance(frame, Partition):
                     writer.since = frame.since
                     await writer.write(msgspec.json.encode(self._placed(frame)), released=True)
-                    if owner.kind == "Sensor":
-                        await self._bus.mark(owner)
                     return
             progress("restoring state")
 

@@ -13,6 +13,7 @@ from tocsin.core.errors import EventRejected
 from tocsin.core.event import Firing
 from tocsin.core.spec import ConfigMapRef
 from tocsin.core.times import HOUR, SECOND, Micros
+from tocsin.engine.admission.packed_dedupe import PackedDedupe
 from tocsin.engine.engine import Engine
 from tocsin.engine.plan import NodeId, Plan, RulePlan, StepPlan, TriggerPlan
 from tocsin.engine.rules.steps.base import StatefulStep
@@ -100,7 +101,13 @@ class Backfill:
         self._end = min(present, self.until + spec.plan.lateness * len(spec.plan.clocks) + bool(spec.plan.lateness))
         self._delivery, self._parts, self._triggers = leader.delivery, parts, triggers
         self._engine = Engine(
-            spec, parts.identity, started=since, tables=tables, split=leader.engine.partition.split, durable=False
+            spec,
+            parts.identity,
+            started=since,
+            tables=tables,
+            split=leader.engine.partition.split,
+            durable=False,
+            dedupe=PackedDedupe,
         )
         self.subjects = subjects_of(parts.bus, self._engine.subjects)
 
