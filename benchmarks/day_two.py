@@ -18,7 +18,7 @@ from benchmarks.throughput import ALL, HOT, drain
 from tests.support.servers import NatsServer
 from tests.support.tocsin import TOCSIN, dependencies
 
-ROUNDS = 3
+ROUNDS = 7
 
 
 def log(count=ALL.events):
@@ -32,7 +32,8 @@ def log(count=ALL.events):
     print("| Firing log | Calls a second | CPU for each, in microseconds |\n|---|---|---|")
     for is_on, found in results.items():
         print(f"| {'on' if is_on else 'off'} | {rates[is_on]:,.0f} | {median(each.cpu_micros for each in found):.0f} |")
-    print(f"\nIt costs {1 - rates[True] / rates[False]:.1%} of the call rate.")
+    share = median(1 - off.cpu_micros / on.cpu_micros for on, off in zip(*results.values(), strict=True))
+    print(f"\nIt costs {1 - rates[True] / rates[False]:.1%} of the call rate, and takes {share:.1%} of the CPU.")
 
 
 def _events(count):

@@ -7,8 +7,9 @@ import pytest
 from tests.support.in_process import members_of, open_bus, publish, running, sensor, status_of, stop, warnings_of
 from tests.support.tocsin import dependencies, manifest
 from tests.support.waiting import eventually
+from tocsin.bus.deeds import Deeds
 from tocsin.core.clock import wall_clock
-from tocsin.core.errors import StoreRefused
+from tocsin.core.errors import BusUnavailable, StoreRefused
 from tocsin.core.event import Event
 from tocsin.core.times import format_time
 from tocsin.engine.engine import Engine
@@ -139,3 +140,15 @@ async def test_a_renamed_source_keeps_its_positions(where):
         runner._lead = lambda writer, recovered: seen.append(dict(recovered.entries)) or lead(writer, recovered)
         await eventually(lambda: seen)
     assert seen[0]["@checkpoint/other"] == b'"here"'
+
+
+async def test_named_state_does_not_run_unrecorded_and_says_why(tmp_path, endpoint, monkeypatch):
+    async def refuse(*_):
+        raise BusUnavailable("not allowed")
+
+    monkeypatch.setattr(Deeds, "file", refuse)
+    async with running(open_bus(tmp_path), joining(endpoint, "one", "orders"), wait=False) as process:
+        await eventually(lambda: "tocsin_marks" in str(process.status()))
+        assert not process.status().ready
+        monkeypatch.undo()
+        await eventually(lambda: process.status().ready)

@@ -60,6 +60,11 @@ class Lease:
     def pulse(self) -> None:
         self._pulsed_at = asyncio.get_running_loop().time()
 
+    def held_up(self, trouble: str) -> None:
+        """Before `serve`."""
+        self._trouble = trouble
+        self.pulse()
+
     @property
     def stuck(self) -> bool:
         """Leader and standby both come by here every few seconds, even with the bus away."""

@@ -18,6 +18,9 @@ from tocsin.resources.models.lasting import LastingState
 
 log = structlog.get_logger()
 
+# After so many refusals, a resource that can do without a deed starts without one.
+_PATIENCE = 2
+
 
 @dataclass(frozen=True, slots=True)
 class Claim:
@@ -28,13 +31,16 @@ class Claim:
 
 
 async def claim_state(
-    bus: Bus, identity: Identity, state: LastingState, stopping: asyncio.Event, pulse: Callable[[], None]
+    bus: Bus, identity: Identity, state: LastingState, stopping: asyncio.Event, held_up: Callable[[str], None]
 ) -> Claim | None:
-    """Waits for the bus. None if told to stop first."""
+    """Waits for the bus, and tells `held_up` why. None if told to stop first."""
+    refusals = 0
     while not stopping.is_set():
-        pulse()
-        with suppress(BusUnavailable):
-            return await _claim(Deeds(bus), identity, state)
+        try:
+            return await _claim(Deeds(bus), identity, state, is_refused=refusals >= _PATIENCE)
+        except BusUnavailable as error:
+            refusals = 0 if bus.trouble else refusals + 1
+            held_up(bus.trouble or f"cannot use the stream tocsin_marks, which says whose state is whose: {error}")
         await wait_for_event(stopping, 0.25)
     return None
 
@@ -77,7 +83,7 @@ def _is_outdated(identity: Identity, by_name: Deed) -> bool:
     return by_name.created > (identity.created or by_name.created)
 
 
-async def _claim(deeds: Deeds, identity: Identity, state: LastingState) -> Claim:
+async def _claim(deeds: Deeds, identity: Identity, state: LastingState, is_refused: bool) -> Claim:
     """Every step can be repeated, by a replica or after a crash, with the same result."""
     by_name, by_id = await _look_up(deeds, identity, state)
     identity = _housed(identity, state, by_name, by_id)
@@ -106,9 +112,10 @@ async def _claim(deeds: Deeds, identity: Identity, state: LastingState) -> Claim
         old = await deeds.find(Title.of(identity, "id", by_name.state_id))
         if old:
             await deeds.withdraw(old)
-    if await deeds.find(deed.title) != deed:
+    is_needed = bool(identity.heir or state.id)
+    if await deeds.find(deed.title) != deed and (is_needed or by_name or not is_refused):
         # On a full bus it must still start, to make room, if nothing depends on the deed.
-        with suppress(*() if identity.heir or state.id else (BusFull,)):
+        with suppress(*() if is_needed else (BusFull,)):
             await deeds.file(deed)
         if identity.heir and (not by_name or (by_name.uid, by_name.home) != (deed.uid, deed.home)):
             log.info("taking over stored state", state_id=state.id, begun_by=identity.home.origin)

@@ -130,7 +130,7 @@ class SensorRunner:
 
     async def _claim_state(self) -> None:
         parts = self.parts
-        if claim := await claim_state(parts.bus, self.identity, self.spec.state, parts.stopping, self.lease.pulse):
+        if claim := await claim_state(parts.bus, self.identity, self.spec.state, parts.stopping, self.lease.held_up):
             self._left_behind = claim.left_behind
             self._move_in(claim.identity)
 

@@ -131,8 +131,8 @@ class SourceRunner:
             await (self.lease.serve(self._lead) if self.lease else self._stopping.wait())
 
     async def _claim_state(self) -> None:
-        pulse = self.lease.pulse if self.lease else lambda: None
-        claim = await claim_state(self._bus, self.identity, self._state, self._stopping, pulse)
+        held_up = self.lease.held_up if self.lease else lambda _: None
+        claim = await claim_state(self._bus, self.identity, self._state, self._stopping, held_up)
         if claim and claim.identity.home != self.identity.home:
             self.identity = claim.identity
             self.lease = self.lease and Lease(self._bus, self.identity, self._holder, self._stopping)
