@@ -1,8 +1,8 @@
 """Parameters: values taken from a firing's events and written into a trigger, a resource or a payload."""
 
 import base64
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Literal, Self
 
@@ -13,10 +13,12 @@ from tocsin.core.errors import EvaluationError
 from tocsin.core.event import Event, Firing, Json
 from tocsin.core.spec import Fault, Spec
 from tocsin.core.times import SECOND, format_time
-from tocsin.languages.gjson import MISSING, PathText, as_text, compile_path, path_warnings
+from tocsin.languages.gjson import MISSING, Path, PathText, as_text, compile_path, path_warnings
 from tocsin.languages.gjson.destinations import DestinationText, compile_destination
 from tocsin.languages.gjson.values import from_json
 from tocsin.languages.templates import TemplateText, render_value
+
+_FIELD_NAME = re.compile(r"[A-Za-z_][-\w]*")
 
 
 class ParameterSource(Spec):
@@ -91,8 +93,7 @@ class Parameter(Spec):
         return self.src.value
 
 
-@dataclass(frozen=True, slots=True)
-class Payload:
+class Payload(msgspec.Struct, frozen=True, gc=False):
     """What a trigger sends. Where the body is not JSON, the document is its text."""
 
     document: Json
@@ -120,6 +121,30 @@ def build_payload(items: Sequence[Parameter], firing: Firing) -> Payload:
             return _whole_body(value)
         document = compile_destination(item.dest)(document, partial(_overwrite, item, value))
     return Payload.of({} if document is MISSING else document)
+
+
+def compile_payload(items: Sequence[Parameter]) -> Callable[[Firing], Payload]:
+    """`build_payload`, made quicker for the usual payload: an object whose fields all come from events that are there."""
+    if not all(_FIELD_NAME.fullmatch(item.dest) for item in items):
+        return partial(build_payload, items)
+    fields = [(item, item.dest, item.src.dependency_name, _data_path(item.src), item.src.use_raw_data) for item in items]
+
+    def build(firing: Firing) -> Payload:
+        document = {}
+        for item, dest, name, path, is_raw in fields:
+            if (event := firing.events.get(name)) is None:
+                return build_payload(items, firing)
+            if path is None or (value := path(event.data)) is MISSING:
+                value = item.read(firing)
+            document[dest] = value if is_raw else value_text(value)
+        return Payload(document, msgspec.json.encode(document), True)
+
+    return build
+
+
+def _data_path(source: ParameterSource) -> Path | None:
+    """The path that is tried first, if one is."""
+    return compile_path(source.data_key) if source.data_key and not source.data_template else None
 
 
 def resolve_text(parameter: Parameter, firing: Firing) -> str | None:
@@ -169,7 +194,7 @@ def _whole_body(value: Json) -> Payload:
 
 
 def value_text(value: Json) -> str:
-    return value if type(value) is str else "null" if value is None else as_text(value)
+    return str(value) if type(value) in (str, int) else "null" if value is None else as_text(value)
 
 
 def _overwrite(parameter: Parameter, value: Json, _current: Json) -> Json:

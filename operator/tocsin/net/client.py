@@ -7,6 +7,8 @@ from typing import Self
 from urllib.parse import urljoin
 from urllib.request import getproxies_environment
 
+from msgspec import structs
+
 from tocsin import __version__
 from tocsin.core.errors import TocsinError, describe
 from tocsin.net.causes import network_cause
@@ -70,7 +72,8 @@ class HttpClient:
         With neither, the body is whatever came of its first KiB.
         """
         origin, path = _split(url)
-        request = Request(method, origin, path, _completed(headers, origin), body, self._tls, read or keep)
+        headers = {**headers, **_usual_headers(tuple(headers), origin.login)}
+        request = Request(method, origin, path, headers, body, self._tls, read or keep)
         for _ in range(_MOST_REDIRECTS + 1):
             transport = self._transport(request.origin)
             try:
@@ -103,31 +106,28 @@ class HttpClient:
     def _redirected(self, request: Request, reply: Reply) -> Request:
         old = request.origin
         origin, path = _split(urljoin(f"{old.scheme}://{old.authority}{request.path}", reply.headers["Location"]))
-        request = request._replace(origin=origin, path=path)
+        request = structs.replace(request, origin=origin, path=path)
         if not _same_site(old, origin):
             public = {name: value for name, value in request.headers.items() if name.lower() in _PUBLIC_HEADERS}
-            request = request._replace(headers=public, tls=self._tls_elsewhere)
+            request = structs.replace(request, headers=public, tls=self._tls_elsewhere)
         # With these a receiver says "done, and here is the result". Any other means that it has not taken the body.
         if reply.status == 303 or (reply.status, request.method) == (302, "POST"):
-            request = request._replace(method="GET", body=None)
+            request = structs.replace(request, method="GET", body=None)
         return request
 
 
+@lru_cache(maxsize=64)
 def _split(url: str) -> tuple[Origin, str]:
     if not (parts := split_url(url)):
         raise HttpError("the address is not an http:// or https:// URL")
     return parts
 
 
-def _completed(headers: Mapping[str, str], origin: Origin) -> dict[str, str]:
-    completed, given = dict(headers), [name.lower() for name in headers]
-    if "user-agent" not in given:
-        completed["User-Agent"] = USER_AGENT
-    if "accept" not in given:
-        completed["Accept"] = "*/*"
-    if origin.login and "authorization" not in given:
-        completed["Authorization"] = origin.login
-    return completed
+@lru_cache(maxsize=256)
+def _usual_headers(given: tuple[str, ...], login: str) -> Mapping[str, str]:
+    """Those that a request has unless its caller has `given` them."""
+    usual, taken = {"User-Agent": USER_AGENT, "Accept": "*/*", "Authorization": login}, set(map(str.lower, given))
+    return {name: value for name, value in usual.items() if value and name.lower() not in taken}
 
 
 def _same_site(old: Origin, new: Origin) -> bool:

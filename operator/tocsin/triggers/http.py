@@ -15,7 +15,7 @@ from tocsin.net.headers import BROKEN_VALUE, CONTROL_CHARACTER, header_faults, n
 from tocsin.net.replies import reply_data
 from tocsin.net.tls import TlsConfig
 from tocsin.triggers.framework.base import ATTEMPT_SECONDS, Attempt, PayloadAction, TriggerContext, refusal
-from tocsin.triggers.framework.policy import Policy
+from tocsin.triggers.framework.policy import Policy, is_success
 from tocsin.triggers.framework.urls import url_faults
 
 if TYPE_CHECKING:
@@ -66,30 +66,31 @@ class HttpTrigger(PayloadAction):
         return context.http(self.tls)
 
     async def send(self, sender: HttpClient, attempt: Attempt) -> ActionResult:
-        body = attempt.payload.body if attempt.payload else None
-        reply = await sender.send(self.method, self.url, self._headers(attempt), body, keep=attempt.reply_bytes)
+        payload, firing = attempt.payload, attempt.firing
+        headers = {"Idempotency-Key": firing.id}
+        if payload and payload.is_json:
+            headers["Content-Type"] = "application/json"
+        if (traceparent := firing.traceparent) and not CONTROL_CHARACTER.search(traceparent):
+            headers["traceparent"] = traceparent
+        if given := self._given_headers(attempt):
+            for name in given:
+                headers.pop(_OWN_HEADERS.get(name.lower(), ""), None)
+            headers |= given
+        body = payload.body if payload else None
+        reply = await sender.send(self.method, self.url, headers, body, keep=attempt.reply_bytes)
         result = NO_RESULT
         if attempt.result_bytes:
             result = ActionResult(reply_data(reply, [header.name.lower() for header in self.secure_headers]), reply.cut)
-        if not attempt.allows(reply.status):
+        if not is_success(reply.status, attempt.policy):
             raise refusal("the server", reply, result)
         return result
 
-    def _headers(self, attempt: Attempt) -> dict[str, str]:
-        headers = {"Idempotency-Key": attempt.firing.id}
-        if attempt.payload and attempt.payload.is_json:
-            headers["Content-Type"] = "application/json"
-        if (traceparent := attempt.traceparent) and not CONTROL_CHARACTER.search(traceparent):
-            headers["traceparent"] = traceparent
+    def _given_headers(self, attempt: Attempt) -> dict[str, str]:
+        """A later header replaces an earlier one, in whatever case each is spelled."""
         given = self.headers
         if self.dynamic_headers or self.secure_headers or self.basic_auth or self.host:
-            # A later header replaces an earlier one, in whatever case each is spelled.
-            given = dict(_last_of_each([*given.items(), *self._worked_out_headers(attempt)]))
-        elif len(given) > 1:
-            given = dict(_last_of_each(given.items()))
-        for name in given:
-            headers.pop(_OWN_HEADERS.get(name.lower(), ""), None)
-        return headers | given
+            return dict(_last_of_each([*given.items(), *self._worked_out_headers(attempt)]))
+        return dict(_last_of_each(given.items())) if len(given) > 1 else given
 
     def _worked_out_headers(self, attempt: Attempt) -> Iterator[tuple[str, str]]:
         # An absent dependency's `value` goes first, so that a present one's event replaces it.

@@ -5,7 +5,9 @@ import ssl
 import time
 from collections.abc import Mapping
 from email.utils import parsedate_to_datetime
-from typing import NamedTuple, Protocol
+from typing import Protocol
+
+from msgspec import Struct
 
 from tocsin.net.urls import Origin
 
@@ -27,7 +29,7 @@ class StaleConnection(BadExchange):
     """A kept connection ended before any reply, most likely because the server was closing it as the request came."""
 
 
-class Request(NamedTuple):
+class Request(Struct, frozen=True, gc=False):
     method: str
     origin: Origin
     # With the query, escaped.
@@ -39,7 +41,7 @@ class Request(NamedTuple):
     keep: int
 
 
-class Reply(NamedTuple):
+class Reply(Struct, frozen=True, gc=False):
     status: int
     headers: Mapping[str, str]
     body: bytes

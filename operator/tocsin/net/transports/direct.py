@@ -6,7 +6,7 @@ This is the `http` trigger's hot path, where aiohttp's client costs eight times 
 import asyncio
 import socket
 import ssl
-from functools import cache
+from functools import cache, lru_cache
 
 import aiohappyeyeballs
 import httptools
@@ -35,6 +35,7 @@ class DirectTransport:
     def __init__(self) -> None:
         self._idle: dict[_Route, list[_Connection]] = {}
         self._open: set[_Connection] = set()
+        self._unsent: list[tuple[asyncio.Transport, bytes]] = []
         self._sweep: asyncio.TimerHandle | None = None
 
     async def exchange(self, request: Request, *, fresh: bool = False) -> Reply:
@@ -54,6 +55,18 @@ class DirectTransport:
             self._sweep.cancel()
         for connection in list(self._open):
             connection.transport.abort()
+
+    def write_soon(self, transport: asyncio.Transport, request: bytes) -> None:
+        """Requests that are ready in one turn of the loop go out together, which wakes the receiver less often."""
+        if not self._unsent:
+            asyncio.get_running_loop().call_soon(self._write)
+        self._unsent.append((transport, request))
+
+    def _write(self) -> None:
+        unsent, self._unsent = self._unsent, []
+        for transport, request in unsent:
+            if not transport.is_closing():
+                transport.write(request)
 
     def release(self, connection: "_Connection") -> None:
         self._idle.setdefault(connection.route, []).append(connection)
@@ -97,13 +110,20 @@ class DirectTransport:
 
 
 def _encoded(request: Request) -> bytes:
-    method, origin, path, headers, body, _, _ = request
-    lines = "".join([f"{name}: {value}\r\n" for name, value in headers.items()])
-    if lines.count("\n") != len(headers) or lines.count("\r") != len(headers):
+    method, headers, body = request.method, request.headers, request.body or b""
+    pattern, names_host = _header_lines(tuple(headers))
+    lines = pattern % tuple(headers.values())
+    if not len(headers) == lines.count("\n") == lines.count("\r"):
         raise BadExchange("a header holds a line break")
-    host = "" if "\nhost:" in f"\n{lines}".lower() else f"Host: {origin.authority}\r\n"
-    length = f"Content-Length: {len(body or b'')}\r\n" if body or method != "GET" else ""
-    return f"{method} {path} HTTP/1.1\r\n{host}{lines}{length}\r\n".encode() + (body or b"")
+    host = "" if names_host else f"Host: {request.origin.authority}\r\n"
+    length = f"Content-Length: {len(body)}\r\n" if body or method != "GET" else ""
+    return f"{method} {request.path} HTTP/1.1\r\n{host}{lines}{length}\r\n".encode() + body
+
+
+@lru_cache(maxsize=256)
+def _header_lines(names: tuple[str, ...]) -> tuple[str, bool]:
+    """A pattern for the values of these headers, and whether Host is one of them."""
+    return "".join(f"{name.replace('%', '%%')}: %s\r\n" for name in names), "host" in map(str.lower, names)
 
 
 @cache
@@ -148,13 +168,8 @@ class _Connection(asyncio.Protocol):
             raise BadExchange(CLOSED)
         self._answer, self._keep = self._loop.create_future(), keep
         self._status, self._received, self._complete = 0, 0, False
-        # Requests that are ready in one turn of the loop then go out together, which wakes the receiver less often.
-        self._loop.call_soon(self._write, request)
+        self._pool.write_soon(self.transport, request)
         return self._answer
-
-    def _write(self, request: bytes) -> None:
-        if not self.transport.is_closing():
-            self.transport.write(request)
 
     def data_received(self, data: bytes) -> None:
         if self._answer is None:

@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING
 
+from msgspec import structs
 from pydantic import Field
 
 from tocsin.core.event import Json
@@ -59,7 +60,7 @@ class EndpointSource(PollingSource):
         if not reply.ok:
             message = f"the server answered HTTP {reply.status}{cause and f': {cause}'}"
             # An error page can be larger than an event may be.
-            data = self.data_of(reply._replace(cut=reply.cut or len(reply.body) > _LONGEST_ERROR_PAGE))
+            data = self.data_of(structs.replace(reply, cut=reply.cut or len(reply.body) > _LONGEST_ERROR_PAGE))
             raise PollFailed(message, data, reply.retry_after)
         if reply.cut:
             raise PollFailed(

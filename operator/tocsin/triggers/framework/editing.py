@@ -64,6 +64,8 @@ class TemplateEditor:
         with suppress(NotText):
             lists = ((parameters, f"{self._kind}."), (self._inner.parameters, ""))
             self._text_edits = [TextEdits(self._action, items, prefix) for items, prefix in lists if items]
+        # Whether every block that `action_for` gives has the payload of the manifest's.
+        self.keeps_payload = self._text_edits is not None
 
     def action_for(self, firing: Firing) -> Action:
         """The block that `edit` gives, without the template where that is quicker."""

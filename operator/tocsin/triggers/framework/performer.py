@@ -1,8 +1,9 @@
 """Turns a firing into one attempt at its action. Retries, rate limits and dead letters are the runtime's."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from operator import attrgetter
 from typing import Any
 
@@ -11,13 +12,16 @@ import msgspec
 from tocsin.core.errors import NO_RESULT, ActionFailed, ActionResult, EvaluationError, TocsinError, describe
 from tocsin.core.event import Firing, Json
 from tocsin.core.spec import KeyRef, walk
-from tocsin.languages.parameters import Parameter, ParameterSource, Payload, build_payload
+from tocsin.languages.parameters import Parameter, ParameterSource, Payload, compile_payload
 from tocsin.languages.scripts.suspension import suspendable
 from tocsin.triggers.framework.base import Action, Attempt, PayloadAction, TriggerContext
+from tocsin.triggers.framework.deadlines import Deadlines
 from tocsin.triggers.framework.editing import TemplateEditor
 from tocsin.triggers.framework.policy import Policy
 from tocsin.triggers.framework.pool import ClientPool, Loan
 from tocsin.triggers.registry import Actions
+
+_USUAL_SENDER = ("sender", "")
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +54,10 @@ class Performer:
             isinstance(part, ParameterSource) and (part.data_template or part.context_template)
             for _, part in walk([*parameters, action])
         )
+        self._build_payload = _payload_builder(action)
+        self._deadlines = Deadlines()
         self._pool = ClientPool()
+        self._open_usual_sender = partial(action.open_sender, context)
         self._settings_of = attrgetter("__class__", *action.sender_fields)
         self._settings = self._settings_of(action)
         # No parameter can change these.
@@ -61,40 +68,52 @@ class Performer:
 
     async def perform(self, firing: Firing) -> ActionResult:
         """One attempt, bounded in time. Raises ActionFailed only, and may be called concurrently."""
-        deadline = None
+        task, seconds = None, 0.0
         try:
             action, payload = await suspendable(self._build, firing) if self._may_be_slow else self._build(firing)
             attempt = Attempt(firing, payload, self._policy, self._context, self._pool, self._result_bytes)
             seconds = action.seconds_allowed(self._policy)
-            async with (deadline := asyncio.timeout(seconds)):
+            task = self._deadlines.begin(seconds)
+            loan = self._sender_for(action)
+            if loan.client is not None and not action.is_connected(loan.client):
+                loan.discard()
                 loan = self._sender_for(action)
-                if loan.client is not None and not action.is_connected(loan.client):
+            sender = loan.borrow() if loan.is_open else await loan.borrow_once_open()
+            try:
+                result = await action.send(sender, attempt)
+            finally:
+                if attempt.sender_broke:
                     loan.discard()
-                    loan = self._sender_for(action)
-                async with loan as sender:
-                    try:
-                        return self._bounded(await action.send(sender, attempt))
-                    finally:
-                        if attempt.sender_broke:
-                            loan.discard()
+                loan.give_back()
+            return result if result is NO_RESULT else self._bounded(result)
         except ActionFailed as failure:
             failure.result = self._bounded(failure.result)
             raise
-        except Exception as error:
-            if deadline and deadline.expired():
+        except (Exception, asyncio.CancelledError) as error:
+            if task and self._deadlines.has_expired(task):
                 raise ActionFailed(f"timed out after {seconds:g}s") from None
+            if isinstance(error, asyncio.CancelledError):
+                raise
             # The errors of our own clients say what the receiver answered.
             said = vars(error) if isinstance(error, TocsinError) else {}
             details = {name: said[name] for name in ("retry_after", "status", "reply") if name in said}
             raise ActionFailed(describe(error), **details) from None
+        finally:
+            if task:
+                self._deadlines.end(task)
 
     def _build(self, firing: Firing) -> tuple[Action, Payload | None]:
-        action = self._fixed or self._editor.action_for(firing)
-        return action, _payload(action, firing)
+        if self._fixed:
+            return self._fixed, self._build_payload(firing)
+        action = self._editor.action_for(firing)
+        build_payload = self._build_payload if self._editor.keeps_payload else _payload_builder(action)
+        return action, build_payload(firing)
 
     def _sender_for(self, action: Action) -> Loan[Any]:
+        if action is self._fixed and not self._sender_secrets:
+            return self._pool.lend(_USUAL_SENDER, self._open_usual_sender)
         settings = self._settings_of(action)
-        key: tuple[str, ...] = ("sender", "" if settings == self._settings else repr(settings))
+        key: tuple[str, ...] = _USUAL_SENDER if settings == self._settings else ("sender", repr(settings))
         if self._sender_secrets:
             key += tuple(map(self._context.secrets.read, self._sender_secrets))
         return self._pool.lend(key, lambda: action.open_sender(self._context))
@@ -109,6 +128,7 @@ class Performer:
         return result.without_bulk()
 
     async def close(self) -> None:
+        self._deadlines.close()
         await self._pool.close()
 
     def preview(self, firing: Firing) -> Preview:
@@ -118,19 +138,23 @@ class Performer:
             action = self._fixed
             if action is None:
                 action, template = self._editor.edit(firing)
-            payload = _payload(action, firing)
+            payload = _payload_builder(action)(firing)
             document = payload.document if payload else None
             return Preview(template, document, action.preview_resource(firing, self._context.secrets))
         except TocsinError as error:
             return Preview(template, document, error=str(error))
 
 
-def _payload(action: Action, firing: Firing) -> Payload | None:
-    if not isinstance(action, PayloadAction):
-        return None
-    if action.payload_from:
-        event = firing.events.get(action.payload_from)
-        if event is None:
-            raise EvaluationError(f"payloadFrom: this firing has no event of {action.payload_from}")
-        return Payload.of(event.data)
-    return build_payload(action.payload, firing) if action.payload else None
+def _payload_builder(action: Action) -> Callable[[Firing], Payload | None]:
+    if isinstance(action, PayloadAction):
+        if action.payload_from:
+            return partial(_whole_data, action.payload_from)
+        if action.payload:
+            return compile_payload(action.payload)
+    return lambda _firing: None
+
+
+def _whole_data(name: str, firing: Firing) -> Payload:
+    if (event := firing.events.get(name)) is None:
+        raise EvaluationError(f"payloadFrom: this firing has no event of {name}")
+    return Payload.of(event.data)

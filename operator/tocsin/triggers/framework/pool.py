@@ -47,12 +47,24 @@ class Loan(Generic[Client]):
         self._pool, self._key, self._opener = pool, key, opener
         # None until it is open.
         self.client: Client | None = None
+        self.is_open = False
         self._opening: asyncio.Task[Client] | None = None
         self._stack = AsyncExitStack()
         self._users = 0
         self._discarded = False
 
     async def __aenter__(self) -> Client:
+        return await self.borrow_once_open()
+
+    async def __aexit__(self, *_: object) -> None:
+        self.give_back()
+
+    def borrow(self) -> Client:
+        """Only if it `is_open`. This and `give_back` do what `async with` does, without two coroutines."""
+        self._users += 1
+        return self.client  # type: ignore[return-value]
+
+    async def borrow_once_open(self) -> Client:
         self._users += 1
         if self._opening is None:
             self._opening = asyncio.create_task(self._open())
@@ -61,10 +73,10 @@ class Loan(Generic[Client]):
             return self._opening.result() if self._opening.done() else await asyncio.shield(self._opening)
         except BaseException:
             self.discard()
-            await self.__aexit__()
+            self.give_back()
             raise
 
-    async def __aexit__(self, *_: object) -> None:
+    def give_back(self) -> None:
         self._users -= 1
         if self._discarded and not self._users:
             self._start_closing()
@@ -79,6 +91,7 @@ class Loan(Generic[Client]):
 
     async def _open(self) -> Client:
         client = self.client = await self._stack.enter_async_context(self._opener())
+        self.is_open = True
         return client
 
     def _start_closing(self) -> None:
