@@ -1,9 +1,13 @@
+import json
 import sys
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from tocsin.bus import wire
-from tocsin.core.json_text import read_json
+from tocsin.core.event import too_deep
+from tocsin.core.json_text import nests_deeper, read_json
 
 LARGEST = sys.float_info.max
 MENDED = [
@@ -32,3 +36,12 @@ def test_it_is_mended_in_what_others_put_on_the_bus(text, value):
 def test_what_is_not_json_is_still_refused(text):
     with pytest.raises(ValueError, match=r"(?i)JSON|truncated|UTF-8|range"):
         read_json(text)
+
+
+_texts = st.text('[]{}"\\,a\n', max_size=5)
+_documents = st.recursive(_texts | st.none(), lambda inner: st.lists(inner) | st.dictionaries(_texts, inner))
+
+
+@given(_documents, st.integers(0, 5))
+def test_the_text_tells_the_depth_whatever_its_strings_hold(document, limit):
+    assert nests_deeper(json.dumps(document).encode(), limit) == too_deep(document, limit)

@@ -2,12 +2,14 @@ import base64
 import json
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from tocsin.core.errors import EvaluationError
 from tocsin.core.event import Event, Firing
 from tocsin.core.times import parse_time
-from tocsin.languages.parameters import Parameter, apply_parameters, build_payload, resolve_text
+from tocsin.languages.parameters import Parameter, apply_parameters, build_payload, compile_payload, resolve_text
 
 DATA = {"n": 3, "text": "hi", "digits": "42", "empty": "", "null": None, "map": {"a": [1]}}
 EVENT = Event("e1", "hooks", "push", "webhook", parse_time("2026-01-05T09:30:00.25Z"), DATA)
@@ -115,3 +117,28 @@ def test_a_syntax_error_has_its_field(fields, place):
     with pytest.raises(ValidationError) as raised:
         item(**fields)
     assert [error["loc"] for error in raised.value.errors()] == [place]
+
+
+_sources = st.fixed_dictionaries(
+    {"dependencyName": st.sampled_from(["a", "absent"]), "useRawData": st.booleans()},
+    optional={
+        "dataKey": st.sampled_from(["n", "yes", "none", "missing"]),
+        "dataTemplate": st.sampled_from(["{{ .Input.n }}", "{{ .Input.missing }}"]),
+        "contextKey": st.just("id"),
+        "value": st.just("fallback"),
+    },
+)
+
+
+@given(st.lists(st.fixed_dictionaries({"src": _sources, "dest": st.sampled_from(["x", "y", "x.z"])}), max_size=3))
+def test_a_compiled_payload_is_the_one_that_is_built_item_by_item(items):
+    items = [Parameter.model_validate(each) for each in items]
+    fired = Firing("f", "t", "", 0, {"a": Event("e", "src", "a", "webhook", 0, {"n": 1, "yes": True, "none": None})})
+
+    def outcome(build):
+        try:
+            return build(fired)
+        except EvaluationError as error:
+            return str(error)
+
+    assert outcome(compile_payload(items)) == outcome(lambda firing: build_payload(items, firing))

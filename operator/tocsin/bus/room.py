@@ -6,6 +6,7 @@ work in small steps.
 """
 
 import asyncio
+import math
 import random
 from contextlib import suppress
 from dataclasses import dataclass
@@ -92,7 +93,7 @@ class Room:
     @property
     def pending_bytes(self) -> float:
         """How much one Sensor may copy into its journal. The rest of its backlog waits among the events."""
-        return 64 << 10 if self.is_full else 1 << 20 if self.is_filling else float("inf")
+        return 64 << 10 if self.is_full else 1 << 20 if self.is_filling else math.inf
 
     @property
     def slack(self) -> int:

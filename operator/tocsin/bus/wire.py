@@ -1,13 +1,16 @@
 """An event on the bus: one structured CloudEvent in JSON, as Argo Events writes it."""
 
+from collections.abc import Callable, Collection
 from datetime import datetime
+from functools import lru_cache
+from typing import Any, TypedDict
 from urllib.parse import quote, unquote
 
 import msgspec
 
 from tocsin.core.errors import EventRejected
 from tocsin.core.event import MAX_DEPTH, Event, Json, too_deep
-from tocsin.core.json_text import json_reader, read_json
+from tocsin.core.json_text import json_reader, nests_deeper, read_json
 from tocsin.core.times import Micros, format_time, from_datetime
 
 _MOST_HOPS = 1000
@@ -39,9 +42,9 @@ _encode = msgspec.json.Encoder().encode
 
 
 def _check_depth(text: bytes, data: Json) -> None:
-    # Counting brackets is far cheaper than a walk, and settles it for most events.
+    # The text settles it for most events, though it may be the envelope's, or no JSON at all.
     # The limit is on what was sent, which a source wraps in one level more.
-    if text.count(b"{") + text.count(b"[") > MAX_DEPTH and too_deep(data, MAX_DEPTH + 1):
+    if nests_deeper(text, MAX_DEPTH) and too_deep(data, MAX_DEPTH + 1):
         raise EventRejected("too_deep", f"the event is nested more than {MAX_DEPTH} levels deep")
 
 
@@ -64,8 +67,13 @@ def to_cloud_event(event: Event) -> dict[str, Json]:
         document["partitionkey"] = event.partition_key
     if event.via:
         document["hops"] = len(event.via)
-        document["hopchain"] = " ".join(quote(hop) for hop in event.via)
+        document["hopchain"] = _hop_chain(event.via)
     return document
+
+
+@lru_cache(maxsize=256)
+def _hop_chain(via: tuple[str, ...]) -> str:
+    return " ".join(map(quote, via))
 
 
 def encode(event: Event, limit: int) -> bytes:
@@ -85,19 +93,26 @@ def decode(text: bytes, arrival: Micros) -> Event:
         data = found.data
         if found.data_base64 is not None:
             text = found.data_base64
-            data = _json_or_text(text)
+            try:
+                data = read_json(text)
+            except ValueError:
+                data = text.decode(errors="replace")
     except (ValueError, RecursionError):
         raise EventRejected(
             "not_cloudevent", "the message is not a CloudEvent with an id, source and subject"
         ) from None
-    _check_depth(text, data)
-    time = from_datetime(found.time) if found.time else arrival
+    if len(text) > 2 * MAX_DEPTH:
+        _check_depth(text, data)
+    return _event(found, data, arrival)
+
+
+def _event(found: _CloudEvent, data: Json, arrival: Micros) -> Event:
     return Event(
         found.id,
         found.source,
         found.subject,
         found.type,
-        time,
+        from_datetime(found.time) if found.time else arrival,
         data,
         found.traceparent,
         found.datacontenttype,
@@ -120,8 +135,34 @@ def id_of(text: bytes) -> str:
     return _decode_id(text).id
 
 
-def _json_or_text(data: bytes) -> Json:
-    try:
-        return read_json(data)
-    except ValueError:
-        return data.decode(errors="replace")
+class Skimmer:
+    """Decodes only what lies under some paths of an event's data, for a reader who may need no more of it."""
+
+    def __init__(self, paths: Collection[tuple[str, ...]], is_enough: Callable[[Event], bool]) -> None:
+        shape = _shape(paths)
+        envelope = msgspec.defstruct("Skimmed", [("data", shape | None, None)], bases=(_CloudEvent,))
+        self._decode_envelope: Callable[[bytes], Any] = msgspec.json.Decoder(envelope).decode
+        self._decode_data = msgspec.json.Decoder(shape).decode
+        self._is_enough = is_enough
+
+    def skim(self, text: bytes, arrival: Micros) -> Event | None:
+        """The event with that part of its data, if it `is_enough`. None too for any that `decode` might refuse."""
+        try:
+            found = self._decode_envelope(text)
+            if found.data_base64 is not None:
+                text = found.data_base64
+                found.data = self._decode_data(text)
+            if not text.isascii():
+                text.decode()  # What is skipped is checked as JSON, but not as UTF-8.
+        except (ValueError, RecursionError):
+            return None
+        event = _event(found, found.data, arrival)
+        return event if self._is_enough(event) and not nests_deeper(text, MAX_DEPTH) else None
+
+
+def _shape(paths: Collection[tuple[str, ...]]) -> Any:
+    """The type of an object of which msgspec keeps these paths, and skips the rest."""
+    if () in paths:
+        return Json
+    fields = {first: _shape({path[1:] for path in paths if path[0] == first}) for first, *_ in paths}
+    return TypedDict("Part", fields, total=False)  # type: ignore[operator]

@@ -15,6 +15,7 @@ from tocsin.core.event import Event
 from tocsin.core.note import Note
 from tocsin.core.times import format_time
 from tocsin.runtime.sensor.view import LeaderView
+from tocsin.runtime.telemetry.history import LARGE_EVENT_BYTES
 
 _MOST_NOTES = 5000
 _MOST_BYTES = 8 << 20
@@ -73,7 +74,7 @@ async def notes(ask: Ask) -> AsyncGenerator[list[Line]]:
             ]
             if len(matching) > limit:
                 break
-        shown = _within_budget(matching[:limit], whole)
+        shown = await _within_budget(ask, matching[:limit], whole)
         yield [leader.line(cursor=cursor, missed=missed or len(shown) < len(matching), notes=shown[::-1])]
     yield absent
 
@@ -93,9 +94,11 @@ def _is_output(note: Note) -> bool:
     return (note.outcome == "passed" and not note.detail) or (note.outcome == "emitted" and is_step)
 
 
-def _within_budget(newest_first: list[Note], whole: bool) -> list[msgspec.Raw]:
+async def _within_budget(ask: Ask, newest_first: list[Note], whole: bool) -> list[msgspec.Raw]:
     shown, size = [], 0
     for note in newest_first:
+        if len(note.message) > LARGE_EVENT_BYTES:
+            await ask.give_way()
         shown.append(msgspec.Raw(msgspec.json.encode(describe_note(with_event(note), whole))))
         size += len(shown[-1])
         if size > _MOST_BYTES:

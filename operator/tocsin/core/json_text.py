@@ -17,6 +17,8 @@ from tocsin.core.event import Json
 T = TypeVar("T")
 
 _HALF_PAIR = re.compile("[\ud800-\udfff]")
+_ALL_SQUARE = bytes.maketrans(b"{}", b"[]")
+_NO_STRUCTURE = bytes(byte for byte in range(256) if byte not in b'[]{}"')
 
 
 def json_reader(shape: type[T]) -> Callable[[bytes | str], T]:
@@ -37,6 +39,22 @@ def json_reader(shape: type[T]) -> Callable[[bytes | str], T]:
 
 
 read_json: Callable[[bytes | str], Json] = json_reader(object)
+
+
+def nests_deeper(text: bytes, limit: int) -> bool:
+    """Of valid JSON, at a fraction of the cost of decoding it, or of walking what was decoded."""
+    if len(text) <= 2 * limit or text.count(b"{") + text.count(b"[") <= limit:
+        return False
+    if b"\\" in text:
+        text = text.replace(b"\\\\", b"").replace(b'\\"', b"")
+    # Most strings hold no bracket, and so are empty by now. The others lie between every second pair of quotes.
+    brackets = b"".join(text.translate(_ALL_SQUARE, _NO_STRUCTURE).replace(b'""', b"").split(b'"')[::2])
+    for levels_left in range(limit, -1, -1):
+        if len(brackets) <= 2 * levels_left:
+            return False
+        # This takes off the innermost level.
+        brackets = brackets.replace(b"[]", b"")
+    return True
 
 
 def _mended(text: bytes | str) -> str:

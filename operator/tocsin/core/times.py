@@ -62,8 +62,14 @@ def parse_time(text: str) -> Micros:
 @lru_cache(maxsize=16)  # The events of a batch share a time.
 def format_time(instant: Micros) -> str:
     """RFC 3339 in UTC, with a fraction only where there is one."""
-    text = to_datetime(instant).isoformat()[:-6]
-    return (text.rstrip("0") if instant % SECOND else text) + "Z"
+    second, micros = divmod(instant, SECOND)
+    return f"{_format_second(second)}.{micros:06}".rstrip("0") + "Z" if micros else f"{_format_second(second)}Z"
+
+
+@lru_cache(maxsize=16)
+def _format_second(second: int) -> str:
+    """Most times that are written are the present one."""
+    return to_datetime(second * SECOND).isoformat()[:-6]
 
 
 def from_datetime(moment: datetime) -> Micros:

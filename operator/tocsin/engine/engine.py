@@ -39,6 +39,7 @@ from tocsin.engine.time.schedule import Schedule
 __all__ = ["NEVER", "Engine", "NodeCounts"]
 
 _BUDGET = 1000
+_DUPLICATE = "an event with this ID came within the dedupe window"
 
 
 class Engine:
@@ -76,6 +77,9 @@ class Engine:
         self.shards = self.partition.narrowed(each.spec for each in logic.plan.dependencies)
         self._wildcards = Wildcards(self._sources, self._dedupe) if any(map(has_wildcard, self._sources)) else None
         self.has_scripts = any(node.transform or node.script_filter for node in self._graph.dependencies.values())
+        filtered = [paths for node in self._graph.dependencies.values() if (paths := node.filtered_paths) is not None]
+        # The parts of an event's data that `filters_out` needs. None if it is never true.
+        self.filtered_paths = {path for paths in filtered for path in paths} if filtered else None
         for ref, text in tables.items():
             self.set_table(ref, text)
         self._clear_state()
@@ -84,7 +88,7 @@ class Engine:
     def feed(self, event: Event, arrival: Micros, message: bytes = b"") -> None:
         """Takes one event. What is due before it is done first, without a budget; what it makes due may be left.
 
-        Given the `message` that it was decoded from, the notes on an event that a filter drops keep that instead.
+        Given the `message` that it was decoded from, the notes on a repeat or a filtered event keep that instead.
         """
         if arrival > self.now:
             self.now = arrival
@@ -96,7 +100,7 @@ class Engine:
             return
         source.received += 1
         if not self._dedupe.is_new(source.seen, event.unique_id, self.now):
-            source.drop(arrival, "", event, "duplicate", "an event with this ID came within the dedupe window")
+            source.drop(arrival, "", None if message else event, "duplicate", _DUPLICATE, message)
             return
         if admitted := source.offer(event, arrival, message):
             self._take(source, admitted, arrival)
@@ -106,16 +110,25 @@ class Engine:
                     self.advance(self.now)
                 self._take(source, admitted, arrival)
 
+    def filters_out(self, event: Event) -> bool:
+        """Whether `filtered_paths` show that no dependency takes it. If so, `feed` needs only those and the message."""
+        source = self._source_of(event)
+        if source is None or source.splitters:
+            return False
+        return all(node.rejects(event) for node in source.dependencies)
+
+    def _source_of(self, event: Event) -> SourceNode | None:
+        wildcards = self._wildcards
+        return wildcards.source_of(event) if wildcards else self._sources.get((event.source, event.subject))
+
     def remember(self, event: Event, arrival: Micros) -> None:
         """Takes note of an event from before the start, so that a repeat of it is known for one."""
-        wildcards = self._wildcards
-        if source := wildcards.source_of(event) if wildcards else self._sources.get((event.source, event.subject)):
+        if source := self._source_of(event):
             self._dedupe.is_new(source.seen, event.unique_id, arrival)
 
     def takers_of(self, event: Event) -> list[DependencyNode]:
         """The dependencies that `feed` would give this event to as things stand, for running their scripts ahead."""
-        wildcards = self._wildcards
-        source = wildcards.source_of(event) if wildcards else self._sources.get((event.source, event.subject))
+        source = self._source_of(event)
         return [] if source is None or event.unique_id in source.seen.ids else source.dependencies + source.splitters
 
     def _take(self, source: SourceNode, admitted: list[Admitted], arrival: Micros) -> None:

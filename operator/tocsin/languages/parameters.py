@@ -124,10 +124,12 @@ def build_payload(items: Sequence[Parameter], firing: Firing) -> Payload:
 
 
 def compile_payload(items: Sequence[Parameter]) -> Callable[[Firing], Payload]:
-    """`build_payload`, made quicker for the usual payload: an object whose fields all come from events that are there."""
+    """`build_payload`, made quicker for the usual payload: a flat object, from events that are all there."""
     if not all(_FIELD_NAME.fullmatch(item.dest) for item in items):
         return partial(build_payload, items)
-    fields = [(item, item.dest, item.src.dependency_name, _data_path(item.src), item.src.use_raw_data) for item in items]
+    fields = [
+        (item, item.dest, item.src.dependency_name, _data_path(item.src), item.src.use_raw_data) for item in items
+    ]
 
     def build(firing: Firing) -> Payload:
         document = {}

@@ -10,8 +10,8 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 from urllib.parse import parse_qs
 
-from tocsin.core.event import MAX_DEPTH, Json, too_deep
-from tocsin.core.json_text import read_json
+from tocsin.core.event import MAX_DEPTH, Json
+from tocsin.core.json_text import nests_deeper, read_json
 
 if TYPE_CHECKING:
     from tocsin.net.client import Reply
@@ -41,8 +41,7 @@ def read_body(body: bytes, content_type: str = "") -> Json:
         return None
     with suppress(ValueError, RecursionError):
         value = read_json(body)
-        # Counting brackets spares most bodies the walk.
-        if body.count(b"{") + body.count(b"[") <= _DEEPEST_BODY or not too_deep(value, _DEEPEST_BODY):
+        if not nests_deeper(body, _DEEPEST_BODY):
             return value
     content_type = content_type.lower()
     try:

@@ -17,7 +17,7 @@ from nats.aio.subscription import Subscription
 
 from tocsin.bus.address import BusAddress
 from tocsin.bus.interface import StreamFull, StreamMissing
-from tocsin.bus.jetstream.nats_client import DirectClient, Receiver
+from tocsin.bus.jetstream.nats_client import DirectClient, Receiver, RunReader
 from tocsin.bus.room import Room
 from tocsin.core.errors import BusFull, BusUnavailable, TocsinError, describe
 from tocsin.core.interfaces import Secrets
@@ -107,9 +107,9 @@ class Connection:
         version = self.client.connected_server_version
         return (version.major, version.minor) < (2, 10)
 
-    async def subscribe(self, subject: str, receive: Receiver) -> Subscription:
+    async def subscribe(self, subject: str, receive: Receiver, read_run: RunReader | None = None) -> Subscription:
         subscription = await _sent(self.client.subscribe(subject))
-        self.client.hand_over(subscription, receive)
+        self.client.hand_over(subscription, receive, read_run)
         return subscription
 
     async def unsubscribe(self, subscription: Subscription) -> None:

@@ -13,14 +13,20 @@ from nats.protocol.parser import Parser
 
 # Takes a message's subject, reply subject, data and unparsed headers.
 Receiver = Callable[[bytes, bytes, bytes, bytes], None]
+# Takes all of its whole messages that follow one another in these bytes from this place, and says where they end.
+RunReader = Callable[[bytes, int], int]
 
 
 class DirectClient(Client):
-    """A subscription whose ID is in `receivers` has its messages handed over as they are parsed."""
+    """A subscription whose ID is in `receivers` has its messages handed over as they are parsed.
+
+    One that is in `run_readers` too is first offered them unparsed, which spares each of a batch several calls.
+    """
 
     def __init__(self) -> None:
         super().__init__()
         self.receivers: dict[int, Receiver] = {}
+        self.run_readers: dict[int, RunReader] = {}
         self._ps = _DirectParser(self)
         self._write_is_due = False
 
@@ -28,11 +34,14 @@ class DirectClient(Client):
     def is_clustered(self) -> bool:
         return bool(self._server_info.get("cluster"))
 
-    def hand_over(self, subscription: Subscription, receive: Receiver) -> None:
+    def hand_over(self, subscription: Subscription, receive: Receiver, read_run: RunReader | None) -> None:
         self.receivers[subscription._id] = receive
+        if read_run:
+            self.run_readers[subscription._id] = read_run
 
     def forget(self, subscription: Subscription) -> None:
         del self.receivers[subscription._id]
+        self.run_readers.pop(subscription._id, None)
 
     def post(self, subject: str, body: bytes, reply_to: str, message_id: str = "") -> None:
         """Publish at the end of this turn of the loop. Nothing is checked, so no name may hold white space."""
@@ -60,7 +69,7 @@ class DirectClient(Client):
 class _DirectParser(Parser):
     def __init__(self, client: DirectClient) -> None:
         super().__init__(client)
-        self._receivers = client.receivers
+        self._receivers, self._run_readers = client.receivers, client.run_readers
         self._chunks: list[bytes] = []
         # How many more bytes the message at the start of the chunks needs.
         self._missing = 0
@@ -81,7 +90,11 @@ class _DirectParser(Parser):
                 if end > len(data):
                     self._missing = end - len(data)
                     break
-                receive = self._receivers.get(int(words[2]))
+                subscription = int(words[2])
+                if (read_run := self._run_readers.get(subscription)) and (run_end := read_run(data, start)) > start:
+                    start = run_end
+                    continue
+                receive = self._receivers.get(subscription)
             if receive:
                 payload = body + int(words[-2]) if has_headers else body
                 reply = words[3] if len(words) == 5 + has_headers else b""

@@ -4,6 +4,7 @@ Nothing is acknowledged: the journal holds the only position that counts.
 """
 
 import asyncio
+import re
 import secrets
 from contextlib import suppress
 from typing import Any
@@ -20,6 +21,12 @@ _BATCH = 1000
 _BATCH_BYTES = 4 << 20
 _PULL_SECONDS = 2
 _NANOSECONDS = 10**9
+# [H]MSG subject id reply [header_size] size, where the reply is
+# $JS.ACK[.domain.account].stream.consumer.deliveries.sequence.consumer_sequence.time.pending[.token]
+_DELIVERY = (
+    rb"H?MSG ([^ ]++) [0-9]++ \$JS\.ACK\.(?:[^. ]++\.){1,3}?%b\.[0-9]++\.([0-9]++)\.([0-9]++)\.([0-9]++)[^ ]++"
+    rb" (?:([0-9]++) )?([0-9]++)\r\n"
+)
 
 
 class PullReader:
@@ -29,6 +36,7 @@ class PullReader:
         self._connection = connection
         self._stream = stream
         self._name = f"tocsin-{secrets.token_hex(8)}"
+        self._delivery = re.compile(_DELIVERY % self._name.encode())
         self._inbox = connection.client.new_inbox()
         self._max_bytes = max(_BATCH_BYTES, 2 * connection.client.max_payload)
         self._messages: list[Message] = []
@@ -50,7 +58,7 @@ class PullReader:
         await self._connection.api(
             f"CONSUMER.CREATE.{self._stream}.{self._name}", {"stream_name": self._stream, "config": config}
         )
-        self._subscription = await self._connection.subscribe(f"{self._inbox}.*", self._received)
+        self._subscription = await self._connection.subscribe(f"{self._inbox}.*", self._received, self._read_run)
         self._connection.on_loss.add(self._disconnected)
 
     def _disconnected(self) -> None:
@@ -60,22 +68,29 @@ class PullReader:
         self._broken = self._broken or why
         self._changed.set()
 
-    def _received(self, subject: bytes, reply: bytes, data: bytes, headers: bytes) -> None:
-        if not reply:
-            if subject.decode() == f"{self._inbox}.{self._pulls}":
-                self._ended(headers.partition(b"\r\n")[0].decode().removeprefix("NATS/1.0 "))
-            return
-        # $JS.ACK[.domain.account].stream.consumer.deliveries.sequence.consumer_sequence.time.pending[.token]
-        parts = reply.split(b".")
-        seq, number, time = parts[5:8] if len(parts) == 9 else parts[7:10]
-        if self._broken or int(number) != self._delivered + 1:
-            self._break("a delivery went missing")
-            return
-        self._delivered += 1
-        self._owed -= 1
-        if not self._messages:
+    def _read_run(self, wire: bytes, start: int) -> int:
+        messages, delivered, match = self._messages, self._delivered, self._delivery.match
+        while found := match(wire, start):
+            subject, seq, number, time, header_size, size = found.groups(b"0")
+            body = found.end()
+            end = body + int(size)
+            if end + 2 > len(wire) or self._broken or int(number) != delivered + 1:
+                break
+            data = wire[body + int(header_size) : end]
+            messages.append(Message(int(seq), int(time) // 1000, subject.decode("utf-8", "replace"), data))
+            delivered, start = delivered + 1, end + 2
+        if delivered > self._delivered:
+            self._owed -= delivered - self._delivered
+            self._delivered = delivered
             self._changed.set()
-        self._messages.append(Message(int(seq), int(time) // 1000, subject.decode(errors="replace"), data))
+        return start
+
+    def _received(self, subject: bytes, reply: bytes, _data: bytes, headers: bytes) -> None:
+        """Whatever `_read_run` has left."""
+        if reply:
+            self._break("a delivery went missing")
+        elif subject.decode() == f"{self._inbox}.{self._pulls}":
+            self._ended(headers.partition(b"\r\n")[0].decode().removeprefix("NATS/1.0 "))
 
     def _ended(self, status: str) -> None:
         if status.startswith("408") or "MaxBytes" in status or "Batch Completed" in status:

@@ -66,5 +66,5 @@ async def event(ask: Ask) -> AsyncGenerator[list[Line]]:
 
 def _note_among(notes: Iterable[Note], ask: Ask) -> Note | None:
     event_id, node, time = ask.text("id"), ask.text("node"), ask.text("time")
-    of_event = (note for note in notes if note.node == node and note.event and note.event.id == event_id)
-    return next((note for note in of_event if format_time(note.time) == time), None)
+    there = (with_event(note) for note in notes if note.node == node and format_time(note.time) == time)
+    return next((note for note in there if note.event and note.event.id == event_id), None)

@@ -2,7 +2,8 @@
 
 from collections import deque
 from collections.abc import Iterator
-from itertools import accumulate, islice, pairwise
+from itertools import accumulate, islice
+from operator import sub
 
 import msgspec
 from msgspec import Raw, Struct
@@ -102,6 +103,11 @@ def _name(start: int) -> str:
 
 def _encode(sightings: list[_Sighting]) -> Raw:
     subjects: dict[Subject, int] = {}
-    indexes = [subjects.setdefault(each.among.subject, len(subjects)) for each in sightings]
-    gaps = [later - earlier for earlier, later in pairwise([0, *[each.arrival for each in sightings]])]
+    indexes, among, index = [], None, 0
+    for each in sightings:
+        if each.among is not among:
+            among, index = each.among, subjects.setdefault(each.among.subject, len(subjects))
+        indexes.append(index)
+    arrivals = [each.arrival for each in sightings]
+    gaps = list(map(sub, arrivals, [0, *arrivals]))
     return Raw(msgspec.json.encode((list(subjects), indexes, gaps, [each.id for each in sightings])).decode())

@@ -49,6 +49,9 @@ class DependencyNode(Node):
         filters, operator = spec.filters, spec.filters_logical_operator
         self.script_filter = ScriptFilter(filters, operator) if filters and filters.script else None
         self._filter = compile_filters(filters, operator, self.script_filter.script if self.script_filter else None)
+        paths = filters.paths_read() if filters and self._filter and not (self.transform or self._split) else {()}
+        # None unless a part of an event's data is enough to reject it.
+        self.filtered_paths = None if () in paths else paths
         self._key = Formula(spec.key, KEY_NAMES) if spec.key else None
         self._time = Formula(spec.time, TIME_NAMES) if spec.time else None
 
@@ -76,6 +79,16 @@ class DependencyNode(Node):
                 self.drop(arrival, "", event, "split_empty", f"{self._split.text} is an empty list")
         self.received += 1
         return []
+
+    def rejects(self, event: Event) -> bool:
+        """Whether `admit` is sure to drop an event of whose data only `filtered_paths` are given. Counts nothing."""
+        if self.filtered_paths is None or self._filter is None:
+            return False
+        try:
+            rejection = self._filter(event)
+        except Exception:  # `admit` meets it again, and drops the event.
+            return False
+        return rejection is not None and rejection.is_certain
 
     def admit(self, event: Event, arrival: Micros, message: bytes = b"") -> "Admitted | None":
         """Transforms, filters, keys and times an event. None if it goes no further here."""

@@ -15,7 +15,7 @@ from tocsin.core.times import to_datetime
 from tocsin.engine.admission.data_filter import DataFilter
 from tocsin.engine.admission.rejection import FILTERED, Check, Rejection, failure, joined, quote
 from tocsin.engine.admission.transform import ScriptText
-from tocsin.languages.gjson import MISSING, PathText, compile_path, path_warnings
+from tocsin.languages.gjson import MISSING, PathText, compile_path, leading_keys, path_warnings
 from tocsin.languages.govaluate import ExprText, compile_expr, names_read
 from tocsin.languages.scripts.lua import lua_script
 from tocsin.languages.scripts.script import Script
@@ -172,6 +172,11 @@ class Filters(Spec):
     @property
     def has_groups(self) -> bool:
         return bool(self.exprs or self.data or self.context or self.time or self.script)
+
+    def paths_read(self) -> set[tuple[str, ...]]:
+        """The filters read nothing of an event's data but what lies under these. () is all of it."""
+        paths = [each.path for each in self.data] + [field.path for each in self.exprs for field in each.fields]
+        return {()} if self.script else set(map(leading_keys, paths))
 
 
 def compile_filters(filters: Filters | None, operator: str, script: Script | None = None) -> Check | None:

@@ -17,6 +17,8 @@ class Rejection(Struct, gc=False):
     reason: str
     explain: Callable[[Json], str]
     seen: Json
+    # An error may not come again: a pattern can run out of time once, and match the next time.
+    is_certain: bool = True
 
     def __str__(self) -> str:
         return self.explain(self.seen)
@@ -28,7 +30,7 @@ Check = Callable[[Event], Rejection | None]
 
 def failure(label: str, message: object) -> Rejection:
     """The filter could not be applied to this event."""
-    return Rejection(FILTER_ERROR, str, f"filter {label}: {message}")
+    return Rejection(FILTER_ERROR, str, f"filter {label}: {message}", not isinstance(message, Exception))
 
 
 def quote(value: Json) -> str:
@@ -48,14 +50,14 @@ def joined(checks: Sequence[Check], operator: str) -> Check:
         return None
 
     def some(event: Event) -> Rejection | None:
-        rejections, reason = [], FILTERED
+        rejections, reason, is_certain = [], FILTERED, True
         for check in checks:
             if (rejection := check(event)) is None:
                 return None
             rejections.append(rejection)
             if rejection.reason == FILTER_ERROR:
-                reason = FILTER_ERROR
-        return Rejection(reason, _explain_all, rejections)
+                reason, is_certain = FILTER_ERROR, is_certain and rejection.is_certain
+        return Rejection(reason, _explain_all, rejections, is_certain)
 
     return some if operator == "or" else every
 

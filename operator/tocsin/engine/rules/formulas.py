@@ -96,7 +96,7 @@ class Formula:
 
     def key(self, event: Event, scope: dict[str, Json]) -> str:
         result = self.value(event, scope)
-        key = result if type(result) is str else key_text(result)
+        key = str(result) if type(result) in (str, int) else key_text(result)
         if not key:
             raise EvaluationError(f"{self.text} is {quote(result)}, which cannot be a key")
         return key

@@ -115,6 +115,9 @@ class RuleNode(MatchingNode):
             self._find_latest(self.reads, tick)
         for step in self.steps:
             events = step.run(events, tick)
+            # Only in a tick of timers can a step give out anything with no input.
+            if not events and tick.cause is not None:
+                return
         if not events:
             return
         tick.events[self.name] = events

@@ -4,6 +4,7 @@ import operator
 import re
 from collections.abc import Callable, Iterator
 from functools import lru_cache
+from itertools import takewhile
 from typing import Annotated
 
 from tocsin.core.errors import CompileError
@@ -15,7 +16,7 @@ from tocsin.languages.gjson.budget import charge, charged, with_budget
 from tocsin.languages.gjson.modifiers import MODIFIERS
 from tocsin.languages.gjson.values import MISSING, as_text, as_truth, compile_glob, from_json, parse_number
 
-__all__ = ["MISSING", "Path", "PathText", "as_text", "compile_path", "compile_query", "path_warnings"]
+__all__ = ["MISSING", "Path", "PathText", "as_text", "compile_path", "compile_query", "leading_keys", "path_warnings"]
 
 Path = Callable[[Json], Json]
 # Follows dots only. It gives what it found, and the path after a pipe if it got that far.
@@ -26,6 +27,7 @@ MAX_PARTS = 100
 _NOTHING = (MISSING, None)
 _MODIFIER_NAMES = frozenset({*MODIFIERS, "dig"})
 _PLAIN = re.compile(r"[^\\|#@*?!\[{.][^\\|#@*?\[{]*")
+_KEY = re.compile(r"[A-Za-z_][-\w]*")
 _LITERAL = re.compile(r'!(?:[\[{"]|(?P<word>-?\d[\d.eE+-]*|(?:true|false|null)(?![^.|])))')
 _JSONPATH_HABIT = re.compile(r"^\$?\.(?!\.)|\w\[\d+\]")
 _BARE_MULTIPATH = re.compile(r"\w[\w-]*\.[\w.-]+,\w")
@@ -69,6 +71,11 @@ def _compile(text: str) -> Path:
 
 
 PathText = Annotated[str, compiled_by(compile_path)]
+
+
+def leading_keys(text: str) -> tuple[str, ...]:
+    """The keys that a path starts with. It reads nothing but what lies under them."""
+    return tuple(takewhile(_KEY.fullmatch, text.split(".")))
 
 
 def path_warnings(where: FieldPath, text: str) -> Iterator[Fault]:

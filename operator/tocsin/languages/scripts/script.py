@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import msgspec
 
 from tocsin.core.errors import CompileError, EvaluationError
-from tocsin.core.event import MAX_DEPTH, Json, too_deep
+from tocsin.core.event import MAX_DEPTH, Json
+from tocsin.core.json_text import nests_deeper
 from tocsin.languages.scripts.suspension import can_suspend, suspend
 from tocsin.languages.scripts.worker import OK
 from tocsin.languages.scripts.workers import workers_of
@@ -96,7 +97,7 @@ class Script:
             result = _decode(reply[len(OK) :])
         except (ValueError, RecursionError):
             return EvaluationError(_NOT_JSON)
-        if reply.count(b"[") + reply.count(b"{") > MAX_DEPTH and too_deep(result, self._deepest):
+        if nests_deeper(reply, self._deepest):
             return EvaluationError(f"the result is nested more than {MAX_DEPTH} levels deep")
         return result
 

@@ -8,10 +8,10 @@ from contextlib import suppress
 import msgspec
 import structlog
 
-from tocsin.core.errors import REPLY_BYTES, ActionFailed, ActionResult, EventRejected, describe
+from tocsin.core.errors import NO_RESULT, REPLY_BYTES, ActionFailed, ActionResult, EventRejected, describe
 from tocsin.core.event import Firing
 from tocsin.core.note import Note
-from tocsin.core.times import SECOND
+from tocsin.core.times import SECOND, Micros
 from tocsin.resources.models.trigger import Trigger
 from tocsin.runtime.delivery import made_events
 from tocsin.runtime.delivery.context import DeliveryContext
@@ -151,16 +151,22 @@ class Attempter:
             return None
         self.acting.add(task := asyncio.current_task())
         try:
-            outcome = await self._act(pending, firing, target)
+            started = self._clock()
+            outcome = await self._act(pending, firing, target, started)
+            ended = self._clock()
+            target.counters.action_time.observe((ended - started) / SECOND)
             if not isinstance(outcome, ActionFailed):
                 if has_result:
                     await self._report(pending, firing, trigger, Ending("succeeded", number, None, outcome))
-                self._note(node, "succeeded", pending, f"attempt {number}")
+                    ended = self._clock()
+                self._history.add(
+                    Note(ended, node, "succeeded", pending.key, None, "", f"attempt {number}", (), pending.id)
+                )
                 if is_dead_letter:
                     action = pending.past().action
                     self._log.add(pending.firing(), DEAD_LETTER, action.failures, action.error)
                 else:
-                    self._log.add(firing, SUCCEEDED, number)
+                    self._log.add(firing, SUCCEEDED, number, "", ended)
                 return None
             draw = round(random.random(), 4)
             error, pause = str(outcome)[:_LONGEST_ERROR], trigger.wait_after(number, outcome, draw)
@@ -239,14 +245,16 @@ class Attempter:
                 self._save(pending)
             raise
 
-    async def _act(self, pending: Pending, firing: Firing, target: Target) -> ActionResult | ActionFailed:
-        counters, started = target.counters, self._clock()
+    async def _act(
+        self, pending: Pending, firing: Firing, target: Target, started: Micros
+    ) -> ActionResult | ActionFailed:
+        counters = target.counters
         try:
             result = await target.performer.perform(firing)
             if emit := target.trigger.template.emit:
                 event = made_events.emitted_event(self._name, emit, firing, result.value, started)
                 await self._publications.publish(pending, event)
-                result = ActionResult()
+                result = NO_RESULT
         except Exception as error:
             counters.note_failure(describe(error), started)
             return error if isinstance(error, ActionFailed) else ActionFailed(describe(error))
@@ -254,8 +262,6 @@ class Attempter:
             counters.succeeded += 1
             counters.event_to_action.observe(max(0, started - firing.time) / SECOND)
             return result
-        finally:
-            counters.action_time.observe((self._clock() - started) / SECOND)
 
     async def _report(self, pending: Pending, firing: Firing, trigger: Trigger, ending: Ending) -> None:
         assert trigger.result

@@ -83,7 +83,8 @@ class Dispatcher:
         if self.backlogs:
             is_full = self.byte_room <= 0 or self.backlogs_are_full
             return 0 if is_full else max(0, self._max_count - self._running_load()[0])
-        return 0 if self.byte_room <= 0 else max(0, self._max_count - len(self.pending))
+        is_full = self.bytes >= self._max_bytes or self.bytes >= self._bus_room.pending_bytes
+        return 0 if is_full or len(self.pending) >= self._max_count else self._max_count - len(self.pending)
 
     @property
     def byte_room(self) -> float:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import msgspec
 
 from tocsin.core.errors import NO_RESULT, ActionResult
-from tocsin.core.event import MAX_DEPTH, SENSOR_MADE, Event, Firing, Json, too_deep
+from tocsin.core.event import MAX_DEPTH, SENSOR_MADE, Event, Firing, Json
+from tocsin.core.json_text import nests_deeper
 from tocsin.core.times import Micros
 from tocsin.engine.admission.partitions import give_partition_key
 from tocsin.resources.models.trigger import FAILURE, Trigger
@@ -86,13 +87,18 @@ def result_data(firing: Firing, ending: Ending, max_bytes: int) -> Json:
         "result": value,
         "truncated": ending.result.truncated,
     }
-    smaller = data | {"result": ending.result.without_bulk().value, "truncated": True}
-    smallest = {name: part for name, part in smaller.items() if name != "events"}
-    for each in (data, smaller, smallest):
-        text = msgspec.json.encode(each)
-        if len(text) <= max_bytes and not (text.count(b"{") + text.count(b"[") > MAX_DEPTH and too_deep(each)):
-            return each
-    return smallest | {"result": None}
+    if _fits(data, max_bytes):
+        return data
+    data |= {"result": ending.result.without_bulk().value, "truncated": True}
+    if _fits(data, max_bytes):
+        return data
+    del data["events"]
+    return data if _fits(data, max_bytes) else data | {"result": None}
+
+
+def _fits(data: Json, max_bytes: int) -> bool:
+    text = msgspec.json.encode(data)
+    return len(text) <= max_bytes and not nests_deeper(text, MAX_DEPTH)
 
 
 def ending_in(data: Json) -> Ending:
@@ -100,4 +106,8 @@ def ending_in(data: Json) -> Ending:
 
 
 def _via(firing: Firing) -> tuple[str, ...]:
-    return max([event.via for event in firing.events.values()], key=len, default=())
+    longest: tuple[str, ...] = ()
+    for event in firing.events.values():
+        if len(event.via) > len(longest):
+            longest = event.via
+    return longest

@@ -68,7 +68,8 @@ class Publications:
 
     async def publish(self, pending: Pending, event: Event) -> None:
         """Returns once the event is on the bus, however long that is away. Raises EventRejected."""
-        await self.recovered.wait()
+        if not self.recovered.is_set():
+            await self.recovered.wait()
         self._unsettled.setdefault(pending.id, self._stream_end())
         while event.id not in self._found:
             if 0 < self._bus.room.seconds_full < _YIELD_SECONDS:

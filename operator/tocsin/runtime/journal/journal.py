@@ -62,8 +62,9 @@ class Journal:
 
     def put(self, name: str, value: object) -> None:
         """None deletes. The value is encoded when it is committed, so it must not be half-changed across an await."""
+        if not self._changes:
+            self.touch()
         self._changes[name] = value
-        self.touch()
 
     def touch(self, within: float = _FLUSH_SECONDS) -> None:
         """Have a commit made soon."""

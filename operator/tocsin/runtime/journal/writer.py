@@ -56,7 +56,8 @@ class Writer:
         self.last_counted = recovered.last_counted_at
         # Where the snapshot that is being written began.
         self._next_base = 0
-        self.renewed_at = self.confirmed_at = asyncio.get_running_loop().time() - LEASE_SECONDS
+        self._now = asyncio.get_running_loop().time
+        self.renewed_at = self.confirmed_at = self._now() - LEASE_SECONDS
         self.trouble = ""
         self._holder = holder
         self._generation, self._heir = owner.generation, owner.heir
@@ -78,7 +79,7 @@ class Writer:
         return self.is_fresh() and (self.presence is None or self.presence.is_fresh())
 
     def is_fresh(self) -> bool:
-        return asyncio.get_running_loop().time() < self.renewed_at + LEASE_SECONDS / 2
+        return self._now() < self.renewed_at + LEASE_SECONDS / 2
 
     async def write(self, body: bytes, *, snapshot: Slice = NO_SLICE, released: bool = False) -> None:
         """Returns once the whole body counts, however long the bus is away. Raises Deposed."""

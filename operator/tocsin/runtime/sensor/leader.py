@@ -40,6 +40,8 @@ STOP_SECONDS = 25
 _SLICE = 20 * MILLISECOND
 # A neighbour's event needs about ten turns of the loop to become an action.
 _POOLED_SLICE = 2 * MILLISECOND
+# Of a larger event, what the filters read is decoded first, and the rest only if it passes.
+_SKIM_BYTES = 1000
 
 
 class Leader:
@@ -75,6 +77,8 @@ class Leader:
             self.feed = Feed(bus, self._subjects, place.position, **hooks)
         self._slice = _POOLED_SLICE if parts.sharing else _SLICE
         self._ahead = ScriptsAhead(engine, self._subjects, self.journal.wake.set) if engine.has_scripts else None
+        paths = engine.filtered_paths
+        self._skimmer = None if paths is None else wire.Skimmer(paths, engine.filters_out)
         self._restored: Restored | None = None
 
     def restore(self, entries: dict[str, bytes]) -> None:
@@ -201,7 +205,7 @@ class Leader:
         believable, deadline = self.clock.believable(engine.now), uptime() + self._slice
         earliest, latest = believable.start, believable.stop
         done = received = 0
-        restored = self._restored
+        restored, skimmer = self._restored, self._skimmer
         for message in batch:
             if (arrival := restored.arrival_of(message) if restored else message.arrival) is None:
                 done += 1
@@ -213,18 +217,17 @@ class Leader:
             done += 1
             if message.subject in subjects:
                 received += 1
+                text, size = message.data, len(message.data)
                 try:
-                    event = message.event or wire.decode(message.data, arrival)
+                    part = skimmer.skim(text, arrival) if skimmer and size > _SKIM_BYTES and not message.event else None
+                    event = part or message.event or wire.decode(text, arrival)
                 except EventRejected as rejected:
                     counters.passed_over[rejected.reason] += 1
                     log.warning("passed over a message", seq=message.seq, subject=message.subject, cause=str(rejected))
                     continue
-                if len(message.data) > LARGE_EVENT_BYTES:
-                    self.history.make_room(arrival, len(message.data))
-                    # Its notes hold it decoded: decoding many of these for a viewer would stall the Sensor.
-                    engine.feed(event, arrival)
-                else:
-                    engine.feed(event, arrival, message.data)
+                if size > LARGE_EVENT_BYTES:
+                    self.history.make_room(arrival, size)
+                engine.feed(event, arrival, text)
                 if engine.firings:
                     self._accept_firings()
                     if not dispatcher.room:

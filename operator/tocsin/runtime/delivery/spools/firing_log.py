@@ -7,7 +7,7 @@ import msgspec
 
 from tocsin.bus.room import Room
 from tocsin.core.clock import Clock
-from tocsin.core.event import Firing
+from tocsin.core.event import Firing, Json
 from tocsin.core.times import Micros
 from tocsin.engine.state.format import NEVER
 from tocsin.engine.state.renaming import Renames
@@ -58,12 +58,8 @@ _encode = msgspec.json.Encoder().encode
 _decode = msgspec.json.Decoder(list[Logged]).decode
 
 
-def _alert_state(firing: Firing) -> str:
-    for event in firing.events.values():
-        alert = event.data.get("alert") if type(event.data) is dict else None
-        if type(alert) is dict and alert.get("state") in _ALERT_STATES:
-            return str(alert["state"])
-    return ""
+def _alert_state(alert: Json) -> str:
+    return str(alert["state"]) if type(alert) is dict and alert.get("state") in _ALERT_STATES else ""
 
 
 class FiringLog:
@@ -102,12 +98,17 @@ class FiringLog:
     def entries(self) -> Entries:
         return self.spool.entries()
 
-    def add(self, firing: Firing, outcome: str, attempts: int, error: str = "") -> None:
+    def add(self, firing: Firing, outcome: str, attempts: int, error: str = "", now: Micros = 0) -> None:
         """Call it together with the change to the journal that ends the firing."""
-        if self._is_on:
-            events = {name: event.id for name, event in firing.events.items()}
-            facts = (firing.id, firing.trigger, firing.key, firing.time, self._clock(), outcome, attempts)
-            self.spool.add(_encode((*facts, firing.retried, events, error[:_LONGEST_ERROR], _alert_state(firing))))
+        if not self._is_on:
+            return
+        events, alert = {}, ""
+        for name, event in firing.events.items():
+            events[name] = event.id
+            if not alert and type(event.data) is dict and "alert" in event.data:
+                alert = _alert_state(event.data["alert"])
+        facts = (firing.id, firing.trigger, firing.key, firing.time, now or self._clock(), outcome, attempts)
+        self.spool.add(_encode(Logged(*facts, firing.retried, events, error[:_LONGEST_ERROR], alert)))
 
     def before_commit(self) -> None:
         spool = self.spool
