@@ -135,6 +135,12 @@ def test_the_accounts_catch_a_chunk_that_leaves_the_journal_before_it_is_on_the_
 
     monkeypatch.setattr(spool.Spool, "_spill", hasty)
     monkeypatch.setattr(suspensions, "_LOOKS_FOR_A_CHUNK", 1)
-    events = events_of(1)
+
+    def check_seeds():
+        # It takes a crash at just that moment, which not every seed has.
+        for seed in range(1, 13):
+            events = events_of(seed)
+            check_log(simulate(seed, SPEC, events, FAULT_RATE, upsets=[suspending(SPEC)]), SPEC, events)
+
     with pytest.raises(AssertionError, match="was not logged"):
-        check_log(simulate(1, SPEC, events, FAULT_RATE, upsets=[suspending(SPEC)]), SPEC, events)
+        check_seeds()
