@@ -227,6 +227,8 @@ class Leader:
                     continue
                 if size > LARGE_EVENT_BYTES:
                     self.history.make_room(arrival, size)
+                    # If it was decoded, its notes hold it so, which spares a viewer the same work.
+                    text = text if part else b""
                 engine.feed(event, arrival, text)
                 if engine.firings:
                     self._accept_firings()
