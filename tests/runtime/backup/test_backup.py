@@ -5,6 +5,7 @@ import json
 import stat
 import subprocess
 from contextlib import asynccontextmanager
+from pathlib import Path
 
 import pytest
 
@@ -12,17 +13,20 @@ from tests.support.asking import asked
 from tests.support.in_process import open_bus, publish, running, sensor, status_of, stop, warnings_of
 from tests.support.tocsin import TOCSIN, dependencies, manifest
 from tests.support.waiting import eventually
+from tocsin.bus.deeds import Deeds
 from tocsin.core.clock import wall_clock
 from tocsin.core.errors import BusUnavailable, StoreRefused, TocsinError
 from tocsin.core.event import Event
 from tocsin.core.identity import Identity
 from tocsin.core.times import format_time
 from tocsin.core.waiting import alongside
+from tocsin.engine.state.format import HEAD
 from tocsin.runtime.backup import format as file_format
 from tocsin.runtime.backup.contents import check_backup
 from tocsin.runtime.backup.restoring import Restore
 from tocsin.runtime.backup.writing import Backup
 from tocsin.runtime.journal.writer import Writer
+from tocsin.runtime.lasting.reading import read_journal
 
 IDLE = manifest("EventSource", "idle", calendar={"tick": {"interval": "9h"}})
 
@@ -332,3 +336,14 @@ def test_emit_publishes_what_tap_wrote_and_nothing_of_a_bad_file(embedded_rig, t
     assert [body["a"] for body in rig.bodies(6)] == [*"123123"]
     ids = [json.loads(line)["id"] for line in new.ask("tap", "--since", "1h", "-o", "jsonl").stdout.splitlines()]
     assert ids == [json.loads(line)["id"] for line in recorded.splitlines()]
+
+
+async def test_a_stored_file_of_format_1_is_restored_whole(tmp_path):
+    file = io.BytesIO((Path(__file__).parent / "data/format-1.backup").read_bytes())
+    await restore(tmp_path, file)
+    async with connected(tmp_path) as bus:
+        (deed,) = [deed for deed in await Deeds(bus).of_namespace("") if deed.title.word == "kept"]
+        entries = (await read_journal(bus.journal(deed.owner()))).entries
+        assert sum(name.startswith(HEAD) and name != HEAD for name in entries) == 5
+        assert (await bus.failures(deed.owner(), 0).bounds()).count == 1
+        assert check_backup(await back_up(bus)).describe() == "the state of 2 Sensors and 1 EventSource, and 2 events"
