@@ -18,12 +18,14 @@ spec:
     storage: true
     subresources:
       status: {}
+      scale: {specReplicasPath: .spec.partitions, statusReplicasPath: .status.partitions, labelSelectorPath: .status.selector}
     additionalPrinterColumns:
     - {name: Ready, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].status'}
     - {name: Reason, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].reason'}
     - {name: Lag, type: integer, jsonPath: .status.lag}
     - {name: Failed, type: integer, jsonPath: .status.failed}
     - {name: Pending, type: integer, jsonPath: .status.pending, priority: 1}
+    - {name: Partitions, type: integer, jsonPath: .status.partitions, priority: 1}
     - {name: Pool, type: string, jsonPath: .status.placement.pool, priority: 1}
     - {name: Leader, type: string, jsonPath: .status.leader}
     - {name: Rollout, type: string, jsonPath: .status.rollout.stage, priority: 1}
@@ -2314,7 +2316,7 @@ spec:
                     dlqTrigger: {type: object, x-kubernetes-preserve-unknown-fields: true, description: 'A trigger that runs when every attempt has failed, with the same events and $failure. Both need atLeastOnce: true.'}
                   x-kubernetes-validations:
                   - {rule: '!has(self.dlqTrigger) || has(self.atLeastOnce) && self.atLeastOnce', message: 'a trigger with a dlqTrigger needs atLeastOnce: true'}
-              partitions: {description: Splits the keys between this many sets of pods. It cannot be changed later., type: integer, minimum: 1, maximum: 64}
+              partitions: {description: 'Splits the keys between this many sets of pods. Change it at any time, or use kubectl scale.', type: integer, minimum: 1, maximum: 64, default: 1}
               state:
                 description: How state is kept, and its limits.
                 type: object
@@ -2353,8 +2355,7 @@ spec:
               revisionHistoryLimit: {type: integer, minimum: 0, description: How many old ReplicaSets are kept.}
             x-kubernetes-validations:
             - {rule: '(has(self.eventBusName) && self.eventBusName != '''' ? self.eventBusName : ''default'') == (has(oldSelf.eventBusName) && oldSelf.eventBusName != '''' ? oldSelf.eventBusName : ''default'')', message: 'eventBusName cannot be changed, since a Sensor''s state lives on its bus: make a new Sensor'}
-            - {rule: '(has(self.partitions) ? self.partitions : 1) == (has(oldSelf.partitions) ? oldSelf.partitions : 1)', message: 'partitions cannot be changed: delete the Sensor and create it again'}
-            - {rule: '(has(self.partitions) ? self.partitions : 1) == 1 || self.dependencies.exists(d, has(d.key))', message: 'partitions split keys: give a dependency a key'}
+            - {rule: '!has(self.partitions) || self.partitions == 1 || self.dependencies.exists(d, has(d.key))', message: 'partitions split keys: give a dependency a key'}
             - {rule: '!has(self.rules) || self.rules.size() == 0 || self.triggers.all(t, has(t.template.conditions))', message: a Sensor with rules must give every trigger conditions}
           status:
             description: Written by the operator.
@@ -2380,6 +2381,8 @@ spec:
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys: [type]
               observedGeneration: {description: The generation last acted on., type: integer, format: int64, default: -1}
+              partitions: {description: How many its state is stored in. It follows spec.partitions., type: integer}
+              selector: {description: 'The label selector of its own pods, for autoscalers.', type: string}
               lag: {description: Events on the bus that are not yet read., type: integer}
               pending: {description: Firings that have not finished., type: integer}
               failed: {description: 'Firings that failed for good, and are kept.', type: integer}

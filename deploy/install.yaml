@@ -751,8 +751,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                     partitionKey:
-                      description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that
-                        divides its reading between its partitions. Argo Events' Sensors do not see such events.
+                      description: CEL for context.partitionKey. Argo's Sensors do not see such events.
                       type: string
                     queueBind:
                       description: How the queue is bound.
@@ -925,8 +924,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                     partitionKey:
-                      description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that
-                        divides its reading between its partitions. Argo Events' Sensors do not see such events.
+                      description: CEL for context.partitionKey. Argo's Sensors do not see such events.
                       type: string
                     sharedAccessKey:
                       description: That key. Without it, the pod's own identity.
@@ -1014,8 +1012,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                     partitionKey:
-                      description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that
-                        divides its reading between its partitions. Argo Events' Sensors do not see such events.
+                      description: CEL for context.partitionKey. Argo's Sensors do not see such events.
                       type: string
                     queueName:
                       description: The queue's name.
@@ -1079,8 +1076,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                     partitionKey:
-                      description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that
-                        divides its reading between its partitions. Argo Events' Sensors do not see such events.
+                      description: CEL for context.partitionKey. Argo's Sensors do not see such events.
                       type: string
                     queueName:
                       description: The queue. It wins over topicName.
@@ -1254,8 +1250,7 @@ spec:
                       description: With repositorySlug, the old way to name one repository.
                       type: string
                     partitionKey:
-                      description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that
-                        divides its reading between its partitions. Argo Events' Sensors do not see such events.
+                      description: CEL for context.partitionKey. Argo's Sensors do not see such events.
                       type: string
                     projectKey:
                       description: 'Not needed: owner and repositorySlug name a repository.'
@@ -1493,8 +1488,7 @@ spec:
                       description: Split repo:refs_changed into an event for each change.
                       type: boolean
                     partitionKey:
-                      description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that
-                        divides its reading between its partitions. Argo Events' Sensors do not see such events.
+                      description: CEL for context.partitionKey. Argo's Sensors do not see such events.
                       type: string
                     projectKey:
                       description: With repositorySlug, the old way to name one repository.
@@ -1779,8 +1773,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                     partitionKey:
-                      description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that
-                        divides its reading between its partitions. Argo Events' Sensors do not see such events.
+                      description: CEL for context.partitionKey. Argo's Sensors do not see such events.
                       type: string
                     persistence:
                       description: What happens to ticks that were missed.
@@ -1851,8 +1844,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                     partitionKey:
-                      description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that
-                        divides its reading between its partitions. Argo Events' Sensors do not see such events.
+                      description: CEL for context.partitionKey. Argo's Sensors do not see such events.
                       type: string
                     polling:
                       description: Read the folder every 100 ms, as a network volume needs.
@@ -1899,8 +1891,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                     partitionKey:
-                      description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that
-                        divides its reading between its partitions. Argo Events' Sensors do not see such events.
+                      description: CEL for context.partitionKey. Argo's Sensors do not see such events.
                       type: string
                     seed:
                       description: Makes the draws the same on every run.
@@ -1993,8 +1984,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                     partitionKey:
-                      description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that
-                        divides its reading between its partitions. Argo Events' Sensors do not see such events.
+                      description: CEL for context.partitionKey. Argo's Sensors do not see such events.
                       type: string
                     url:
                       description: The server, as HOST:PORT.
@@ -2082,8 +2072,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                     partitionKey:
-                      description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that
-                        divides its reading between its partitions. Argo Events' Sensors do not see such events.
+                      description: CEL for context.partitionKey. Argo's Sensors do not see such events.
                       type: string
                     projects:
                       description: Projects to register the hook on.
@@ -2345,8 +2334,7 @@ spec:
                       description: With repository, the old way to name one repository.
                       type: string
                     partitionKey:
-                      description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that
-                        divides its reading between its partitions. Argo Events' Sensors do not see such events.
+                      description: CEL for context.partitionKey. Argo's Sensors do not see such events.
                       type: string
                     repositories:
                       description: Repositories to register a hook on.
@@ -2585,8 +2573,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                     partitionKey:
-                      description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that
-                        divides its reading between its partitions. Argo Events' Sensors do not see such events.
+                      description: CEL for context.partitionKey. Argo's Sensors do not see such events.
                       type: string
                     projectID:
                       description: The old way to name one project.
@@ -2869,8 +2856,7 @@ spec:
                       - emit
                       type: string
                     partitionKey:
-                      description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that
-                        divides its reading between its partitions. Argo Events' Sensors do not see such events.
+                      description: CEL for context.partitionKey. Argo's Sensors do not see such events.
                       type: string
                     secureHeaders:
                       description: Headers from Secrets or ConfigMaps.
@@ -3143,8 +3129,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                     partitionKey:
-                      description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that
-                        divides its reading between its partitions. Argo Events' Sensors do not see such events.
+                      description: CEL for context.partitionKey. Argo's Sensors do not see such events.
                       type: string
                     stream:
                       description: The stream's name. It must exist.
@@ -3306,8 +3291,7 @@ spec:
                       description: 'Without a group: the one partition to read, from the first start on.'
                       x-kubernetes-int-or-string: true
                     partitionKey:
-                      description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that
-                        divides its reading between its partitions. Argo Events' Sensors do not see such events.
+                      description: CEL for context.partitionKey. Argo's Sensors do not see such events.
                       type: string
                     sasl:
                       description: A login.
@@ -3575,8 +3559,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                     partitionKey:
-                      description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that
-                        divides its reading between its partitions. Argo Events' Sensors do not see such events.
+                      description: CEL for context.partitionKey. Argo's Sensors do not see such events.
                       type: string
                     region:
                       description: The server's region. Without it, us-east-1.
@@ -3701,8 +3684,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                     partitionKey:
-                      description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that
-                        divides its reading between its partitions. Argo Events' Sensors do not see such events.
+                      description: CEL for context.partitionKey. Argo's Sensors do not see such events.
                       type: string
                     tls:
                       description: TLS for the connection, whatever the URL's scheme.
@@ -3923,8 +3905,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                     partitionKey:
-                      description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that
-                        divides its reading between its partitions. Argo Events' Sensors do not see such events.
+                      description: CEL for context.partitionKey. Argo's Sensors do not see such events.
                       type: string
                     queue:
                       description: A queue group, whose members share the messages.
@@ -4108,8 +4089,7 @@ spec:
                       - emit
                       type: string
                     partitionKey:
-                      description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that
-                        divides its reading between its partitions. Argo Events' Sensors do not see such events.
+                      description: CEL for context.partitionKey. Argo's Sensors do not see such events.
                       type: string
                     query:
                       description: A PromQL query that gives an instant vector or a scalar.
@@ -4289,8 +4269,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                     partitionKey:
-                      description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that
-                        divides its reading between its partitions. Argo Events' Sensors do not see such events.
+                      description: CEL for context.partitionKey. Argo's Sensors do not see such events.
                       type: string
                     projectID:
                       description: 'The subscription''s project. Default: the credentials''.'
@@ -4352,8 +4331,7 @@ spec:
                       description: 'Has no effect: the password''s Secret is in the EventSource''s namespace.'
                       type: string
                     partitionKey:
-                      description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that
-                        divides its reading between its partitions. Argo Events' Sensors do not see such events.
+                      description: CEL for context.partitionKey. Argo's Sensors do not see such events.
                       type: string
                     password:
                       description: The password.
@@ -4482,8 +4460,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                     partitionKey:
-                      description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that
-                        divides its reading between its partitions. Argo Events' Sensors do not see such events.
+                      description: CEL for context.partitionKey. Argo's Sensors do not see such events.
                       type: string
                     password:
                       description: The password.
@@ -4682,8 +4659,7 @@ spec:
                       description: The namespace to watch; empty for all.
                       type: string
                     partitionKey:
-                      description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that
-                        divides its reading between its partitions. Argo Events' Sensors do not see such events.
+                      description: CEL for context.partitionKey. Argo's Sensors do not see such events.
                       type: string
                     resource:
                       description: The plural in lower case, such as deployments.
@@ -4787,8 +4763,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                     partitionKey:
-                      description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that
-                        divides its reading between its partitions. Argo Events' Sensors do not see such events.
+                      description: CEL for context.partitionKey. Argo's Sensors do not see such events.
                       type: string
                     password:
                       description: The password.
@@ -4887,8 +4862,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                     partitionKey:
-                      description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that
-                        divides its reading between its partitions. Argo Events' Sensors do not see such events.
+                      description: CEL for context.partitionKey. Argo's Sensors do not see such events.
                       type: string
                     signingSecret:
                       description: The app's signing secret.
@@ -5108,8 +5082,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                     partitionKey:
-                      description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that
-                        divides its reading between its partitions. Argo Events' Sensors do not see such events.
+                      description: CEL for context.partitionKey. Argo's Sensors do not see such events.
                       type: string
                     region:
                       description: The AWS region, such as eu-west-1.
@@ -5345,8 +5318,7 @@ spec:
                       - emit
                       type: string
                     partitionKey:
-                      description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that
-                        divides its reading between its partitions. Argo Events' Sensors do not see such events.
+                      description: CEL for context.partitionKey. Argo's Sensors do not see such events.
                       type: string
                     query:
                       description: One statement that only reads. It may use :cursor.
@@ -5491,8 +5463,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                     partitionKey:
-                      description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that
-                        divides its reading between its partitions. Argo Events' Sensors do not see such events.
+                      description: CEL for context.partitionKey. Argo's Sensors do not see such events.
                       type: string
                     queue:
                       description: The queue's name, not its URL or ARN.
@@ -5616,8 +5587,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                     partitionKey:
-                      description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that
-                        divides its reading between its partitions. Argo Events' Sensors do not see such events.
+                      description: CEL for context.partitionKey. Argo's Sensors do not see such events.
                       type: string
                     region:
                       description: 'Has no effect: topicArn holds the region.'
@@ -5877,8 +5847,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                     partitionKey:
-                      description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that
-                        divides its reading between its partitions. Argo Events' Sensors do not see such events.
+                      description: CEL for context.partitionKey. Argo's Sensors do not see such events.
                       type: string
                     stripeBaseURL:
                       description: Where the API is.
@@ -6234,8 +6203,7 @@ spec:
                       description: The HTTP method, in any case.
                       type: string
                     partitionKey:
-                      description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that
-                        divides its reading between its partitions. Argo Events' Sensors do not see such events.
+                      description: CEL for context.partitionKey. Argo's Sensors do not see such events.
                       type: string
                     port:
                       description: The port to listen on.
@@ -6760,6 +6728,10 @@ spec:
       name: Pending
       priority: 1
       type: integer
+    - jsonPath: .status.partitions
+      name: Partitions
+      priority: 1
+      type: integer
     - jsonPath: .status.placement.pool
       name: Pool
       priority: 1
@@ -7040,7 +7012,8 @@ spec:
                 minimum: 1
                 type: integer
               partitions:
-                description: Splits the keys between this many sets of pods. It cannot be changed later.
+                default: 1
+                description: Splits the keys between this many sets of pods. Change it at any time, or use kubectl scale.
                 maximum: 64
                 minimum: 1
                 type: integer
@@ -11450,10 +11423,8 @@ spec:
             - message: 'eventBusName cannot be changed, since a Sensor''s state lives on its bus: make a new Sensor'
               rule: '(has(self.eventBusName) && self.eventBusName != '''' ? self.eventBusName : ''default'') == (has(oldSelf.eventBusName)
                 && oldSelf.eventBusName != '''' ? oldSelf.eventBusName : ''default'')'
-            - message: 'partitions cannot be changed: delete the Sensor and create it again'
-              rule: '(has(self.partitions) ? self.partitions : 1) == (has(oldSelf.partitions) ? oldSelf.partitions : 1)'
             - message: 'partitions split keys: give a dependency a key'
-              rule: '(has(self.partitions) ? self.partitions : 1) == 1 || self.dependencies.exists(d, has(d.key))'
+              rule: '!has(self.partitions) || self.partitions == 1 || self.dependencies.exists(d, has(d.key))'
             - message: a Sensor with rules must give every trigger conditions
               rule: '!has(self.rules) || self.rules.size() == 0 || self.triggers.all(t, has(t.template.conditions))'
           status:
@@ -11533,6 +11504,9 @@ spec:
                 description: The generation last acted on.
                 format: int64
                 type: integer
+              partitions:
+                description: How many its state is stored in. It follows spec.partitions.
+                type: integer
               pending:
                 description: Firings that have not finished.
                 type: integer
@@ -11563,6 +11537,9 @@ spec:
                     description: Waiting, Rolling, Failing, or Stopped by another's failure.
                     type: string
                 type: object
+              selector:
+                description: The label selector of its own pods, for autoscalers.
+                type: string
               stateId:
                 description: The spec.state.id that it holds, which no other can claim meanwhile.
                 type: string
@@ -11595,6 +11572,10 @@ spec:
     served: true
     storage: true
     subresources:
+      scale:
+        labelSelectorPath: .status.selector
+        specReplicasPath: .spec.partitions
+        statusReplicasPath: .status.partitions
       status: {}
 ---
 apiVersion: v1

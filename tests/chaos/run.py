@@ -21,6 +21,7 @@ from tests.chaos.cluster import Cable, Cluster
 from tests.chaos.faults import Faults, patiently
 from tests.chaos.members import Members
 from tests.chaos.pairs import BOTH_IDS, RETRY, pair_trigger, true_pairs
+from tests.chaos.resized import Resized
 from tests.support.random_sensors import random_events, random_logic
 from tests.support.secrets import GivenSecrets
 from tests.support.servers import program
@@ -150,7 +151,8 @@ class Chaos:
             clock_file, env = steppable_clock(self.folder)
             self.members = Members(random.Random(self.rng.random()), self.folder, self.bus, address.url, url)
             stack.push_async_callback(self.members.stop_lone)
-            manifests = (pairs_sensor(url), self.rules, self.members.folder)
+            self.resized = Resized(random.Random(self.rng.random()), self.folder, self.bus, url)
+            manifests = (pairs_sensor(url), self.rules, self.members.folder, self.resized.file)
             self.replicas = [
                 Tocsin(self.folder, *manifests, bus=cable.url, env=env, flags=["--watch"]) for cable in cables
             ]
@@ -161,7 +163,7 @@ class Chaos:
             self.faults = Faults(self.rng, self.replicas, cables, self.cluster, self.bus, journal, clock_file)
 
             others = self.publish_for_rules(), self.members.churn(self.replicas), self.members.publish()
-            async with alongside(*others) as spawn:
+            async with alongside(*others, self.resized.churn(), self.resized.publish()) as spawn:
                 publishing = spawn(self.publish_pairs())
                 for number in range(self.fault_count):
                     await self.faults.inflict(number)
@@ -212,6 +214,8 @@ class Chaos:
 
         async def finished():
             await asyncio.sleep(1)
+            if not await self.resized.has_finished(self.place_of):
+                return False
             sensors = [pairs_sensor(""), self.rules, *self.members.manifests()]
             return all([await has_finished(Identity("Sensor", each["metadata"]["name"]), each) for each in sensors])
 
@@ -233,6 +237,7 @@ class Chaos:
 
         pairs, stored = true_pairs(messages, "ci")
         of_members = await self.members.judge(messages, self.calls)
+        of_resized, resized_faults = await self.resized.judge(messages, self.calls)
         repeatable, once = self.calls["/repeatable"], self.calls["/once"]
         wanted = uninterrupted_firings(self.rules["spec"], messages, place.started, place.now)
         fired = self.calls["/rules"][None, None].keys()
@@ -247,6 +252,7 @@ class Chaos:
             "firings of random rules": len(wanted),
             "changes to members": dict(self.members.done),
             "members' pairs": of_members.pop("pairs"),
+            **of_resized,
             "must be 0": {
                 "events lost by the bus": self.event_count - len(stored),
                 "lost": len(pairs - repeatable.keys()) + len(pairs - once.keys() - unknown),
@@ -260,6 +266,7 @@ class Chaos:
                 "rule firings lost": len(wanted - fired),
                 "rule firings made up": len(fired - wanted),
                 **of_members,
+                **resized_faults,
             },
         }
 

@@ -22,4 +22,5 @@ def test_nothing_is_lost_under_one_fault_of_each_kind(tmp_path):
     assert report["pairs"] > 1500
     assert report["firings of random rules"] > 0
     assert report["members' pairs"] > 0
+    assert min(report["resizes"], report["resized pairs"]) > 1
     assert set(report["must be 0"].values()) == {0}

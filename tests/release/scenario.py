@@ -34,21 +34,27 @@ class Scenario:
     def records(self, *arguments):
         return [json.loads(line) for line in self.tocsin.ask(*arguments, "--output", "jsonl").stdout.splitlines()]
 
+    def resources(self):
+        return self.tocsin.get("/status").json()["resources"]
+
     def total(self, count, sensor=None):
-        resources = self.tocsin.get("/status").json()["resources"]
-        return sum(each[count] for each in resources if sensor in (None, each["name"]))
+        return sum(each[count] for each in self.resources() if sensor in (None, each["name"]))
 
     def positions(self):
         return {line["node"]: line["state"] for line in self.records("state", "eventsource/src")}
 
 
 @contextmanager
-def running(release, store, folder, *, program=TOCSIN, answer=lambda call: 200, prepare_bus=lambda url: None):
+def running(
+    release, store, folder, *, program=TOCSIN, answer=lambda call: 200, prepare_bus=lambda url: None, partitions=0
+):
     with ExitStack() as stack:
         sink, port = stack.enter_context(Sink()), free_port()
         sink.answer = answer
         text = Template((release / "manifests.yaml").read_text())
-        documents = yaml.safe_load_all(text.substitute(PORT=port, SINK=sink.url, PARTITIONS=STORES[store]))
+        documents = yaml.safe_load_all(
+            text.substitute(PORT=port, SINK=sink.url, PARTITIONS=partitions or STORES[store])
+        )
         bus = None if store == "embedded" else stack.enter_context(NatsServer(folder / "nats")).url
         if bus:
             prepare_bus(bus)

@@ -58,14 +58,16 @@ def through_a_backup(store, old, new):
     return new
 
 
-@pytest.mark.parametrize("is_moved", [False, True], ids=["in place", "through a backup"])
+@pytest.mark.parametrize("way", ["in place", "through a backup", "resized"])
 @pytest.mark.parametrize("store", STORES)
 @pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.name)
-def test_a_release_is_carried_on(release, store, is_moved, tmp_path):
+def test_a_release_is_carried_on(release, store, way, tmp_path):
     facts = json.loads((release / "facts.json").read_text())[store]
     unpack(release, store, tmp_path)
-    folder = through_a_backup(store, tmp_path, tmp_path / "new") if is_moved else tmp_path
-    with running(release, store, folder) as scenario:
+    folder = through_a_backup(store, tmp_path, tmp_path / "new") if way == "through a backup" else tmp_path
+    partitions = {"embedded": 2, "jetstream-1": 3, "jetstream-3": 2}[store] if way == "resized" else STORES[store]
+    with running(release, store, folder, partitions=partitions) as scenario:
+        wait_until(lambda: all(each["leader"] and not each["resizing"] for each in scenario.resources()))
         assert_calls(scenario, OVERDUE)
         assert sorted(call.id for call in scenario.sink.to("/pending")) == facts["firings"]["pending"]
 

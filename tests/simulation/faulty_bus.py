@@ -55,6 +55,8 @@ class Storage:
         # While the bus is full: how many bytes it still takes. Giving up the spare room adds to them.
         self.room = None
         self.has_spare = False
+        # Whether readers get only the subjects that they ask for, as from nats-server 2.10 on.
+        self.filters = False
 
     def take_room(self, size):
         if self.room is not None:
@@ -92,6 +94,7 @@ class Link:
         self.events = LinkedStream(self, "events")
         self.room = Room()
         self.crashed = asyncio.Event()
+        self.crashes_now = lambda: False
         self.stalled_until = 0
 
     def happens(self, fault, weight=1.0):
@@ -102,7 +105,7 @@ class Link:
     async def travel(self):
         """Any await of a process passes through here, so it may end or stall at any of them."""
         loop = asyncio.get_running_loop()
-        if self.happens("crash", 0.2):
+        if self.happens("crash", 0.2) or self.crashes_now():
             self.crashed.set()
         elif self.happens("stall", 0.1):
             self.stalled_until = loop.time() + self.rng.uniform(2, 9)
@@ -200,7 +203,7 @@ class LinkedStream:
             seq = next((m.seq for m in self.log.messages if m.arrival >= time), self.log.last + 1)
         if seq and self.link.happens("redelivery", 20):
             seq -= self.link.rng.randint(1, 20)
-        return LinkedReader(self.link, self.log, seq)
+        return LinkedReader(self.link, self.log, seq, subjects if self.link.storage.filters else ())
 
     async def get(self, seq):
         return await self.link.call(lambda: next((m for m in self.log.since(seq)[:1] if m.seq == seq), None))
@@ -239,22 +242,26 @@ class LinkedStream:
 
 
 class LinkedReader:
-    def __init__(self, link, log, seq):
-        self.link, self.log, self.next = link, log, seq
+    def __init__(self, link, log, seq, subjects):
+        self.link, self.log, self.next, self.subjects = link, log, seq, subjects
+
+    def unread(self):
+        found = self.log.since(self.next)
+        return [message for message in found if message.subject in self.subjects] if self.subjects else found
 
     async def take(self, seconds):
-        if not self.log.since(self.next):
+        if not self.unread():
             await wait_for_event(self.log.grown, seconds)
         await self.link.travel()
         if self.link.happens("consumer lost", 0.3):
             raise BusUnavailable("the consumer is gone")
-        batch = self.log.since(self.next)[: self.link.rng.randint(1, 40)]
+        batch = self.unread()[: self.link.rng.randint(1, 40)]
         with suppress(IndexError):
             self.next = batch[-1].seq + 1
         return batch
 
     async def backlog(self):
-        return len(self.log.since(self.next))
+        return len(self.unread())
 
     async def aclose(self):
         pass

@@ -74,7 +74,7 @@ def counts_add_up(monkeypatch):
     """Checks each leader's counters as it ends, as /metrics would show them."""
     run, ended = Leader.run, []
 
-    async def checked(leader, on_placed):
+    async def checked(leader, *arguments):
         counters = leader._parts.targets["plain"].counters
 
         def balance():
@@ -90,7 +90,7 @@ def counts_add_up(monkeypatch):
         leader.delivery.dispatcher.accept = counting
         before = balance()
         try:
-            await run(leader, on_placed)
+            await run(leader, *arguments)
         finally:
             counts = leader.engine.counts()["dependency/a"]
             ended.append((balance() - before, counts.received - counts.passed - sum(counts.dropped.values())))

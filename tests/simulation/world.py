@@ -4,6 +4,7 @@ import asyncio
 import random
 from collections import Counter
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import msgspec
 
@@ -11,12 +12,13 @@ from tests.simulation import virtual_time
 from tests.simulation.faulty_bus import Link, Storage
 from tests.simulation.virtual_time import START, clock
 from tests.support.secrets import GivenSecrets
-from tocsin.bus import wire
+from tocsin.bus import names, wire
 from tocsin.bus.restored import stops_of
 from tocsin.core.errors import ActionFailed, ActionResult
 from tocsin.core.identity import Identity
 from tocsin.core.times import HOUR, SECOND
 from tocsin.core.waiting import alongside, poll_until, wait_for_event
+from tocsin.engine.admission.partitions import Split
 from tocsin.resources.models.sensor import SensorSpec
 from tocsin.runtime.delivery.failed import FailedFirings
 from tocsin.runtime.sensor.runner import SensorRunner
@@ -96,6 +98,9 @@ class World:
         self.storage = Storage()
         self.identity = Identity("Sensor", "s", created=START)
         self.runners = {}
+        self.most_partitions = 0
+        # Given a process's runner at each of its calls to the bus. If that returns true, the process crashes.
+        self.crashes_now = lambda runner: False
         # Cleared to stop every replica.
         self.up = asyncio.Event()
         self.up.set()
@@ -108,23 +113,37 @@ class World:
         return Link(self.storage, self.rng, rate, self.outcome.faults)
 
     async def run(self):
-        slots = [(partition, n) for partition in range(self.spec.partitions) for n in range(self.replicas)]
-        async with alongside(*(self.keep_running(*slot) for slot in slots), *(upset(self) for upset in self.upsets)):
+        async with alongside(*(upset(self) for upset in self.upsets)) as self.spawn:
+            self.start_partitions()
             for arrival, event in self.events:
                 await asyncio.sleep((arrival - clock()) / SECOND)
-                self.storage.logs["events"].append(
-                    wire.encode(event, 1 << 20), f"default.{event.source}.{event.subject}", arrival
-                )
+                subject = names.event_subject("default", event.source, event.subject, event.partition_key)
+                self.storage.logs["events"].append(wire.encode(event, 1 << 20), subject, arrival)
             await asyncio.sleep((self.outcome.horizon - clock()) / SECOND + 15)
             assert await poll_until(self.settled, 600), "the Sensor never caught up"
             for view in [runner.view for runner in self.runners.values() if runner.view]:
                 async for _, endings in view.firing_log.newest_first():
                     self.outcome.logged += endings or []
-        for partition in range(self.spec.partitions):
+        for partition in range(self.most_partitions):
             store = FailedFirings(self.link(), Identity("Sensor", "s", partition=partition))
-            self.outcome.kept |= {kept.failure.firing.id: kept.failure async for kept in store.scan()}
+            kept = {kept.failure.firing.id: kept.failure async for kept in store.scan()}
+            owners = {Split(self.spec.partitions).owner(each.firing.key) for each in kept.values()}
+            assert owners <= {partition}, "a firing is kept by a partition that does not have its key"
+            self.outcome.kept |= kept
         self.note_published()
         return self.outcome
+
+    def start_partitions(self):
+        for partition in range(self.most_partitions, self.spec.partitions):
+            for replica in range(self.replicas):
+                self.spawn(self.keep_running(partition, replica))
+        self.most_partitions = max(self.most_partitions, self.spec.partitions)
+
+    def resize(self, partitions):
+        """As in a cluster: each process is replaced in its own time."""
+        self.spec = self.spec.model_copy(update={"partitions": partitions})
+        self.identity = replace(self.identity, generation=self.identity.generation + 1)
+        self.start_partitions()
 
     def note_published(self):
         ours = (m for m in self.storage.logs["events"].messages if m.subject.startswith("default.s."))
@@ -137,6 +156,11 @@ class World:
 
     def settled(self):
         leaders = [runner._leader for runner in self.runners.values() if runner.view]
+        if any(
+            runner.status().resizing or runner.spec.partitions != self.spec.partitions
+            for runner in self.runners.values()
+        ):
+            return False
         return len(leaders) == self.spec.partitions and all(
             leader.engine.next_due > self.outcome.horizon
             and not leader.feed.lag
@@ -146,6 +170,8 @@ class World:
 
     async def keep_running(self, partition, replica):
         while True:
+            while partition >= self.spec.partitions:
+                await asyncio.sleep(1)
             await self.up.wait()
             link, stopping = self.link(), asyncio.Event()
             # Sometimes the same pod starts again, and sometimes a new one takes its place.
@@ -167,12 +193,14 @@ class World:
                 uptime=clock,
                 performer_of=lambda trigger, link=link: Receiver(trigger, link, self.outcome, self.refused_once),
             )
+            link.crashes_now = partial(lambda runner: self.crashes_now(runner), runner)
             async with alongside(link.room.keep(self.storage), *([sharing.run()] if sharing else [])) as spawn:
                 process = spawn(runner.run())
                 while not await wait_for_event(link.crashed, 0.5) and not process.done() and self.up.is_set():
                     if runner.view and runner.lease.writer:
                         self.outcome.journals.add(runner.lease.writer.since)
-                    if link.happens("rollout", 3):
+                    is_outdated = runner.identity.generation < self.identity.generation
+                    if link.happens("rollout", 3) or (is_outdated and self.rng.random() < 0.4):
                         stopping.set()
             del self.runners[partition, replica]
             await asyncio.sleep(self.rng.uniform(0, 3))

@@ -48,6 +48,9 @@ class ResourceStatus(Struct, rename="camel"):
     warnings: list[Problem] = []
     entries: list[EntryStatus] = []
     # The rest is a Sensor's, and only its leader knows it.
+    # How many partitions its state is stored in and, while that is not the spec's number, how far the change has got.
+    partitions: int = 0
+    resizing: Problem | None = None
     lag: int = 0
     received: int = 0
     fired: int = 0

@@ -62,8 +62,7 @@ class Source(Spec):
     metadata: dict[str, str] = Field({}, description="Added to each event's data, as metadata.")
     partition_key: Annotated[str, cel_text("data", "context")] | None = Field(
         None,
-        description="A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that "
-        "divides its reading between its partitions. Argo Events' Sensors do not see such events.",
+        description="CEL for context.partitionKey. Argo's Sensors do not see such events.",
     )
 
     @abstractmethod

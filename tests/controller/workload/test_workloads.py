@@ -88,6 +88,27 @@ def test_ready_waits_for_a_leader_in_every_partition_and_sums_their_figures(spac
     assert space.kubectl("get", "sn", "--no-headers").split()[:5] == ["ci", "True", "Running", "1000", "3"]
 
 
+def test_scaling_changes_the_deployments_and_is_ready_only_once_the_state_has_moved(space, kubelet):
+    def scale():
+        return space.cluster.get(space.path("Sensor", "ci", "scale"))["status"]
+
+    space.create(external_bus(), sensor(partitions=3, dependencies=[dependency("a", key="data.body.id")]))
+    for pod in kubelet.new_pods("ci", 3):
+        kubelet.run(pod, partitions=3)
+    space.wait_for_reason("Sensor", "ci", "Running")
+    assert scale()["replicas"] == len(space.list("Pod", scale()["selector"])) == 3
+
+    space.kubectl("scale", "sensor/ci", "--replicas=1")
+    wait_until(lambda: space.names("Deployment") == ["ci-sensor"])
+    (pod,) = kubelet.new_pods("ci")
+    report = kubelet.run(pod, partitions=3, resizing={"reason": "Resizing", "message": "it waits for partition 2"})
+    space.wait_for_reason("Sensor", "ci", "Resizing", "waits for partition 2")
+    assert scale()["replicas"] == 3
+    report.update(partitions=1, resizing=None)
+    space.wait_for_reason("Sensor", "ci", "Running")
+    assert scale()["replicas"] == 1
+
+
 def test_what_a_running_pod_reports_reaches_the_status_and_an_event(space, running):
     running.update(
         ready=False,

@@ -55,7 +55,8 @@ def undescribed(node, path):
 
 @pytest.mark.parametrize("path", CRDS, ids=lambda path: path.name)
 def test_a_crd_fits_kubectl_apply_and_describes_every_field(path):
-    assert path.stat().st_size < 200 * 1024
+    # kubectl keeps it as JSON in an annotation, and annotations may take 256 KiB.
+    assert len(json.dumps(yaml.safe_load(path.read_text()), separators=(",", ":"))) < 200 * 1024
     fields = yaml.safe_load(path.read_text())["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]
     assert [*undescribed(fields["spec"], "spec"), *undescribed(fields["status"], "status")] == []
 
@@ -137,17 +138,16 @@ def test_the_api_server_refuses_what_validate_refuses(cluster, document, said):
 
 
 @pytest.mark.parametrize(
-    ("before", "after", "allowed"), [(None, 1, True), (2, 2, True), (None, 2, False), (2, None, False)]
+    ("dependencies", "count", "refusal"),
+    [(KEYED, 8, ""), (KEYED, 0, "greater than or equal to 1"), (KEYED, 65, "64"), ([dependency("a")], 2, "a key")],
 )
-def test_partitions_cannot_change(cluster, before, after, allowed):
+def test_kubectl_scale_changes_partitions(cluster, dependencies, count, refusal):
     namespace = cluster.namespace()
-    assert create(cluster, sensor(dependencies=KEYED, partitions=before), namespace, dry_run=None).is_success
-    reply = cluster.api.patch(
-        f"/apis/tocsin.dev/v1alpha1/namespaces/{namespace}/sensors/demo",
-        json={"spec": {"partitions": after, "replicas": 2}},
-        headers={"Content-Type": "application/merge-patch+json"},
-    )
-    assert reply.is_success if allowed else "partitions cannot be changed" in reply.text
+    assert create(cluster, sensor(dependencies=dependencies), namespace, dry_run=None).is_success
+    done = cluster.kubectl("scale", "sensor/demo", "-n", namespace, f"--replicas={count}", check=False)
+    assert refusal in done.stderr
+    scale = cluster.get(f"/apis/tocsin.dev/v1alpha1/namespaces/{namespace}/sensors/demo/scale")
+    assert scale["spec"]["replicas"] == (1 if refusal else count)
 
 
 def test_kubectl_shows_the_status_under_argos_names(cluster):

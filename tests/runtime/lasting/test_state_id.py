@@ -1,7 +1,5 @@
 """A resource that is made again or renamed carries on with the state that its state.id names."""
 
-import asyncio
-
 import pytest
 
 from tests.support.in_process import members_of, open_bus, publish, running, sensor, status_of, stop, warnings_of
@@ -9,7 +7,7 @@ from tests.support.tocsin import dependencies, manifest
 from tests.support.waiting import eventually
 from tocsin.bus.deeds import Deeds
 from tocsin.core.clock import wall_clock
-from tocsin.core.errors import BusUnavailable, StoreRefused
+from tocsin.core.errors import BusUnavailable
 from tocsin.core.event import Event
 from tocsin.core.times import format_time
 from tocsin.engine.engine import Engine
@@ -115,12 +113,12 @@ async def test_tocsin_run_never_takes_a_clusters_state(tmp_path, endpoint):
         assert (status_of(process).keys, warnings_of(process)) == (0, set())
 
 
-async def test_a_successor_with_other_partitions_is_refused(tmp_path, endpoint):
+async def test_a_successor_with_other_partitions_resizes_the_state(tmp_path, endpoint):
     async with running(open_bus(tmp_path), joining(endpoint, "one", "x", partitions=2)) as process:
         await stop(process)
-    with pytest.raises(StoreRefused, match="stored with 2"):
-        async with running(open_bus(tmp_path), joining(endpoint, "two", "x")):
-            await asyncio.sleep(30)
+    async with running(open_bus(tmp_path), joining(endpoint, "two", "x")) as process:
+        await eventually(lambda: (status_of(process).partitions, status_of(process).resizing) == (1, None))
+        assert process.sensors[0].lease.writer.share.resizes == 1
 
 
 async def test_a_renamed_source_keeps_its_positions(where):

@@ -1,4 +1,4 @@
-"""State that is gone, damaged or stored for other partitions is refused or reported, never quietly started afresh."""
+"""State that is gone or damaged is refused or reported, never quietly started afresh."""
 
 import asyncio
 import shutil
@@ -12,7 +12,6 @@ from tests.support.waiting import eventually
 from tocsin.core.clock import wall_clock
 from tocsin.core.errors import StoreRefused
 from tocsin.core.times import format_time
-from tocsin.runtime.journal import record
 from tocsin.runtime.reading.feed import Feed
 
 LOG = {"template": {"name": "say", "conditions": "a && b", "log": {}}}
@@ -20,26 +19,6 @@ LOG = {"template": {"name": "say", "conditions": "a && b", "log": {}}}
 
 def keyed(partitions):
     return sensor(LOG, dependencies=dependencies("a", "b", key="data"), partitions=partitions)
-
-
-@pytest.mark.parametrize("count_is_stored", [True, False])
-@pytest.mark.parametrize(("before", "after"), [(1, 3), (3, 1), (3, 2)])
-async def test_another_number_of_partitions_is_refused(tmp_path, monkeypatch, before, after, count_is_stored):
-    with monkeypatch.context() as patch:
-        if not count_is_stored:
-            encode = record.encode
-            patch.setattr(
-                record, "encode", lambda header, body: setattr(header, "partitions", 0) or encode(header, body)
-            )
-        async with running(open_bus(tmp_path), keyed(before)) as process:
-            for key in range(20):
-                await publish(process, key)
-            await eventually(lambda: all(each.view.place.position.seq == 20 for each in process.sensors))
-    with pytest.raises(StoreRefused, match=f"partitions: {after}, but its state was stored with"):
-        async with running(open_bus(tmp_path), keyed(after)):
-            pass
-    async with running(open_bus(tmp_path), keyed(before)) as process:
-        assert sum(each.keys for each in process.status().resources) == 20
 
 
 @pytest.mark.parametrize("damage", [shutil.rmtree, lambda folder: (folder / "bus.sqlite").write_bytes(b"")])

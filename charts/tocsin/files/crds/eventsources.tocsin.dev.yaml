@@ -115,7 +115,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                       additionalProperties: {type: string}
-                    partitionKey: {type: string, description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that divides its reading between its partitions. Argo Events' Sensors do not see such events.}
+                    partitionKey: {type: string, description: CEL for context.partitionKey. Argo's Sensors do not see such events.}
                     filter:
                       description: Keeps only the events that pass.
                       type: object
@@ -253,7 +253,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                       additionalProperties: {type: string}
-                    partitionKey: {type: string, description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that divides its reading between its partitions. Argo Events' Sensors do not see such events.}
+                    partitionKey: {type: string, description: CEL for context.partitionKey. Argo's Sensors do not see such events.}
                     filter:
                       description: Keeps only the events that pass.
                       type: object
@@ -404,7 +404,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                       additionalProperties: {type: string}
-                    partitionKey: {type: string, description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that divides its reading between its partitions. Argo Events' Sensors do not see such events.}
+                    partitionKey: {type: string, description: CEL for context.partitionKey. Argo's Sensors do not see such events.}
                     filter:
                       description: Keeps only the events that pass.
                       type: object
@@ -445,7 +445,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                       additionalProperties: {type: string}
-                    partitionKey: {type: string, description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that divides its reading between its partitions. Argo Events' Sensors do not see such events.}
+                    partitionKey: {type: string, description: CEL for context.partitionKey. Argo's Sensors do not see such events.}
                     filter:
                       description: Keeps only the events that pass.
                       type: object
@@ -476,7 +476,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                       additionalProperties: {type: string}
-                    partitionKey: {type: string, description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that divides its reading between its partitions. Argo Events' Sensors do not see such events.}
+                    partitionKey: {type: string, description: CEL for context.partitionKey. Argo's Sensors do not see such events.}
                     filter:
                       description: Keeps only the events that pass.
                       type: object
@@ -504,7 +504,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                       additionalProperties: {type: string}
-                    partitionKey: {type: string, description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that divides its reading between its partitions. Argo Events' Sensors do not see such events.}
+                    partitionKey: {type: string, description: CEL for context.partitionKey. Argo's Sensors do not see such events.}
                     filter:
                       description: Keeps only the events that pass.
                       type: object
@@ -648,7 +648,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                       additionalProperties: {type: string}
-                    partitionKey: {type: string, description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that divides its reading between its partitions. Argo Events' Sensors do not see such events.}
+                    partitionKey: {type: string, description: CEL for context.partitionKey. Argo's Sensors do not see such events.}
                     filter:
                       description: Keeps only the events that pass.
                       type: object
@@ -760,7 +760,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                       additionalProperties: {type: string}
-                    partitionKey: {type: string, description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that divides its reading between its partitions. Argo Events' Sensors do not see such events.}
+                    partitionKey: {type: string, description: CEL for context.partitionKey. Argo's Sensors do not see such events.}
                     group: {description: 'The API group, such as apps; empty for the core group.', type: string}
                     version: {description: 'The API version, such as v1.', type: string, minLength: 1}
                     resource: {description: 'The plural in lower case, such as deployments.', type: string, minLength: 1}
@@ -819,7 +819,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                       additionalProperties: {type: string}
-                    partitionKey: {type: string, description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that divides its reading between its partitions. Argo Events' Sensors do not see such events.}
+                    partitionKey: {type: string, description: CEL for context.partitionKey. Argo's Sensors do not see such events.}
                     filter:
                       description: Keeps only the events that pass.
                       type: object
@@ -915,7 +915,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                       additionalProperties: {type: string}
-                    partitionKey: {type: string, description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that divides its reading between its partitions. Argo Events' Sensors do not see such events.}
+                    partitionKey: {type: string, description: CEL for context.partitionKey. Argo's Sensors do not see such events.}
                     filter:
                       description: Keeps only the events that pass.
                       type: object
@@ -1070,7 +1070,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                       additionalProperties: {type: string}
-                    partitionKey: {type: string, description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that divides its reading between its partitions. Argo Events' Sensors do not see such events.}
+                    partitionKey: {type: string, description: CEL for context.partitionKey. Argo's Sensors do not see such events.}
                     filter:
                       description: Keeps only the events that pass.
                       type: object
@@ -1109,7 +1109,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                       additionalProperties: {type: string}
-                    partitionKey: {type: string, description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that divides its reading between its partitions. Argo Events' Sensors do not see such events.}
+                    partitionKey: {type: string, description: CEL for context.partitionKey. Argo's Sensors do not see such events.}
                     filter:
                       description: Keeps only the events that pass.
                       type: object
@@ -1233,7 +1233,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                       additionalProperties: {type: string}
-                    partitionKey: {type: string, description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that divides its reading between its partitions. Argo Events' Sensors do not see such events.}
+                    partitionKey: {type: string, description: CEL for context.partitionKey. Argo's Sensors do not see such events.}
                     filter:
                       description: Keeps only the events that pass.
                       type: object
@@ -1352,7 +1352,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                       additionalProperties: {type: string}
-                    partitionKey: {type: string, description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that divides its reading between its partitions. Argo Events' Sensors do not see such events.}
+                    partitionKey: {type: string, description: CEL for context.partitionKey. Argo's Sensors do not see such events.}
                     filter:
                       description: Keeps only the events that pass.
                       type: object
@@ -1438,7 +1438,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                       additionalProperties: {type: string}
-                    partitionKey: {type: string, description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that divides its reading between its partitions. Argo Events' Sensors do not see such events.}
+                    partitionKey: {type: string, description: CEL for context.partitionKey. Argo's Sensors do not see such events.}
                     filter:
                       description: Keeps only the events that pass.
                       type: object
@@ -1509,7 +1509,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                       additionalProperties: {type: string}
-                    partitionKey: {type: string, description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that divides its reading between its partitions. Argo Events' Sensors do not see such events.}
+                    partitionKey: {type: string, description: CEL for context.partitionKey. Argo's Sensors do not see such events.}
                     filter:
                       description: Keeps only the events that pass.
                       type: object
@@ -1673,7 +1673,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                       additionalProperties: {type: string}
-                    partitionKey: {type: string, description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that divides its reading between its partitions. Argo Events' Sensors do not see such events.}
+                    partitionKey: {type: string, description: CEL for context.partitionKey. Argo's Sensors do not see such events.}
                     filter:
                       description: Keeps only the events that pass.
                       type: object
@@ -1745,7 +1745,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                       additionalProperties: {type: string}
-                    partitionKey: {type: string, description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that divides its reading between its partitions. Argo Events' Sensors do not see such events.}
+                    partitionKey: {type: string, description: CEL for context.partitionKey. Argo's Sensors do not see such events.}
                     filter:
                       description: Keeps only the events that pass.
                       type: object
@@ -1813,7 +1813,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                       additionalProperties: {type: string}
-                    partitionKey: {type: string, description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that divides its reading between its partitions. Argo Events' Sensors do not see such events.}
+                    partitionKey: {type: string, description: CEL for context.partitionKey. Argo's Sensors do not see such events.}
                     filter:
                       description: Keeps only the events that pass.
                       type: object
@@ -1856,7 +1856,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                       additionalProperties: {type: string}
-                    partitionKey: {type: string, description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that divides its reading between its partitions. Argo Events' Sensors do not see such events.}
+                    partitionKey: {type: string, description: CEL for context.partitionKey. Argo's Sensors do not see such events.}
                     filter:
                       description: Keeps only the events that pass.
                       type: object
@@ -1888,7 +1888,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                       additionalProperties: {type: string}
-                    partitionKey: {type: string, description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that divides its reading between its partitions. Argo Events' Sensors do not see such events.}
+                    partitionKey: {type: string, description: CEL for context.partitionKey. Argo's Sensors do not see such events.}
                     filter:
                       description: Keeps only the events that pass.
                       type: object
@@ -2010,7 +2010,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                       additionalProperties: {type: string}
-                    partitionKey: {type: string, description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that divides its reading between its partitions. Argo Events' Sensors do not see such events.}
+                    partitionKey: {type: string, description: CEL for context.partitionKey. Argo's Sensors do not see such events.}
                     filter:
                       description: Keeps only the events that pass.
                       type: object
@@ -2169,7 +2169,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                       additionalProperties: {type: string}
-                    partitionKey: {type: string, description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that divides its reading between its partitions. Argo Events' Sensors do not see such events.}
+                    partitionKey: {type: string, description: CEL for context.partitionKey. Argo's Sensors do not see such events.}
                     filter:
                       description: Keeps only the events that pass.
                       type: object
@@ -2234,7 +2234,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                       additionalProperties: {type: string}
-                    partitionKey: {type: string, description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that divides its reading between its partitions. Argo Events' Sensors do not see such events.}
+                    partitionKey: {type: string, description: CEL for context.partitionKey. Argo's Sensors do not see such events.}
                     filter:
                       description: Keeps only the events that pass.
                       type: object
@@ -2254,7 +2254,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                       additionalProperties: {type: string}
-                    partitionKey: {type: string, description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that divides its reading between its partitions. Argo Events' Sensors do not see such events.}
+                    partitionKey: {type: string, description: CEL for context.partitionKey. Argo's Sensors do not see such events.}
                     filter:
                       description: Keeps only the events that pass.
                       type: object
@@ -2328,7 +2328,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                       additionalProperties: {type: string}
-                    partitionKey: {type: string, description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that divides its reading between its partitions. Argo Events' Sensors do not see such events.}
+                    partitionKey: {type: string, description: CEL for context.partitionKey. Argo's Sensors do not see such events.}
                     filter:
                       description: Keeps only the events that pass.
                       type: object
@@ -2349,7 +2349,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                       additionalProperties: {type: string}
-                    partitionKey: {type: string, description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that divides its reading between its partitions. Argo Events' Sensors do not see such events.}
+                    partitionKey: {type: string, description: CEL for context.partitionKey. Argo's Sensors do not see such events.}
                     endpoint: {description: 'The server, as HOST:PORT.', type: string}
                     bucket:
                       type: object
@@ -2405,7 +2405,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                       additionalProperties: {type: string}
-                    partitionKey: {type: string, description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that divides its reading between its partitions. Argo Events' Sensors do not see such events.}
+                    partitionKey: {type: string, description: CEL for context.partitionKey. Argo's Sensors do not see such events.}
                     filter:
                       description: Keeps only the events that pass.
                       type: object
@@ -2437,7 +2437,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                       additionalProperties: {type: string}
-                    partitionKey: {type: string, description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that divides its reading between its partitions. Argo Events' Sensors do not see such events.}
+                    partitionKey: {type: string, description: CEL for context.partitionKey. Argo's Sensors do not see such events.}
                     filter:
                       description: Keeps only the events that pass.
                       type: object
@@ -2568,7 +2568,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                       additionalProperties: {type: string}
-                    partitionKey: {type: string, description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that divides its reading between its partitions. Argo Events' Sensors do not see such events.}
+                    partitionKey: {type: string, description: CEL for context.partitionKey. Argo's Sensors do not see such events.}
                     filter:
                       description: Keeps only the events that pass.
                       type: object
@@ -2651,7 +2651,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                       additionalProperties: {type: string}
-                    partitionKey: {type: string, description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that divides its reading between its partitions. Argo Events' Sensors do not see such events.}
+                    partitionKey: {type: string, description: CEL for context.partitionKey. Argo's Sensors do not see such events.}
                     filter:
                       description: Which objects count.
                       type: object
@@ -2780,7 +2780,7 @@ spec:
                       description: Added to each event's data, as metadata.
                       type: object
                       additionalProperties: {type: string}
-                    partitionKey: {type: string, description: A CEL expression for each event's context.partitionKey. A Sensor that is keyed by that divides its reading between its partitions. Argo Events' Sensors do not see such events.}
+                    partitionKey: {type: string, description: CEL for context.partitionKey. Argo's Sensors do not see such events.}
                     filter:
                       description: Keeps only the events that pass.
                       type: object

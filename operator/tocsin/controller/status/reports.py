@@ -41,6 +41,10 @@ def status_figures(reports: Reports, partitions: int) -> dict[str, int | None]:
     """Without a leader, a partition's firings stay as they are, but its lag grows unseen."""
     led = {report.partition for report in reports.values() if report and report.leader}
     figures: dict[str, int | None] = {**figures_of(reports)} if led else {}
+    if counts := [
+        report.partitions for report in reports.values() if report and report.partitions and not report.partition
+    ]:
+        figures["partitions"] = counts[-1]
     return figures if len(led) >= partitions else figures | {"lag": None}
 
 
@@ -90,6 +94,8 @@ def _states(reports: Reports) -> dict[str, object]:
             report.leader,
             report.journal_since,
             report.problem,
+            report.partitions,
+            report.resizing,
             report.warnings,
             [(trigger.name, trigger.last_error, bool(trigger.failed)) for trigger in report.triggers],
             [(entry.name, entry.state, entry.error) for entry in report.entries],

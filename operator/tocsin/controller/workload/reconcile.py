@@ -7,7 +7,7 @@ from tocsin.clients.kubernetes import Kubernetes
 from tocsin.controller.checks import Checks
 from tocsin.controller.children import KINDS, Children, spec_version_of
 from tocsin.controller.loop.directory import EVERY_NAME, Directory
-from tocsin.controller.names import Key, Manifest, Owner
+from tocsin.controller.names import Key, Manifest, Owner, selector
 from tocsin.controller.pool.placement import Group, Placement, place
 from tocsin.controller.pool.roster import Roster
 from tocsin.controller.pool.seats import seat_for
@@ -87,6 +87,7 @@ class Workloads:
         fields: Manifest = findings.fields | {"leader": ",".join(leaders_of(reports)) or None}
         if key.kind == "Sensor":
             fields |= status_figures(reports, spec.get("partitions", 1)) | trigger_figures(reports)
+            fields["selector"] = ",".join(f"{name}={value}" for name, value in selector(key).items())
         findings = replace(findings, fields=fields)
         return with_losses(findings, document, reports, datetime.now(UTC))
 

@@ -54,6 +54,7 @@ def verdict_of(seen: Observation) -> Verdict:
         or diagnosis.refusal(seen.deployments)
         or reported_trouble(seen.current_reports().values(), seen.bus_trouble)
         or diagnosis.pod_trouble(seen.current_pods())
+        or _resizing(seen)
         or next(filter(None, map(diagnosis.rollout, seen.deployments)), None)
         or _not_working_yet(seen)
     )
@@ -77,6 +78,12 @@ def reported_trouble(reports: Iterable[ResourceStatus], bus_trouble: str) -> Ver
         if (problem := report.problem) and problem.reason not in STARTING:
             return (stalled if problem.reason in NEED_A_PERSON else waiting)(problem.reason, problem.message)
     return None
+
+
+def _resizing(seen: Observation) -> Verdict | None:
+    """The first partition knows which of the others it waits for."""
+    reports = sorted(seen.current_reports().values(), key=lambda report: report.partition)
+    return next((waiting(each.resizing.reason, each.resizing.message) for each in reports if each.resizing), None)
 
 
 def _not_working_yet(seen: Observation) -> Verdict | None:

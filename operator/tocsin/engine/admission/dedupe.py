@@ -1,8 +1,9 @@
 """The IDs seen lately, so that a redelivered event counts once."""
 
 from collections import deque
-from collections.abc import Iterator
-from itertools import accumulate, islice
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
+from itertools import accumulate, count, islice
 from operator import sub
 
 import msgspec
@@ -95,6 +96,29 @@ class Dedupe:
             self.is_new(among[index], event_id, arrival)
         self._count = self._saved = start + len(ids)
         self._blocks.append((start, self._count, Raw(block)))
+
+
+# An arrival, an ID, and its source and event name as JSON.
+Seen = tuple[Micros, str, bytes]
+
+
+def sightings_newest_first(entries: Mapping[str, bytes]) -> Iterator[Seen]:
+    """Those that a Sensor's stored entries hold."""
+    starts = [int(name[1:]) for name in entries if name.startswith(SEEN_IDS)]
+    for start in sorted(starts, reverse=True):
+        subjects, indexes, gaps, ids = _BLOCK.decode(entries[_name(start)])
+        encoded = [msgspec.json.encode(subject) for subject in subjects]
+        yield from reversed(list(zip(accumulate(gaps), ids, [encoded[index] for index in indexes], strict=True)))
+
+
+def blocks_of(sightings: Iterable[Seen]) -> Iterator[tuple[str, bytes]]:
+    """The entries that hold these, which come oldest first."""
+    among = cache(lambda subject: SeenIds(msgspec.json.decode(subject, type=Subject), set()))
+    found = (_Sighting(among(subject), event_id, arrival) for arrival, event_id, subject in sightings)
+    for start in count(0, _BLOCK_IDS):
+        if not (part := list(islice(found, _BLOCK_IDS))):
+            return
+        yield _name(start), bytes(_encode(part))
 
 
 def _name(start: int) -> str:

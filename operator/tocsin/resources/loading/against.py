@@ -67,8 +67,6 @@ def _of_removal(old: Sensor | EventSource) -> str:
 def _of_sensor(old: Sensor, new: Sensor) -> Iterator[str]:
     if old.spec.bus_name != new.spec.bus_name:
         yield f"its state stays on the bus {old.spec.bus_name}: move it with tocsin backup and restore"
-    elif old.spec.partitions != new.spec.partitions:
-        yield f"it will not run, since its state is stored in {old.spec.partitions} partitions"
     elif old.spec.state.persistence == "journal" and new.spec.state.persistence == "memory":
         yield "its held events, rule state and timers are discarded, since persistence becomes memory"
     else:

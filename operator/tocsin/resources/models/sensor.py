@@ -90,7 +90,10 @@ class SensorSpec(Logic, Workload):
         min_length=1, max_length=500, description="The actions. Each is independent of the others."
     )
     partitions: int = Field(
-        1, ge=1, le=64, description="Splits the keys between this many sets of pods. It cannot be changed later."
+        1,
+        ge=1,
+        le=64,
+        description="Splits the keys between this many sets of pods. Change it at any time, or use kubectl scale.",
     )
     state: State = Field(State.model_construct(), description="How state is kept, and its limits.")
     start_from: StartFrom = Field(

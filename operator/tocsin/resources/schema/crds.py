@@ -21,6 +21,13 @@ NAMES = {
 }
 
 
+_SCALE = {
+    "specReplicasPath": ".spec.partitions",
+    "statusReplicasPath": ".status.partitions",
+    "labelSelectorPath": ".status.selector",
+}
+
+
 def _rule(rule: str, message: str) -> Schema:
     return {"rule": rule, "message": message}
 
@@ -61,7 +68,6 @@ def _bus_transition_rules() -> list[Schema]:
 
 def _model_rules() -> dict[str, list[Schema]]:
     """By the name of the model. A kind that is not built counts as given, since a rule of its own refuses it."""
-    partitions = "(has({0}.partitions) ? {0}.partitions : 1)"
     bus = "(has({0}.eventBusName) && {0}.eventBusName != '' ? {0}.eventBusName : 'default')"
     return {
         "EventBus": [
@@ -98,11 +104,7 @@ def _model_rules() -> dict[str, list[Schema]]:
                 "eventBusName cannot be changed, since a Sensor's state lives on its bus: make a new Sensor",
             ),
             _rule(
-                f"{partitions.format('self')} == {partitions.format('oldSelf')}",
-                "partitions cannot be changed: delete the Sensor and create it again",
-            ),
-            _rule(
-                f"{partitions.format('self')} == 1 || self.dependencies.exists(d, has(d.key))",
+                "!has(self.partitions) || self.partitions == 1 || self.dependencies.exists(d, has(d.key))",
                 "partitions split keys: give a dependency a key",
             ),
             _rule(
@@ -176,6 +178,8 @@ def _status(kind: str) -> Schema:
         "observedGeneration": _field("integer", "The generation last acted on.", format="int64", default=-1),
     }
     if kind == "Sensor":
+        fields["partitions"] = _field("integer", "How many its state is stored in. It follows spec.partitions.")
+        fields["selector"] = _field("string", "The label selector of its own pods, for autoscalers.")
         fields["lag"] = _field("integer", "Events on the bus that are not yet read.")
         fields["pending"] = _field("integer", "Firings that have not finished.")
         fields["failed"] = _field("integer", "Firings that failed for good, and are kept.")
@@ -232,7 +236,9 @@ def _columns(kind: str) -> list[Schema]:
 
     ready = '.status.conditions[?(@.type=="Ready")]'
     counts = [column("Lag", "integer", ".status.lag"), column("Failed", "integer", ".status.failed")]
-    pending = [column("Pending", "integer", ".status.pending") | {"priority": 1}]
+    pending = [
+        column(name, "integer", f".status.{name.lower()}") | {"priority": 1} for name in ("Pending", "Partitions")
+    ]
     pool = [column("Pool", "string", ".status.placement.pool") | {"priority": 1}]
     leader = column("Leader", "string", ".status.leader")
     return [
@@ -259,6 +265,8 @@ def resource_schema(kind: str) -> Schema:
     elif kind == "EventSource":
         _refuse_unbuilt(spec, Sources)
     elif kind == "Sensor":
+        # The scale subresource cannot be read without it.
+        spec["properties"]["partitions"]["default"] = 1
         _refuse_unbuilt(spec["properties"]["triggers"]["items"]["properties"]["template"], Actions)
         # Exactly one kind of step. As a CEL rule, in a list within a list, this would be over the cost budget.
         spec["properties"]["rules"]["items"]["properties"]["steps"]["items"] |= {"minProperties": 1, "maxProperties": 1}
@@ -276,7 +284,7 @@ def crd(kind: str) -> Schema:
         "name": VERSION,
         "served": True,
         "storage": True,
-        "subresources": {"status": {}},
+        "subresources": {"status": {}} | ({"scale": _SCALE} if kind == "Sensor" else {}),
         "additionalPrinterColumns": _columns(kind),
         "schema": {"openAPIV3Schema": schema},
     }

@@ -50,6 +50,8 @@ class State(Struct, tag=True):
     retain: _Number
     origin: Annotated[str, Meta(pattern=r"\A[-.a-z0-9]{1,253}/[-.a-z0-9]{1,63}/[!-.0-~]{1,128}\Z")]
     partitions: Annotated[int, Meta(ge=1, le=64)]
+    # See Split.
+    by_shard: bool = False
 
 
 class Entries(Struct, tag=True):

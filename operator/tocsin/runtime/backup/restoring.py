@@ -26,6 +26,7 @@ from tocsin.runtime.backup.format import Entries, Events, Frame, Partition, Stat
 from tocsin.runtime.backup.stores import STORES
 from tocsin.runtime.backup.writing import Changes
 from tocsin.runtime.journal.entries import PLACE, RESTORED
+from tocsin.runtime.journal.share import Share
 from tocsin.runtime.journal.snapshots import Slice
 from tocsin.runtime.journal.writer import Deposed, Writer
 from tocsin.runtime.lasting.reading import follow_journal, last_header, read_all
@@ -181,7 +182,7 @@ class Restore:
             for number in range(state.partitions) if index in deeds else ():
                 owner = deeds[index].owner(number)
                 try:
-                    await self._restore_partition(owner, state.partitions, frames, progress)
+                    await self._restore_partition(owner, Share(state.partitions, state.by_shard), frames, progress)
                     if owner.kind == "Sensor":
                         await self._bus.mark(owner)
                 except Deposed as why:
@@ -191,7 +192,7 @@ class Restore:
                     raise TocsinError(f"{cause}: run this again once it is mended") from None
 
     async def _restore_partition(
-        self, owner: Identity, partitions: int, frames: Iterator[Frame], progress: Callable[[str], None]
+        self, owner: Identity, share: Share, frames: Iterator[Frame], progress: Callable[[str], None]
     ) -> None:
         journal, recovered = self._bus.journal(owner), Changes()
         await journal.ensure()
@@ -202,7 +203,7 @@ class Restore:
             next(frame for frame in frames if isinstance(frame, Partition))
             return
         restorer = replace(owner, uid="restore")
-        writer = Writer(journal, recovered, "restore", restorer, partitions, self._bus.max_payload, lambda: None, None)
+        writer = Writer(journal, recovered, "restore", restorer, share, self._bus.max_payload, lambda: None, None)
         stores = {}
         for frame in frames:
             async with asyncio.timeout(_WRITE_SECONDS):

@@ -5,13 +5,11 @@ from typing import Literal
 
 from tocsin.bus.interface import Bus, Stream
 from tocsin.core.identity import Identity
+from tocsin.runtime.delivery.failed import NO_LIMIT
 
 Purpose = Literal["failed", "spool"]
 
-# A Sensor's own limit holds again once it runs.
-_NO_LIMIT = 2**62
-
 STORES: dict[Purpose, Callable[[Bus, Identity], Stream]] = {
-    "failed": lambda bus, owner: bus.failures(owner, _NO_LIMIT),
+    "failed": lambda bus, owner: bus.failures(owner, NO_LIMIT),
     "spool": lambda bus, owner: bus.spool(owner),
 }

@@ -34,6 +34,7 @@ from tocsin.runtime.backup.stores import STORES, Purpose
 from tocsin.runtime.journal.entries import PLACE, RESTORED, RETRIED
 from tocsin.runtime.journal.recovery import Recovery
 from tocsin.runtime.lasting.reading import follow_journal, last_header, read_all
+from tocsin.runtime.resizing.shares import Journals
 from tocsin.runtime.sensor.place import Place
 
 _decode_changes = msgspec.json.Decoder(dict[str, Raw]).decode
@@ -70,19 +71,28 @@ class Backup:
         yield encoder.end()
 
     async def _state(self, deed: Deed, has_name: bool) -> AsyncGenerator[Frame]:
-        if (header := await last_header(self._bus.journal(deed.owner()))) is None:
+        journals, title = Journals(self._bus, deed.owner()), deed.title
+        if (share := await journals.stored_share(1)) is None:
             return
-        # The first release did not store the count.
-        count, title = header.partitions or 1, deed.title
-        while not header.partitions and await last_header(self._bus.journal(deed.owner(count))):
-            count += 1
         state_id = title.word if title.by == "id" else ""
-        state = (title.namespace, deed.name, has_name, state_id, deed.retain, deed.home.origin, count)
+        state = (
+            title.namespace,
+            deed.name,
+            has_name,
+            state_id,
+            deed.retain,
+            deed.home.origin,
+            share.count,
+            share.by_shard,
+        )
         yield State("Sensor" if title.kind == "Sensor" else "EventSource", *state)
-        for number in range(count):
+        for number in range(0 if share.resize else share.count):
             async with aclosing(self._partition(deed.owner(number))) as frames:
                 async for frame in frames:
                     yield frame
+        later = await journals.stored_share(1) or share
+        if share.resize or later.resize or later.resizes != share.resizes:
+            raise TocsinError(f"Sensor {deed.name} is changing its number of partitions: try again when it has")
 
     async def _partition(self, owner: Identity) -> AsyncGenerator[Frame]:
         """Firings move between the journal and the stores both ways, so the stores are read before it and after."""

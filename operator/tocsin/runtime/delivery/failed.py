@@ -18,6 +18,8 @@ Decoded = TypeVar("Decoded")
 
 FORMAT_VERSION = 1
 _ENVELOPE_ROOM = 1024
+# For whoever only moves them. The Sensor's own limit holds again once it runs.
+NO_LIMIT = 2**62
 
 
 class Failure(msgspec.Struct):
@@ -119,12 +121,17 @@ class FailedFirings:
         except StreamMissing:
             return 0
 
-    async def scan(self, last: int | None = None, after: int = 0) -> AsyncGenerator[Kept]:
+    async def scan(
+        self, last: int | None = None, after: int = 0, passing_damaged: bool = False
+    ) -> AsyncGenerator[Kept]:
         """Oldest first, from beyond the sequence `after` up to `last`, or else to the newest that there is now."""
         unfinished: dict[str, dict[int, tuple[int, bytes]]] = {}
         async with aclosing(self._stored(await self.newest() if last is None else last, after)) as messages:
             async for message in messages:
-                if kept := _assemble(message, unfinished):
+                kept = None
+                with suppress(*[StoreRefused] * passing_damaged):
+                    kept = _assemble(message, unfinished)
+                if kept:
                     if self._renames:
                         kept.failure.firing = self._renames.firing(kept.failure.firing)
                     yield kept

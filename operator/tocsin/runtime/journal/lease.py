@@ -16,6 +16,7 @@ from tocsin.runtime.journal.holes import skip_holes
 from tocsin.runtime.journal.presence import Presence, Watch
 from tocsin.runtime.journal.record import LEASE_SECONDS, Header
 from tocsin.runtime.journal.recovery import Recovery
+from tocsin.runtime.journal.share import Share
 from tocsin.runtime.journal.writer import Deposed, GaveUp, Writer
 from tocsin.runtime.telemetry.problems import Reason
 
@@ -27,6 +28,12 @@ _LOOK_SECONDS = 0.25
 _OUSTED_SECONDS = 300
 
 Lead = Callable[[Writer, Recovery], Awaitable[None]]
+# From a journal's newest record to the share that its next writer begins with.
+ShareFor = Callable[[Header | None], Awaitable[Share]]
+
+
+async def _undivided(last: Header | None) -> Share:
+    return Share()
 
 
 class Lease:
@@ -36,7 +43,7 @@ class Lease:
         owner: Identity,
         holder: str,
         stopping: asyncio.Event,
-        partitions: int = 1,
+        share_for: ShareFor = _undivided,
         presence: Presence | None = None,
     ) -> None:
         self.writer: Writer | None = None
@@ -49,7 +56,7 @@ class Lease:
         self._watch: Watch | None = None
         self._stream = bus.journal(owner, is_busy=presence is None)
         self._generation = owner.generation
-        self._partitions = partitions
+        self._share_for = share_for
         self._holder = holder
         self._stopping = stopping
         self._trouble = ""
@@ -92,23 +99,24 @@ class Lease:
             self.pulse()
             try:
                 recovered = await self._stand_by()
+                share = await self._share_for(recovered.last_counted) if recovered else None
             except BusUnavailable as error:
                 self._trouble = str(error)
                 await wait_for_event(self._stopping, _LOOK_SECONDS)
                 continue
             finally:
                 self.followed = None
-            if recovered:
-                await self._claim_and_lead(recovered, lead)
+            if recovered and share:
+                await self._claim_and_lead(recovered, share, lead)
 
-    async def _claim_and_lead(self, recovered: Recovery, lead: Lead) -> None:
+    async def _claim_and_lead(self, recovered: Recovery, share: Share, lead: Lead) -> None:
         recovered.check_whole()
         writer = Writer(
             self._stream,
             recovered,
             self._holder,
             self._owner,
-            self._partitions,
+            share,
             self._bus.max_payload,
             self.pulse,
             self._presence,

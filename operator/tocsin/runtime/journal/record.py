@@ -11,6 +11,7 @@ import msgspec
 
 from tocsin.bus.interface import Message
 from tocsin.core.errors import StoreRefused
+from tocsin.runtime.journal.share import Share
 
 FORMAT_VERSION = 1
 # A rival claims a journal after this long with no sign of its writer.
@@ -40,12 +41,18 @@ class Header(msgspec.Struct, gc=False):
     heir: str = ""
     # HEIR/GENERATION of the resource that this one took the journal from, whose pods may still be about.
     ousted: str = ""
+    # Left out by a Sensor that has only ever had one partition.
+    share: Share | None = None
     crc: int = 0
     v: int = FORMAT_VERSION
 
     @property
     def writer(self) -> str:
         return self.token.partition("-")[0]
+
+    @property
+    def known_share(self) -> Share | None:
+        return self.share or (Share(self.partitions) if self.partitions else None)
 
     def counts_at(self, seq: int) -> bool:
         return seq == self.after + 1

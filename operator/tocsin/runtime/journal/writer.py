@@ -18,12 +18,16 @@ from tocsin.runtime.journal.holes import skip_holes
 from tocsin.runtime.journal.presence import Presence
 from tocsin.runtime.journal.record import LEASE_SECONDS
 from tocsin.runtime.journal.recovery import Recovery
+from tocsin.runtime.journal.share import Share
 from tocsin.runtime.journal.snapshots import NO_SLICE, Slice
 
 _HEADER_ROOM = 1024
+# What a resize may add to a header.
+_SHARE_ROOM = 1536
 _LARGEST_PART = 1 << 20
 # On a full bus, a record up to this size waits for the spare room.
 _SMALL_RECORD = 128 << 10
+_UNDIVIDED = Share()
 
 
 class Deposed(Exception):
@@ -41,7 +45,7 @@ class Writer:
         recovered: Recovery,
         holder: str,
         owner: Identity,
-        partitions: int,
+        share: Share,
         max_payload: int,
         pulse: Callable[[], None],
         presence: Presence | None,
@@ -68,7 +72,7 @@ class Writer:
         if self.taken_from:
             # Outside a cluster a name that comes back is the same resource again, and has no generations.
             self._ousted = "" if owner.is_local else f"{self.taken_from.heir}/{self.taken_from.generation}"
-        self._partitions = partitions
+        self.share = share
         self._part_size = min(max_payload, _LARGEST_PART) - _HEADER_ROOM
         self._pulse = pulse
         self.name = secrets.token_hex(8)
@@ -85,7 +89,8 @@ class Writer:
         """Returns once the whole body counts, however long the bus is away. Raises Deposed."""
         if not self.last_counted:
             snapshot = Slice(is_first=True, is_last=True)
-        parts = [body[start : start + self._part_size] for start in range(0, len(body), self._part_size)]
+        size = self._part_size - (0 if self.share == _UNDIVIDED else _SHARE_ROOM)
+        parts = [body[start : start + size] for start in range(0, len(body), size)]
         for index, part in enumerate(parts):
             is_last = index == len(parts) - 1
             self._appends += 1
@@ -98,7 +103,8 @@ class Writer:
                 ousted=self._ousted,
                 base=self._next_base if snapshot.is_last and is_last else self.base,
                 follows=self.last_counted,
-                partitions=self._partitions,
+                partitions=self.share.count,
+                share=None if self.share == _UNDIVIDED else self.share,
                 since=self.since,
                 presence=self.presence.name if self.presence else "",
                 part=index,

@@ -59,7 +59,8 @@ class Process:
 
     @property
     def sensors(self) -> list[SensorRunner]:
-        return [slot.runner for slot in self.members.slots.values() if isinstance(slot.runner, SensorRunner)]
+        hosts = [slot.runner for slot in self.members.slots.values() if isinstance(slot.runner, SensorRunner)]
+        return [runner for host in hosts for runner in (host, *host.guests.runners.values())]
 
     def add(self, resource: "EventSource | Sensor", identity: Identity, secrets: Secrets, holder: str) -> None:
         self.holder = holder

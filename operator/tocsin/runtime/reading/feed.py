@@ -1,6 +1,7 @@
 """A Sensor's input: its events in stream order and, between them, proof that time has passed with none."""
 
 import asyncio
+import math
 from collections import deque
 from collections.abc import Callable, Collection
 from contextlib import aclosing, suppress
@@ -27,6 +28,7 @@ _REOPEN_SECONDS = 0.25
 # Longer than a reader takes to find that its consumer does not answer, so an empty batch shows that it works.
 _PROOF_SECONDS = 6
 _FAILURES_THAT_ARE_TROUBLE = 3
+_SAMPLE = 128
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +64,8 @@ class Feed:
         self._room = asyncio.Event()
         self._reader: Reader | None = None
         self._on_bus = 0
+        # Of what the reader gives. Before 2.10 it gives, and counts, other partitions' events too.
+        self._wanted_share = 1.0
         # The first sequence that was jumped over since the stream's start was last looked at.
         self._skipped = 0
         self._wanted: Micros | None = None
@@ -137,7 +141,11 @@ class Feed:
         while self._ready:
             self._room.clear()
             await self._room.wait()
-        self._accept(await reader.take(_PROOF_SECONDS))
+        batch = await reader.take(_PROOF_SECONDS)
+        if len(batch) >= _SAMPLE:
+            wanted = sum([message.subject in self.subjects for message in batch[:_SAMPLE]]) / _SAMPLE
+            self._wanted_share = (self._wanted_share + wanted) / 2
+        self._accept(batch)
 
     def _accept(self, batch: list[Message]) -> None:
         start = next((i for i, found in enumerate(batch) if self._cursor.precedes(found.seq, found.arrival)), None)
@@ -226,6 +234,6 @@ class Feed:
     async def _backlog(self, bounds: Bounds) -> int:
         with suppress(BusUnavailable):
             if self._reader:
-                return await self._reader.backlog()
+                return math.ceil(await self._reader.backlog() * max(self._wanted_share, 1 / _SAMPLE))
         # A new Sensor knows only the time from which it reads, and most of the stream may be older.
         return min(bounds.count, max(0, bounds.last - self._cursor.seq)) if self._cursor.seq else 0

@@ -1,7 +1,7 @@
 """A Sensor for as long as this process leads it: read, run the engine, journal, and only then act."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from typing import Any
 
@@ -24,6 +24,7 @@ from tocsin.runtime.journal.journal import Journal
 from tocsin.runtime.journal.snapshots import Entries, Snapshots
 from tocsin.runtime.journal.writer import Writer
 from tocsin.runtime.lasting.renamed import rename_entries
+from tocsin.runtime.reading.brake import Brake
 from tocsin.runtime.reading.feed import Feed, Quiet
 from tocsin.runtime.reading.shared_feed import MemberFeed
 from tocsin.runtime.sensor.parts import SensorParts
@@ -75,6 +76,9 @@ class Leader:
             self.feed: Feed = MemberFeed(shared, bus, self._subjects, place.position, save_place=save_place, **hooks)
         else:
             self.feed = Feed(bus, self._subjects, place.position, **hooks)
+        self._input: Feed | Brake = self.feed
+        if writer.share.step:
+            self.brake()
         self._slice = _POOLED_SLICE if parts.sharing else _SLICE
         self._ahead = ScriptsAhead(engine, self._subjects, self.journal.wake.set) if engine.has_scripts else None
         paths = engine.filtered_paths
@@ -89,6 +93,16 @@ class Leader:
         self.delivery.restore(entries, PLACE in entries or bool(self._parts.losses.counts[Reason.JOURNAL_LOST]))
         self._parts.losses.restore(entries.get(LOSSES))
 
+    def brake(self) -> Brake:
+        """Read no further, for a resize. Actions go on."""
+        if not isinstance(self._input, Brake):
+            self._input = Brake(self.feed, lambda: self.engine.next_due)
+        return self._input
+
+    @property
+    def is_reading_restored(self) -> bool:
+        return self._restored is not None
+
     def _entries(self) -> Entries:
         # Every record holds the place, so a snapshot need not.
         yield LOSSES, self._parts.losses.recent() or None
@@ -99,8 +113,8 @@ class Leader:
         yield from self.delivery.entries()
         yield from self.engine.entries()
 
-    async def run(self, on_placed: Callable[[], None]) -> None:
-        """Returns when told to stop, having released the lease. Raises Deposed."""
+    async def run(self, on_placed: Callable[[], None], until: Callable[[], Awaitable[None]]) -> None:
+        """Returns after `until` does, having released the lease. Raises Deposed."""
         journal, dispatcher = self.journal, self.delivery.dispatcher
         async with alongside(journal.look_after()) as spawn, AsyncExitStack() as ending:
             ending.callback(dispatcher.stop)
@@ -108,7 +122,7 @@ class Leader:
             on_placed()
             spawn(self._mark())
             spawn(self._read())
-            stopped = spawn(self._stop_when_told())
+            stopped = spawn(self._stop_after(until))
             stopped.add_done_callback(lambda _: journal.wake.set())
             uncommitted = 0
             while not stopped.done():
@@ -141,8 +155,8 @@ class Leader:
         async with alongside(self.delivery.settling.keep_tidy(retention, self.clock.for_expiry)):
             await self.feed.run()
 
-    async def _stop_when_told(self) -> None:
-        await self._parts.stopping.wait()
+    async def _stop_after(self, until: Callable[[], Awaitable[None]]) -> None:
+        await until()
         await self.delivery.dispatcher.drain(STOP_SECONDS)
 
     async def _commit(self, spawn: Spawn, released: bool = False) -> None:
@@ -179,16 +193,16 @@ class Leader:
         """A bounded piece of work. False if there was none to do."""
         if not self.delivery.takes_firings or self._parts.stopping.is_set():
             return False
-        item = self.feed.take()
+        item = self._input.take()
         if item is None:
-            self.feed.want(self.engine.next_due)
+            self._input.want(self.engine.next_due)
             return False
         if isinstance(item, Quiet):
             self._pass_time(item)
             return True
         done = self._ahead.apply_ready(item, self._apply, spawn) if self._ahead else self._apply(item)
         if rest := item[done or 0 :]:
-            self.feed.put_back(rest)
+            self._input.put_back(rest)
         return done is not None
 
     def _pass_time(self, quiet: Quiet) -> None:
@@ -196,7 +210,7 @@ class Leader:
         if self.engine.next_due <= quiet.until:
             self.journal.touch()
             if not self.engine.advance(quiet.until):
-                self.feed.put_back(quiet)
+                self._input.put_back(quiet)
 
     def _apply(self, batch: list[Message]) -> int:
         """Returns how many of the messages were dealt with."""

@@ -19,8 +19,7 @@ from tocsin.core.spec import ConfigMapRef
 from tocsin.core.status import Problem, ResourceStatus
 from tocsin.core.times import SECOND
 from tocsin.core.tracing import sends_spans
-from tocsin.core.waiting import alongside, wait_for_event
-from tocsin.engine.admission.partitions import Split
+from tocsin.core.waiting import alongside
 from tocsin.engine.engine import Engine
 from tocsin.resources.models.sensor import SensorSpec
 from tocsin.resources.models.trigger import Trigger
@@ -34,13 +33,16 @@ from tocsin.runtime.journal.recovery import Recovery
 from tocsin.runtime.journal.writer import Writer
 from tocsin.runtime.lasting.claiming import claim_state
 from tocsin.runtime.lasting.leftovers import describe_leftovers
+from tocsin.runtime.resizing.guests import Guests
+from tocsin.runtime.resizing.orders import Orders
+from tocsin.runtime.resizing.resizer import Resizer
+from tocsin.runtime.resizing.shares import Journals, split_of
 from tocsin.runtime.sensor.leader import Leader
 from tocsin.runtime.sensor.lookup_tables import LookupTables
-from tocsin.runtime.sensor.partitions import check_partitions
 from tocsin.runtime.sensor.parts import SensorParts
 from tocsin.runtime.sensor.place import Place, starting_place
 from tocsin.runtime.sensor.sharing import Sharing
-from tocsin.runtime.sensor.status import problem_of, warnings_of
+from tocsin.runtime.sensor.status import add_guest, problem_of, warnings_of
 from tocsin.runtime.sensor.trigger_health import TriggerHealth
 from tocsin.runtime.sensor.view import LeaderView
 from tocsin.runtime.telemetry.counters import SensorCounters, TriggerCounters
@@ -70,25 +72,27 @@ class SensorRunner:
         clock: Clock = wall_clock,
         uptime: Clock = uptime,
         performer_of: Callable[[Trigger], Performs] | None = None,
+        orders: Orders | None = None,
     ) -> None:
+        """Only a guest is given `orders`, which are its host's."""
         self.spec = spec
         self.identity = identity
         # Both are set while this process leads.
         self.view: LeaderView | None = None
         self._leader: Leader | None = None
-        presence = sharing.presence if sharing else None
-        self._lease_for = partial(
-            Lease, bus, holder=holder, stopping=stopping, partitions=spec.partitions, presence=presence
-        )
-        self.lease = self._lease_for(identity)
+        self._resizer: Resizer | None = None
+        self._holder, self._hosts_orders = holder, orders
+        self.guests = Guests(identity.partition, spec.partitions, self._guest)
         self._left_behind: Deed | None = None
         self._secrets = secrets
+        self._given_performer_of = performer_of
         self._performer_of = performer_of or self._real_performer
         targets = {trigger.template.name: self._target(trigger) for trigger in spec.triggers}
         self.parts = SensorParts(
             spec, identity, bus, targets, clock, SensorCounters(), uptime, Losses(clock), stopping, sharing
         )
         self.parts.renames.follow(spec.plan)
+        self._settle_in()
         self._faults = FaultRates(self.parts.clock())
         self._health: TriggerHealth | None = None
         self._rights = RightsCheck(spec, identity, secrets)
@@ -96,6 +100,29 @@ class SensorRunner:
         # Where this process last was, and until when nobody else can have gone further.
         self._left_at: Place | None = None
         self._alone_until = float("-inf")
+
+    def _settle_in(self) -> None:
+        parts, wanted = self.parts, self.spec.partitions
+        journals, presence = Journals(parts.bus, self.identity), parts.sharing.presence if parts.sharing else None
+        share_for = partial(journals.share_to_claim_with, wanted=wanted)
+        self.lease = Lease(parts.bus, self.identity, self._holder, parts.stopping, share_for, presence)
+        self._orders = self._hosts_orders or Orders(journals, self.identity, wanted)
+
+    def _guest(self, partition: int, stopping: asyncio.Event) -> "SensorRunner":
+        """It has a name and a heartbeat of its own, since this process may still be stopping that partition."""
+        parts = self.parts
+        return SensorRunner(
+            self.spec,
+            replace(self.identity, partition=partition),
+            parts.bus,
+            self._secrets,
+            holder=f"{self._holder}/guest",
+            stopping=stopping,
+            clock=parts.clock,
+            uptime=parts.uptime,
+            performer_of=self._given_performer_of,
+            orders=self._orders,
+        )
 
     def _real_performer(self, trigger: Trigger) -> Performs:
         def warn(warning: str) -> None:
@@ -119,10 +146,13 @@ class SensorRunner:
     async def run(self) -> None:
         structlog.contextvars.bind_contextvars(**self.spec.logging_fields | {"sensor": self.identity.name})
         try:
-            async with alongside(self._keep_tables_fresh(), self._rights.run()):
-                await self._claim_state()
-                await self._check_partitions()
-                await self.lease.serve(self._lead)
+            async with alongside(self._keep_tables_fresh(), self._rights.run()) as spawn:
+                if not self._hosts_orders:
+                    await self._claim_state()
+                    spawn(self._orders.run())
+                    spawn(self.guests.run(self._orders, self.parts.stopping))
+                await self.lease.serve(self._take_up)
+                await self.guests.gone()
         finally:
             for target in self.parts.targets.values():
                 for each in filter(None, (target, target.dead_letter)):
@@ -137,7 +167,7 @@ class SensorRunner:
     def _move_in(self, identity: Identity) -> None:
         if identity.home != self.identity.home:
             self.identity, self.parts = identity, replace(self.parts, identity=identity)
-            self.lease = self._lease_for(identity)
+            self._settle_in()
 
     async def _tell_leftovers(self, leader: Leader) -> None:
         """Reading another journal may take a while, so the Sensor does not wait for it."""
@@ -157,7 +187,7 @@ class SensorRunner:
             self.identity,
             started=place.started,
             tables=self._tables.texts,
-            split=Split(self.spec.partitions, by_shard=False),
+            split=split_of(writer.share),
             durable=self.spec.state.persistence == "journal",
             history=self.spec.state.history,
         )
@@ -176,8 +206,17 @@ class SensorRunner:
         own.clear()
         return leader
 
-    async def _lead(self, writer: Writer, recovered: Recovery) -> None:
-        entries = recovered.entries
+    async def _take_up(self, writer: Writer, recovered: Recovery) -> None:
+        resizer = self._resizer = Resizer(self.parts, self._orders, writer)
+        try:
+            if resizer.needs_engine:
+                await self._lead(writer, recovered.entries, resizer)
+            else:
+                await resizer.move(recovered.entries)
+        finally:
+            self._resizer = None
+
+    async def _lead(self, writer: Writer, entries: dict[str, bytes], resizer: Resizer) -> None:
         place = msgspec.json.decode(entries[PLACE], type=Place) if PLACE in entries else await self._start(writer)
         if PLACE in entries or self.identity.partition:
             self._left_behind = None
@@ -194,7 +233,7 @@ class SensorRunner:
 
         try:
             async with alongside(self._sample_faults(engine), self._tell_leftovers(leader)):
-                await leader.run(placed)
+                await leader.run(placed, partial(resizer.accompany, leader))
         finally:
             if self._leader:
                 self._leader, self.view, self._left_at = None, None, leader.journalled
@@ -208,14 +247,6 @@ class SensorRunner:
             self._faults.sample(self.parts.clock(), engine.counts(), engine.take_lateness_needed())
             if self._health:
                 await self._health.recount()
-
-    async def _check_partitions(self) -> None:
-        while not self.parts.stopping.is_set():
-            self.lease.pulse()
-            with suppress(BusUnavailable):
-                await check_partitions(self.parts.bus, self.identity, self.spec.partitions)
-                return
-            await wait_for_event(self.parts.stopping, 0.25)
 
     def leading(self) -> Leader:
         """For commands that act."""
@@ -257,11 +288,17 @@ class SensorRunner:
     @property
     def has_place(self) -> bool:
         """True once a starting position is stored, so that an event published now will be read."""
-        return bool(self._leader or self._left_at or (self.lease.followed and PLACE in self.lease.followed.entries))
+        followed, writer = self.lease.followed, self.lease.writer
+        share = writer.share if writer else followed and followed.last_counted and followed.last_counted.known_share
+        # A resize gives its partitions their place.
+        is_given_one = share and (share.step or self.identity.partition >= share.count)
+        return bool(self._leader or self._left_at or is_given_one or (followed and PLACE in followed.entries))
 
     def _problem(self) -> Problem | None:
         if problem := self.lease.problem:
             return problem
+        if self._resizer and self._resizer.is_moving and (note := self._resizer.note):
+            return note
         if self._leader is None:
             recovering = self.lease.writer or not self.has_place
             return Reason.RECOVERING.problem("reading the journal") if recovering else None
@@ -298,6 +335,10 @@ class SensorRunner:
             status.triggers = self._health.statuses()
             status.warnings += self._health.warnings(status.triggers)
         status.dropped = dict(dropped)
+        if self._resizer and self.lease.writer:
+            status.partitions, status.resizing = self.lease.writer.share.count, self._resizer.note
+        for guest in self.guests.runners.values():
+            add_guest(status, guest.status())
         return status
 
     @property

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from tocsin.core.status import Problem
+from tocsin.core.status import Problem, ResourceStatus
 from tocsin.core.times import HOUR
 from tocsin.runtime.sensor.leader import Leader
 from tocsin.runtime.sensor.parts import SensorParts
 from tocsin.runtime.telemetry.clock_steps import describe_step
-from tocsin.runtime.telemetry.problems import Reason
+from tocsin.runtime.telemetry.problems import NEED_A_PERSON, Reason
 
 
 def problem_of(leader: Leader) -> Problem | None:
@@ -48,3 +48,12 @@ def warnings_of(leader: Leader, parts: SensorParts) -> Iterator[Problem]:
         yield Reason.CLOCK_STEPPED.problem(
             f"the bus's clock is {describe_step(step)} the Sensor's, whose timers run on"
         )
+
+
+def add_guest(status: ResourceStatus, guest: ResourceStatus) -> None:
+    """A pod reports for one partition, and those that it runs during a resize count as a part of that."""
+    for name in ("lag", "pending", "failed", "keys", "timers", "state_bytes"):
+        setattr(status, name, getattr(status, name) + getattr(guest, name))
+    status.warnings += [warning for warning in guest.warnings if warning not in status.warnings]
+    if guest.problem and guest.problem.reason in NEED_A_PERSON:
+        status.warnings.append(guest.problem)

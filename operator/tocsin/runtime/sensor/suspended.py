@@ -14,9 +14,11 @@ from tocsin.core.interfaces import Secrets
 from tocsin.core.status import Problem, ResourceStatus
 from tocsin.resources.models.sensor import SensorSpec
 from tocsin.runtime.journal.entries import PLACE
+from tocsin.runtime.journal.share import Share
 from tocsin.runtime.journal.writer import Writer
 from tocsin.runtime.lasting.claiming import find_state
 from tocsin.runtime.lasting.reading import read_journal
+from tocsin.runtime.resizing.shares import Journals
 from tocsin.runtime.sensor.place import Place
 from tocsin.runtime.sensor.runner import SensorRunner
 from tocsin.runtime.sensor.view import LeaderView
@@ -65,9 +67,8 @@ class SuspendedSensor(SensorRunner):
         recovered = await read_journal(journal)
         stored = recovered.entries.get(PLACE)
         place = msgspec.json.decode(stored, type=Place) if stored else Place(Position(0, 0), now, now)
-        unused = Writer(
-            journal, recovered, "", self.identity, self.spec.partitions, bus.max_payload, lambda: None, None
-        )
+        share = await Journals(bus, self.identity).stored_share(self.spec.partitions) or Share(self.spec.partitions)
+        unused = Writer(journal, recovered, "", self.identity, share, bus.max_payload, lambda: None, None)
         self._leader = await self._recover(unused, recovered.entries, place)
         self.view = LeaderView(self._leader)
 

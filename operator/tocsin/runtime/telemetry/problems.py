@@ -10,6 +10,7 @@ class Reason(StrEnum):
     BUS_UNREACHABLE = "BusUnreachable"
     BUS_FULL = "BusFull"
     RECOVERING = "Recovering"
+    RESIZING = "Resizing"
     SUPERSEDED = "Superseded"
     STORE_REFUSED = "StoreRefused"
     CANNOT_RUN = "CannotRun"
@@ -41,6 +42,6 @@ class Reason(StrEnum):
 
 
 # These pass by themselves, within seconds.
-STARTING = frozenset({Reason.RECOVERING, Reason.LISTENER_STARTING})
+STARTING = frozenset({Reason.RECOVERING, Reason.RESIZING, Reason.LISTENER_STARTING})
 # These never pass by themselves.
 NEED_A_PERSON = frozenset({Reason.STORE_REFUSED, Reason.FAILED_ROUND})

@@ -66,10 +66,15 @@ class Shelf:
         async with self._turn:
             if not self._exists:
                 await self._stream.ensure()
-                if not self.is_in_use and (bounds := await self._stream.bounds()).count:
-                    await self._permit()
-                    await self._stream.trim(bounds.last + 1)
+                if not self.is_in_use:
+                    await self.clear()
                 self._exists = self.is_in_use = True
+
+    async def clear(self) -> None:
+        with suppress(StreamMissing):
+            if (bounds := await self._stream.bounds()).count:
+                await self._permit()
+                await self._stream.trim(bounds.last + 1)
 
     async def get(self, name: str) -> Shelved | None:
         seqs: list[int] = []

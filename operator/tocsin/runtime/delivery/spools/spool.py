@@ -7,7 +7,7 @@ to the shelf needs no fence, and a crash or a late request can neither lose a re
 
 import asyncio
 import secrets
-from collections.abc import Awaitable, Iterable, Mapping
+from collections.abc import AsyncGenerator, Awaitable, Iterable, Mapping
 from typing import NamedTuple, TypeVar
 
 import msgspec
@@ -74,6 +74,51 @@ def _joined(blocks: Iterable[bytes]) -> bytes:
     return b"[%b]" % b",".join(block[1:-1] for block in blocks)
 
 
+def _tail_in(entries: Mapping[str, bytes], head: Head) -> dict[int, dict[int, bytes]]:
+    prefix, tail = f"{SPOOL}{head.token}/", dict[int, dict[int, bytes]]()
+    places = (tuple(map(int, name.removeprefix(prefix).split("/"))) for name in entries if name.startswith(prefix))
+    for chunk, number in sorted(places):
+        tail.setdefault(chunk, {})[number] = entries[f"{prefix}{chunk}/{number}"]
+    return tail
+
+
+async def stored_chunks(head: Head, entries: Mapping[str, bytes], shelf: Shelf) -> AsyncGenerator[bytes | None]:
+    """The records of each chunk of a spool that nobody is using, oldest first. None for one that is lost."""
+    tail = _tail_in(entries, head)
+
+    async def read(number: int) -> bytes | None:
+        if number in tail:
+            return _joined(tail[number].values())
+        return found.unpack() if (found := await shelf.get(f"{head.token}-{number}")) else None
+
+    numbers = range(head.first, head.open + (head.open in tail))
+    for start in range(0, len(numbers), AT_ONCE):
+        for records in await all_of(map(read, numbers[start : start + AT_ONCE])):
+            yield records
+
+
+class Shelver:
+    """Fills a new spool, straight onto the shelf. It exists only once its head is in a journal."""
+
+    def __init__(self, head: Head, shelf: Shelf) -> None:
+        self._head, self._shelf = head, shelf
+        self._records: list[bytes] = []
+        self._size = 0
+
+    async def add(self, records: Iterable[bytes]) -> None:
+        for record in records:
+            self._records.append(record)
+            self._size += len(record)
+            if self._size >= CHUNK_BYTES:
+                await self.finish()
+
+    async def finish(self) -> None:
+        head = self._head
+        if self._records:
+            head.shelved_bytes += await self._shelf.put(f"{head.token}-{head.open}", b"[%b]" % b",".join(self._records))
+            head.open, self._records, self._size = head.open + 1, [], 0
+
+
 class Spool:
     def __init__(self, entry: str, head: Head, journal: Journal, shelf: Shelf) -> None:
         self.head = head
@@ -95,12 +140,9 @@ class Spool:
         self._seqs: dict[int, list[int]] = {}
 
     def restore(self, entries: Mapping[str, bytes]) -> None:
-        prefix = f"{SPOOL}{self.head.token}/"
-        places = (tuple(map(int, name.removeprefix(prefix).split("/"))) for name in entries if name.startswith(prefix))
-        for chunk, number in sorted(places):
-            block = self.tail.setdefault(chunk, {})[number] = entries[self._block_name(chunk, number)]
-            self.tail_bytes += len(block)
-            self._blocks = max(self._blocks, number + 1)
+        self.tail = _tail_in(entries, self.head)
+        self.tail_bytes = sum(len(block) for blocks in self.tail.values() for block in blocks.values())
+        self._blocks = max((max(blocks) + 1 for blocks in self.tail.values()), default=0)
         self._open_bytes = sum(map(len, self.tail.get(self.head.open, {}).values()))
         self._shelf.is_in_use |= self.head.swept < self.head.open
 

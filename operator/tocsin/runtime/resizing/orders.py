@@ -1,0 +1,62 @@
+"""Keeping an eye on the first partition's journal, which says when and how the Sensor is resized."""
+
+import asyncio
+from contextlib import suppress
+
+from tocsin.core.errors import BusUnavailable
+from tocsin.core.identity import Identity
+from tocsin.core.waiting import wait_for_event
+from tocsin.runtime.journal.share import Resize, Share
+from tocsin.runtime.resizing.shares import Journals
+
+BUSY_SECONDS, WAITING_SECONDS = 0.1, 0.25
+# A process whose count is the stored one is needed only if someone has changed their mind halfway.
+_IDLE_SECONDS = 10
+
+
+class Orders:
+    """One process's, for its own partition and its guests."""
+
+    def __init__(self, journals: Journals, identity: Identity, wanted: int) -> None:
+        self.journals = journals
+        self.first: Share | None = None
+        # A newer generation of the spec has taken over.
+        self.are_outdated = False
+        self._identity, self._wanted = identity, wanted
+        self._changed = asyncio.Event()
+        self._asked = asyncio.Event()
+
+    @property
+    def resize(self) -> Resize | None:
+        return self.first.resize if self.first else None
+
+    def look_now(self) -> None:
+        self._asked.set()
+
+    async def changed(self) -> None:
+        await self._changed.wait()
+
+    async def run(self) -> None:
+        if self._wanted == 1:
+            # Most Sensors never have partitions, and only a claim can show that this one has had.
+            await self._asked.wait()
+        while True:
+            self._asked.clear()
+            seconds = WAITING_SECONDS
+            with suppress(BusUnavailable):
+                await self._look()
+                is_settled = self.first and self.first.count == self._wanted
+                seconds = BUSY_SECONDS if self.resize else _IDLE_SECONDS if is_settled else WAITING_SECONDS
+            if seconds == _IDLE_SECONDS and self._wanted == 1:
+                await self._asked.wait()
+            await wait_for_event(self._asked, seconds)
+
+    async def _look(self) -> None:
+        header = await self.journals.header(0)
+        if not (header and (first := header.known_share)):
+            return
+        are_outdated = header.heir == self._identity.heir and header.generation > self._identity.generation
+        if (first, are_outdated) != (self.first, self.are_outdated):
+            self.first, self.are_outdated = first, are_outdated
+            self._changed.set()
+            self._changed.clear()

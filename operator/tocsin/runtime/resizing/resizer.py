@@ -1,0 +1,128 @@
+"""One partition's part in resizes, for as long as this process leads its journal."""
+
+import asyncio
+from collections.abc import Coroutine
+from typing import Any
+
+from msgspec import structs
+
+from tocsin.core.clock import Clock
+from tocsin.core.status import Problem
+from tocsin.core.waiting import alongside
+from tocsin.runtime.journal.journal import Journal
+from tocsin.runtime.journal.share import Point, Resize, Step
+from tocsin.runtime.journal.writer import Writer
+from tocsin.runtime.resizing.conductor import Conductor
+from tocsin.runtime.resizing.mover import Mover
+from tocsin.runtime.resizing.orders import WAITING_SECONDS, Orders
+from tocsin.runtime.resizing.shares import unfinished
+from tocsin.runtime.sensor.leader import Leader
+from tocsin.runtime.sensor.parts import SensorParts
+from tocsin.runtime.telemetry.problems import Reason
+
+
+class Resizer:
+    def __init__(self, parts: SensorParts, orders: Orders, writer: Writer) -> None:
+        self._parts, self._orders, self._writer = parts, orders, writer
+        self._number, self._wanted = parts.identity.partition, parts.spec.partitions
+        self._conductor = Conductor(parts.bus, parts.identity, self._wanted, orders)
+        self._mover: Mover | None = None
+        if self._is_unsettled:
+            orders.look_now()
+
+    @property
+    def _is_unsettled(self) -> bool:
+        share = self._writer.share
+        return share.count != self._wanted or bool(share.resize) or self._number >= self._wanted
+
+    @property
+    def _resize(self) -> Resize | None:
+        return unfinished(self._orders.resize, self._writer.share, self._number)
+
+    @property
+    def needs_engine(self) -> bool:
+        share, resize = self._writer.share, self._resize
+        return self._number < share.count and share.step < Step.PACK and not (resize and resize.order >= Step.PACK)
+
+    @property
+    def is_moving(self) -> bool:
+        return self._mover is not None
+
+    @property
+    def note(self) -> Problem | None:
+        """For the status."""
+        share, resize = self._writer.share, self._orders.resize
+        if not self._is_unsettled:
+            return None
+        before, after = (resize.before, resize.after) if resize else (share.count, self._wanted)
+        doing = self._mover.doing if self._mover else "running meanwhile"
+        waits = f"; it waits for {self._conductor.waits_for}" if self._conductor.waits_for else ""
+        return Reason.RESIZING.problem(
+            f"partitions is going from {before} to {after}, and partition {self._number} is {doing}{waits}"
+        )
+
+    def _conducting(self, journal: Journal, clock: Clock) -> list[Coroutine[Any, Any, None]]:
+        return [self._conductor.run(self._writer, journal, clock)] if self._number == 0 else []
+
+    async def move(self, entries: dict[str, bytes]) -> None:
+        mover = self._mover = Mover(self._parts, self._orders, self._writer, entries)
+        await mover.run(*self._conducting(mover.journal, self._parts.clock))
+
+    async def accompany(self, leader: Leader) -> None:
+        """Returns when the leader is to stop: since the process does, or to hand over its state."""
+        if self._wanted == 1 and not self._is_unsettled:
+            await self._parts.stopping.wait()
+            return
+        async with alongside() as spawn:
+            ends = [spawn(self._follow(leader)), spawn(self._wait_for_stop())]
+            await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
+
+    async def _wait_for_stop(self) -> None:
+        await self._parts.stopping.wait()
+
+    async def _follow(self, leader: Leader) -> None:
+        await leader.clock.known.wait()
+        async with alongside(*self._conducting(leader.journal, leader.clock.now)):
+            resize = await self._wait_for_resize(leader)
+            brake = leader.brake()
+            await leader.journal.stored()
+            if self._writer.share.step < Step.HOLD:
+                held_at = Point(leader.journalled.position, leader.journalled.now)
+                # The first partition has the whole plan already, and the others a copy in case its journal is lost.
+                plan = self._writer.share.resize or Resize(resize.number, resize.before, resize.after)
+                await self._announce(leader, step=Step.HOLD, held_at=held_at, resize=plan)
+            if (resize := await self._ordered(Step.REACH)).order is Step.REACH:
+                assert resize.target
+                brake.aim(resize.target, leader.clock.now)
+                leader.journal.wake.set()
+                await brake.reached.wait()
+                await leader.journal.stored()
+                await self._announce(leader, step=Step.REACH)
+                await self._ordered(Step.PACK)
+
+    async def _announce(self, leader: Leader, **changes: Any) -> None:
+        """What it says must be in the journal already, since any record may be the one to carry it."""
+        self._writer.share = structs.replace(self._writer.share, **changes)
+        await leader.journal.stored()
+
+    async def _wait_for_resize(self, leader: Leader) -> Resize:
+        while not (resize := self._resize):
+            if self._writer.share.count == self._wanted:
+                await self._orders.changed()
+                continue
+            ready_for = self._wanted if self._could_move(leader) else 0
+            if ready_for != self._writer.share.ready_for:
+                await self._announce(leader, ready_for=ready_for)
+            await asyncio.sleep(WAITING_SECONDS / 2)
+        return resize
+
+    def _could_move(self, leader: Leader) -> bool:
+        """The others stop reading to wait for this one, so it must be able to read on, and there must be room."""
+        delivery, room = leader.delivery, self._parts.bus.room
+        is_stuck = delivery.halting.halt or (delivery.dispatcher.backlogs and delivery.dispatcher.backlogs_are_full)
+        return not (is_stuck or leader.is_reading_restored or room.is_full or room.is_filling)
+
+    async def _ordered(self, step: Step) -> Resize:
+        while not ((resize := self._resize) and resize.order >= step):
+            await self._orders.changed()
+        return resize
