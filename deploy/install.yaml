@@ -3131,6 +3131,9 @@ spec:
                     partitionKey:
                       description: CEL for context.partitionKey. Argo's Sensors do not see such events.
                       type: string
+                    spread:
+                      description: Every replica reads. Messages then keep no order, and gaps in the stream are not counted.
+                      type: boolean
                     stream:
                       description: The stream's name. It must exist.
                       pattern: ^[^\s.*>/\\]+$
@@ -3395,6 +3398,9 @@ spec:
                       required:
                       - url
                       type: object
+                    spread:
+                      description: Every replica joins consumerGroup, and reads its share of the partitions.
+                      type: boolean
                     tls:
                       description: TLS for the connections.
                       properties:
@@ -7716,6 +7722,13 @@ spec:
                           description: The most attempts in any one unit of time.
                           minimum: 1
                           type: integer
+                        scope:
+                          description: 'What the limit is for: each partition, the whole Sensor, or each key.'
+                          enum:
+                          - partition
+                          - sensor
+                          - key
+                          type: string
                         unit:
                           description: Second, Minute or Hour, in any letter case, singular or plural.
                           type: string

@@ -20,7 +20,7 @@ from tocsin.engine.engine import NEVER
 from tocsin.offline.outcomes import Fired
 from tocsin.offline.replies import Answer, Reply, answer, in_turn
 from tocsin.resources.models.sensor import Sensor
-from tocsin.resources.models.trigger import Trigger
+from tocsin.resources.models.trigger import RateLimit, Trigger
 from tocsin.runtime.delivery import made_events
 from tocsin.runtime.delivery.made_events import INTERRUPTED, Ending
 from tocsin.triggers.framework.base import TriggerContext
@@ -55,7 +55,8 @@ class _Target:
         self.performer = Performer(trigger.template, trigger.parameters, trigger.policy, context)
         self.is_scripted = name in script
         self.replies = in_turn(script.get(name) or [Reply.model_validate({})])
-        self.next_slot = 0
+        # By key, or under "" for a limit that is not for each key.
+        self.next_slots: dict[str, Micros] = {}
         # By key: the slot of a firing that was superseded while it waited for it, which its successor takes.
         self.slots_left: dict[str, Micros] = {}
         self.dead_letter = _Target(trigger.dlq_trigger, context, script) if trigger.dlq_trigger else None
@@ -224,7 +225,7 @@ class Deliveries:
         trigger, course, failures = target.trigger, fired.course, 0
         while True:
             if limited and (limit := trigger.rate_limit):
-                yield from self._wait_for_slot(fired.firing.key, target, limit.period // limit.requests_per_unit)
+                yield from self._wait_for_slot(fired.firing.key, target, limit)
             course.attempts.append(self._now)
             outcome, takes = self._answer(fired, target)
             if takes and (yield _Wait(self._now + takes, is_attempt=True)):
@@ -244,11 +245,12 @@ class Deliveries:
                 return Ending("failed", failures, course.failure, outcome.result), outcome.reply
             yield _Wait(self._now + round(pause * SECOND), is_optional=limited)
 
-    def _wait_for_slot(self, key: str, target: _Target, spacing: Micros) -> _Steps:
+    def _wait_for_slot(self, key: str, target: _Target, limit: RateLimit) -> _Steps:
         slot = target.slots_left.pop(key, -1)
         if slot < self._now:
-            slot = max(self._now, target.next_slot)
-            target.next_slot = slot + spacing
+            scope = key if limit.scope == "key" else ""
+            slot = max(self._now, target.next_slots.get(scope, 0))
+            target.next_slots[scope] = slot + limit.period // limit.requests_per_unit
         try:
             yield _Wait(slot, is_optional=True)
         except GeneratorExit:

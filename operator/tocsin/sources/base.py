@@ -70,6 +70,10 @@ class Source(Spec):
         """Listen until cancelled. After an exception it is run again, with backoff, for ever; a return is final."""
 
     @property
+    def runs_singly(self) -> bool:
+        return self.singly
+
+    @property
     def listen_port(self) -> int | None:
         """The port that it serves on, if it is sent its events."""
         return None
@@ -92,6 +96,19 @@ class Source(Spec):
     def inspect(self, saved: Json) -> Json:
         """What `tocsin state` shows of this entry, given its checkpoint."""
         return saved
+
+
+@dataclass(slots=True)
+class UnsavedCheckpoint:
+    """For an entry that is spread over the replicas, whose broker alone keeps its place."""
+
+    value: Json = None
+
+    def load(self) -> Json:
+        return self.value
+
+    async def save(self, value: Json) -> None:
+        self.value = value
 
 
 class SourceFilter(Spec):

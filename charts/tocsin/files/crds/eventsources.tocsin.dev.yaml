@@ -1369,6 +1369,7 @@ spec:
                         jitter: {description: 'Adds up to this share of the wait, at random.', type: number, minimum: 0}
                     subject: {description: The subject to read; * and > are wildcards., type: string}
                     stream: {description: The stream's name. It must exist., type: string, pattern: '^[^\s.*>/\\]+$'}
+                    spread: {description: 'Every replica reads. Messages then keep no order, and gaps in the stream are not counted.', type: boolean}
               kafka:
                 description: Messages of a Kafka topic.
                 type: object
@@ -1497,6 +1498,7 @@ spec:
                       properties:
                         region: {description: The cluster's AWS region., type: string, pattern: '^[-a-z0-9]+$'}
                     config: {description: 'Not supported: these are settings of Argo''s Go client.', x-kubernetes-preserve-unknown-fields: true}
+                    spread: {description: 'Every replica joins consumerGroup, and reads its share of the partitions.', type: boolean}
               mqtt:
                 description: Messages on an MQTT topic.
                 type: object

@@ -2309,6 +2309,10 @@ spec:
                       properties:
                         requestsPerUnit: {description: The most attempts in any one unit of time., type: integer, minimum: 1}
                         unit: {description: 'Second, Minute or Hour, in any letter case, singular or plural.', type: string}
+                        scope:
+                          description: 'What the limit is for: each partition, the whole Sensor, or each key.'
+                          type: string
+                          enum: [partition, sensor, key]
                     atLeastOnce: {type: boolean, description: 'An action under way at a crash is repeated with the same ID, unless this is false. With true, unkeyed firings also run one at a time, in order.'}
                     concurrency: {type: integer, minimum: 1, maximum: 10000, description: The most firings that run at once. One key's always run in order.}
                     suspend: {description: Its firings are decided and wait on the bus. They run in order once this is removed., type: boolean}

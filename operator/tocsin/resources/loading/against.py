@@ -19,7 +19,7 @@ def costs(old: Manifests, new: Manifests) -> Iterator[str]:
         found = _of_sensor(sensor, heir) if heir else [_of_removal(sensor)]
         yield from (f"Sensor {sensor.metadata.name}: {cost}" for cost in found)
     for source in old.sources:
-        if single := {name for _, name, entry in source.spec.entries() if entry.singly}:
+        if single := {name for _, name, entry in source.spec.entries() if entry.runs_singly}:
             successor = _heir(source, new.sources)
             found = _of_source(single, source, successor) if successor else [_of_removal(source)]
             yield from (f"EventSource {source.metadata.name}: {cost}" for cost in found)

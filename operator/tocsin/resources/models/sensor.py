@@ -151,6 +151,16 @@ class SensorSpec(Logic, Workload):
             if (first := names.index(name)) != index:
                 yield Fault(("triggers", index, "template", "name"), f"triggers[{first}] is also named {name!r}")
         yield from self._unknown_inputs()
+        yield from self._rate_limit_faults()
+
+    def _rate_limit_faults(self) -> Iterator[Fault]:
+        for index, (trigger, node) in enumerate(zip(self.triggers, self.plan.triggers, strict=True)):
+            path, limit = ("triggers", index, "rateLimit"), trigger.rate_limit
+            if limit and limit.scope == "sensor" and node.keyed and limit.requests_per_unit < self.partitions:
+                message = f"is shared out between {self.partitions} partitions, and each needs at least 1"
+                yield Fault((*path, "requestsPerUnit"), f"{message}: use fewer partitions, or a longer unit")
+            elif limit and limit.scope == "key" and node.origins and not node.keyed:
+                yield Fault((*path, "scope"), "these firings have no key, so they all count as one key's", warning=True)
 
     def _unknown_inputs(self) -> Iterator[Fault]:
         known = self.input_names()

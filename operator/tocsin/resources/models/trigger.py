@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
@@ -46,6 +46,9 @@ class RateLimit(Spec):
     requests_per_unit: int = Field(ge=1, description="The most attempts in any one unit of time.")
     unit: Annotated[str, AfterValidator(_unit)] = Field(
         "Second", description="Second, Minute or Hour, in any letter case, singular or plural."
+    )
+    scope: Literal["partition", "sensor", "key"] = Field(
+        "partition", description="What the limit is for: each partition, the whole Sensor, or each key."
     )
 
     @property

@@ -20,7 +20,7 @@ from tocsin.runtime.delivery.halting import Halting
 from tocsin.runtime.delivery.made_events import INTERRUPTED, Ending
 from tocsin.runtime.delivery.pending import Attempts, Pending, Progress, Target, with_reply
 from tocsin.runtime.delivery.publications import Publications
-from tocsin.runtime.delivery.rate_gate import RateGate
+from tocsin.runtime.delivery.rate_gate import Gate, KeyGate, RateGate
 from tocsin.runtime.delivery.spools.firing_log import DEAD_LETTER, SUCCEEDED, SUPERSEDED, FiringLog
 from tocsin.runtime.journal.entries import PROGRESS
 from tocsin.runtime.journal.journal import Journal
@@ -70,7 +70,7 @@ class Attempter:
         self._pauses: dict[int, asyncio.Timeout] = {}
         self._queued: dict[int, asyncio.Timeout] = {}
 
-    async def step(self, pending: Pending, target: Target | None, gate: RateGate | None) -> float | None:
+    async def step(self, pending: Pending, target: Target | None, gate: Gate | None) -> float | None:
         """Make at most one attempt. Returns the seconds until the next step, or None if the firing has ended."""
         firing = pending.firing()
         is_first, pending.begun, pending.is_busy = not pending.begun, True, True
@@ -141,8 +141,10 @@ class Attempter:
         return max(0, past.next_attempt(trigger) - max(self._clock(), past.failed_at)) / SECOND if is_first else 0
 
     async def _attempt(
-        self, pending: Pending, firing: Firing, target: Target, gate: RateGate | None, past: Attempts | None
+        self, pending: Pending, firing: Firing, target: Target, gate: Gate | None, past: Attempts | None
     ) -> float | None:
+        if isinstance(gate, KeyGate) and (wait := gate.seconds_until_slot(pending.key)):
+            return wait
         trigger, number, is_dead_letter = target.trigger, past.failures + 1 if past else 1, firing.id != pending.id
         node = f"dead-letter/{pending.trigger}" if is_dead_letter else f"trigger/{pending.trigger}"
         has_result = trigger.result and not is_dead_letter
@@ -204,7 +206,7 @@ class Attempter:
         if wait := wait or (None if keeps_its_slot else self._queued.pop(id(pending), None)):
             wait.reschedule(0)
 
-    async def _clear_to_start(self, pending: Pending, trigger: Trigger, gate: RateGate | None, is_retry: bool) -> None:
+    async def _clear_to_start(self, pending: Pending, trigger: Trigger, gate: Gate | None, is_retry: bool) -> None:
         # An emit never runs twice anyway, and whether it ran is never unknown.
         once_only = trigger.at_least_once is False and not trigger.template.emit
         if self.stopping:
@@ -215,7 +217,11 @@ class Attempter:
             pending.is_busy = True
             if pending.has_ended:
                 return
-        if gate and not once_only and (gate.take_slot_left() or (not is_retry and gate.enter_at_once())):
+        if (
+            isinstance(gate, RateGate)
+            and not once_only
+            and (gate.take_slot_left() or (not is_retry and gate.enter_at_once()))
+        ):
             gate = None
         if not (gate or once_only or is_retry):
             await self._journal.permit()
@@ -229,14 +235,14 @@ class Attempter:
             return once_only or is_retry
 
         try:
-            if gate:
+            if isinstance(gate, RateGate):
                 pending.is_busy = False
                 await _until_interrupted(gate.enter(announce), pending, self._queued)
                 if pending.has_ended and pending.is_busy:
                     gate.leave_slot()
             else:
                 announce()
-                await self._journal.stored()
+                await (gate.enter(pending.key) if gate else self._journal.stored())
             await self._journal.permit()
         except asyncio.CancelledError:
             if pending.progress and pending.progress.under_way:

@@ -8,6 +8,7 @@ from tocsin.bus.interface import Position
 from tocsin.bus.subjects import subjects_of
 from tocsin.core.clock import Clock
 from tocsin.core.waiting import Spawn
+from tocsin.engine.admission.partitions import Partition
 from tocsin.runtime.delivery.attempts import Attempter
 from tocsin.runtime.delivery.context import DeliveryContext
 from tocsin.runtime.delivery.dispatcher import Dispatcher
@@ -42,6 +43,7 @@ class Delivery:
     def __init__(
         self,
         sensor: DeliveryContext,
+        partition: Partition,
         journal: Journal,
         history: History,
         since: Position,
@@ -56,7 +58,7 @@ class Delivery:
         shelf = Shelf(bus, sensor.identity, journal.permit)
         self.log = FiringLog(spec.state.firing_log, journal, shelf, bus.room, sensor.clock, sensor.renames)
         self.attempter = Attempter(sensor, journal, self.publications, self.failed, self.halting, history, self.log)
-        self.dispatcher = Dispatcher(sensor, journal, self.attempter)
+        self.dispatcher = Dispatcher(sensor, partition, journal, self.attempter)
         self.suspensions = Suspensions(sensor, journal, shelf, self.dispatcher, self.publications)
         self.settling = Settling(
             journal, self.failed, self.dispatcher, self.halting, self.log, history, sensor.counters, sensor.clock

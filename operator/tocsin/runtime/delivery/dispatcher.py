@@ -10,15 +10,16 @@ import msgspec
 from tocsin.core.event import Firing
 from tocsin.core.times import Micros
 from tocsin.core.waiting import Spawn
+from tocsin.engine.admission.partitions import Partition
 from tocsin.resources.models.sensor import DEFAULT_CONCURRENCY
 from tocsin.runtime.delivery.attempts import Attempter
 from tocsin.runtime.delivery.context import DeliveryContext
 from tocsin.runtime.delivery.pending import Pending, Progress, Target, decode_entry
-from tocsin.runtime.delivery.rate_gate import RateGate
+from tocsin.runtime.delivery.rate_gate import Gate, KeyGate, gate_of
 from tocsin.runtime.delivery.spools.backlog import Backlog, Waiting
 from tocsin.runtime.delivery.spools.firing_log import SUPERSEDED
 from tocsin.runtime.delivery.spools.spool import CHUNK_BYTES
-from tocsin.runtime.journal.entries import FIRING, PROGRESS, RATE
+from tocsin.runtime.journal.entries import FIRING, PROGRESS
 from tocsin.runtime.journal.journal import Journal
 from tocsin.runtime.journal.snapshots import Entries
 
@@ -35,7 +36,7 @@ class _Lane:
     """One trigger's firings. Its trouble holds up no other trigger."""
 
     target: Target | None
-    gate: RateGate | None
+    gate: Gate | None
     # How many may run at once: without a key, and with one.
     widths: tuple[int, int]
     # Whether a keyed firing that waits to retry keeps its place among them.
@@ -54,7 +55,7 @@ class _Lane:
 
 
 class Dispatcher:
-    def __init__(self, sensor: DeliveryContext, journal: Journal, attempter: Attempter) -> None:
+    def __init__(self, sensor: DeliveryContext, partition: Partition, journal: Journal, attempter: Attempter) -> None:
         self.pending: dict[str, Pending] = {}
         # By trigger. There is one only from a suspension until its firings have all come back.
         self.backlogs: dict[str, Backlog] = {}
@@ -71,7 +72,8 @@ class Dispatcher:
         self._bus_room = sensor.bus.room
         self._clock = sensor.clock
         self._lanes: dict[str, _Lane] = {}
-        self._rates: dict[str, int] = {}
+        self._partition = partition
+        self._gates: dict[str, Gate | None] = {}
         self._workers: set[asyncio.Task[None]] = set()
         # By the firing's ID: the end of a wait to retry, for those that hold no worker meanwhile.
         self._resting: dict[str, tuple[asyncio.TimerHandle, Spawn]] = {}
@@ -140,9 +142,9 @@ class Dispatcher:
                 past = entries.get(PROGRESS + firing.id)
                 progress = msgspec.json.decode(past, type=Progress) if past else None
                 found.append((order, Pending(firing.id, firing.trigger, firing.key, entry, progress, is_restored=True)))
-            elif name.startswith(RATE):
-                self._rates[name.removeprefix(RATE)] = int(entry)
-        for trigger in self._targets:
+        for trigger, target in self._targets.items():
+            plan = self._spec.plan
+            self._gates[trigger] = gate_of(target.trigger, plan, self._partition, entries, self._journal, self._clock)
             self._lane(trigger)
         for order, pending in sorted(found, key=lambda item: item[0]):
             self.order, backlog = order, self.backlogs.get(pending.trigger)
@@ -152,8 +154,8 @@ class Dispatcher:
 
     def entries(self) -> Entries:
         for lane in list(self._lanes.values()):
-            if lane.gate and lane.gate.stored is not None:
-                yield lane.gate.entry, lane.gate.stored
+            if lane.gate:
+                yield from lane.gate.entries()
         for firing_id in list(self.pending):
             if pending := self.pending.get(firing_id):
                 yield FIRING + firing_id, msgspec.Raw(pending.entry)
@@ -230,9 +232,7 @@ class Dispatcher:
         if name not in self._lanes:
             lane = _Lane(None, None, (DEFAULT_CONCURRENCY, DEFAULT_CONCURRENCY), False, False, None)
             if target := self._targets.get(name):
-                trigger, gate = target.trigger, None
-                if trigger.rate_limit:
-                    gate = RateGate(name, trigger.rate_limit, self._rates.get(name), self._journal, self._clock)
+                trigger, gate = target.trigger, self._gates[name]
                 widths, waits_count = self._spec.widths(trigger), bool(trigger.concurrency)
                 lane = _Lane(target, gate, widths, waits_count, trigger.suspend, {} if trigger.supersede else None)
             self._lanes[name] = lane
@@ -248,7 +248,8 @@ class Dispatcher:
                     and (wait := await attempter.step(pending, lane.target, lane.gate)) is not None
                 ):
                     pending.is_busy = False
-                    if wait and pending.key and not lane.waits_count:
+                    is_keys_wait = isinstance(lane.gate, KeyGate) and not pending.progress
+                    if wait and pending.key and (is_keys_wait or not lane.waits_count):
                         self._rest(lane, pending, wait, spawn)
                         break
                     await attempter.wait_to_retry(pending, wait)

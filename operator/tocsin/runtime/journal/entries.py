@@ -12,6 +12,8 @@ FIRING = "@firing/"
 PROGRESS = "@attempts/"
 # When a trigger's last attempt started, by the trigger's name: delivery/rate_gate.py.
 RATE = "@rate/"
+# The same for one key, by TRIGGER, a line feed and KEY.
+KEY_RATE = "@keyrate/"
 # The failure at which errorOnFailedRound stopped the Sensor: delivery/halting.py.
 HALT = "@halt"
 # The sequences of kept firings that are pending again, and have yet to be deleted: delivery/settling.py.

@@ -6,7 +6,7 @@ from tocsin.engine.plan import Plan
 from tocsin.engine.state.renaming import Renames
 from tocsin.runtime.delivery.halting import Halt
 from tocsin.runtime.delivery.pending import decode_entry
-from tocsin.runtime.journal.entries import FIRING, HALT, RATE, RENAMED, SUSPENDED
+from tocsin.runtime.journal.entries import FIRING, HALT, KEY_RATE, RATE, RENAMED, SUSPENDED
 
 _encode = msgspec.json.encode
 
@@ -33,6 +33,9 @@ def _renamed(name: str, value: bytes, renames: Renames) -> tuple[str, bytes]:
     elif name == HALT:
         halt = msgspec.json.decode(value, type=Halt)
         return name, _encode(msgspec.structs.replace(halt, trigger=renames.trigger(halt.trigger)))
+    elif name.startswith(KEY_RATE):
+        trigger, _, key = name.removeprefix(KEY_RATE).partition("\n")
+        return f"{KEY_RATE}{renames.trigger(trigger)}\n{key}", value
     for prefix in (RATE, SUSPENDED):
         if name.startswith(prefix):
             return prefix + renames.trigger(name.removeprefix(prefix)), value

@@ -114,7 +114,7 @@ class Mover:
         await self._store((name, None) for name in list(self._entries))
         await shelf.clear()
         if self._number < resize.after:
-            unpacking = Unpacking(inbox, partition, resize.target, self._parts.spec.limits, shelf)
+            unpacking = Unpacking(inbox, partition, resize.target, self._parts, shelf)
             async for batch in unpacking.entries():
                 await self._store(batch)
             await take_in_kept(inbox, self._failed)

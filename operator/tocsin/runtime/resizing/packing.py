@@ -119,5 +119,7 @@ class Packing:
         for name, value in self._entries.items():
             if name in (names.PLACE, names.RENAMED) or name.startswith(names.RATE):
                 self._outbox.add(parcels.NOTES, EVERYONE, name, value)
+            elif name.startswith(names.KEY_RATE):
+                self._outbox.add(parcels.NOTES, self._split.owner(name.partition("\n")[2]), name, value)
             elif name == names.LOSSES:
                 self._outbox.add(parcels.NOTES, self._heir, name, value)

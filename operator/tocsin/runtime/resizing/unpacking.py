@@ -10,10 +10,9 @@ import msgspec
 from tocsin.bus.interface import Position
 from tocsin.engine.admission.dedupe import blocks_of
 from tocsin.engine.admission.partitions import Partition
-from tocsin.engine.spec.model import Limits
 from tocsin.engine.state.dividing import join
 from tocsin.runtime.delivery.failed import FailedFirings, Failure
-from tocsin.runtime.delivery.rate_gate import STARTING
+from tocsin.runtime.delivery.rate_gate import STARTING, rest_after_resize
 from tocsin.runtime.delivery.spools.backlog import BacklogHead
 from tocsin.runtime.delivery.spools.firing_log import LogHead
 from tocsin.runtime.delivery.spools.shelf import Shelf
@@ -22,6 +21,7 @@ from tocsin.runtime.journal import entries as names
 from tocsin.runtime.journal.share import Point
 from tocsin.runtime.resizing import parcels
 from tocsin.runtime.resizing.parcels import Inbox, insistently
+from tocsin.runtime.sensor.parts import SensorParts
 from tocsin.runtime.sensor.place import Place
 from tocsin.runtime.telemetry.losses import Recent
 
@@ -32,8 +32,8 @@ _REMOVED_AT_ONCE = 200
 
 
 class Unpacking:
-    def __init__(self, inbox: Inbox, partition: Partition, target: Point, limits: Limits, shelf: Shelf) -> None:
-        self._inbox, self._partition, self._target, self._limits, self._shelf = inbox, partition, target, limits, shelf
+    def __init__(self, inbox: Inbox, partition: Partition, target: Point, parts: SensorParts, shelf: Shelf) -> None:
+        self._inbox, self._partition, self._target, self._parts, self._shelf = inbox, partition, target, parts, shelf
         # By the name of an entry: what each sender had to say of it.
         self._notes: defaultdict[str, list[bytes]] = defaultdict(list)
         self._order = 0
@@ -63,7 +63,7 @@ class Unpacking:
         async with aclosing(self._inbox.merged(parcels.SEEN)) as batches:
             async for items in batches:
                 sightings.update(dict.fromkeys(items))
-                if len(sightings) >= self._limits.dedupe_ids:
+                if len(sightings) >= self._parts.spec.limits.dedupe_ids:
                     break
         return blocks_of((-rank, event_id, subject) for rank, event_id, subject in reversed(sightings))
 
@@ -97,7 +97,9 @@ class Unpacking:
         if name == names.PLACE:
             return _encode(self._place([msgspec.json.decode(value, type=Place) for value in values]))
         if name.startswith(names.RATE):
-            return _encode(max(map(int, values), key=lambda start: (start == STARTING, start)))
+            target = self._parts.targets.get(name.removeprefix(names.RATE))
+            last = max(self._parts.clock() if start == STARTING else start for start in map(int, values))
+            return _encode(last + rest_after_resize(target.trigger.rate_limit if target else None, len(values)))
         if name == names.LOSSES:
             losses = (loss for value in values for loss in msgspec.json.decode(value, type=Recent).items())
             return _encode(dict(sorted(losses, key=lambda loss: loss[1])))

@@ -67,7 +67,13 @@ class Leader:
         self.journal = Journal(writer, snapshots, self.clock)
         since = place.unsettled_since or place.position
         self.delivery: Delivery = Delivery(
-            parts, self.journal, self.history, since, lambda: self.feed.stream_end, self.clock.for_expiry
+            parts,
+            engine.partition,
+            self.journal,
+            self.history,
+            since,
+            lambda: self.feed.stream_end,
+            self.clock.for_expiry,
         )
         self.marking = Recurring("marking the Sensor as one that has had a journal")
         hooks: dict[str, Any] = {"clock": self.clock.now, "arrived": self.journal.wake.set, "lost": parts.losses.report}

@@ -105,7 +105,7 @@ class SourceRunner:
         self.entries = [
             Entry(kind, name, source, JournalCheckpoint(CHECKPOINT + name)) for kind, name, source in spec.entries()
         ]
-        self._single = [entry for entry in self.entries if entry.source.singly]
+        self._single = [entry for entry in self.entries if entry.source.runs_singly]
         self.lease = Lease(bus, identity, holder, stopping) if self._single else None
         self._state, self._holder = spec.state, holder
         self._bus = bus
@@ -115,18 +115,18 @@ class SourceRunner:
         self._readers_placed = readers_placed
         for entry in self.entries:
             entry.source.load_client()
-            entry.state = "standby" if entry.source.singly else "starting"
+            entry.state = "standby" if entry.source.runs_singly else "starting"
 
     async def run(self) -> None:
         structlog.contextvars.bind_contextvars(eventsource=self.identity.name)
         async with alongside() as spawn:
             # A port opens at once, to tell senders if the bus is away. The others may need the state's first name.
             for entry in self.entries:
-                if entry.source.listen_port and not entry.source.singly:
+                if entry.source.listen_port and not entry.source.runs_singly:
                     spawn(self._keep_alive(entry))
             await self._claim_state()
             for entry in self.entries:
-                if not (entry.source.listen_port or entry.source.singly or self._stopping.is_set()):
+                if not (entry.source.listen_port or entry.source.runs_singly or self._stopping.is_set()):
                     spawn(self._keep_alive(entry))
             await (self.lease.serve(self._lead) if self.lease else self._stopping.wait())
 

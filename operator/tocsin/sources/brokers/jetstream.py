@@ -7,6 +7,7 @@ import hashlib
 import json
 import re
 from collections import deque
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from pydantic import Field
@@ -15,7 +16,7 @@ from tocsin.clients.broker import HEARTBEAT, TIMEOUT, farewell, until_one_ends
 from tocsin.clients.nats import Connection
 from tocsin.core.errors import TocsinError
 from tocsin.core.times import from_datetime
-from tocsin.sources.base import SourceContext
+from tocsin.sources.base import SourceContext, UnsavedCheckpoint
 from tocsin.sources.brokers.jetstream_place import Place
 from tocsin.sources.brokers.nats_base import SubjectSource
 from tocsin.sources.relay import relay
@@ -55,8 +56,18 @@ class JetStreamSource(SubjectSource):
     """Messages of a JetStream stream, from the source's first start on. None is missed while it is away."""
 
     stream: str = Field(pattern=r"^[^\s.*>/\\]+$", description="The stream's name. It must exist.")
+    spread: bool = Field(
+        False,
+        description="Every replica reads. Messages then keep no order, and gaps in the stream are not counted.",
+    )
+
+    @property
+    def runs_singly(self) -> bool:
+        return not self.spread
 
     async def listen(self, context: SourceContext) -> None:
+        if self.spread:
+            context = replace(context, checkpoint=UnsavedCheckpoint())
         held: deque[Msg] = deque()
         arrivals = asyncio.Semaphore(0)
 
@@ -131,7 +142,7 @@ class JetStreamSource(SubjectSource):
         from nats.js.errors import NotFoundError
 
         stream = await self._stream_info(manager)
-        place = Place(context, stream, self.subject)
+        place = Place(context, stream, self.subject, reads_alone=not self.spread)
         try:
             consumer = await manager.consumer_info(self.stream, name)
         except NotFoundError:

@@ -23,12 +23,13 @@ def _covers(wanted: str, subject: str) -> bool:
 
 
 class Place:
-    def __init__(self, context: SourceContext, stream: StreamInfo, subject: str) -> None:
+    def __init__(self, context: SourceContext, stream: StreamInfo, subject: str, reads_alone: bool) -> None:
         self._context = context
         self._stream = {"stream": stream.config.name, "created": str(stream.created)}
         self._reads_all = all(_covers(subject, one) for one in stream.config.subjects or [">"])
         # Elsewhere, what other consumers acknowledge is removed too, and cannot be told from a loss of ours.
-        self._sees_losses = self._reads_all or stream.config.retention == "limits"
+        # Nor can what another replica has read.
+        self._sees_losses = reads_alone and (self._reads_all or stream.config.retention == "limits")
         saved = context.checkpoint.load() or {}
         self.is_known = saved.items() >= self._stream.items()
         self.stream_is_new = not self.is_known and saved.get("stream") == stream.config.name
@@ -48,7 +49,7 @@ class Place:
             self._delivery = consumer.delivered.consumer_seq
 
     def skips_to(self, message: Msg) -> bool:
-        return message.metadata.sequence.stream > self.sequence + 1
+        return self._sees_losses and message.metadata.sequence.stream > self.sequence + 1
 
     def reach(self, message: Msg) -> None:
         at = message.metadata.sequence

@@ -6,6 +6,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AsyncExitStack, suppress
+from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any, Literal
 
@@ -21,7 +22,7 @@ from tocsin.core.event import Json
 from tocsin.core.interfaces import Secrets
 from tocsin.core.spec import Fault, Spec, Unsupported
 from tocsin.core.times import MILLISECOND
-from tocsin.sources.base import SourceContext, go_time
+from tocsin.sources.base import SourceContext, UnsavedCheckpoint, go_time
 from tocsin.sources.relay import BackoffSource, BadMessage, Message, patiently, relay
 
 _BATCH = 500
@@ -86,6 +87,11 @@ class KafkaSource(BackoffSource, KafkaCluster):
     schema_registry: SchemaRegistry | None = Field(None, description="With jsonBody, bodies are Avro and become JSON.")
     aws_msk_iam_auth: MskIam | None = Field(None, description="Log in with IAM, in place of sasl.")
     config: Unsupported = Field(None, description="Not supported: these are settings of Argo's Go client.")
+    spread: bool = Field(False, description="Every replica joins consumerGroup, and reads its share of the partitions.")
+
+    @property
+    def runs_singly(self) -> bool:
+        return not self.spread
 
     def faults(self) -> Iterator[Fault]:
         yield from self.topic_faults()
@@ -93,6 +99,8 @@ class KafkaSource(BackoffSource, KafkaCluster):
             yield Fault((), "give consumerGroup, or partition")
         elif self.partition is not None and self.consumer_group:
             yield Fault(("partition",), "has no effect: consumerGroup reads every partition", warning=True)
+        if self.spread and not self.consumer_group:
+            yield Fault(("spread",), "needs consumerGroup, which shares out the partitions")
         if self.schema_registry and not self.json_body:
             yield Fault(("schemaRegistry",), "has no effect unless jsonBody is set", warning=True)
         if self.aws_msk_iam_auth and self.sasl:
@@ -118,6 +126,8 @@ class KafkaSource(BackoffSource, KafkaCluster):
     async def listen(self, context: SourceContext) -> None:
         from aiokafka import AIOKafkaConsumer, TopicPartition
 
+        if self.spread:
+            context = replace(context, checkpoint=UnsavedCheckpoint())
         options = _CONSUMER_OPTIONS | (self.consumer_group.options() if self.consumer_group else {})
         with self.explained():
             partitions = await self._partitions(context.secrets)
@@ -277,10 +287,25 @@ class _GroupReader(_Reader):
         elif not group.oldest and await self._is_new(everyone):
             ends = await self.consumer.end_offsets(everyone)
             self._offsets = {str(partition.partition): end for partition, end in ends.items()}
+            if self.source.spread:
+                await self._found_group(ends)
         await self._copy_offsets()
         self.consumer.subscribe([topic])
         # Waits to join the group, or raises its refusal. There is no such partition, so no message is taken.
         await self.consumer.getmany(TopicPartition(topic, -1))
+
+    async def _found_group(self, ends: dict[Any, int]) -> None:
+        """With no checkpoint, only the group can keep the start. It refuses this once another replica has joined."""
+        from aiokafka import AIOKafkaConsumer
+        from aiokafka.errors import CommitFailedError
+
+        assert self.source.consumer_group
+        options = _CONSUMER_OPTIONS | self.source.consumer_group.options()
+        async with self.source.started(AIOKafkaConsumer, self.context.secrets, **options) as founder:
+            founder.assign(list(ends))
+            with suppress(CommitFailedError):
+                async with asyncio.timeout(2 * REQUEST_SECONDS):
+                    await founder.commit(ends)
 
     async def _is_new(self, partitions: list[Any]) -> bool:
         for partition in partitions:
