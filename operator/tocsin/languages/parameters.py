@@ -124,24 +124,34 @@ def build_payload(items: Sequence[Parameter], firing: Firing) -> Payload:
 
 
 def compile_payload(items: Sequence[Parameter]) -> Callable[[Firing], Payload]:
-    """`build_payload`, made quicker for the usual payload: a flat object, from events that are all there."""
+    """`build_payload`, made quicker for the usual payload, which is a flat object."""
     if not all(_FIELD_NAME.fullmatch(item.dest) for item in items):
         return partial(build_payload, items)
-    fields = [
-        (item, item.dest, item.src.dependency_name, _data_path(item.src), item.src.use_raw_data) for item in items
-    ]
+    resolve = compile_items(items)
 
     def build(firing: Firing) -> Payload:
         document = {}
-        for item, dest, name, path, is_raw in fields:
-            if (event := firing.events.get(name)) is None:
-                return build_payload(items, firing)
-            if path is None or (value := path(event.data)) is MISSING:
-                value = item.read(firing)
-            document[dest] = value if is_raw else value_text(value)
+        for item, value in resolve(firing):
+            document[item.dest] = value if item.src.use_raw_data else value_text(value)
         return Payload(document, msgspec.json.encode(document), True)
 
     return build
+
+
+def compile_items(items: Sequence[Parameter]) -> Callable[[Firing], Iterable[tuple[Parameter, Json]]]:
+    """`resolve_all`, made quicker for firings that have every event that the items read."""
+    sources = [(item, item.src.dependency_name, _data_path(item.src), item.found) for item in items]
+
+    def resolve(firing: Firing) -> Iterable[tuple[Parameter, Json]]:
+        resolved = []
+        for item, name, path, found in sources:
+            if (event := firing.events.get(name)) is None:
+                return resolve_all(items, firing)
+            value = path(event.data) if path else MISSING
+            resolved.append((item, item.read(firing) if value is MISSING else found(value)))
+        return resolved
+
+    return resolve
 
 
 def _data_path(source: ParameterSource) -> Path | None:

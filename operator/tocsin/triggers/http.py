@@ -14,6 +14,7 @@ from tocsin.net.auth import BasicAuth, SecureHeader
 from tocsin.net.headers import BROKEN_VALUE, CONTROL_CHARACTER, header_faults, name_fault
 from tocsin.net.replies import reply_data
 from tocsin.net.tls import TlsConfig
+from tocsin.net.urls import origin_of
 from tocsin.triggers.framework.base import ATTEMPT_SECONDS, Attempt, PayloadAction, TriggerContext, refusal
 from tocsin.triggers.framework.policy import Policy, is_success
 from tocsin.triggers.framework.urls import url_faults
@@ -58,6 +59,11 @@ class HttpTrigger(PayloadAction):
 
     def unready(self) -> Iterator[Fault]:
         return url_faults(self.url, ("url",))
+
+    def has_sound_text(self) -> bool:
+        headers = self.headers
+        is_broken = any(map(name_fault, headers)) or CONTROL_CHARACTER.search("".join(headers.values()) + self.host)
+        return not is_broken and origin_of(self.url) is not None
 
     def seconds_allowed(self, policy: Policy | None) -> float:
         return self.timeout or ATTEMPT_SECONDS

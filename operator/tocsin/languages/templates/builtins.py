@@ -2,11 +2,14 @@
 
 import operator
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
+
+from gotpl.funcs.sprig import text_func_map
 
 from tocsin.languages.templates.internals import kind_is, round_number, sprintf, type_is
 
+_SPRIG: Mapping[str, Callable[..., str]] = text_func_map()  # type: ignore[assignment]
 _WIDEST_FIELD = 10_000
 _DIRECTIVE = re.compile(r"%(?P<flags>[-+# 0]*)(?P<shape>[\d.*\[\]]*)(?P<verb>.)", re.DOTALL)
 
@@ -96,6 +99,18 @@ def _round(value: object, places: int, threshold: int | float = 0.5) -> float:
     return round_number(value, places, float(threshold))
 
 
+def _to_string(value: object) -> str:
+    return str(value) if type(value) in (str, int) else _SPRIG["toString"](value)
+
+
+def _upper(value: str) -> str:
+    return value.upper() if value.isascii() else _SPRIG["upper"](value)
+
+
+def _lower(value: str) -> str:
+    return value.lower() if value.isascii() else _SPRIG["lower"](value)
+
+
 REPLACEMENTS: dict[str, Callable[..., Any]] = {
     "eq": _eq,
     "ne": lambda left, right: not _equal(left, right),
@@ -113,4 +128,8 @@ REPLACEMENTS: dict[str, Callable[..., Any]] = {
     "without": _without,
     "mustWithout": _without,
     "round": _round,
+    # These only spare the usual values gotpl's way, which is a character at a time.
+    "toString": _to_string,
+    "upper": _upper,
+    "lower": _lower,
 }

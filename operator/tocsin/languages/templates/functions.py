@@ -128,13 +128,18 @@ def _metered(name: str, function: Function) -> Function:
     # gotpl checks the arguments against the signature that `wraps` keeps.
     @functools.wraps(function)
     def call(*given: object) -> object:
-        arguments = [nil if value is None or value is INVALID or value is UNTYPED_NIL else value for value in given]
+        arguments: list[object] = []
+        size = 0
+        for value in given:
+            arguments.append(nil if value is None or value is INVALID or value is UNTYPED_NIL else value)
+            if isinstance(value, _SIZED):
+                size += len(value)
         meter = METER.get() or Meter()
         meter.give_way()
         if estimate is not None:
             meter.charge(estimate(*arguments))
-        if builds:
-            meter.charge(sum([len(value) for value in arguments if isinstance(value, _SIZED)]))
+        if builds and size:
+            meter.charge(size)
         result = _search(function, *arguments) if estimate is _regex else function(*arguments)
         if type(result) is str:
             meter.charge(len(result) if builds else 0)

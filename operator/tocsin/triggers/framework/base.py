@@ -144,6 +144,10 @@ class Action(Spec):
         """What is wrong, unless a parameter mends it: until then a field may be empty or a placeholder."""
         return iter(())
 
+    def has_sound_text(self) -> bool:
+        """True spares a valid block `faults` and `unready` after parameters have written nothing but text into it."""
+        return False
+
     def block_parameters(self) -> list[Parameter]:
         """The parameters that edit this block."""
         return []

@@ -1,6 +1,6 @@
 """Parameters that edit a trigger's own fields, and what they may not do."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import reduce
 from itertools import chain
@@ -64,8 +64,10 @@ class TemplateEditor:
         with suppress(NotText):
             lists = ((parameters, f"{self._kind}."), (self._inner.parameters, ""))
             self._text_edits = [TextEdits(self._action, items, prefix) for items, prefix in lists if items]
-        # Whether every block that `action_for` gives has the payload of the manifest's.
-        self.keeps_payload = self._text_edits is not None
+
+    def may_edit(self, attributes: Collection[str]) -> bool:
+        """False only if every block that `action_for` gives has these as the manifest does."""
+        return self._text_edits is None or any(edits.attributes.intersection(attributes) for edits in self._text_edits)
 
     def action_for(self, firing: Firing) -> Action:
         """The block that `edit` gives, without the template where that is quicker."""
@@ -74,7 +76,8 @@ class TemplateEditor:
         action = self._action.__copy__()
         for edits in self._text_edits:
             edits.apply(vars(action), firing)
-        self._check(action)
+        if not action.has_sound_text():
+            self._check(action)
         return action
 
     def edit(self, firing: Firing) -> tuple[Action, Json]:

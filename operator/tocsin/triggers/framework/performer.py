@@ -55,6 +55,7 @@ class Performer:
             for _, part in walk([*parameters, action])
         )
         self._build_payload = _payload_builder(action)
+        self._keeps_payload = not self._editor.may_edit(("payload", "payload_from"))
         self._deadlines = Deadlines()
         self._pool = ClientPool()
         self._open_usual_sender = partial(action.open_sender, context)
@@ -62,6 +63,7 @@ class Performer:
         self._settings = self._settings_of(action)
         # No parameter can change these.
         self._sender_secrets = [part for _, part in walk(self._settings) if isinstance(part, KeyRef)]
+        self._has_one_sender = not self._sender_secrets and not self._editor.may_edit(action.sender_fields)
 
     def load_client(self) -> None:
         self._action.load_client()
@@ -106,11 +108,11 @@ class Performer:
         if self._fixed:
             return self._fixed, self._build_payload(firing)
         action = self._editor.action_for(firing)
-        build_payload = self._build_payload if self._editor.keeps_payload else _payload_builder(action)
+        build_payload = self._build_payload if self._keeps_payload else _payload_builder(action)
         return action, build_payload(firing)
 
     def _sender_for(self, action: Action) -> Loan[Any]:
-        if action is self._fixed and not self._sender_secrets:
+        if self._has_one_sender:
             return self._pool.lend(_USUAL_SENDER, self._open_usual_sender)
         settings = self._settings_of(action)
         key: tuple[str, ...] = _USUAL_SENDER if settings == self._settings else ("sender", repr(settings))

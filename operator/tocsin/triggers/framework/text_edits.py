@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from tocsin.core.event import Firing, Json
 from tocsin.languages.gjson import MISSING
-from tocsin.languages.parameters import Parameter, combine, resolve_all
+from tocsin.languages.parameters import Parameter, combine, compile_items
 from tocsin.triggers.framework.base import Action
 from tocsin.triggers.framework.urls import UrlParameter, finish_url
 
@@ -21,13 +21,14 @@ class TextEdits:
 
     def __init__(self, action: Action, parameters: Sequence[Parameter], prefix: str) -> None:
         self._places = {item.dest: _place(action, item, prefix) for item in parameters}
+        self.attributes = {name for name, _ in self._places.values()}
         urls = {prefix + url for url in action.url_fields} & self._places.keys()
-        self._items = [UrlParameter.of(item) if item.dest in urls else item for item in parameters]
+        self._resolve = compile_items([UrlParameter.of(item) if item.dest in urls else item for item in parameters])
         self._urls = [self._places[url][0] for url in urls]
 
     def apply(self, fields: dict[str, Json], firing: Firing) -> None:
         """`fields` are an action's attributes."""
-        for item, value in resolve_all(self._items, firing):
+        for item, value in self._resolve(firing):
             name, key = self._places[item.dest]
             if key is None:
                 fields[name] = combine(item, value, fields[name])

@@ -66,6 +66,8 @@ class UrlParameter(Parameter):
 def finish_url(marked: str) -> str:
     """Encode the events' text, and refuse what encoding cannot make harmless."""
     url, *rest = marked.split(_FENCE)
+    if len(rest) == 2 and _NEEDS_NO_ESCAPE.fullmatch(rest[0], 3) and _PAST_THE_HOST.match(url):
+        return url + rest[0][3:] + rest[1]  # By far the commonest: one plain word, in the path or the query.
     written: list[tuple[int, int, str]] = []
     for fenced, following in zip(rest[::2], rest[1::2], strict=False):
         way, text = fenced[0], fenced[3:]
