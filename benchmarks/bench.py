@@ -6,12 +6,13 @@ import platform
 import tempfile
 from statistics import median
 
-from benchmarks import endurance, goals, polling, pools, responsiveness
-from benchmarks.backlog import Code
+from benchmarks import endurance, polling, pools, responsiveness
 from benchmarks.history import rate_lost
 from benchmarks.peers import race
 from benchmarks.rig import medians
 from benchmarks.throughput import ALERT, ALL, FILTER, PAIRS, drain, plain_loop
+from benchmarks.workloads import goals
+from benchmarks.workloads.backlog import Code
 
 # Each work, and the work whose plain loop it is compared with.
 ROWS = ((FILTER, FILTER), (ALL, ALL), (PAIRS, ALL), (ALERT, FILTER))

@@ -6,10 +6,10 @@ from collections import defaultdict
 from pathlib import Path
 from statistics import median
 
-from benchmarks.backlog import PRESENT, backlog
-from benchmarks.goals import verdict
 from benchmarks.rig import watch
 from benchmarks.throughput import ALERT, ALL, FILTER
+from benchmarks.workloads.backlog import BARE_LOOP, PRESENT, backlog
+from benchmarks.workloads.goals import verdict
 from tests.support.ports import free_port
 from tests.support.servers import ROOT, Server
 
@@ -68,11 +68,14 @@ def peers(runs, environment):
         with backlog(ALL.backlog(count, plain=True), count, [(PRESENT, work) for work in works] * runs) as events:
             for work in works * runs:
                 rates["Tocsin", work].append(events.drain(PRESENT, work).rate)
+                if work is not ALERT:
+                    rates[BARE_LOOP, work].append(events.drain(BARE_LOOP, work).rate)
                 for name, script in PEERS.items():
                     rates[name, work].append(_drain(events, python, script, work))
     print("\n| Events/s | A 1% filter | A call for each | A keyed alert, durable |\n|---|---|---|---|")
-    for name in ("Tocsin", *PEERS):
-        print(f"| {name} | {' | '.join(f'{median(rates[name, work]):,.0f}' for work in WORKS)} |")
+    for name in ("Tocsin", *PEERS, BARE_LOOP):
+        cells = [f"{median(rates[name, work]):,.0f}" if rates[name, work] else "" for work in WORKS]
+        print(f"| {name} | {' | '.join(cells)} |")
     print("\n| Ratio | Median | Range | Goal | Met |\n|---|---|---|---|---|")
     for title, work, names, least in GOALS:
         rounds = zip(rates["Tocsin", work], *(rates[name, work] for name in names), strict=True)

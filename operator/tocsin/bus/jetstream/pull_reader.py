@@ -24,8 +24,8 @@ _NANOSECONDS = 10**9
 # [H]MSG subject id reply [header_size] size, where the reply is
 # $JS.ACK[.domain.account].stream.consumer.deliveries.sequence.consumer_sequence.time.pending[.token]
 _DELIVERY = (
-    rb"H?MSG ([^ ]++) [0-9]++ \$JS\.ACK\.(?:[^. ]++\.){1,3}?%b\.[0-9]++\.([0-9]++)\.([0-9]++)\.([0-9]++)[^ ]++"
-    rb" (?:([0-9]++) )?([0-9]++)\r\n"
+    rb"H?MSG ([^ ]++) [0-9]++ \$JS\.ACK\.(?:|[^. ]++\.[^. ]++\.)[^. ]++\.%b\.[0-9]++"
+    rb"\.([0-9]++)\.([0-9]++)\.([0-9]++)[^ ]++ (?:([0-9]++) |)([0-9]++)\r\n"
 )
 
 

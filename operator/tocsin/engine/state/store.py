@@ -161,10 +161,15 @@ class Store:
         # dict's own iterator is many times quicker than OrderedDict's, and the order does not matter here.
         keys, items = ["", *dict.keys(self.overdue), *dict.keys(self.recent)], list(self.items)
         for key in keys:
-            if (state := self.find(key)) and state.order:
+            if (state := self.find(key)) is None:
+                continue
+            if state.order:
                 yield HEAD + key, self._head(state)
+            # A slot that is empty here, and filled meanwhile, is among the changes.
             for slot in self._slots:
-                if (state := self.find(key)) and (value := state.cells[slot.index]) is not None:
+                if state.cells[slot.index] is None:
+                    continue
+                if (present := self.find(key)) and (value := present.cells[slot.index]) is not None:
                     yield slot.prefix + key, value
         for name in items:
             if name in self.items:

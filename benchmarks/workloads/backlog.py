@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.rig import cpu_seconds, memory_mib, rig, watch
-from benchmarks.throughput import Result, check_calls
+from benchmarks.throughput import ALL, FILTER, Result, check_calls
 from tests.support.ports import port_is_open
 from tests.support.servers import ROOT
 from tests.support.tocsin import TOCSIN, Tocsin, manifest
@@ -40,6 +40,8 @@ class Code:
 
 
 PRESENT = Code(ROOT / "operator")
+# In place of a Code, for FILTER and ALL only: see bare_loop.py.
+BARE_LOOP = "A bare loop"
 
 
 class Backlog:
@@ -50,7 +52,7 @@ class Backlog:
 
     def place(self, turns):
         """Run a Sensor for each turn once, so that it will read what is published from now on."""
-        for code in {code for code, _ in turns}:
+        for code in {code for code, _ in turns} - {BARE_LOOP}:
             manifests = []
             for number, (its_code, work) in enumerate(turns):
                 if its_code == code:
@@ -59,6 +61,15 @@ class Backlog:
             self.bench.place(code.tocsin(self.bench, *manifests))
 
     def drain(self, code, work):
+        return self._drain_bare(work) if code == BARE_LOOP else self._drain(code, work)
+
+    def _drain_bare(self, work):
+        arguments = [{ALL: "call", FILTER: "filter"}[work], self.bench.bus.url, self.bench.sink_url, str(self.count)]
+        command = [sys.executable, "-m", "benchmarks.workloads.bare_loop", *arguments]
+        spent = float(subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, check=True, timeout=600).stdout)
+        return Result(self.checked_rate(work.calls(self.count)), spent / self.count * 1e6, 0)
+
+    def _drain(self, code, work):
         bench, count, wanted = self.bench, self.count, work.calls(self.count)
         sensor = self._sensors[code, work].popleft()
         tocsin, stored = code.tocsin(bench, sensor), self._stored()

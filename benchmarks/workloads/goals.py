@@ -4,9 +4,9 @@ from collections import defaultdict
 from statistics import median
 from typing import NamedTuple
 
-from benchmarks.backlog import PRESENT, backlog
 from benchmarks.throughput import ALL, FILTER, Work
-from benchmarks.workloads import EMIT, JQ, LUA, PARAMETERS, RATE_LIMIT, RESULT, TEMPLATE, UNLOGGED
+from benchmarks.workloads.backlog import BARE_LOOP, PRESENT, backlog
+from benchmarks.workloads.sensors import EMIT, JQ, LUA, PARAMETERS, RATE_LIMIT, RESULT, TEMPLATE, UNLOGGED
 
 SMALL, LARGE = 300, 7000
 # Works that drain one backlog, and how many events of each size that has.
@@ -47,43 +47,43 @@ GOALS = (
 )
 
 
-def _measure(runs, baseline, wanted):
+def _measure(runs, baseline):
     """By code, work and size, a result for each run."""
     results, compared = defaultdict(list), {(goal.work, goal.size) for goal in GOALS if goal.other is None}
     for works, counts in _GROUPS:
         for size, count in counts.items():
             turns = []
-            for work in works:
-                if wanted(work, size) and (size == SMALL or work not in _SMALL_ONLY):
-                    turns.append((PRESENT, work))
-                    if baseline and (work, size) in compared:
-                        turns.append((baseline, work))
-            if turns:
-                # Interleaved, so that a slow spell of the machine hits both sides of a ratio.
-                with backlog(ALL.backlog(count, size), count, turns * runs) as events:
-                    for code, work in turns * runs:
-                        results[code, work, size].append(events.drain(code, work))
+            for work in works if size == SMALL else [work for work in works if work not in _SMALL_ONLY]:
+                turns.append((PRESENT, work))
+                if baseline and (work, size) in compared:
+                    turns.append((baseline, work))
+                if work in (ALL, FILTER) and size == SMALL:
+                    turns.append((BARE_LOOP, work))
+            # Interleaved, so that a slow spell of the machine hits both sides of a ratio.
+            with backlog(ALL.backlog(count, size), count, turns * runs) as events:
+                for code, work in turns * runs:
+                    results[code, work, size].append(events.drain(code, work))
     return results
 
 
-def workloads(runs, baseline, wanted=lambda work, size: True):
-    results = _measure(runs, baseline, wanted)
+def workloads(runs, baseline):
+    results = _measure(runs, baseline)
 
     def cell(code, work, size, field):
         found = results[code, work, size]
         return f"{median(getattr(each, field) for each in found):,.0f}" if found else ""
 
-    print("\n| Work | Events/s | CPU µs | The baseline's | CPU µs at 7 KB | MiB |\n|---|---|---|---|---|---|")
+    columns = {
+        "Events/s": (PRESENT, SMALL, "rate"),
+        "CPU µs": (PRESENT, SMALL, "cpu_micros"),
+        "CPU µs at 7 KB": (PRESENT, LARGE, "cpu_micros"),
+        "MiB": (PRESENT, SMALL, "memory"),
+        "The baseline's CPU µs": (baseline, SMALL, "cpu_micros"),
+        "A bare loop's": (BARE_LOOP, SMALL, "cpu_micros"),
+    }
+    print(f"\n| Work | {' | '.join(columns)} |\n|---|{'---|' * len(columns)}")
     for work in (work for works, _ in _GROUPS for work in works):
-        columns = (
-            (PRESENT, SMALL, "rate"),
-            (PRESENT, SMALL, "cpu_micros"),
-            (baseline, SMALL, "cpu_micros"),
-            (PRESENT, LARGE, "cpu_micros"),
-            (PRESENT, SMALL, "memory"),
-        )
-        if any(cells := [cell(code, work, size, field) for code, size, field in columns]):
-            print(f"| {work.title} | {' | '.join(cells)} |")
+        print(f"| {work.title} | {' | '.join(cell(code, work, *rest) for code, *rest in columns.values())} |")
     print("\n| Ratio | Median | Range | Goal | Met |\n|---|---|---|---|---|")
     for goal in GOALS:
         field = "rate" if goal.of_rate else "cpu_micros"
