@@ -238,7 +238,7 @@ async def test_suspended_firings_and_the_firing_log_come_along(where, tmp_path, 
 
 async def test_a_backup_that_a_trim_overtakes_holds_no_stale_entry(tmp_path, endpoint):
     made = joining(endpoint)
-    made["spec"]["state"]["snapshotEvery"] = {"seconds": 1}
+    made["spec"]["state"]["snapshotEvery"] = {"events": 3}
     async with running(open_bus(tmp_path / "old"), made) as process:
         (runner,), pieces = process.sensors, []
         await send(process, "a", 1, 2)
@@ -248,19 +248,22 @@ async def test_a_backup_that_a_trim_overtakes_holds_no_stale_entry(tmp_path, end
         async for piece in Backup(process.bus, "", True, wall_clock()).pieces():
             pieces.append(piece)
             if len(pieces) == 3:
+                last = runner.lease.writer.last_counted
                 await send(process, "b", 1)
                 await eventually(lambda: endpoint.calls and not status_of(process).pending)
-                last = runner.lease.writer.last_counted
 
                 async def is_trimmed(last=last):
                     return (await process.bus.journal(runner.identity).bounds()).first > last
 
                 await eventually(is_trimmed)
-    await restore(tmp_path / "new", io.BytesIO(b"".join(pieces)))
+    file = io.BytesIO(b"".join(pieces))
+    assert sum(getattr(frame, "afresh", False) for frame in file_format.read_frames(file)) == 2
+    await restore(tmp_path / "new", file)
     async with running(open_bus(tmp_path / "new"), made) as process:
         await send(process, "b", 1, 2)
         await eventually(lambda: endpoint.calls[-1].body == 2)
-    assert [call.body for call in endpoint.calls] == [1, 2]
+    # What was pending at the backup may run again, under its ID.
+    assert list({call.id: call.body for call in endpoint.calls}.values()) == [1, 2]
 
 
 async def test_any_cut_or_flipped_byte_is_refused(tmp_path, endpoint):

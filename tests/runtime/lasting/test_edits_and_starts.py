@@ -6,6 +6,7 @@ from tests.support.in_process import open_bus, publish, running, sensor, status_
 from tests.support.tocsin import dependencies
 from tests.support.waiting import eventually
 from tocsin.core.times import format_time
+from tocsin.runtime.delivery.selection import Selection
 
 
 async def test_pending_and_kept_firings_follow_renames_with_their_ids(where, endpoint):
@@ -24,7 +25,7 @@ async def test_pending_and_kept_firings_follow_renames_with_their_ids(where, end
         await eventually(lambda: endpoint.to("/new"))
         await stop(process)
     async with running(open_bus(where), named("x", "new", {"steps": 1000})) as process:
-        assert await process.sensors[0].settle_failed(retry=True, trigger="new") == (1, True)
+        assert await process.sensors[0].settle_failed(Selection(trigger="new"), retry=True) == (1, True)
         await eventually(lambda: len(endpoint.to("/new")) == 2)
     before, after = ({(call.id, call.body) for call in endpoint.to(path)} for path in ("/old", "/new"))
     assert before == after
