@@ -3,6 +3,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.ports import free_port
 from tests.support.servers import NatsServer
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
@@ -22,10 +23,17 @@ os.environ.update(
 )
 
 
+@pytest.fixture(scope="session")
+def no_api_server():
+    return f"http://127.0.0.1:{free_port()}"
+
+
 @pytest.fixture(autouse=True)
-def no_ambient_cluster(request, monkeypatch):
+def no_ambient_cluster(request, monkeypatch, no_api_server):
     if "e2e" not in request.path.parts:
         monkeypatch.setenv("KUBECONFIG", os.devnull)
+        # With an empty kubeconfig, kubectl would try localhost:8080.
+        monkeypatch.setenv("KUBERNETES_MASTER", no_api_server)
         monkeypatch.delenv("KUBERNETES_SERVICE_HOST", raising=False)
 
 
