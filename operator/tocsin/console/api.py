@@ -20,6 +20,7 @@ from tocsin.console.routes import (
     pending,
     roster,
     state,
+    stretch,
     why,
 )
 from tocsin.core.errors import BusFull, BusUnavailable, TocsinError
@@ -38,6 +39,7 @@ _ROUTES: dict[tuple[str, str], Callable[[Ask], AsyncGenerator[list[Line]]]] = {
     ("GET", "notes"): ring.notes,
     ("GET", "why"): why.why,
     ("GET", "events"): events.read,
+    ("GET", "stretch"): stretch.stretch,
     ("POST", "emit"): events.emit,
     ("POST", "publish"): copies.publish,
     ("POST", "backup"): copies.backup,

@@ -19,7 +19,7 @@ COMMAND_HEADER = "Tocsin-Command"
 # all but the first are given this parameter, so that none of that is told twice.
 KEYED_ONLY = "keyedOnly"
 # These concern the bus, which is the same for every pod, so only one is asked.
-ASKED_ONCE = ("events", "emit", "publish", "backup")
+ASKED_ONCE = ("events", "stretch", "emit", "publish", "backup")
 # With `numbered`, each event has its sequence on the bus under this name, and `after` reads on from one.
 BUS_SEQ = "$seq"
 LARGEST_EVENT = 1 << 20
@@ -29,7 +29,7 @@ LONGEST_NAME = 253
 # The GET routes that a viewer may ask. Any other request counts as acting, and so does one that copies state in bulk.
 LOOKING = frozenset({
     "overview", "roster", "state", "keys", "graph", "reasons", "drops", "notes", "why", "event", "events",
-    "firings", "failed", "failed-groups", "pending", "log",
+    "firings", "failed", "failed-groups", "pending", "log", "stretch",
 })  # fmt: skip
 # A viewer shows the namespace's key in this header. Kubernetes' proxy would remove Authorization.
 VIEWER_HEADER = "Tocsin-Viewer-Key"

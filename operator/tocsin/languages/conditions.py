@@ -13,9 +13,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Annotated, Literal, NoReturn
 
-from pydantic import AfterValidator
-
 from tocsin.core.errors import CompileError
+from tocsin.languages.evaluation.syntax import WrittenIn
 
 _NAME = re.compile(r"(?:[\w.]|-(?!>))+")
 _TOKEN = re.compile(rf"&&|\|\||->|{_NAME.pattern}|\S")
@@ -171,4 +170,4 @@ def _check(text: str) -> str:
 
 
 # Empty text means no conditions.
-ConditionsText = Annotated[str, AfterValidator(_check)]
+ConditionsText = Annotated[str, WrittenIn(_check, "conditions")]

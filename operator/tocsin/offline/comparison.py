@@ -1,6 +1,7 @@
 """The difference between the firings of two versions of the same Sensors."""
 
 from collections.abc import Iterable
+from itertools import zip_longest
 
 from tocsin.core.event import Json
 from tocsin.core.times import Micros
@@ -44,7 +45,13 @@ class Comparison:
 
     def changes(self) -> Iterable[tuple[str, Fired]]:
         """In time order: gained, lost, or changed, which is the same trigger, key and time with another action."""
+        for old, new in self.pairs():
+            if new:
+                yield "changed" if old else "gained", new
+            elif old:
+                yield "lost", old
+
+    def pairs(self) -> Iterable[tuple[Fired | None, Fired | None]]:
+        """The same changes, each as the firing before and the firing after."""
         for moment in sorted(self._old.keys() | self._new.keys()):
-            old, new = self._old.get(moment, []), self._new.get(moment, [])
-            yield from (("changed" if index < len(old) else "gained", fired) for index, fired in enumerate(new))
-            yield from (("lost", fired) for fired in old[len(new) :])
+            yield from zip_longest(self._old.get(moment, ()), self._new.get(moment, ()))

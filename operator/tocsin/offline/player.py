@@ -18,7 +18,7 @@ from tocsin.core.spec import ConfigMapRef, KeyRef
 from tocsin.core.times import Micros
 from tocsin.core.wildcards import takes
 from tocsin.engine.admission.partitions import give_partition_key
-from tocsin.engine.engine import NEVER, Engine
+from tocsin.engine.engine import NEVER, Engine, NodeCounts
 from tocsin.offline.deliveries import Deliveries, Script
 from tocsin.offline.outcomes import Fired, Noted, Outcome
 from tocsin.resources.loading.manifests import Manifests
@@ -239,6 +239,10 @@ class Player:
         for running in self._sensors:
             visit(running)
         return ordered
+
+    def counts(self) -> dict[str, dict[str, NodeCounts]]:
+        """By the Sensor's name, and then by node."""
+        return {running.name: running.engine.counts() for running in self._sensors}
 
     def drops(self) -> Counter[str]:
         """By reason, since the last restart."""

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from tocsin.core.event import Event
 from tocsin.core.times import Micros
+from tocsin.engine.engine import NodeCounts
 from tocsin.offline.comparison import Comparison
 from tocsin.offline.outcomes import Outcome
 from tocsin.offline.player import Player
@@ -32,6 +33,9 @@ class Replay:
         for event, arrival in arrivals:
             yield from self.feed(event, arrival)
         yield from self.finish(until)
+
+    def counts(self) -> dict[str, dict[str, NodeCounts]]:
+        return self._player.counts() if self._player else {}
 
     def drops(self) -> Counter[str]:
         return self._player.drops() if self._player else Counter()

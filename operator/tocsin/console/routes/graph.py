@@ -1,12 +1,12 @@
 """A Sensor as nodes and connectors, with each node's settings. The names are those of the engine's notes."""
 
-import re
 import secrets
 from collections.abc import AsyncGenerator, Iterator, Sequence
 from itertools import count
 from weakref import WeakKeyDictionary
 
 from tocsin.console.asking import Ask, line_of
+from tocsin.console.hiding import without_credentials
 from tocsin.console.protocol import Line
 from tocsin.console.spelling import misspelling
 from tocsin.core.event import Json
@@ -18,14 +18,6 @@ from tocsin.resources.models.sensor import SensorSpec
 from tocsin.resources.models.trigger import Trigger
 from tocsin.runtime.process.process import Process
 from tocsin.runtime.source.runner import Entry
-
-_HIDDEN = "(hidden)"
-# What comes between a URL's scheme and host, and all after its host: either may be a credential.
-_URL = re.compile(r"(?P<scheme>\w://)(?:\S*@)?(?P<host>[^/?#\s]*)(?P<rest>[/?#]\S+)?")
-_SENSITIVE_FIELD = re.compile(r"password|passwd|secret|token|credential|api[-_]?key|authorization", re.IGNORECASE)
-# Maps and documents of the user's own, in which anything may be written.
-_FREE_FORM = ("headers", "metadata", "spec", "source")
-
 
 _run = secrets.token_hex(4)
 _numbers = count()
@@ -115,7 +107,7 @@ def _published_nodes(name: str, sensors: dict[str, SensorSpec]) -> Iterator[Line
 
 
 def _source_node(node: str, entry: Entry | None) -> Line:
-    settings = {entry.type: _without_credentials(_fields(entry.source))} if entry else None
+    settings = {entry.type: without_credentials(_fields(entry.source))} if entry else None
     return _node(node, "source", node.removeprefix("source/"), entry.type if entry else "source", [], settings)
 
 
@@ -161,23 +153,8 @@ def _trigger_nodes(trigger: Trigger, node: TriggerPlan) -> Iterator[Line]:
 def _trigger_settings(trigger: Trigger) -> Json:
     fields = _fields(trigger)
     fields.pop("dlqTrigger", None)
-    return _without_credentials(fields.pop("template") | fields)
+    return without_credentials(fields.pop("template") | fields)
 
 
 def _fields(spec: Spec) -> dict[str, Json]:
     return spec.model_dump(mode="json", exclude_unset=True)
-
-
-def _without_credentials(value: Json, field: str = "") -> Json:
-    """A Secret is only ever named here, never read. This hides what people write inline in place of one."""
-    if isinstance(value, dict):
-        if field in _FREE_FORM:
-            return dict.fromkeys(value, _HIDDEN)
-        return {name: _without_credentials(item, name) for name, item in value.items()}
-    if isinstance(value, list):
-        return [_without_credentials(item, field) for item in value]
-    if not isinstance(value, str):
-        return value
-    if field == "value" or _SENSITIVE_FIELD.search(field):
-        return _HIDDEN
-    return _URL.sub(lambda url: url["scheme"] + url["host"] + (f"/{_HIDDEN}" if url["rest"] else ""), value)

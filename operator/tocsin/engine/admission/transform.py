@@ -15,8 +15,8 @@ from tocsin.languages.scripts.lua import compile_lua, lua_script
 from tocsin.languages.scripts.script import Script
 
 # Empty text, as a chart's template leaves it, means that there is no program.
-_JqText = Annotated[str, compiled_by(lambda text: text and compile_jq(text))]
-ScriptText = Annotated[str, compiled_by(lambda text: text and compile_lua(text))]
+_JqText = Annotated[str, compiled_by(lambda text: text and compile_jq(text), "script")]
+ScriptText = Annotated[str, compiled_by(lambda text: text and compile_lua(text), "script")]
 
 
 class Transform(Spec):

@@ -140,7 +140,7 @@ def _constant(name: str, text: str) -> Number:
     return number
 
 
-AggregateText = Annotated[str, compiled_by(parse_call)]
+AggregateText = Annotated[str, compiled_by(parse_call, "aggregate")]
 
 
 def aggregate_faults(texts: Mapping[str, str]) -> Iterator[Fault]:

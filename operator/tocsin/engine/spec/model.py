@@ -35,6 +35,7 @@ def _no_yaml_list(value: object) -> object:
 
 
 _KeyText = Annotated[str, BeforeValidator(_no_yaml_list)]
+_NewKeyText = Annotated[_KeyText, compiled_by(lambda text: text == NO_KEY or Formula(text, NEW_KEY_NAMES), "cel")]
 
 
 class Dependency(Spec):
@@ -88,7 +89,7 @@ class Rule(Spec):
     renamed_from: str = Field("", description=RENAMED_FROM)
     from_: list[str] = Field([], alias="from", description="The input: each event of these dependencies or rules.")
     join: Join | None = Field(None, description="In place of from: the input is matches between them.")
-    key: Annotated[_KeyText, compiled_by(lambda text: text == NO_KEY or Formula(text, NEW_KEY_NAMES))] | None = Field(
+    key: _NewKeyText | None = Field(
         None, description="CEL: with from, a new key for each input event. The word none makes them unkeyed."
     )
     steps: list[StepSpec] = Field([], description="What is done to the input, in order.")

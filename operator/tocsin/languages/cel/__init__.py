@@ -40,4 +40,4 @@ def compile_cel(text: str, names: frozenset[str]) -> Expression:
 
 def cel_text(*names: str) -> AfterValidator:
     """The validator of a field that holds an expression over these names."""
-    return compiled_by(lambda text: compile_cel(text, frozenset(names)))
+    return compiled_by(lambda text: compile_cel(text, frozenset(names)), "cel")

@@ -5,11 +5,13 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cache
 from typing import Any
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, GetJsonSchemaHandler
+from pydantic_core import CoreSchema
 
 from tocsin.core.errors import CompileError
 
@@ -38,7 +40,17 @@ def compiling_within(seconds: float) -> Iterator[None]:
         _deadline.reset(token)
 
 
-def compiled_by(compile_text: Callable[[str], object]) -> AfterValidator:
+@dataclass(frozen=True, slots=True)
+class WrittenIn(AfterValidator):
+    """A validator that also names its field's language in the schema, for the console's forms. No CRD keeps that."""
+
+    language: str
+
+    def __get_pydantic_json_schema__(self, schema: CoreSchema, handler: GetJsonSchemaHandler) -> dict[str, Any]:
+        return handler(schema) | {"x-language": self.language}
+
+
+def compiled_by(compile_text: Callable[[str], object], language: str = "") -> AfterValidator:
     """A field validator that refuses text which does not compile."""
 
     def check(text: str) -> str:
@@ -47,7 +59,7 @@ def compiled_by(compile_text: Callable[[str], object]) -> AfterValidator:
         compile_text(text)
         return text
 
-    return AfterValidator(check)
+    return WrittenIn(check, language) if language else AfterValidator(check)
 
 
 @cache

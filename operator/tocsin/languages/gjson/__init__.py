@@ -70,7 +70,7 @@ def _compile(text: str) -> Path:
     return get
 
 
-PathText = Annotated[str, compiled_by(compile_path)]
+PathText = Annotated[str, compiled_by(compile_path, "path")]
 
 
 def leading_keys(text: str) -> tuple[str, ...]:

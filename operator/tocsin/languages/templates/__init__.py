@@ -55,4 +55,4 @@ def sprig_functions() -> Mapping[str, Callable[..., Any]]:
     return SPRIG
 
 
-TemplateText = Annotated[str, compiled_by(lambda text: text and compile_template(text))]
+TemplateText = Annotated[str, compiled_by(lambda text: text and compile_template(text), "template")]

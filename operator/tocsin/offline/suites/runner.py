@@ -82,6 +82,7 @@ def _run_document(document: Document, only: str, strict: bool, warn: Callable[[s
     report = [str(problem) for problem in manifests.problems if not problem.warning]
     if not report and not manifests.sensors:
         report = [str(document.locate(Fault(("manifests",), f"there is no Sensor in {', '.join(suite.manifests)}")))]
+    report = report or [str(document.locate(fault)) for fault in _keep_only(suite.sensors, manifests)]
     if report:
         yield Result(document.file, "the manifests", report, broken=True)
         return
@@ -97,6 +98,16 @@ def _run_document(document: Document, only: str, strict: bool, warn: Callable[[s
             except TocsinError as error:
                 report = [str(error)]
         yield Result(document.file, case.name, report, broken, time.perf_counter() - began)
+
+
+def _keep_only(names: Sequence[str], manifests: Manifests) -> list[Fault]:
+    known = [sensor.metadata.name for sensor in manifests.sensors]
+    manifests.sensors = [sensor for sensor in manifests.sensors if not names or sensor.metadata.name in names]
+    return [
+        Fault(("sensors", index), f"there is no Sensor {name}{suggestion(name, known)}")
+        for index, name in enumerate(names)
+        if name not in known
+    ]
 
 
 def _read_suite(document: Document) -> tuple[Suite | None, list[str]]:

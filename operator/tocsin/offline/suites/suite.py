@@ -107,5 +107,6 @@ class Suite(Spec):
     """Tests of Sensors, for `tocsin test`."""
 
     manifests: list[str] = Field(["."], min_length=1, description="Files and folders, relative to this file.")
+    sensors: list[str] = Field([], description="Run only the Sensors of these names. By default, all of them.")
     start: Time = Field(DEFAULT_START, description="When each test's clock starts.")
     tests: list[Case] = Field(min_length=1, description="The tests.")

@@ -33,6 +33,8 @@ class Manifests:
     problems: list[Problem] = field(default_factory=list)
     # The files that were read; standard input is not one.
     files: list[Path] = field(default_factory=list)
+    # Where each resource is written, faulty ones too, by kind, namespace and name.
+    defined_in: dict[tuple[str, str, str], str] = field(default_factory=dict)
     # Secrets and ConfigMaps, by namespace ("" if they give none), kind and name.
     stored: dict[tuple[str, str, str], dict[str, bytes]] = field(default_factory=dict, repr=False)
 
@@ -196,6 +198,7 @@ class _Loader:
             message = f"{kind} {name} is also defined at {first.file}:{first.lines[()]}, and only this last one counts"
             self._report(document, Fault(("metadata", "name"), message, warning=not self._strict))
         self._resources[key] = (document, resource)
+        self._found.defined_in[key] = document.file
 
     def finish(self, need_references: bool, cross_check: bool) -> Manifests:
         found = self._found

@@ -23,7 +23,7 @@ def _compile_field(text: str) -> None:
         raise CompileError(f"""{error}. A field is CEL, so quote literal text twice: "'{text[:80]}'\"""") from None
 
 
-FieldText = Annotated[Source, compiled_by(_compile_field)]
+FieldText = Annotated[Source, compiled_by(_compile_field, "cel")]
 
 
 class SelectStep(StatelessStep):
