@@ -90,7 +90,7 @@ def watched_page(browser, console, width=1440, height=900, **options):
         page.on("console", lambda said: "Failed to load resource" in said.text or faults.append(said.text))
         page.on("request", lambda sent: sent.url.startswith(base) or faults.append(sent.url))
         yield page
-    assert not faults
+    assert not faults, faults
 
 
 def card(page, name):

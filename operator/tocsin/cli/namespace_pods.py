@@ -12,6 +12,7 @@ import msgspec
 from tocsin.cli.forwards import Forwards, kubectl_get
 from tocsin.cli.remote import tell
 from tocsin.console.listed import Listed
+from tocsin.console.protocol import Line
 from tocsin.core.errors import TocsinError
 
 _MOST_OPEN = 6
@@ -29,7 +30,7 @@ class _Visit:
 class NamespacePods:
     def __init__(self, client: httpx.Client, namespace: str, context: str | None, first: Forwards | None) -> None:
         """`first` is open, and is asked whatever names no resource."""
-        self._client, self._namespace, self._context, self._first = client, namespace, context, first
+        self._client, self.namespace, self._context, self._first = client, namespace, context, first
         self._visits: dict[str, _Visit] = {}
         self._listed: Listed | None = None
         self._listing: asyncio.Future[None] | None = None
@@ -45,7 +46,7 @@ class NamespacePods:
         if resource not in self._visits:
             if len(self._visits) >= 2 * _MOST_OPEN:
                 raise TocsinError("too many resources are being opened at once")
-            forwards = Forwards(self._client, resource, self._namespace, self._context)
+            forwards = Forwards(self._client, resource, self.namespace, self._context)
             self._visits[resource] = _Visit(forwards, asyncio.ensure_future(asyncio.to_thread(forwards.find_again)))
         visit = self._visits[resource]
         visit.used_at = time.monotonic()
@@ -63,10 +64,16 @@ class NamespacePods:
         return self._listed
 
     def _list(self) -> None:
-        done = kubectl_get(self._namespace, self._context, "sensors.tocsin.dev,eventsources.tocsin.dev")
+        done = kubectl_get(self.namespace, self._context, "sensors.tocsin.dev,eventsources.tocsin.dev")
         self.list_trouble = done.stderr.strip().rpartition("\n")[2] if done.returncode else ""
         self._listed = None if done.returncode else Listed(msgspec.json.decode(done.stdout)["items"])
         self._listed_at = time.monotonic()
+
+    async def get(self, what: str) -> Line:
+        done = await asyncio.to_thread(kubectl_get, self.namespace, self._context, what)
+        if done.returncode:
+            raise TocsinError(f"kubectl cannot get {what}: " + done.stderr.strip().rpartition("\n")[2])
+        return msgspec.json.decode(done.stdout, type=Line)
 
     async def renew(self) -> None:
         """Follow the leaders, and close what has failed to open or is no longer looked at."""

@@ -18,6 +18,23 @@ Paths = Annotated[
 Recursive = Annotated[
     bool, typer.Option("--recursive", "-R", envvar="TOCSIN_RECURSIVE", help="Also read the folders within a folder.")
 ]
+AllowSave = Annotated[
+    bool,
+    typer.Option(
+        "--allow-save",
+        envvar="TOCSIN_ALLOW_SAVE",
+        help="Let the console's editor write these files. It takes the token in the address that is printed.",
+    ),
+]
+AsSubject = Annotated[
+    str | None,
+    typer.Option(
+        "--as",
+        metavar="SOURCE/EVENT",
+        envvar="TOCSIN_AS",
+        help="The file holds this event's plain data: JSON Lines, a JSON array, or CSV with a header.",
+    ),
+]
 Strict = Annotated[
     bool, typer.Option("--strict", envvar="TOCSIN_STRICT", help="Treat unknown and duplicate fields as errors.")
 ]
@@ -44,3 +61,12 @@ def load_or_exit(
         print(f"{counted(errors, 'error')} found", file=sys.stderr)
         raise typer.Exit(1)
     return manifests
+
+
+def subject_of(text: str | None) -> tuple[str, str] | None:
+    if text is None:
+        return None
+    source, _, name = text.partition("/")
+    if not (source and name):
+        raise typer.BadParameter("write it as SOURCE/EVENT, such as plant/telemetry", param_hint="--as")
+    return source, name

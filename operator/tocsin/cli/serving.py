@@ -27,6 +27,8 @@ from tocsin.runtime.telemetry import logs
 if TYPE_CHECKING:
     from aiohttp import web
 
+    from tocsin.console.editor.home import Home
+
 
 class Level(StrEnum):
     DEBUG = "debug"
@@ -74,7 +76,9 @@ def start(main: Callable[[], Coroutine[Any, Any, None]], level: Level, log_forma
 
 
 @asynccontextmanager
-async def serving(process: Process, listen: Address, console: Address) -> AsyncIterator[tuple[str, Address]]:
+async def serving(
+    process: Process, listen: Address, console: Address, drafts: "Home | None" = None
+) -> AsyncIterator[tuple[str, Address]]:
     """Gives the name under which this process holds leases, and the console's address."""
     loop = asyncio.get_running_loop()
 
@@ -88,7 +92,7 @@ async def serving(process: Process, listen: Address, console: Address) -> AsyncI
         loop.add_signal_handler(number, stop)
     async with (
         fronting(health_answers(process), lambda: _status_app(process), listen, "--listen") as bound,
-        fronting({}, lambda: _console_app(process), console, "--console") as console_bound,
+        fronting({}, lambda: _console_app(process, drafts), console, "--console") as console_bound,
     ):
         # State is many small objects with no cycles, which the collector would walk again and again.
         gc.freeze()
@@ -106,7 +110,11 @@ def _status_app(process: Process) -> "web.Application":
     return app
 
 
-def _console_app(process: Process) -> "web.Application":
+def _console_app(process: Process, drafts: "Home | None") -> "web.Application":
     from tocsin.console.app import console_app
 
-    return console_app(process)
+    if drafts is None:
+        return console_app(process)
+    from tocsin.console.editor.routes import Editor
+
+    return console_app(process, Editor(drafts))

@@ -6,17 +6,17 @@ from pathlib import Path
 from aiohttp import web
 
 from tocsin.console.protocol import CONTENT_TYPE, VIEWER_HEADER
-from tocsin.console.site import site
+from tocsin.console.site import EditorRoutes, site
 from tocsin.runtime.process.process import Process
 
 
-def console_app(process: Process) -> web.Application:
+def console_app(process: Process, editor: EditorRoutes | None = None) -> web.Application:
     async def answer(request: web.Request) -> web.StreamResponse:
         from tocsin.console import api
 
         return await api.answer(process, request)
 
-    return site(answer)
+    return site(answer, editor)
 
 
 def viewers_route(process: Process, key_file: Path) -> web.RouteDef:

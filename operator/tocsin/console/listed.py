@@ -11,22 +11,22 @@ _NOT_ENTRIES = ("template", "service")
 
 class Listed:
     def __init__(self, items: list[Line]) -> None:
-        self._items = {f"{item['kind'].lower()}/{item['metadata']['name']}": item for item in items}
+        self.items = {f"{item['kind'].lower()}/{item['metadata']['name']}": item for item in items}
 
     def is_ready(self, resource: str) -> bool:
-        return _condition(self._items.get(resource, {}), "Ready").get("status") == "True"
+        return _condition(self.items.get(resource, {}), "Ready").get("status") == "True"
 
     @cached_property
     def roster(self) -> list[Line]:
         """As routes/roster.py gives it, less the counts that only pods know."""
-        return [self._brief(resource, item) for resource, item in self._items.items()]
+        return [self._brief(resource, item) for resource, item in self.items.items()]
 
     def source_faults(self, resource: str) -> dict[str, str]:
         """By node, why nothing may come from a Sensor's sources. Its own pod cannot know that."""
         faults = {}
-        for subject in _reads(self._items.get(resource, {})):
-            source = self._items.get(f"eventsource/{subject[0]}")
-            fault = misspelling(subject, self._published)
+        for subject in _reads(self.items.get(resource, {})):
+            source = self.items.get(f"eventsource/{subject[0]}")
+            fault = misspelling(subject, self.published)
             if not fault and source and not self.is_ready(f"eventsource/{subject[0]}"):
                 fault = f"EventSource {subject[0]} is not ready: {_problem(source)['message']}"
             if fault:
@@ -34,8 +34,8 @@ class Listed:
         return faults
 
     @cached_property
-    def _published(self) -> set[Subject]:
-        return {(item["metadata"]["name"], event) for item in self._items.values() for event in _publishes(item)}
+    def published(self) -> set[Subject]:
+        return {(item["metadata"]["name"], event) for item in self.items.values() for event in _publishes(item)}
 
     def _brief(self, resource: str, item: Line) -> Line:
         metadata, status, degraded = item["metadata"], item.get("status") or {}, _condition(item, "Degraded")

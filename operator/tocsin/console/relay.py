@@ -11,7 +11,7 @@ from aiohttp import web
 from tocsin.console.listed import Listed
 from tocsin.console.protocol import ASKED_ONCE, COMMAND_HEADER, CONTENT_TYPE, KEYED_ONLY, ONLY_LOOKING, is_refused
 from tocsin.console.routes.examples import reason_lines
-from tocsin.console.site import site
+from tocsin.console.site import EditorRoutes, site
 from tocsin.core.errors import TocsinError
 
 _encode = msgspec.json.Encoder().encode_lines
@@ -25,7 +25,7 @@ class Cluster(Protocol):
         """None if the user may not list the resources."""
 
 
-def relay_app(session: aiohttp.ClientSession, cluster: Cluster) -> web.Application:
+def relay_app(session: aiohttp.ClientSession, cluster: Cluster, editor: EditorRoutes) -> web.Application:
     async def answer(request: web.Request) -> web.StreamResponse:
         response = web.StreamResponse(headers={"Content-Type": CONTENT_TYPE})
         with suppress(ConnectionError):
@@ -39,7 +39,7 @@ def relay_app(session: aiohttp.ClientSession, cluster: Cluster) -> web.Applicati
                 await _send(request, response, 404 if is_absent else 503, b"\n" + _encode([{"problem": str(error)}]))
         return response
 
-    return site(answer)
+    return site(answer, editor)
 
 
 async def _send(request: web.Request, response: web.StreamResponse, status: int, chunk: bytes) -> None:

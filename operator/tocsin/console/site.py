@@ -4,12 +4,13 @@ from collections.abc import Awaitable, Callable
 from ipaddress import ip_address
 from pathlib import Path
 from traceback import extract_tb
+from typing import Protocol
 
 import structlog
 from aiohttp import web
 from yarl import URL
 
-from tocsin.console.protocol import COMMAND_HEADER, LARGEST_EVENT
+from tocsin.console.protocol import COMMAND_HEADER, CONTENT_TYPE, LARGEST_EVENT
 
 log = structlog.get_logger()
 
@@ -31,9 +32,19 @@ _HEADERS = {
 }
 
 
-def site(answer: Handler) -> web.Application:
+class EditorRoutes(Protocol):
+    async def answer(self, request: web.Request) -> web.StreamResponse: ...
+
+    async def aclose(self) -> None: ...
+
+
+def site(answer: Handler, editor: EditorRoutes | None = None) -> web.Application:
+    """A pod has no editor."""
     app = web.Application(middlewares=[_guard, _log_faults], client_max_size=LARGEST_EVENT, handler_args=_LIMITS)
     app.add_routes([web.get("/", _page), web.static("/static", _STATIC), web.route("*", "/api/{route}", answer)])
+    app.add_routes([web.post("/editor/{task}", editor.answer if editor else _no_editor)])
+    if editor:
+        app.on_cleanup.append(lambda _: editor.aclose())
     app.on_response_prepare.append(_add_headers)
     return app
 
@@ -42,9 +53,16 @@ async def _page(_: web.Request) -> web.StreamResponse:
     return web.FileResponse(_STATIC / "index.html")
 
 
+async def _no_editor(request: web.Request) -> web.StreamResponse:
+    if request.match_info["task"] == "about":
+        return web.Response(body=b'{"mayEdit":false}\n', content_type=CONTENT_TYPE)
+    problem = b'{"problem":"a pod edits and tries nothing: use tocsin console -n NAMESPACE"}\n'
+    return web.Response(status=404, body=problem, content_type=CONTENT_TYPE)
+
+
 async def _add_headers(request: web.Request, response: web.StreamResponse) -> None:
     response.headers.update(_HEADERS)
-    response.headers["Cache-Control"] = "no-store" if request.path.startswith("/api/") else "no-cache"
+    response.headers["Cache-Control"] = "no-store" if request.path.startswith(("/api/", "/editor/")) else "no-cache"
 
 
 @web.middleware

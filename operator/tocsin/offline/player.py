@@ -24,6 +24,7 @@ from tocsin.offline.outcomes import Fired, Noted, Outcome
 from tocsin.resources.loading.manifests import Manifests
 from tocsin.resources.models.sensor import Sensor
 from tocsin.triggers.framework.base import TriggerContext
+from tocsin.triggers.framework.performer import Performer
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +37,16 @@ class _ConfigMapsOnly:
         if not isinstance(ref, ConfigMapRef):
             raise MissingReference(f"Secret {ref.name} is not read offline")
         return self.stored.read(ref)
+
+
+def performers(sensor: Sensor, secrets: Secrets) -> dict[str, Performer]:
+    """For previews of firings, by the name of the trigger or dead letter."""
+    context = TriggerContext(sensor.identity(), _ConfigMapsOnly(secrets))
+    letters = (each.dlq_trigger for each in sensor.spec.triggers if each.dlq_trigger)
+    return {
+        each.template.name: Performer(each.template, each.parameters, each.policy, context)
+        for each in (*letters, *sensor.spec.triggers)
+    }
 
 
 class _Running:

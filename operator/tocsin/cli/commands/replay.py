@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tocsin.cli.options import Paths, Recursive, Strict, counted, load_or_exit
+from tocsin.cli.options import AsSubject, Paths, Recursive, Strict, counted, load_or_exit, subject_of
 from tocsin.core.errors import TocsinError
 from tocsin.core.event import Event
 from tocsin.core.printable import json_line
@@ -34,15 +34,7 @@ def command(
         str,
         typer.Option(metavar="FILE", envvar="TOCSIN_EVENTS", help="One CloudEvent a line, or - for standard input."),
     ],
-    as_subject: Annotated[
-        str | None,
-        typer.Option(
-            "--as",
-            metavar="SOURCE/EVENT",
-            envvar="TOCSIN_AS",
-            help="The file holds this event's plain data: JSON Lines, a JSON array, or CSV with a header.",
-        ),
-    ] = None,
+    as_subject: AsSubject = None,
     until: Annotated[
         str | None,
         typer.Option(metavar="TIME", envvar="TOCSIN_UNTIL", help="Run the clock on to this time, so that timers fire."),
@@ -72,7 +64,7 @@ def command(
         raise typer.BadParameter("standard input can be read only once", param_hint="-")
     if against and explain:
         raise typer.BadParameter("explain one version at a time: leave out --against", param_hint="--explain")
-    end, subject = _time(until), _subject(as_subject)
+    end, subject = _time(until), subject_of(as_subject)
     manifests = _sensors_in(paths, recursive, strict)
     recording = Recording(events, manifests, subject)
     if against:
@@ -91,15 +83,6 @@ def _time(text: str | None) -> Micros | None:
         return None if text is None else parse_time(text)
     except ValueError as error:
         raise typer.BadParameter(str(error), param_hint="--until") from None
-
-
-def _subject(text: str | None) -> tuple[str, str] | None:
-    if text is None:
-        return None
-    source, _, name = text.partition("/")
-    if not (source and name):
-        raise typer.BadParameter("write it as SOURCE/EVENT, such as plant/telemetry", param_hint="--as")
-    return source, name
 
 
 def _sensors_in(paths: list[str], recursive: bool, strict: bool) -> Manifests:

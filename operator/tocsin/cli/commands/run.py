@@ -11,7 +11,8 @@ from tocsin.bus.address import BusAddress
 from tocsin.bus.interface import Bus
 from tocsin.cli import serving
 from tocsin.cli.members import Latest, apply_edits, choose, suspended
-from tocsin.cli.options import Paths, Recursive, load_or_exit
+from tocsin.cli.options import AllowSave, Paths, Recursive, load_or_exit
+from tocsin.console.editor.file_home import FileHome
 from tocsin.core.errors import TocsinError
 from tocsin.core.waiting import alongside
 from tocsin.resources.loading.manifests import Manifests
@@ -43,6 +44,7 @@ def command(
     watch: Annotated[
         bool, typer.Option("--watch", envvar="TOCSIN_WATCH", help="Apply edited, new and deleted files while running.")
     ] = False,
+    allow_save: AllowSave = False,
     log_level: serving.LogLevel = serving.Level.INFO,
     log_format: serving.LogFormat = serving.Format.AUTO,
 ) -> None:
@@ -51,6 +53,8 @@ def command(
         raise typer.BadParameter("write it like nats://127.0.0.1:4222", param_hint="--bus")
     if watch and "-" in paths:
         raise typer.BadParameter("standard input cannot be watched: name files or folders", param_hint="--watch")
+    if allow_save and not watch:
+        raise typer.BadParameter("add --watch, so that what is saved also runs", param_hint="--allow-save")
     # Loading makes many objects and no garbage.
     gc.disable()
     watched = WatchedManifests(paths, recursive) if watch else None
@@ -62,14 +66,15 @@ def command(
     if watched:
         watched.load()
     latest = Latest(manifests)
+    home = FileHome(lambda: latest.manifests, is_running=True, allow_save=allow_save)
 
     async def main() -> None:
         pooled = watch or sum(isinstance(resource, Sensor) for resource, _ in chosen) > 1
         process = Process(_open_bus(manifests, bus, state_dir), webhook_host, pooled=pooled, isolating=watch)
-        async with serving.serving(process, listen, console) as (process.holder, console_address):
+        async with serving.serving(process, listen, console, home) as (process.holder, console_address):
             process.members.apply(latest.members(chosen))
             process.suspended.apply(latest.members(suspended(manifests)))
-            log.info("running", console=f"http://{console_address}/")
+            log.info("running", console=f"http://{console_address}/{home.fragment}")
             async with alongside(*([apply_edits(watched, stamps, latest, process, partition)] if watched else [])):
                 await process.run()
 

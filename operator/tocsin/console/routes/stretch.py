@@ -1,4 +1,4 @@
-"""A stretch of the bus as it is stored, for trying a draft on. Nothing is decoded here, which would cost a Sensor time."""
+"""A stretch of the bus as it is stored, for trying a draft on. To decode it here would cost a Sensor time."""
 
 from collections import deque
 from collections.abc import AsyncGenerator, Collection, Sequence

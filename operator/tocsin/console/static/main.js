@@ -2,6 +2,8 @@
 
 import { empty } from "./core/dom.js";
 import { refreshLinks, route } from "./core/route.js";
+import { showEditorOrItsLink } from "./editor/entrance.js";
+import { takeToken } from "./editor/requests.js";
 import { resourcePage } from "./shell/resource_page.js";
 import { rosterPage } from "./shell/roster_page.js";
 import { setUpSearch, setUpTheme } from "./shell/controls.js";
@@ -9,15 +11,19 @@ import { clearFrame, pane, showPlace, showUnsure } from "./shell/frame.js";
 
 const page = pane();
 
+async function showPage({ resource, namespace, edit }, signal) {
+  showPlace(resource, namespace);
+  showUnsure();
+  clearFrame(empty("Waiting for Tocsin to answer…"));
+  if (await showEditorOrItsLink({ resource, namespace, edit }, signal)) return;
+  if (resource) resourcePage({ resource, namespace }, signal);
+  else rosterPage(signal);
+}
+
 function show() {
-  const { resource, namespace } = route();
-  page([resource, namespace], (signal) => {
-    showPlace(resource, namespace);
-    showUnsure();
-    clearFrame(empty("Waiting for Tocsin to answer…"));
-    if (resource) resourcePage({ resource, namespace }, signal);
-    else rosterPage(signal);
-  });
+  takeToken();
+  const { resource, namespace, edit } = route();
+  page([resource, namespace, edit], (signal) => showPage({ resource, namespace, edit }, signal));
   refreshLinks();
 }
 

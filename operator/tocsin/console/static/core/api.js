@@ -8,7 +8,7 @@ function keepSpelling(_, value, context) {
   return typeof value === "number" && context && String(value) !== context.source ? JSON.rawJSON(context.source) : value;
 }
 
-const parse = (line) => JSON.parse(line, MAY_BE_INEXACT.test(line) ? keepSpelling : undefined);
+export const parse = (line) => JSON.parse(line, MAY_BE_INEXACT.test(line) ? keepSpelling : undefined);
 const failure = (message, { status }) => Object.assign(new Error(message), { status });
 
 /** Gives the answer's lines, with its notices as `.notices`. Throws its problem, if it has one, with a `.status`. */
