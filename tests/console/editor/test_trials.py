@@ -129,7 +129,8 @@ async def test_a_test_of_a_lost_firing_holds_for_the_draft_and_not_for_what_ran(
 def test_a_test_file_runs_only_the_sensors_that_it_names(cold):
     folder = cold[0]
     (folder / "other.yaml").write_text(freezers().partition("---\n")[2].replace("name: cold", "name: other"))
-    case = "tests: [{name: one, steps: [{event: reading, data: {device: f1, temp: 0}}], until: 1m, expect: [{trigger: page}]}]"
+    step = "{event: reading, data: {device: f1, temp: 0}}"
+    case = "tests: [{name: one, steps: [" + step + "], until: 1m, expect: [{trigger: page}]}]"
     for head, status, words in (
         ("", 1, "unexpected"),
         ("sensors: [cold]", 0, "1 passed"),

@@ -81,7 +81,7 @@ export class Sketch extends Graph {
   fault(node) {
     const fault = this.faults.get(node.id)?.find((each) => !each.warning);
     const field = fault?.path.slice(pathOf(node.id).length).findLast((part) => typeof part === "string");
-    return fault && (field && field !== node.label ? `${field}: ${fault.message}` : fault.message);
+    return fault && (field && field !== node.label ? `in ${field}: ${fault.message}` : fault.message);
   }
 
   marks(node) {
