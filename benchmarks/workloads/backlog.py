@@ -4,10 +4,13 @@ import io
 import subprocess
 import sys
 import tarfile
+import time
 from collections import deque
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+
+import psutil
 
 from benchmarks.rig import cpu_seconds, memory_mib, rig, watch
 from benchmarks.throughput import ALL, FILTER, Result, check_calls
@@ -42,6 +45,15 @@ class Code:
 PRESENT = Code(ROOT / "operator")
 # In place of a Code, for FILTER and ALL only: see bare_loop.py.
 BARE_LOOP = "A bare loop"
+
+
+def _cpu_once_idle(tocsin):
+    """The last ends are journalled after the last call, and a snapshot may follow."""
+    process, earlier = psutil.Process(tocsin.process.pid), None
+    while (now := cpu_seconds(tocsin)) != earlier or process.status() == psutil.STATUS_RUNNING:
+        earlier = now
+        time.sleep(0.1)
+    return now
 
 
 class Backlog:
@@ -79,8 +91,9 @@ class Backlog:
         watch(lambda: cpu.append(cpu_seconds(tocsin)) or (port_is_open(tocsin.port) and tocsin.is_ready()), 0.01)
         watch(lambda: bench.count_calls() >= len(wanted), every=0.05)
         watch(lambda: not work.emits or self._stored() >= stored + count, every=0.1)
-        watch(lambda: (status := tocsin.status())["received"] == count and not status["pending"])
-        spent, memory = cpu_seconds(tocsin) - cpu[-1], memory_mib(tocsin)
+        spent, memory = _cpu_once_idle(tocsin) - cpu[-1], memory_mib(tocsin)
+        # Only now, since the first such question makes a process load its HTTP server.
+        assert ((status := tocsin.status())["received"], status["pending"]) == (count, 0), "it had not finished"
         tocsin.kill()
         assert self._stored() == stored + work.emits * count, "wrong number of events made"
         rate = self.checked_rate(wanted) if wanted else count / self._seconds_between(stored + 1, stored + count)

@@ -38,6 +38,8 @@ class _Identified(msgspec.Struct, gc=False):
 
 _decode_id = json_reader(_Identified)
 _decode_envelope = json_reader(_CloudEvent)
+_decode_sound_envelope = msgspec.json.Decoder(_CloudEvent).decode
+_decode_sound_data = msgspec.json.Decoder().decode
 _encode = msgspec.json.Encoder().encode
 
 
@@ -89,21 +91,27 @@ def encode(event: Event, limit: int) -> bytes:
 
 def decode(text: bytes, arrival: Micros) -> Event:
     try:
+        found = _decode_sound_envelope(text)
+        data = found.data if found.data_base64 is None else _decode_sound_data(found.data_base64)
+    except (ValueError, RecursionError):
+        found, data = _decode_flawed(text)
+    if len(text := found.data_base64 or text) > 2 * MAX_DEPTH:
+        _check_depth(text, data)
+    return _event(found, data, arrival)
+
+
+def _decode_flawed(text: bytes) -> tuple[_CloudEvent, Json]:
+    """JSON that has to be mended, or data that is no JSON."""
+    try:
         found = _decode_envelope(text)
-        data = found.data
-        if found.data_base64 is not None:
-            text = found.data_base64
-            try:
-                data = read_json(text)
-            except ValueError:
-                data = text.decode(errors="replace")
+        try:
+            return found, found.data if found.data_base64 is None else read_json(found.data_base64)
+        except ValueError:
+            return found, (found.data_base64 or b"").decode(errors="replace")
     except (ValueError, RecursionError):
         raise EventRejected(
             "not_cloudevent", "the message is not a CloudEvent with an id, source and subject"
         ) from None
-    if len(text) > 2 * MAX_DEPTH:
-        _check_depth(text, data)
-    return _event(found, data, arrival)
 
 
 def _event(found: _CloudEvent, data: Json, arrival: Micros) -> Event:

@@ -99,7 +99,7 @@ class Engine:
         if source is None:
             return
         source.received += 1
-        if not self._dedupe.is_new(source.seen, event.unique_id, self.now):
+        if not self._dedupe.is_new(source.seen, event.unique_id if event.sender else event.id, self.now):
             source.drop(arrival, "", None if message else event, "duplicate", _DUPLICATE, message)
             return
         if admitted := source.offer(event, arrival, message):

@@ -116,7 +116,6 @@ class HttpClient:
         return request
 
 
-@lru_cache(maxsize=64)
 def _split(url: str) -> tuple[Origin, str]:
     if not (parts := split_url(url)):
         raise HttpError("the address is not an http:// or https:// URL")

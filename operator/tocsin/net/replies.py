@@ -31,8 +31,10 @@ def reply_data(reply: Reply, also_secret: Collection[str] = ()) -> dict[str, Jso
     for given, value in reply.headers.items():
         name, is_credential = _header(given)
         headers.setdefault(name, []).append(MASK if is_credential or given.lower() in also_secret else value)
-    data = {"status": reply.status, "headers": headers}
-    return data if reply.cut else data | {"body": read_body(reply.body, reply.headers.get("Content-Type", ""))}
+    data: dict[str, Json] = {"status": reply.status, "headers": headers}
+    if not reply.cut:
+        data["body"] = read_body(reply.body, reply.headers.get("Content-Type", "")) if reply.body else None
+    return data
 
 
 def read_body(body: bytes, content_type: str = "") -> Json:

@@ -31,6 +31,7 @@ def origin_of(url: str) -> Origin | None:
     return _origin(parts[1]) if parts else None
 
 
+@lru_cache(maxsize=64)
 def split_url(url: str) -> tuple[Origin, str] | None:
     """The origin, and the path and query. Escapes stay as written: undoing one would break a signed URL."""
     if not (parts := _PARTS.match(url)) or not (origin := _origin(parts[1])):

@@ -14,7 +14,7 @@ from tocsin.net.auth import BasicAuth, SecureHeader
 from tocsin.net.headers import BROKEN_VALUE, CONTROL_CHARACTER, header_faults, name_fault
 from tocsin.net.replies import reply_data
 from tocsin.net.tls import TlsConfig
-from tocsin.net.urls import origin_of
+from tocsin.net.urls import split_url
 from tocsin.triggers.framework.base import ATTEMPT_SECONDS, Attempt, PayloadAction, TriggerContext, refusal
 from tocsin.triggers.framework.policy import Policy, is_success
 from tocsin.triggers.framework.urls import url_faults
@@ -63,7 +63,7 @@ class HttpTrigger(PayloadAction):
     def has_sound_text(self) -> bool:
         headers = self.headers
         is_broken = any(map(name_fault, headers)) or CONTROL_CHARACTER.search("".join(headers.values()) + self.host)
-        return not is_broken and origin_of(self.url) is not None
+        return not is_broken and split_url(self.url) is not None
 
     def seconds_allowed(self, policy: Policy | None) -> float:
         return self.timeout or ATTEMPT_SECONDS

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -15,7 +16,8 @@ from tocsin.languages.gjson import MISSING, PathText, as_text, compile_path, pat
 from tocsin.languages.gjson.values import as_truth, parse_number
 from tocsin.languages.templates import TemplateText, render_value
 
-_ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+# Each takes the bound first, and then the event's value.
+_ORDERS = {"<": operator.gt, "<=": operator.ge, ">": operator.lt, ">=": operator.le}
 
 
 class DataFilter(Spec):
@@ -80,8 +82,7 @@ class DataFilter(Spec):
                 return lambda _text: False
             matches = wanted[0] if len(wanted) == 1 else _any_of(wanted)
         elif self.type == "number" and self.comparator in _ORDERS:
-            order, loosest = _ORDERS[self.comparator], max(wanted) if "<" in self.comparator else min(wanted)
-            return lambda number: order(number, loosest)
+            return partial(_ORDERS[self.comparator], max(wanted) if "<" in self.comparator else min(wanted))
         else:
             matches = frozenset(wanted).__contains__
         return (lambda value: not matches(value)) if self.comparator == "!=" else matches

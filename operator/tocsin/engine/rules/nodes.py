@@ -222,9 +222,13 @@ class TriggerNode(MatchingNode):
         super().__init__(plan.id, position, matcher, notes)
         self.trigger_name, self._firings = plan.spec.name, firings
         self._owner = f"{identity.home.origin}/{plan.spec.name}"
+        self._inputs = frozenset(matcher.conditions.names)
         self._fires_unkeyed = identity.partition == 0
 
     def run(self, tick: Tick) -> None:
+        # Most ticks of a keyed rule give a trigger nothing, and only held events can time out.
+        if self.slot is None and self._inputs.isdisjoint(tick.events):
+            return
         matches = self.match(self.matcher, tick)
         if not matches or not (tick.key or self._fires_unkeyed):
             return

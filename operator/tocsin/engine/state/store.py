@@ -83,7 +83,8 @@ class Store:
             state = self.recent[key] = self.overdue.pop(key) if key in self.overdue else self.new_key(key)
         state.seen = arrival
         state.order = self.serial = self.serial + 1
-        self.touch(state)
+        if self.durable:
+            self._touched[key] = state
         return state
 
     def touch(self, state: KeyState) -> None:

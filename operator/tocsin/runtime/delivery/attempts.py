@@ -84,7 +84,8 @@ class Attempter:
         if is_first and trigger.publishes:
             if error := made_events.too_many_hops(self._name, firing, trigger, self._sensor.spec.limits.hops):
                 return await self._keep(pending, firing, target, "failed", error)
-            if trigger.result and await self._ended_by_its_result(pending, firing, target):
+            may_be_reported = trigger.result and self._publications.may_have_found
+            if may_be_reported and await self._ended_by_its_result(pending, firing, target):
                 return None
         if pending.is_superseded and await self._gives_way(pending, firing, trigger):
             return None

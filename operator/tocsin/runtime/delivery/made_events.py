@@ -1,7 +1,6 @@
 """The events that a firing makes: what `emit` stores, its `result`, and what its dead letter gets. No I/O."""
 
 import hashlib
-from typing import NamedTuple
 
 import msgspec
 
@@ -18,7 +17,7 @@ _RESULT = ".result"
 _ID_LENGTH = 32
 
 
-class Ending(NamedTuple):
+class Ending(msgspec.Struct, frozen=True, gc=False):
     # succeeded, failed or unknown.
     outcome: str
     attempts: int

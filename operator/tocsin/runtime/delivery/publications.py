@@ -61,6 +61,11 @@ class Publications:
             self._unsettled = dict.fromkeys(map(owner, self._found), self._restored_since)
         self.recovered.set()
 
+    @property
+    def may_have_found(self) -> bool:
+        """False spares a firing the call of `found`."""
+        return bool(self._found) or not self.recovered.is_set()
+
     async def found(self, event_id: str) -> Json:
         """The data of a result that is on the bus already, or None."""
         await self.recovered.wait()
@@ -75,7 +80,8 @@ class Publications:
             if 0 < self._bus.room.seconds_full < _YIELD_SECONDS:
                 await asyncio.sleep(1)
                 continue
-            await self._journal.permit()
+            if not self._journal.may_act():
+                await self._journal.permit()
             try:
                 await self._bus.publish(event)
             except (BusFull, StreamFull) as error:

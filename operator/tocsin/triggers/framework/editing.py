@@ -60,6 +60,7 @@ class TemplateEditor:
         self._outer = _Edits(parameters, [f"{self._kind}.{url}" for url in self._action.url_fields])
         self._inner = _Edits(self._action.block_parameters(), self._action.url_fields)
         self.is_fixed = not parameters and not self._inner.parameters
+        self._state = self._action.__getstate__()
         self._text_edits: list[TextEdits] | None = None
         with suppress(NotText):
             lists = ((parameters, f"{self._kind}."), (self._inner.parameters, ""))
@@ -73,9 +74,12 @@ class TemplateEditor:
         """The block that `edit` gives, without the template where that is quicker."""
         if self._text_edits is None:
             return self.edit(firing)[0]
-        action = self._action.__copy__()
+        fields = vars(self._action).copy()
         for edits in self._text_edits:
-            edits.apply(vars(action), firing)
+            edits.apply(fields, firing)
+        # Pickling's way to fill a model, which takes a third of the time of copying one.
+        action = object.__new__(type(self._action))
+        action.__setstate__(self._state | {"__dict__": fields})
         if not action.has_sound_text():
             self._check(action)
         return action

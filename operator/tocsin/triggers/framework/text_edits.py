@@ -4,8 +4,7 @@ import re
 from collections.abc import Sequence
 
 from tocsin.core.event import Firing, Json
-from tocsin.languages.gjson import MISSING
-from tocsin.languages.parameters import Parameter, combine, compile_items
+from tocsin.languages.parameters import Parameter, compile_items, value_text
 from tocsin.triggers.framework.base import Action
 from tocsin.triggers.framework.urls import UrlParameter, finish_url
 
@@ -20,20 +19,27 @@ class TextEdits:
     """One list of parameters, whose dests start with `prefix`. Raises NotText."""
 
     def __init__(self, action: Action, parameters: Sequence[Parameter], prefix: str) -> None:
-        self._places = {item.dest: _place(action, item, prefix) for item in parameters}
-        self.attributes = {name for name, _ in self._places.values()}
-        urls = {prefix + url for url in action.url_fields} & self._places.keys()
-        self._resolve = compile_items([UrlParameter.of(item) if item.dest in urls else item for item in parameters])
-        self._urls = [self._places[url][0] for url in urls]
+        places = {item.dest: _place(action, item, prefix) for item in parameters}
+        self.attributes = {name for name, _ in places.values()}
+        urls = {prefix + url for url in action.url_fields} & places.keys()
+        items = [UrlParameter.of(item) if item.dest in urls else item for item in parameters]
+        self._resolve = compile_items(items)
+        self._places = {id(item): (*places[item.dest], item.operation) for item in items}
+        self._urls = [places[url][0] for url in urls]
 
     def apply(self, fields: dict[str, Json], firing: Firing) -> None:
         """`fields` are an action's attributes."""
         for item, value in self._resolve(firing):
-            name, key = self._places[item.dest]
-            if key is None:
-                fields[name] = combine(item, value, fields[name])
-            else:
-                fields[name] = {**fields[name], key: combine(item, value, fields[name].get(key, MISSING))}
+            name, key, operation = self._places[id(item)]
+            holder, text = fields, value_text(value)
+            if key is not None:
+                holder = fields[name] = fields[name].copy()
+                name = key
+            if operation == "append":
+                text = holder.get(name, "") + text
+            elif operation == "prepend":
+                text += holder.get(name, "")
+            holder[name] = text
         for name in self._urls:
             fields[name] = finish_url(fields[name])
 
