@@ -6,7 +6,7 @@ import platform
 import tempfile
 from statistics import median
 
-from benchmarks import endurance, polling, pools, responsiveness
+from benchmarks import endurance, partitions, polling, pools, responsiveness
 from benchmarks.history import rate_lost
 from benchmarks.peers import race
 from benchmarks.rig import medians
@@ -83,7 +83,8 @@ REPEATED = {
 ONCE = {
     part.__name__: part
     for part in (
-        endurance.partitions,
+        partitions.partitions,
+        partitions.resize,
         endurance.soak,
         endurance.backpressure,
         endurance.journals,

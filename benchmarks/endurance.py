@@ -1,11 +1,11 @@
-"""The long measurements: growth with load, partitions, a soak, and a dead endpoint."""
+"""The long measurements: growth with load, a soak, and a dead endpoint."""
 
 import time
 from dataclasses import replace
 from statistics import median
 
 from benchmarks.responsiveness import publish_steadily
-from benchmarks.rig import MIB, cloud_event, cpu_seconds, medians, memory_mib, rig, watch
+from benchmarks.rig import MIB, cloud_event, medians, memory_mib, rig, watch
 from benchmarks.throughput import ALERT, ALL, FILTER, check_calls, drain
 from tests.support.ports import free_port
 from tests.support.servers import NatsServer
@@ -29,26 +29,6 @@ def scale(runs):
         results = [drain(work, count, size=8192) for _ in range(runs)]
         rate, cpu = medians((each.rate, each.cpu_micros) for each in results)
         print(f"{work.title}, 8 KB events: {rate:,.0f} events/s, {cpu:.0f} µs each")
-
-
-def partitions():
-    for count in (1, 2, 4, 8):
-
-        def spec(bench, count=count):
-            return ALERT.spec(bench) | {"partitions": count}
-
-        with rig() as bench:
-            tocsin = bench.sensor(spec(bench), "--partition", "0")
-            bench.place(tocsin)
-            bench.preload(ALERT.backlog(ALERT.events))
-            bench.start(tocsin)
-            cpu = cpu_seconds(tocsin)
-            watch(lambda t=tocsin: (status := t.status())["received"] == ALERT.events and not status["pending"], 0.2)
-            micros = (cpu_seconds(tocsin) - cpu) / ALERT.events * 1e6
-            keys, memory = tocsin.status()["keys"], memory_mib(tocsin)
-        print(
-            f"One of {count} partitions: {keys:,} keys, {micros:.0f} µs for each event of the stream, {memory:.0f} MiB"
-        )
 
 
 def soak(minutes=15, rate=1000):

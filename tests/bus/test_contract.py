@@ -16,7 +16,7 @@ from tocsin.bus.jetstream.bus import JetStreamBus
 from tocsin.bus.sqlite.bus import EmbeddedBus
 from tocsin.bus.subjects import newest_of, subjects_of
 from tocsin.core.errors import EventRejected
-from tocsin.core.event import Event
+from tocsin.core.event import Event, key_hash
 from tocsin.core.identity import Identity
 from tocsin.core.times import parse_time
 
@@ -110,6 +110,15 @@ async def test_an_event_with_a_partition_key_goes_to_its_shard(bus, others):
         found = await read(bus.events, len(seqs), subjects=subjects)
         assert [m.seq for m in found if m.subject in subjects] == [seq for seq in seqs if seq <= found[-1].seq]
         assert sorted(m.seq for m in await newest_of(bus.events, subjects)) == seqs
+
+
+async def test_the_server_leaves_out_other_shards_if_it_can(bus):
+    await bus.publish_together([Event(f"e{n}", "src", "a", "t", 0, 1, partition_key=str(n)) for n in range(400)])
+    subjects = subjects_of(bus, [("src", "a")], {("src", "a"): range(0, 64, 8)})
+    async with aclosing(await bus.events.read(subjects=subjects)) as reader:
+        takes_one_filter = isinstance(bus, JetStreamBus) and bus._connected().is_before_2_10
+        own = sum(key_hash(str(n)) % 8 == 0 for n in range(400))
+        assert await reader.backlog() == (400 if takes_one_filter else own)
 
 
 async def test_a_waiting_reader_is_woken_and_knows_its_backlog(bus):

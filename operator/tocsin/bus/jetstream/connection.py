@@ -107,6 +107,15 @@ class Connection:
         version = self.client.connected_server_version
         return (version.major, version.minor) < (2, 10)
 
+    @property
+    def rereads_blocks(self) -> bool:
+        """For each message to a consumer with a list of filters, unless something else has read that block of the disk.
+
+        It takes a hundred times as long. See nats-server's issue 7014.
+        """
+        version = self.client.connected_server_version
+        return (2, 10, 26) <= (version.major, version.minor, version.patch) < (2, 11, 6)
+
     async def subscribe(self, subject: str, receive: Receiver, read_run: RunReader | None = None) -> Subscription:
         subscription = await _sent(self.client.subscribe(subject))
         self.client.hand_over(subscription, receive, read_run)

@@ -21,6 +21,7 @@ _BATCH = 1000
 _BATCH_BYTES = 4 << 20
 _PULL_SECONDS = 2
 _NANOSECONDS = 10**9
+_WARM_EVERY_SECONDS = 0.02
 # [H]MSG subject id reply [header_size] size, where the reply is
 # $JS.ACK[.domain.account].stream.consumer.deliveries.sequence.consumer_sequence.time.pending[.token]
 _DELIVERY = (
@@ -45,9 +46,13 @@ class PullReader:
         self._owed = 0
         self._overdue_at = 0.0
         self._broken = ""
+        # When next to have the server read the block that it is sending from: see Connection.rereads_blocks.
+        self._warm_at = float("inf")
         self._changed = asyncio.Event()
 
     async def open(self, start: dict[str, Any]) -> None:
+        if "filter_subjects" in start and self._connection.rereads_blocks:
+            self._warm_at = 0
         config = start | {
             "name": self._name,
             "ack_policy": "none",
@@ -127,6 +132,11 @@ class PullReader:
                     return []
         messages, self._messages = self._messages, []
         self._overdue_at = max(self._overdue_at, loop.time() + REQUEST_SECONDS)
+        if loop.time() >= self._warm_at:
+            self._warm_at = loop.time() + _WARM_EVERY_SECONDS
+            with suppress(BusUnavailable):
+                request = b'{"seq":%d}' % messages[-1].seq
+                self._connection.send(f"$JS.API.STREAM.MSG.GET.{self._stream}", request, self._inbox)
         # The next batch travels while this one is worked on.
         if self._owed <= 0 and not self._broken:
             with suppress(BusUnavailable):

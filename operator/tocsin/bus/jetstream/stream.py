@@ -15,6 +15,7 @@ from tocsin.core.times import format_time, parse_time
 
 _MESSAGE_NOT_FOUND = (10037, 10043, 10057)
 _CREATE_SECONDS = 8
+_WORTH_A_LIST = 0.3
 _DELETES_AT_ONCE = 32
 # The subject and the framing of a stored message, at most.
 _STORAGE_OVERHEAD = 512
@@ -57,14 +58,27 @@ class JetStreamStream:
             start = {"deliver_policy": "by_start_sequence", "opt_start_seq": seq}
         elif time:
             start = {"deliver_policy": "by_start_time", "opt_start_time": format_time(time)}
-        # Before 2.10 a list of filters is silently ignored. Later servers refuse one whose filters overlap.
-        if len(subjects) > 1 and not connection.is_before_2_10 and not overlap(subjects):
+        if await self._needs_a_list(subjects):
             start["filter_subjects"] = sorted(subjects)
         elif subjects:
             start["filter_subject"] = narrowest_wildcard(subjects)
         reader = PullReader(connection, self._name)
         await reader.open(start)
         return reader
+
+    async def _needs_a_list(self, subjects: Collection[str]) -> bool:
+        """Otherwise one wildcard stands for them, and what else that matches is passed over by the reader."""
+        connection = self._connection()
+        # Before 2.10 a list of filters is silently ignored. Later servers refuse one whose filters overlap.
+        if len(subjects) < 2 or connection.is_before_2_10 or overlap(subjects):
+            return False
+        # The cure for that reaches only the stream's leader, and the consumer may be on another server.
+        if connection.rereads_blocks and connection.client.is_clustered:
+            return False
+        # A list costs the server several times as much for each message, so it must spare the reader most of them.
+        counts = await self._counts(narrowest_wildcard(subjects))
+        wanted = sum(count for subject, count in counts.items() if subject in subjects)
+        return wanted <= _WORTH_A_LIST * sum(counts.values())
 
     async def _fetch(self, which: dict[str, Any]) -> Message | None:
         try:
@@ -100,12 +114,15 @@ class JetStreamStream:
         return [subject.partition(".")[2] for subject in await self.subjects(f"{self._name}.{matching}")]
 
     async def subjects(self, subject_filter: str) -> list[str]:
-        found: list[str] = []
+        return list(await self._counts(subject_filter))
+
+    async def _counts(self, subject_filter: str) -> dict[str, int]:
+        found: dict[str, int] = {}
         while True:
             asked = {"subjects_filter": subject_filter, "offset": len(found)}
             info = await self._connection().api(f"STREAM.INFO.{self._name}", asked)
             page = info["state"].get("subjects") or {}
-            found += page
+            found |= page
             if not page or len(found) >= info.get("total", 0):
                 return found
 

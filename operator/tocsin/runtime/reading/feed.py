@@ -29,6 +29,8 @@ _REOPEN_SECONDS = 0.25
 _PROOF_SECONDS = 6
 _FAILURES_THAT_ARE_TROUBLE = 3
 _SAMPLE = 128
+# The bus chooses a reader's filters by what the stream holds, so a reader is replaced after this many messages.
+_FIRST_REOPENING, _LATER_REOPENINGS = 5000, 500_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,13 +107,14 @@ class Feed:
 
     async def run(self) -> None:
         async with alongside(self._keep_probing()):
-            failures, self._reader = 0, None
+            failures, left, self._reader = 0, _FIRST_REOPENING, None
             while True:
                 try:
                     async with aclosing(await self._open()) as self._reader:
-                        while True:
-                            await self._read(self._reader)
+                        while left > 0:
+                            left -= await self._read(self._reader)
                             failures, self._reader_trouble = 0, ""
+                    left, self._reader = _LATER_REOPENINGS, None
                 except BusUnavailable as error:
                     self._reader = None
                     failures += 1
@@ -137,7 +140,7 @@ class Feed:
         self._lost(Reason.STREAM_RECREATED, "the event stream was made anew or lost its end, with any unread events")
         self._cursor, self._skipped = Position(0, self._cursor.arrival), 0
 
-    async def _read(self, reader: Reader) -> None:
+    async def _read(self, reader: Reader) -> int:
         while self._ready:
             self._room.clear()
             await self._room.wait()
@@ -146,6 +149,7 @@ class Feed:
             wanted = sum([message.subject in self.subjects for message in batch[:_SAMPLE]]) / _SAMPLE
             self._wanted_share = (self._wanted_share + wanted) / 2
         self._accept(batch)
+        return len(batch)
 
     def _accept(self, batch: list[Message]) -> None:
         start = next((i for i, found in enumerate(batch) if self._cursor.precedes(found.seq, found.arrival)), None)
