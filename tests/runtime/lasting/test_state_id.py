@@ -150,3 +150,19 @@ async def test_named_state_does_not_run_unrecorded_and_says_why(tmp_path, endpoi
         assert not process.status().ready
         monkeypatch.undo()
         await eventually(lambda: process.status().ready)
+
+
+async def test_suspended_firings_are_among_what_is_left_behind(tmp_path, endpoint):
+    def made(uid):
+        document = joining(endpoint, uid)
+        document["spec"]["triggers"] = [endpoint.trigger(suspend=True)]
+        return document
+
+    async with running(open_bus(tmp_path), made("one")) as process:
+        for key in "klm":
+            await publish(process, key)
+        await eventually(lambda: status_of(process).pending == 3)
+        await stop(process)
+    async with running(open_bus(tmp_path), made("two")) as process:
+        (warning,) = await eventually(lambda: status_of(process).warnings, timeout=10)
+        assert "3 pending firings" in warning.message

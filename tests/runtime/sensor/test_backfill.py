@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from tests.support.asking import asked
-from tests.support.in_process import publish, sensor
+from tests.support.in_process import open_bus, publish, running, sensor, stop
 from tests.support.tocsin import dependencies
 from tests.support.waiting import eventually
 from tocsin.core.clock import wall_clock
@@ -120,3 +120,23 @@ def test_which_triggers_depend_on_state(conditions, rule, is_stateful):
     trigger = {"template": {"name": "t", "conditions": conditions, "log": {}}}
     spec = {"dependencies": dependencies("a", "b"), "rules": [{"name": "r", **rule}], "triggers": [trigger]}
     assert depends_on_state(SensorSpec.model_validate(spec).plan, "t") is is_stateful
+
+
+@pytest.mark.parametrize("meanwhile", ["succeeded", "retrying", "suspended"])
+async def test_what_another_partition_decided_under_an_old_key_is_not_new(where, endpoint, meanwhile):
+    endpoint.answer = lambda call: 500 if meanwhile == "retrying" else 200
+    call = endpoint.trigger(retryStrategy={"steps": 2, "duration": "1h"}, suspend=meanwhile == "suspended")
+
+    def keyed(key, **filters):
+        return sensor(call, dependencies=dependencies("a", key=key, **filters), partitions=3)
+
+    async with running(open_bus(where), keyed("data.n", **ONLY_EVEN)) as process:
+        for n in range(20):
+            await publish(process, {"n": n, "even": n % 2 == 0, "other": f"k{n}"})
+        await eventually(lambda: all(each.received == 20 for each in process.status().resources))
+        await eventually(lambda: meanwhile == "suspended" or len(endpoint.calls) == 10)
+        await stop(process)
+    async with asked(where, keyed("data.other")) as tocsin:
+        lines = await tocsin.post("backfill", resource="sensor/s", since=wall_clock() - HOUR, yes=1)
+    statuses = sorted((line["events"]["a"]["data"]["n"], line["status"]) for line in lines if "status" in line)
+    assert statuses == [(n, "handed over" if n % 2 else "decided") for n in range(20)]

@@ -14,6 +14,8 @@ class Recovery:
         self.entries: dict[str, bytes] = {}
         self.last_counted: record.Header | None = None
         self.last_counted_at = 0
+        # Of the entries that are wanted.
+        self.prefixes: tuple[str, ...] = ("",)
         self._first_read = 0
         # Where reading went on after sequences that it did not get.
         self._resumed_at = 0
@@ -52,7 +54,7 @@ class Recovery:
         for name, raw in decoded.items():
             if (value := bytes(raw)) == b"null":
                 self.entries.pop(name, None)
-            else:
+            elif name.startswith(self.prefixes):
                 self.entries[name] = value
 
     @property

@@ -19,9 +19,10 @@ async def last_header(journal: Stream) -> record.Header | None:
     return record.decode(message)[0] if message else None
 
 
-async def read_journal(journal: Stream) -> Recovery:
+async def read_journal(journal: Stream, prefixes: tuple[str, ...] = ("",)) -> Recovery:
     """As it stood at some moment during the call. Empty if there is none."""
     recovery = Recovery()
+    recovery.prefixes = prefixes
     async for _ in follow_journal(journal, recovery):
         pass
     return recovery

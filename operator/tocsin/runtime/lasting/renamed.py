@@ -19,6 +19,9 @@ def rename_entries(entries: dict[str, bytes], plan: Plan, renames: Renames) -> d
     changes: dict[str, object] = {RENAMED: renames or None} if renames != stored else {}
     for name in list(entries) if renames else ():
         if (renamed := _renamed(name, entries[name], renames)) != (name, entries[name]):
+            if name.startswith(SUSPENDED) and renamed[0] in entries:
+                # Both names have a backlog. The old one's firings fail as a removed trigger's do, and are kept.
+                continue
             del entries[name]
             changes[name] = None
             entries[renamed[0]], changes[renamed[0]] = renamed[1], msgspec.Raw(renamed[1])

@@ -1,8 +1,10 @@
 """The Sensors that a process knows of but does not run, for those who ask about them."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from tocsin.bus.interface import Bus
+from tocsin.core.identity import Identity
 from tocsin.resources.models.sensor import Sensor
 from tocsin.runtime.process.supervisor import Member
 from tocsin.runtime.sensor.runner import SensorRunner
@@ -15,7 +17,7 @@ class SuspendedSensors:
     def __init__(self, bus: Bus) -> None:
         self.members: list[Member] = []
         self._bus = bus
-        self._looked_at: dict[tuple[str, str, str, int], SuspendedSensor] = {}
+        self._looked_at: dict[Identity, SuspendedSensor] = {}
 
     def apply(self, members: list[Member]) -> None:
         self.members, self._looked_at = members, {}
@@ -25,11 +27,18 @@ class SuspendedSensors:
         found: list[SensorRunner] = []
         for member in () if self._bus.trouble else self.members:
             if name in ("", member.identity.name) and isinstance(member.resource, Sensor):
-                from tocsin.runtime.sensor.suspended import SuspendedSensor
-
-                if member.name not in self._looked_at:
-                    sensor = SuspendedSensor(member.resource.spec, member.identity, self._bus, member.secrets)
-                    self._looked_at[member.name] = sensor
-                await (sensor := self._looked_at[member.name]).look()
-                found.append(sensor)
+                found.append(sensor := await self._look_at(member, member.identity.partition))
+                # Those beyond the spec's count are shared out as a resize's guests are.
+                count = member.resource.spec.partitions
+                for guest in range(member.identity.partition + count, sensor.stored_partitions, count):
+                    found.append(await self._look_at(member, guest))
         return found
+
+    async def _look_at(self, member: Member, partition: int) -> "SuspendedSensor":
+        from tocsin.runtime.sensor.suspended import SuspendedSensor
+
+        assert isinstance(member.resource, Sensor)
+        if (identity := replace(member.identity, partition=partition)) not in self._looked_at:
+            self._looked_at[identity] = SuspendedSensor(member.resource.spec, identity, self._bus, member.secrets)
+        await (sensor := self._looked_at[identity]).look()
+        return sensor

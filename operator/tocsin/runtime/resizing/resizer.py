@@ -27,6 +27,7 @@ class Resizer:
         self._number, self._wanted = parts.identity.partition, parts.spec.partitions
         self._conductor = Conductor(parts.bus, parts.identity, self._wanted, orders)
         self._mover: Mover | None = None
+        self._hindrance = ""
         if self._is_unsettled:
             orders.look_now()
 
@@ -55,7 +56,7 @@ class Resizer:
         if not self._is_unsettled:
             return None
         before, after = (resize.before, resize.after) if resize else (share.count, self._wanted)
-        doing = self._mover.doing if self._mover else "running meanwhile"
+        doing = self._mover.doing if self._mover else f"running meanwhile{self._hindrance}"
         waits = f"; it waits for {self._conductor.waits_for}" if self._conductor.waits_for else ""
         return Reason.RESIZING.problem(
             f"partitions is going from {before} to {after}, and partition {self._number} is {doing}{waits}"
@@ -110,17 +111,28 @@ class Resizer:
             if self._writer.share.count == self._wanted:
                 await self._orders.changed()
                 continue
-            ready_for = self._wanted if self._could_move(leader) else 0
+            if leader.is_reading_restored:
+                # Only a commit finds that it has passed them, and an idle Sensor in a pool makes none.
+                leader.journal.touch(WAITING_SECONDS)
+            hindrance = self._hindrance_of(leader)
+            self._hindrance, ready_for = (
+                (f", and cannot begin while {hindrance}", 0) if hindrance else ("", self._wanted)
+            )
             if ready_for != self._writer.share.ready_for:
                 await self._announce(leader, ready_for=ready_for)
             await asyncio.sleep(WAITING_SECONDS / 2)
         return resize
 
-    def _could_move(self, leader: Leader) -> bool:
+    def _hindrance_of(self, leader: Leader) -> str:
         """The others stop reading to wait for this one, so it must be able to read on, and there must be room."""
         delivery, room = leader.delivery, self._parts.bus.room
-        is_stuck = delivery.halting.halt or (delivery.dispatcher.backlogs and delivery.dispatcher.backlogs_are_full)
-        return not (is_stuck or leader.is_reading_restored or room.is_full or room.is_filling)
+        if room.is_full or room.is_filling:
+            return "the bus is short of room"
+        if delivery.halting.halt:
+            return "errorOnFailedRound has stopped it"
+        if delivery.dispatcher.backlogs and delivery.dispatcher.backlogs_are_full:
+            return "its suspended firings fill state.maxSuspendedBytes"
+        return "it reads restored events" if leader.is_reading_restored else ""
 
     async def _ordered(self, step: Step) -> Resize:
         while not ((resize := self._resize) and resize.order >= step):

@@ -17,6 +17,8 @@ from tocsin.engine.admission.packed_dedupe import PackedDedupe
 from tocsin.engine.engine import Engine
 from tocsin.engine.plan import NodeId, Plan, RulePlan, StepPlan, TriggerPlan
 from tocsin.engine.rules.steps.base import StatefulStep
+from tocsin.runtime.delivery.spools.firing_log import Logged, LogHead
+from tocsin.runtime.lasting.siblings import Sibling
 from tocsin.runtime.sensor.leader import Leader
 from tocsin.runtime.sensor.parts import SensorParts
 
@@ -129,14 +131,33 @@ class Backfill:
             if not place % 1000:
                 yield
         if with_log:
-            async with aclosing(self._learn_log()) as steps:
+            async with aclosing(self._learn_log(delivery.log.newest_first(), delivery.log.head)) as steps:
+                async for _ in steps:
+                    yield
+        parts, own = self._parts, self._engine.partition
+        for number in (each for each in range(own.split.count) if each != own.index):
+            sibling = Sibling(parts.bus, parts.identity, number, parts.renames)
+            async with aclosing(self._learn_from(sibling, with_log)) as steps:
                 async for _ in steps:
                     yield
 
-    async def _learn_log(self) -> AsyncGenerator[None]:
-        log = self._delivery.log
+    async def _learn_from(self, sibling: Sibling, with_log: bool) -> AsyncGenerator[None]:
+        async with aclosing(sibling.pending()) as batches:
+            async for firings in batches:
+                for firing in firings:
+                    if firing.trigger in self._triggers:
+                        self.decided.add_firing(firing)
+                yield
+        if with_log:
+            async with aclosing(self._learn_log(sibling.endings(), sibling.log_head)) as steps:
+                async for _ in steps:
+                    yield
+
+    async def _learn_log(
+        self, newest_first: AsyncGenerator[tuple[int, list[Logged] | None]], head: LogHead
+    ) -> AsyncGenerator[None]:
         reached = self._parts.clock()
-        async with aclosing(log.newest_first()) as chunks:
+        async with aclosing(newest_first) as chunks:
             async for _, endings in chunks:
                 if endings is None:
                     self.known_since = max(self.known_since, reached)
@@ -147,7 +168,7 @@ class Backfill:
                 if (reached := endings[0].ended) < self.since - _CLOCK_SLACK:
                     break
                 yield
-        self.known_since = max(self.known_since, log.head.whole_since)
+        self.known_since = max(self.known_since, head.whole_since)
 
     def feed(self, messages: list[Message]) -> tuple[int, list[Firing]]:
         """A bounded piece of work, to be run as `suspendable`. Gives how many messages it took, and their firings."""

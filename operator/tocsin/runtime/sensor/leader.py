@@ -16,10 +16,11 @@ from tocsin.core.errors import EventRejected
 from tocsin.core.times import MILLISECOND
 from tocsin.core.waiting import Spawn, alongside
 from tocsin.engine.engine import Engine
+from tocsin.engine.state.edits import keys_of, rekeyed
 from tocsin.languages.scripts.suspension import suspendable
 from tocsin.runtime.delivery.delivery import Delivery
 from tocsin.runtime.journal.bus_clock import BusClock
-from tocsin.runtime.journal.entries import LOSSES, PLACE, RENAMED, RESTORED
+from tocsin.runtime.journal.entries import KEYS, LOSSES, PLACE, RENAMED, RESTORED
 from tocsin.runtime.journal.journal import Journal
 from tocsin.runtime.journal.snapshots import Entries, Snapshots
 from tocsin.runtime.journal.writer import Writer
@@ -98,6 +99,18 @@ class Leader:
             self._restored = msgspec.json.decode(entries[RESTORED], type=Restored)
         self.delivery.restore(entries, PLACE in entries or bool(self._parts.losses.counts[Reason.JOURNAL_LOST]))
         self._parts.losses.restore(entries.get(LOSSES))
+        if self.engine.partition.split.count > 1:
+            self._check_keys(msgspec.json.decode(entries.get(KEYS, b"{}")))
+
+    def _check_keys(self, stored: dict[str, str]) -> None:
+        plan = self._parts.spec.plan
+        self.journal.put(KEYS, keys_of(plan))
+        if names := rekeyed(stored, plan):
+            self._parts.losses.mention(
+                Reason.KEYS_CHANGED,
+                f"the key of {names} changed, and each partition took that up at its own place. Unless it gives the "
+                "same values, events may have been missed or acted on twice: tocsin backfill finds those missed",
+            )
 
     def brake(self) -> Brake:
         """Read no further, for a resize. Actions go on."""
@@ -114,6 +127,8 @@ class Leader:
         yield LOSSES, self._parts.losses.recent() or None
         if self._parts.renames:
             yield RENAMED, self._parts.renames
+        if self.engine.partition.split.count > 1:
+            yield KEYS, keys_of(self._parts.spec.plan)
         if self._restored:
             yield RESTORED, self._restored
         yield from self.delivery.entries()

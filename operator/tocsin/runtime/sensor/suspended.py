@@ -40,6 +40,8 @@ class SuspendedSensor(SensorRunner):
         super().__init__(spec, identity, bus, secrets, holder="", stopping=never, performer_of=lambda _: _NoAction())
         self._read_up_to: int | None = None
         self._unread = 0
+        # An edit of spec.partitions takes effect only once it runs again.
+        self.stored_partitions = 0
         self._turn = asyncio.Lock()
 
     async def look(self) -> None:
@@ -68,6 +70,7 @@ class SuspendedSensor(SensorRunner):
         stored = recovered.entries.get(PLACE)
         place = msgspec.json.decode(stored, type=Place) if stored else Place(Position(0, 0), now, now)
         share = await Journals(bus, self.identity).stored_share(self.spec.partitions) or Share(self.spec.partitions)
+        self.stored_partitions = len(share.resize.journals) if share.resize else share.count
         unused = Writer(journal, recovered, "", self.identity, share, bus.max_payload, lambda: None, None)
         self._leader = await self._recover(unused, recovered.entries, place)
         self.view = LeaderView(self._leader)

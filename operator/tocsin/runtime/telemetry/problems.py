@@ -34,6 +34,7 @@ class Reason(StrEnum):
     EVENTS_DROPPED = "EventsDropped"
     STATE_LEFT_BEHIND = "StateLeftBehind"
     STATE_DISCARDED = "StateDiscarded"
+    KEYS_CHANGED = "KeysChanged"
     KEYS_EVICTED = "KeysEvicted"
     LOOKUP_TABLE_INVALID = "LookupTableInvalid"
 

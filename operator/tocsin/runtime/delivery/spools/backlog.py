@@ -29,7 +29,7 @@ class BacklogHead(Head, kw_only=True):
     last_order: int = 0
 
 
-_decode = msgspec.json.Decoder(list[Waiting]).decode
+decode_waiting = msgspec.json.Decoder(list[Waiting]).decode
 
 
 class Backlog:
@@ -76,7 +76,7 @@ class Backlog:
         return order > waiting.order and time >= waiting.firing.time
 
     def waiting_in(self, chunk: Chunk) -> list[Waiting]:
-        found = [each for each in _decode(chunk.records or b"[]") if each.order not in self.struck]
+        found = [each for each in decode_waiting(chunk.records or b"[]") if each.order not in self.struck]
         for each in found:
             each.firing = self._renames.firing(each.firing)
             # Its old name may by now be another trigger's.
@@ -92,7 +92,7 @@ class Backlog:
     def take(self, chunk: Chunk) -> list[Waiting]:
         """Take off the oldest chunk."""
         found = self.waiting_in(chunk)
-        for each in _decode(chunk.records or b"[]") if self.struck else ():
+        for each in decode_waiting(chunk.records or b"[]") if self.struck else ():
             if each.order in self.struck:
                 self._unstrike(each.order)
         self.head.count -= len(found)

@@ -58,6 +58,14 @@ _encode = msgspec.json.Encoder().encode
 _decode = msgspec.json.Decoder(list[Logged]).decode
 
 
+def decode_endings(records: bytes, renames: Renames) -> list[Logged]:
+    endings = _decode(records)
+    for each in endings if renames else ():
+        each.trigger = renames.trigger(each.trigger)
+        each.events = {renames.input(name): event_id for name, event_id in each.events.items()}
+    return endings
+
+
 def _alert_state(alert: Json) -> str:
     return str(alert["state"]) if type(alert) is dict and alert.get("state") in _ALERT_STATES else ""
 
@@ -198,11 +206,5 @@ class FiringLog:
             if chunk.records is None:
                 yield number, None
             else:
-                yield number, self._renamed(_decode(chunk.records)) if needle in chunk.records else []
+                yield number, decode_endings(chunk.records, self._renames) if needle in chunk.records else []
             number -= 1
-
-    def _renamed(self, endings: list[Logged]) -> list[Logged]:
-        for each in endings if (renames := self._renames) else ():
-            each.trigger = renames.trigger(each.trigger)
-            each.events = {renames.input(name): event_id for name, event_id in each.events.items()}
-        return endings

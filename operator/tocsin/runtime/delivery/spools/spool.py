@@ -82,8 +82,10 @@ def _tail_in(entries: Mapping[str, bytes], head: Head) -> dict[int, dict[int, by
     return tail
 
 
-async def stored_chunks(head: Head, entries: Mapping[str, bytes], shelf: Shelf) -> AsyncGenerator[bytes | None]:
-    """The records of each chunk of a spool that nobody is using, oldest first. None for one that is lost."""
+async def stored_chunks(
+    head: Head, entries: Mapping[str, bytes], shelf: Shelf, newest_first: bool = False
+) -> AsyncGenerator[bytes | None]:
+    """The records of each chunk of a spool that is not in use here. None for one that is lost, or gone since."""
     tail = _tail_in(entries, head)
 
     async def read(number: int) -> bytes | None:
@@ -91,7 +93,7 @@ async def stored_chunks(head: Head, entries: Mapping[str, bytes], shelf: Shelf) 
             return _joined(tail[number].values())
         return found.unpack() if (found := await shelf.get(f"{head.token}-{number}")) else None
 
-    numbers = range(head.first, head.open + (head.open in tail))
+    numbers = range(head.first, head.open + (head.open in tail))[:: -1 if newest_first else 1]
     for start in range(0, len(numbers), AT_ONCE):
         for records in await all_of(map(read, numbers[start : start + AT_ONCE])):
             yield records
