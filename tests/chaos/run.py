@@ -219,7 +219,7 @@ class Chaos:
             sensors = [pairs_sensor(""), self.rules, *self.members.manifests()]
             return all([await has_finished(Identity("Sensor", each["metadata"]["name"]), each) for each in sensors])
 
-        await eventually(finished, "the Sensors to catch up", 300)
+        await eventually(finished, "the Sensors to catch up", 300 + self.event_count / 1000)
         for replica in self.replicas:
             replica.process.terminate()
         for replica in self.replicas:

@@ -13,10 +13,11 @@ from tocsin.bus.address import BusAddress
 from tocsin.bus.interface import DUPLICATE_WINDOW, EVENT_RETENTION, PRESENCE_RETENTION, Message, Stream, StreamMissing
 from tocsin.bus.jetstream.connection import LOST, Connection, Refusal
 from tocsin.bus.jetstream.journal import JetStreamJournal
+from tocsin.bus.jetstream.publishing import Publication, outcomes_of
 from tocsin.bus.jetstream.storage import JetStreamStorage
 from tocsin.bus.jetstream.stream import CappedStream, JetStreamStream, ResourceStream
 from tocsin.bus.room import Room
-from tocsin.core.errors import BusUnavailable, EventRejected, StoreRefused, TocsinError
+from tocsin.core.errors import BusUnavailable, StoreRefused, TocsinError
 from tocsin.core.event import Event
 from tocsin.core.identity import Identity
 from tocsin.core.interfaces import Secrets
@@ -25,10 +26,7 @@ from tocsin.core.waiting import alongside, wait_for_event
 
 log = structlog.get_logger()
 
-_Sent = tuple[Connection, asyncio.Future[bytes | None]]
-
 _CONSUMER_NOT_FOUND = 10014
-_MESSAGE_TOO_LARGE = 10054
 _CHECK_SECONDS = 2
 _PRESENCE = "tocsin_presence"
 _MARKS = "tocsin_marks"
@@ -132,43 +130,30 @@ class JetStreamBus:
         return names.event_subject(self._address.stream, source, event_name, partition_key)
 
     async def publish(self, event: Event) -> bool:
-        connection, answer = self._send(event)
-        return self._is_new(connection, await answer)
+        sent = self._send(event)
+        outcome = await sent.first_outcome()
+        return await sent.settle() if outcome is None else outcome
 
     async def publish_together(self, events: Sequence[Event]) -> Sequence[bool | BaseException]:
-        sent: list[_Sent | TocsinError] = []
+        sent: list[Publication | TocsinError] = []
         for event in events:
             try:
                 sent.append(self._send(event))
             except TocsinError as error:
                 sent.append(error)
-        outcomes: list[bool | BaseException] = []
-        for each in sent:
-            try:
-                outcomes.append(each if isinstance(each, TocsinError) else self._is_new(each[0], await each[1]))
-            except TocsinError as error:
-                outcomes.append(error)
-        return outcomes
+        return await outcomes_of(sent)
 
     async def store_again(self, messages: Sequence[tuple[str, str, bytes]]) -> None:
         connection = self._connected()
-        answers = [connection.begin_storing(subject, body, message_id) for subject, message_id, body in messages]
-        for answer in await asyncio.gather(*answers):
-            self._is_new(connection, answer)
+        sent = [Publication(connection, subject, body, message_id) for subject, message_id, body in messages]
+        for outcome in await outcomes_of(sent):
+            if isinstance(outcome, BaseException):
+                raise outcome
 
-    def _send(self, event: Event) -> _Sent:
-        body, connection = wire.encode(event, self.max_payload), self._connected()
+    def _send(self, event: Event) -> Publication:
+        body = wire.encode(event, self.max_payload)
         subject = self.subject(event.source, event.subject, event.partition_key)
-        return connection, connection.begin_storing(subject, body, names.message_id(event))
-
-    def _is_new(self, connection: Connection, answer: bytes | None) -> bool:
-        try:
-            reply = connection.receipt(answer)
-        except Refusal as refusal:
-            if refusal.code == _MESSAGE_TOO_LARGE:
-                raise EventRejected("too_large", "the event is larger than the stream's maxMsgSize") from None
-            raise
-        return not reply.get("duplicate")
+        return Publication(self._connected(), subject, body, names.message_id(event))
 
     def _own_config(self, subject: str, **settings: object) -> dict[str, Any]:
         if not self._event_settings:

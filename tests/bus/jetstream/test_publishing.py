@@ -1,0 +1,68 @@
+"""An event is confirmed only if it is stored, though a cluster's leader may remember the ID of one that it lost."""
+
+import json
+from contextlib import ExitStack
+
+import pytest
+
+from tests.chaos.cluster import Cluster
+from tests.chaos.faults import patiently
+from tests.support.in_process import open_bus
+from tests.support.waiting import eventually
+from tocsin.bus.jetstream.publishing import Publication, outcomes_of
+from tocsin.core.clock import wall_clock
+from tocsin.core.errors import BusUnavailable
+from tocsin.core.event import Event
+from tocsin.core.waiting import alongside
+
+# What 2.10 answers for an ID that it has only noted, and what later servers do.
+ONLY_NOTED = [
+    {"stream": "s", "seq": 0, "duplicate": True},
+    {"error": {"code": 409, "err_code": 10158, "description": "duplicate message id is in process"}},
+]
+
+
+@pytest.mark.parametrize("answer", ONLY_NOTED)
+async def test_an_id_that_was_only_noted_is_stored_once_under_another(nats_server, monkeypatch, answer):
+    monkeypatch.setattr("tocsin.bus.jetstream.publishing._SETTLE_SECONDS", 0)
+    stored, noted = {"old": b"old"}, {"lost", "lost twice", "lost twice 1", "never", "never 1", "never 2"}
+
+    async def leader(message):
+        if (name := message.headers["Nats-Msg-Id"]) in noted:
+            return await message.respond(json.dumps(answer).encode())
+        reply = {"stream": "s", "seq": 1, "duplicate": name in stored}
+        stored.setdefault(name, message.data)
+        return await message.respond(json.dumps(reply).encode())
+
+    async def send(*names):
+        return await outcomes_of([Publication(connection, "fake", name.encode(), name) for name in names])
+
+    bus = open_bus(nats_server)
+    async with alongside(bus.maintain()):
+        await eventually(lambda: not bus.trouble)
+        await (connection := bus._connected()).client.subscribe("fake", cb=leader)
+        *outcomes, never = await send("new", "old", "lost", "lost twice", "never")
+        assert (outcomes, type(never)) == ([True, False, True, True], BusUnavailable)
+        assert await send("lost", "lost twice") == [False, False]
+    await bus.close()
+    assert sorted(stored.values()) == [b"lost", b"lost twice", b"new", b"old"]
+
+
+async def test_an_event_that_a_cluster_refused_is_stored_when_it_is_sent_again(tmp_path):
+    first, second = (Event(name, "src", "a", "test", wall_clock(), {}) for name in "12")
+    with ExitStack() as stack:
+        cluster = Cluster(tmp_path, False, 1 << 30)
+        cluster.url = ",".join(stack.enter_context(server).url for server in cluster.servers)
+        bus = open_bus(cluster)
+        async with alongside(bus.maintain()):
+            await eventually(lambda: not bus.trouble, "the cluster to form", 120)
+            config = (await patiently(bus.events.info))["config"]
+            await patiently(lambda: bus.events.configure("UPDATE", config | {"discard": "new", "max_msgs": 1}))
+            await patiently(lambda: bus.publish(first))
+            with pytest.raises(BusUnavailable):
+                await bus.publish(second)
+            await patiently(lambda: bus.events.configure("UPDATE", config))
+            await patiently(lambda: bus.publish(second))
+            assert not await patiently(lambda: bus.publish(second))
+            assert (await patiently(bus.events.bounds)).count == 2
+        await bus.close()
