@@ -11770,6 +11770,14 @@ rules:
   - patch
   - delete
   - deletecollection
+- apiGroups:
+  - tocsin.dev
+  resources:
+  - sensors/scale
+  verbs:
+  - get
+  - update
+  - patch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

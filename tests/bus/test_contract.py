@@ -121,6 +121,14 @@ async def test_the_server_leaves_out_other_shards_if_it_can(bus):
         assert await reader.backlog() == (400 if takes_one_filter else own)
 
 
+async def test_a_reader_of_much_of_the_stream_has_no_filter_on_a_server_that_is_slow_with_one(bus):
+    for start in range(0, 2400, 400):
+        await bus.publish_together([event(number, "ab"[number % 2]) for number in range(start, start + 400)])
+    async with aclosing(await bus.events.read(subjects=["default.src.a"])) as reader:
+        is_slow = isinstance(bus, JetStreamBus) and bus._connected().recounts_backlogs
+        assert await reader.backlog() == (2400 if is_slow else 1200)
+
+
 async def test_a_waiting_reader_is_woken_and_knows_its_backlog(bus):
     async with aclosing(await bus.events.read()) as reader:
         assert await reader.take(0.05) == []

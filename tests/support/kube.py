@@ -98,10 +98,10 @@ class KubeCluster:
 
         wait_until(ready, "the API server to be ready", timeout=180)
 
-    def start_controllers(self, names="garbagecollector,namespace,serviceaccount"):
+    def start_controllers(self, names="garbagecollector,namespace,serviceaccount", *more):
         """Call it after making CRDs: the garbage collector finds later ones only after a minute."""
         port = free_port()
-        flags = [f"--kubeconfig={self.kubeconfig}", "--leader-elect=false", f"--controllers={names}"]
+        flags = [f"--kubeconfig={self.kubeconfig}", "--leader-elect=false", f"--controllers={names}", *more]
         listen = ["--bind-address=127.0.0.1", f"--secure-port={port}"]
         self._start(Server([program("kube-controller-manager"), *flags, *listen], port, self.folder))
 

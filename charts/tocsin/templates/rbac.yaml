@@ -77,5 +77,8 @@ rules:
   - apiGroups: [tocsin.dev]
     resources: [eventbus, eventsources, sensors, sensorpools]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+  - apiGroups: [tocsin.dev]
+    resources: [sensors/scale]
+    verbs: [get, update, patch]
 {{- end }}
 {{- end }}

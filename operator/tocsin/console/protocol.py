@@ -15,7 +15,7 @@ Line = dict[str, Json]
 CONTENT_TYPE = "application/x-ndjson"
 # No form can send it, and no script of another origin may.
 COMMAND_HEADER = "Tocsin-Command"
-# Every partition sees each event before its key is known, and holds the unkeyed state. When several pods are asked,
+# Every partition sees each unsharded event, and holds the unkeyed state. When several pods are asked,
 # all but the first are given this parameter, so that none of that is told twice.
 KEYED_ONLY = "keyedOnly"
 # These concern the bus, which is the same for every pod, so only one is asked.

@@ -85,7 +85,8 @@ def with_event(note: Note) -> Note:
 
 
 def is_told(leader: LedSensor, note: Note) -> bool:
-    return bool(leader.tells_unkeyed or note.key or note.firing)
+    is_its_own = note.node in leader.view.sharded_nodes and (note.event is None or note.event.partition_key)
+    return bool(leader.tells_unkeyed or note.key or note.firing or is_its_own)
 
 
 def _is_output(note: Note) -> bool:

@@ -99,10 +99,12 @@ def test_scaling_changes_the_deployments_and_is_ready_only_once_the_state_has_mo
     assert scale()["replicas"] == len(space.list("Pod", scale()["selector"])) == 3
 
     space.kubectl("scale", "sensor/ci", "--replicas=1")
-    wait_until(lambda: space.names("Deployment") == ["ci-sensor"])
     (pod,) = kubelet.new_pods("ci")
+    space.wait_for_reason("Sensor", "ci", "Progressing")
+    assert space.names("Deployment") == ["ci-sensor", "ci-sensor-0", "ci-sensor-1", "ci-sensor-2"]
     report = kubelet.run(pod, partitions=3, resizing={"reason": "Resizing", "message": "it waits for partition 2"})
     space.wait_for_reason("Sensor", "ci", "Resizing", "waits for partition 2")
+    wait_until(lambda: space.names("Deployment") == ["ci-sensor"])
     assert scale()["replicas"] == 3
     report.update(partitions=1, resizing=None)
     space.wait_for_reason("Sensor", "ci", "Running")

@@ -8,7 +8,7 @@ import yaml
 from tests.support.commands import tocsin
 from tests.support.in_process import open_bus, running, sensor
 from tests.support.ports import free_port
-from tests.support.tocsin import dependencies, manifest, webhooks
+from tests.support.tocsin import dependencies, manifest, web, webhooks
 from tests.support.waiting import eventually, wait_until
 from tocsin.core.event import Event
 from tocsin.engine.admission.partitions import Split
@@ -56,6 +56,30 @@ def test_every_kind_of_reader_sees_them(rig):
         return running.ask("backfill", "sensor/s", "--since", "1m", "--trigger", "call", "--output", "jsonl").stdout
 
     wait_until(lambda: all(f'"{key}"' in text for text in [backfilled()] for key in keys))
+
+
+@pytest.mark.parametrize("history", [100, 0])
+def test_what_only_one_partition_reads_is_counted_and_explained_once(embedded_rig, history):
+    rig, never = embedded_rig, {"data": [{"path": "body.v", "type": "string", "value": ["^$"]}]}
+    reads = [BY_KEY[0] | {"filters": never}, *dependencies("b")]
+    running = rig.start(
+        keyed_source(rig.port), rig.sensor(rig.call(), dependencies=reads, partitions=4, state={"history": history})
+    )
+
+    def counted(node):
+        lines = map(json.loads, web.get(f"http://{running.console}/api/overview").text.splitlines())
+        return sum(line["counts"].get(node, {}).get("received", 0) for line in lines if line["resource"] == "sensor/s")
+
+    for key in KEYS:
+        assert rig.post("a", key, **{"Idempotency-Key": key}).is_success
+    wait_until(lambda: counted("source/src/a") == counted("dependency/a") == len(KEYS))
+    key = next(key for key in KEYS if Split(4).owner(key) == 3)
+
+    def steps():
+        lines = running.ask("why", "sensor/s", key, "--output", "jsonl").stdout.splitlines()
+        return [(each["partition"], each["node"], each["outcome"]) for each in map(json.loads, lines)]
+
+    wait_until(lambda: steps() == [(3, "source/src/a", "passed"), (3, "dependency/a", "dropped")], timeout=15)
 
 
 @pytest.mark.parametrize("pooled", [False, True])

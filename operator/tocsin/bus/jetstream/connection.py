@@ -108,6 +108,12 @@ class Connection:
         return (version.major, version.minor) < (2, 10)
 
     @property
+    def recounts_backlogs(self) -> bool:
+        """For each message to a consumer that has a filter and is in the stream's last block. That takes 2 ms."""
+        version = self.client.connected_server_version
+        return (version.major, version.minor, version.patch) < (2, 9, 15)
+
+    @property
     def rereads_blocks(self) -> bool:
         """For each message to a consumer with a list of filters, unless something else has read that block of the disk.
 

@@ -16,6 +16,7 @@ from tocsin.core.times import format_time, parse_time
 _MESSAGE_NOT_FOUND = (10037, 10043, 10057)
 _CREATE_SECONDS = 8
 _WORTH_A_LIST = 0.3
+_FEW_MESSAGES, _MUCH_OF_A_STREAM = 1000, 0.2
 _DELETES_AT_ONCE = 32
 # The subject and the framing of a stored message, at most.
 _STORAGE_OVERHEAD = 512
@@ -60,11 +61,18 @@ class JetStreamStream:
             start = {"deliver_policy": "by_start_time", "opt_start_time": format_time(time)}
         if await self._needs_a_list(subjects):
             start["filter_subjects"] = sorted(subjects)
-        elif subjects:
+        elif subjects and not await self._is_better_unfiltered(narrowest_wildcard(subjects)):
             start["filter_subject"] = narrowest_wildcard(subjects)
         reader = PullReader(connection, self._name)
         await reader.open(start)
         return reader
+
+    async def _is_better_unfiltered(self, subject_filter: str) -> bool:
+        """A reader of much of the stream would be slowed far more by the server's fault than by the other messages."""
+        if not self._connection().recounts_backlogs:
+            return False
+        matching = sum((await self._counts(subject_filter)).values())
+        return matching >= _FEW_MESSAGES and matching >= _MUCH_OF_A_STREAM * (await self.bounds()).count
 
     async def _needs_a_list(self, subjects: Collection[str]) -> bool:
         """Otherwise one wildcard stands for them, and what else that matches is passed over by the reader."""

@@ -44,7 +44,9 @@ def _counts(leader: LedSensor) -> dict[str, object]:
     counts = leader.view.counts()
     if not leader.tells_unkeyed:
         keyed = keyed_nodes(leader.runner.spec)
+        sharded = {node: counts.pop(node) for node in leader.view.sharded_nodes}
         counts = {node: _own_share(node, each) for node, each in counts.items() if node in keyed}
+        counts.update(sharded.items())
     found: dict[str, object] = {**counts}
     for name, target in leader.runner.parts.targets.items():
         pending = leader.view.pending_of(name)

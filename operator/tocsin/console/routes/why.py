@@ -212,10 +212,13 @@ class _Inquiry:
         if found and self.made(found[0]) and not self.reads(found[0]):
             wanted = firing_id_of(found[0].id)
             found = None
+        is_sharded = found and self._view.is_sharded(found[0])
+        if found and is_sharded and not self._view.partition.owns(found[0].partition_key):
+            return []
         if found and (cause := self._why_unread(*found)):
             event, message = found
             note = Note(message.arrival, f"source/{event.source}/{event.subject}", "unread", "", event, "", cause)
-            return [self._step(note, cause, False)] if self.leader.tells_unkeyed else []
+            return [self._step(note, cause, False)] if self.leader.tells_unkeyed or is_sharded else []
         notes = await suspendable(self._tried_again, *found) if found else []
         notes += await traces.firings_of(self._ask, self.leader, found[0].id if found else wanted)
         lines = self.steps(self.with_suspensions(notes), inferred=True)

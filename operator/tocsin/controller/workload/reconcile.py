@@ -7,7 +7,7 @@ from tocsin.clients.kubernetes import Kubernetes
 from tocsin.controller.checks import Checks
 from tocsin.controller.children import KINDS, Children, spec_version_of
 from tocsin.controller.loop.directory import EVERY_NAME, Directory
-from tocsin.controller.names import Key, Manifest, Owner, selector
+from tocsin.controller.names import PARTITION, Key, Manifest, Owner, selector
 from tocsin.controller.pool.placement import Group, Placement, place
 from tocsin.controller.pool.roster import Roster
 from tocsin.controller.pool.seats import seat_for
@@ -133,7 +133,8 @@ class Workloads:
         self._roster.release(key)
         self._roster.follow(children.owner)
         if is_due:
-            await children.prune(_OWNED[key.kind], keep=[*desired, *children.configs_in_use("Deployment")])
+            leaving = [] if resource.spec.suspend else _not_yet_relieved(desired, children)
+            await children.prune(_OWNED[key.kind], keep=[*desired, *leaving, *children.configs_in_use("Deployment")])
         seen = Observation(
             kind=key.kind,
             generation=resource.metadata.generation,
@@ -157,6 +158,23 @@ def _whole(desired: list[Manifest], children: Children) -> list[Manifest]:
     needed = {(each["kind"], each["metadata"]["name"]) for each in desired if each["kind"] in ("Deployment", "Service")}
     needed |= {("ConfigMap", workload_objects.config_name(each["spec"]["template"]["spec"])) for each in deployments}
     return deployments if needed <= present else []
+
+
+def _not_yet_relieved(desired: list[Manifest], children: Children) -> list[Manifest]:
+    """The Deployments of another number of partitions. Each goes on until the pod that will run its keys is ready."""
+    wanted = [each for each in desired if each["kind"] == "Deployment"]
+    names, config = (
+        {each["metadata"]["name"] for each in wanted},
+        workload_objects.config_name(wanted[0]["spec"]["template"]["spec"]),
+    )
+    pods = (pod for pod in diagnosis.living(children.of_kind("Pod")) if diagnosis.is_ready(pod))
+    ready = {_partition_of(pod) for pod in pods if workload_objects.config_name(pod["spec"]) == config}
+    others = (each for each in children.of_kind("Deployment") if each["metadata"]["name"] not in names)
+    return [each for each in others if _partition_of(each) % len(wanted) not in ready]
+
+
+def _partition_of(child: Manifest) -> int:
+    return int(child["metadata"]["labels"].get(PARTITION, 0))
 
 
 def _with_placement(findings: Findings, placement: Placement | None) -> Findings:

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from tocsin.core.errors import EvaluationError
 from tocsin.core.event import SHARDS, Event, Json, key_hash
-from tocsin.core.wildcards import Subject
+from tocsin.core.wildcards import Subject, subject_matches
 from tocsin.engine.rules.formulas import Formula
 from tocsin.engine.spec.model import Dependency
 
@@ -51,6 +51,8 @@ class Partition:
         for each in dependencies:
             keys.setdefault((each.event_source_name, each.event_name), set()).add("".join((each.key or "").split()))
         names = [subject for subject, found in keys.items() if found == {BY_PARTITION_KEY}]
+        whole = [subject for subject in keys if subject not in names]
+        names = [one for one in names if not any(subject_matches(one, b) or subject_matches(b, one) for b in whole)]
         return dict.fromkeys(names if len(self.shards) < SHARDS else (), self.shards)
 
 

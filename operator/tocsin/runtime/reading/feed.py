@@ -30,7 +30,7 @@ _PROOF_SECONDS = 6
 _FAILURES_THAT_ARE_TROUBLE = 3
 _SAMPLE = 128
 # The bus chooses a reader's filters by what the stream holds, so a reader is replaced after this many messages.
-_FIRST_REOPENING, _LATER_REOPENINGS = 5000, 500_000
+_FIRST_REOPENING, _LATER_REOPENINGS = 2000, 500_000
 
 
 @dataclass(frozen=True, slots=True)

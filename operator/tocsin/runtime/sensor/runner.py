@@ -228,7 +228,7 @@ class SensorRunner:
             self.parts.losses.mention(Reason.STATE_DISCARDED, f"an edit discarded {', '.join(engine.discarded)}")
 
         def placed() -> None:
-            self._leader, self.view = leader, LeaderView(leader)
+            self._leader, self.view = leader, LeaderView(leader, self.spec.plan)
             self._health = TriggerHealth(self.parts.targets, leader.delivery.failed, self.view.pending_of)
 
         try:

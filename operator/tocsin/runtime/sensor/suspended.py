@@ -57,7 +57,8 @@ class SuspendedSensor(SensorRunner):
             assert self._leader
             await self._leader.delivery.failed.recount()
             if (position := self._leader.journalled.position) != Position(0, 0) or last:
-                subjects, seq = subjects_of(bus, self._leader.engine.subjects), position.seq and position.seq + 1
+                engine, seq = self._leader.engine, position.seq and position.seq + 1
+                subjects = subjects_of(bus, engine.subjects, engine.shards)
                 async with aclosing(
                     await bus.events.read(seq=seq, time=position.arrival + 1, subjects=subjects)
                 ) as reader:
@@ -73,7 +74,7 @@ class SuspendedSensor(SensorRunner):
         self.stored_partitions = len(share.resize.journals) if share.resize else share.count
         unused = Writer(journal, recovered, "", self.identity, share, bus.max_payload, lambda: None, None)
         self._leader = await self._recover(unused, recovered.entries, place)
-        self.view = LeaderView(self._leader)
+        self.view = LeaderView(self._leader, self.spec.plan)
 
     async def _breathe(self, writer: Writer) -> None:
         await asyncio.sleep(0)

@@ -4,9 +4,11 @@ from collections import deque
 from collections.abc import Collection, Mapping
 
 from tocsin.core.clock import wall_clock
-from tocsin.core.event import Json
+from tocsin.core.event import Event, Json
 from tocsin.core.note import Note
+from tocsin.core.wildcards import takes
 from tocsin.engine.engine import NodeCounts
+from tocsin.engine.plan import Plan
 from tocsin.runtime.delivery.halting import Halt
 from tocsin.runtime.delivery.pending import Pending
 from tocsin.runtime.sensor.leader import Leader
@@ -14,16 +16,24 @@ from tocsin.runtime.sensor.place import Place
 
 
 class LeaderView:
-    def __init__(self, leader: Leader) -> None:
+    def __init__(self, leader: Leader, plan: Plan) -> None:
         self._leader, self._engine, self._delivery = leader, leader.engine, leader.delivery
         # When the counts began.
         self.since = wall_clock()
         self.subjects: Collection[tuple[str, str]] = leader.engine.subjects
         self.partition = leader.engine.partition
+        # The sources and dependencies whose keyed events no other partition reads.
+        narrowed = leader.engine.shards
+        readers = [each for each in plan.dependencies if each.origins[0].subject in narrowed]
+        self.sharded_nodes = {node for each in readers for node in (each.id, *each.inputs)}
         self.notes: deque[Note] = leader.history.notes
         self.firing_notes: deque[Note] = leader.history.of_firings
         self.pending: Mapping[str, Pending] = leader.delivery.dispatcher.pending
         self.firing_log, self.suspensions = leader.delivery.log, leader.delivery.suspensions
+
+    def is_sharded(self, event: Event) -> bool:
+        """Whether only the partition that owns its key reads it."""
+        return bool(event.partition_key) and any(takes(subject, event) for subject in self._engine.shards)
 
     @property
     def place(self) -> Place:
