@@ -17,6 +17,8 @@ _START = b'{"tocsinrestored":"'
 _STOP = rb"[0-9a-f]{16}:\d{1,19}:\d{1,17}"
 _MARKED = re.compile(rb'%b(%b(?: %b)*)",' % (re.escape(_START), _STOP, _STOP))
 _MOST_STOPS = 8
+# What the UID in a restored state's home starts with.
+RESTORED_HOME = "restored-"
 
 
 class Stop(NamedTuple):
@@ -50,6 +52,8 @@ class Restored(Struct):
     read: dict[str, Position]
     # The last restored event's sequence in this stream.
     until: int
+    # How many events the stream that was backed up may have dropped before it read them.
+    dropped: int = 0
 
     def arrival_of(self, message: Message) -> Micros | None:
         """None for an event that it had read before the backup."""

@@ -21,6 +21,8 @@ _BATCH = 1000
 _BATCH_BYTES = 4 << 20
 _PULL_SECONDS = 2
 _NANOSECONDS = 10**9
+# In a cluster, our server may take this long to learn that another has a new consumer.
+_UNHEARD_SECONDS = 2
 _WARM_EVERY_SECONDS = 0.02
 # [H]MSG subject id reply [header_size] size, where the reply is
 # $JS.ACK[.domain.account].stream.consumer.deliveries.sequence.consumer_sequence.time.pending[.token]
@@ -44,7 +46,7 @@ class PullReader:
         self._delivered = 0
         self._pulls = 0
         self._owed = 0
-        self._overdue_at = 0.0
+        self._overdue_at = self._heard_by = 0.0
         self._broken = ""
         # When next to have the server read the block that it is sending from: see Connection.rereads_blocks.
         self._warm_at = float("inf")
@@ -65,6 +67,7 @@ class PullReader:
         )
         self._subscription = await self._connection.subscribe(f"{self._inbox}.*", self._received, self._read_run)
         self._connection.on_loss.add(self._disconnected)
+        self._heard_by = asyncio.get_running_loop().time() + _UNHEARD_SECONDS
 
     def _disconnected(self) -> None:
         self._break(LOST)
@@ -99,10 +102,15 @@ class PullReader:
 
     def _ended(self, status: str) -> None:
         if status.startswith("408") or "MaxBytes" in status or "Batch Completed" in status:
-            self._owed = 0
-            self._changed.set()
+            self._owes_nothing()
+        elif status.startswith("503") and (loop := asyncio.get_running_loop()).time() < self._heard_by:
+            loop.call_later(0.02, self._owes_nothing)
         else:
             self._break(f"the consumer is gone ({status})")
+
+    def _owes_nothing(self) -> None:
+        self._owed = 0
+        self._changed.set()
 
     def _pull(self) -> None:
         self._pulls += 1

@@ -8,6 +8,7 @@ from contextlib import aclosing
 from weakref import WeakKeyDictionary
 
 from tocsin.bus.interface import Position
+from tocsin.bus.restored import RESTORED_HOME, first_arrival
 from tocsin.console.asking import Ask, LedSensor, Refused
 from tocsin.console.protocol import Line
 from tocsin.console.routes import events
@@ -78,6 +79,7 @@ class _Run:
         until = ask.number("until", 0) if ask.text("until") else None
         parts, tables = leader.runner.parts, leader.runner.table_texts
         self._backfill = Backfill(self._live, parts, tables, triggers, ask.number("since", 0), until)
+        self._is_restored = parts.identity.home.uid.startswith(RESTORED_HOME)
         self._counts: Counter[str] = Counter()
         self._reached = self._backfill.since
         self._told_at = time.monotonic()
@@ -94,6 +96,8 @@ class _Run:
         bounds = await ask.need_bus().events.bounds()
         if bounds.first > 1 and bounds.first_arrival > backfill.since:
             yield [{"notice": f"the bus holds events only from {format_time(bounds.first_arrival)} on"}]
+        elif self._is_restored and bounds.first_arrival > backfill.since:
+            yield [{"notice": "of the events from before its restore, the bus holds only those that were unread"}]
         async with aclosing(self._firings(bounds.last)) as batches:
             async for firings in batches:
                 lines = []
@@ -129,9 +133,10 @@ class _Run:
                 due = [
                     each
                     for each in batch
-                    if each.arrival <= backfill.until and not position.precedes(each.seq, each.arrival)
+                    if first_arrival(each) <= backfill.until and not position.precedes(each.seq, each.arrival)
                 ]
-                is_past_the_end = len(due) < len(batch)
+                # Restored events may lie behind newer ones.
+                is_past_the_end = len(due) < len(batch) and not self._is_restored
                 while due:
                     done, firings = await suspendable(backfill.feed, due)
                     self._reached, due = due[max(0, done - 1)].arrival, due[done:]

@@ -16,7 +16,7 @@ from msgspec import structs
 from tocsin.bus import wire
 from tocsin.bus.deeds import NAMED_RETENTION, Deed, Deeds, Title
 from tocsin.bus.interface import Bus, Position
-from tocsin.bus.restored import Restored, Stop, stops_of, with_stop
+from tocsin.bus.restored import RESTORED_HOME, Restored, Stop, stops_of, with_stop
 from tocsin.core.errors import TocsinError
 from tocsin.core.identity import Home, Identity
 from tocsin.core.times import HOUR, Micros, format_time
@@ -83,7 +83,7 @@ class Restore:
             raise TocsinError("this backup has been restored here already, and state is never overwritten")
 
     def _deeds_of(self, index: int, state: State) -> list[Deed]:
-        home = Home(state.name, f"restored-{self._id}-{index}", state.origin)
+        home = Home(state.name, f"{RESTORED_HOME}{self._id}-{index}", state.origin)
         namespace, retain = self._namespace or state.namespace, max(state.retain, NAMED_RETENTION)
         titles = [Title(state.kind, namespace, scope, "id", state.state_id) for scope in self._scopes if state.state_id]
         if state.has_name or not state.state_id:
@@ -232,7 +232,9 @@ class Restore:
         if self._until is None:
             return {PLACE: place, RESTORED: earlier}
         read, start = (earlier.read if earlier else {}) | {self._id: place.position}, Position(0, self._since)
+        assert self._contents.tail
+        dropped = max(0, self._contents.tail.first.seq - place.position.seq - 1) if place.position.seq else 0
         return {
             PLACE: structs.replace(place, position=start, unsettled_since=place.unsettled_since and start),
-            RESTORED: Restored(read, self._until),
+            RESTORED: Restored(read, self._until, dropped or (earlier.dropped if earlier else 0)),
         }

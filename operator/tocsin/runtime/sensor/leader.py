@@ -97,6 +97,11 @@ class Leader:
             self.journal.put(name, value)
         if RESTORED in entries:
             self._restored = msgspec.json.decode(entries[RESTORED], type=Restored)
+            if dropped := self._restored.dropped:
+                message = f"the bus that was backed up had dropped up to {dropped} events before they were read"
+                self._parts.losses.report(Reason.STREAM_GAP, message)
+                self._restored.dropped = 0
+                self.journal.put(RESTORED, self._restored)
         self.delivery.restore(entries, PLACE in entries or bool(self._parts.losses.counts[Reason.JOURNAL_LOST]))
         self._parts.losses.restore(entries.get(LOSSES))
         if self.engine.partition.split.count > 1:

@@ -1,0 +1,29 @@
+"""In a cluster, a new consumer's server may take a moment to tell the others that it listens."""
+
+from contextlib import aclosing
+
+import pytest
+
+from tests.runtime.backup.test_backup import connected
+from tocsin.bus.jetstream.connection import Connection
+from tocsin.core.errors import BusUnavailable
+from tocsin.core.event import Event
+
+
+@pytest.mark.parametrize("unheard", [2, 1000])
+async def test_requests_that_nobody_hears_are_repeated_for_a_while(nats_server, monkeypatch, unheard):
+    def send_astray(connection, subject, *rest):
+        if ".MSG.NEXT." in subject:
+            pulls.append(subject)
+        send(connection, "nobody.listens" if subject in pulls and len(pulls) <= unheard else subject, *rest)
+
+    pulls, send = [], Connection.send
+    monkeypatch.setattr(Connection, "send", send_astray)
+    async with connected(nats_server) as bus:
+        await bus.publish(Event("e", "src", "a", "webhook", 1, 1))
+        async with aclosing(await bus.events.read()) as reader:
+            if unheard == 2:
+                assert len(await reader.take(10)) == 1
+            else:
+                with pytest.raises(BusUnavailable, match="the consumer is gone"):
+                    await reader.take(10)
