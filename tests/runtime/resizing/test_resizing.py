@@ -2,9 +2,11 @@
 
 import asyncio
 import json
+import shutil
 
 import pytest
 
+from tests.support.commands import tocsin as command
 from tests.support.in_process import open_bus, publish, running, sensor, stop
 from tests.support.tocsin import dependencies
 from tests.support.waiting import eventually, wait_until
@@ -146,3 +148,29 @@ async def test_a_backup_is_refused_while_state_is_on_its_way(tmp_path, monkeypat
         await eventually(lambda: process.sensors and process.sensors[0]._orders.resize)
         with pytest.raises(TocsinError, match="is changing its number of partitions"):
             [piece async for piece in Backup(process.bus, "", True, 0).pieces()]
+
+
+def test_a_backup_of_sharded_events_is_restored_for_another_count(embedded_rig, tmp_path):
+    rig = embedded_rig
+
+    def manifests(partitions, **spec):
+        source, keyed = rig.source(), dependencies("a", "b", key="context.partitionKey")
+        for entry in source["spec"]["webhook"].values():
+            entry["partitionKey"] = "data.body.v"
+        return source, rig.sensor(rig.call("pair", "a && b"), dependencies=keyed, partitions=partitions, **spec)
+
+    first = rig.start(*manifests(3))
+    rig.send("a", *KEYS)
+    wait_until(lambda: sum(each["keys"] for each in reports(first)) == 30)
+    first.stop()
+    unread = rig.start(*manifests(3, suspend=True))
+    rig.send("b", *KEYS[:15])
+    unread.stop()
+    assert command("backup", tmp_path / "file", "--state-dir", tmp_path / "state").status == 0
+    shutil.rmtree(tmp_path / "state")
+    assert command("restore", tmp_path / "file", "--state-dir", tmp_path / "state").status == 0
+
+    restored = rig.start(*manifests(2))
+    wait_until(lambda: has_count(restored, 2))
+    rig.send("b", *KEYS[15:])
+    assert sorted(body["a"] for body in rig.bodies(30, "/pair")) == sorted(KEYS)
