@@ -134,7 +134,7 @@ def test_the_accounts_catch_a_chunk_that_leaves_the_journal_before_it_is_on_the_
         await self._shelf.put(f"{self.head.token}-{number}", body)
 
     monkeypatch.setattr(spool.Spool, "_spill", hasty)
-    monkeypatch.setattr(suspensions, "_LOOKS_FOR_A_CHUNK", 1)
+    monkeypatch.setattr(suspensions, "LOOKS", 1)
 
     def check_seeds():
         # It takes a crash at just that moment, which not every seed has.

@@ -1,4 +1,4 @@
-"""In a cluster, a new consumer's server may take a moment to tell the others that it listens."""
+"""In a cluster, a consumer may be on another server, whose news travels apart from its deliveries."""
 
 from contextlib import aclosing
 
@@ -6,8 +6,10 @@ import pytest
 
 from tests.runtime.backup.test_backup import connected
 from tocsin.bus.jetstream.connection import Connection
+from tocsin.bus.jetstream.pull_reader import PullReader
 from tocsin.core.errors import BusUnavailable
 from tocsin.core.event import Event
+from tocsin.runtime.lasting.reading import read_all
 
 
 @pytest.mark.parametrize("unheard", [2, 1000])
@@ -27,3 +29,16 @@ async def test_requests_that_nobody_hears_are_repeated_for_a_while(nats_server, 
             else:
                 with pytest.raises(BusUnavailable, match="the consumer is gone"):
                     await reader.take(10)
+
+
+async def test_a_delivery_that_never_came_does_not_pass_for_the_streams_end(nats_server, monkeypatch):
+    def lose(reader, wire, start):
+        return start
+
+    monkeypatch.setattr(PullReader, "_read_run", lose)
+    monkeypatch.setattr(PullReader, "_received", lambda *_: None)
+    monkeypatch.setattr("tocsin.bus.jetstream.pull_reader.REQUEST_SECONDS", 0.5)
+    async with connected(nats_server) as bus:
+        await bus.publish(Event("e", "src", "a", "webhook", 1, 1))
+        with pytest.raises(BusUnavailable, match="went missing"):
+            [batch async for batch in read_all(bus.events)]

@@ -138,7 +138,7 @@ async def test_a_retried_failure_waits_too_and_a_removed_triggers_firings_are_ke
 
 
 async def test_what_the_bus_has_lost_is_counted_and_the_rest_runs(tmp_path, endpoint, monkeypatch):
-    monkeypatch.setattr(suspensions, "_LOOKS_FOR_A_CHUNK", 1)
+    monkeypatch.setattr(suspensions, "LOOKS", 1)
     async with asked(tmp_path, sensor(endpoint.trigger(suspend=True))) as tocsin:
         await send(tocsin, range(40))
         await tocsin.until(pending=40)

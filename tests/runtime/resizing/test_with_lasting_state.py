@@ -9,6 +9,7 @@ from tests.support.tocsin import dependencies
 from tests.support.waiting import eventually, wait_until
 from tocsin.core.clock import wall_clock
 from tocsin.core.event import Event
+from tocsin.runtime.delivery.spools.shelf import Shelf
 
 
 async def test_a_restored_sensor_is_resized_though_no_restored_event_is_for_some_partitions(where, tmp_path, endpoint):
@@ -60,3 +61,28 @@ def test_a_suspended_sensor_shows_the_partitions_that_it_has_stored(embedded_rig
     tocsin.stop()
     lines = rig.start(*manifests(partitions=1, suspend=True)).ask("pending", "list", "--output", "jsonl").stdout
     assert sorted(json.loads(line)["key"] for line in lines.splitlines()) == sorted(KEYS)
+
+
+async def test_suspended_firings_that_the_bus_fails_to_read_once_are_not_given_up(tmp_path, endpoint, monkeypatch):
+    async def unreadable_once(shelf, name):
+        is_first, asked_for[name] = name not in asked_for, True
+        return None if is_first and name.endswith("-0") else await get(shelf, name)
+
+    def keyed(count, suspend):
+        return sensor(endpoint.trigger(suspend=suspend), dependencies=dependencies("a", key="data.k"), partitions=count)
+
+    async with running(open_bus(tmp_path), keyed(1, True)) as process:
+        for key in KEYS:
+            await publish(process, {"k": key, "padding": "x" * 4000})
+        backlog = process.sensors[0].leading().delivery.dispatcher.backlogs["call"]
+        await eventually(lambda: backlog.head.count == 30 and backlog.head.shelved_bytes)
+        await stop(process)
+    asked_for, get = {}, Shelf.get
+    with monkeypatch.context() as patch:
+        patch.setattr(Shelf, "get", unreadable_once)
+        async with running(open_bus(tmp_path), keyed(2, True), wait=False) as process:
+            await resized(process, 2)
+            await stop(process)
+    async with running(open_bus(tmp_path), keyed(2, False)) as process:
+        await eventually(lambda: not any(each.pending for each in process.status().resources))
+    assert sorted(call.body["k"] for call in endpoint.calls) == sorted(KEYS)

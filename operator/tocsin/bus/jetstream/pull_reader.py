@@ -15,7 +15,7 @@ from nats.aio.subscription import Subscription
 from tocsin.bus.interface import Message
 from tocsin.bus.jetstream.connection import LOST, REQUEST_SECONDS, Connection
 from tocsin.core.errors import BusUnavailable
-from tocsin.core.waiting import wait_for_event
+from tocsin.core.waiting import poll_until, wait_for_event
 
 _BATCH = 1000
 _BATCH_BYTES = 4 << 20
@@ -153,6 +153,11 @@ class PullReader:
 
     async def backlog(self) -> int:
         info = await self._connection.api(f"CONSUMER.INFO.{self._stream}.{self._name}")
+        sent = int(info["delivered"]["consumer_seq"])
+        # The answer may overtake deliveries that it no longer counts, and a caller would take 0 for the stream's end.
+        if not (info["num_pending"] or await poll_until(lambda: self._delivered >= sent, REQUEST_SECONDS)):
+            self._break("a delivery went missing")
+            raise BusUnavailable(self._broken)
         return int(info["num_pending"]) + len(self._messages)
 
     async def aclose(self) -> None:

@@ -13,10 +13,10 @@ from tocsin.runtime.delivery.pending import decode_entry
 from tocsin.runtime.delivery.publications import Publications
 from tocsin.runtime.delivery.selection import Selection
 from tocsin.runtime.delivery.settling import stored_soon
-from tocsin.runtime.delivery.spools.backlog import Backlog, BacklogHead, Waiting
+from tocsin.runtime.delivery.spools.backlog import Backlog, BacklogHead, Waiting, read_backlog_head
 from tocsin.runtime.delivery.spools.firing_log import DROPPED, SUPERSEDED
-from tocsin.runtime.delivery.spools.shelf import Shelf
-from tocsin.runtime.delivery.spools.spool import Chunk, all_of, read_head
+from tocsin.runtime.delivery.spools.shelf import LOOKS, Shelf
+from tocsin.runtime.delivery.spools.spool import Chunk, all_of
 from tocsin.runtime.journal.entries import SUSPENDED
 from tocsin.runtime.journal.journal import Journal
 from tocsin.runtime.journal.snapshots import Entries
@@ -27,8 +27,6 @@ log = structlog.get_logger()
 _CHUNKS_AT_ONCE = 8
 _MOVED_AT_ONCE = 1000
 _MOST_STRUCK = 100_000
-# A bus that cannot read its disk says "not found" too, so a chunk is given up only after this many looks.
-_LOOKS_FOR_A_CHUNK = 30
 
 
 class Suspensions:
@@ -55,7 +53,7 @@ class Suspensions:
     def restore(self, entries: Mapping[str, bytes]) -> None:
         suspended = [name for name, target in self._sensor.targets.items() if target.trigger.suspend]
         heads = {name: BacklogHead() for name in suspended} | {
-            name.removeprefix(SUSPENDED): read_head(entry, BacklogHead, "a suspended trigger's firings")
+            name.removeprefix(SUSPENDED): read_backlog_head(entry)
             for name, entry in entries.items()
             if name.startswith(SUSPENDED)
         }
@@ -161,9 +159,9 @@ class Suspensions:
             self._misses.pop(backlog.trigger, None)
             return False
         misses = self._misses[backlog.trigger] = self._misses.get(backlog.trigger, 0) + 1
-        if misses < _LOOKS_FOR_A_CHUNK:
+        if misses < LOOKS:
             await asyncio.sleep(1)
-        return misses < _LOOKS_FOR_A_CHUNK
+        return misses < LOOKS
 
     async def _find_newest(self, backlog: Backlog) -> None:
         backlog.newest = {}

@@ -12,8 +12,7 @@ from tocsin.core.printable import counted
 from tocsin.core.times import format_duration
 from tocsin.core.wildcards import Subject
 from tocsin.engine.state.format import HEAD, STATE, WAITING
-from tocsin.runtime.delivery.spools.backlog import BacklogHead
-from tocsin.runtime.delivery.spools.spool import read_head
+from tocsin.runtime.delivery.spools.backlog import read_backlog_head
 from tocsin.runtime.journal.entries import FIRING, PLACE, SUSPENDED
 from tocsin.runtime.lasting.reading import read_journal
 from tocsin.runtime.sensor.place import Place
@@ -31,7 +30,7 @@ async def describe_leftovers(bus: Bus, deed: Deed, reads: set[Subject]) -> str:
             found["stored value"] += name.startswith((STATE, WAITING))
             found["pending firing"] += name.startswith(FIRING)
             if name.startswith(SUSPENDED):
-                found["pending firing"] += read_head(entry, BacklogHead, "a suspended trigger's firings").count
+                found["pending firing"] += read_backlog_head(entry).count
         with suppress(StreamMissing):
             found["kept firing"] += (await bus.failures(deed.owner(partition), 0).bounds()).count
         if PLACE in recovered.entries:

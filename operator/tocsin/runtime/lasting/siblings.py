@@ -8,7 +8,7 @@ from tocsin.core.event import Firing
 from tocsin.core.identity import Identity
 from tocsin.engine.state.renaming import Renames
 from tocsin.runtime.delivery.pending import decode_entry
-from tocsin.runtime.delivery.spools.backlog import BacklogHead, decode_waiting
+from tocsin.runtime.delivery.spools.backlog import decode_waiting, read_backlog_head
 from tocsin.runtime.delivery.spools.firing_log import Logged, LogHead, decode_endings
 from tocsin.runtime.delivery.spools.shelf import Shelf
 from tocsin.runtime.delivery.spools.spool import read_head, stored_chunks
@@ -36,7 +36,7 @@ class Sibling:
         await self._look()
         if heads := [entry for name, entry in self._entries.items() if name.startswith(SUSPENDED)]:
             for entry in heads:
-                head = read_head(entry, BacklogHead, "a suspended trigger's firings")
+                head = read_backlog_head(entry)
                 async for records in stored_chunks(head, self._entries, self._shelf):
                     yield [self._renames.firing(each.firing) for each in decode_waiting(records or b"[]")]
             await self._look()

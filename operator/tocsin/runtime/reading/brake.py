@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 
-from tocsin.bus.interface import Message
+from tocsin.bus.interface import Message, Position
 from tocsin.core.clock import Clock
 from tocsin.core.times import Micros
 from tocsin.runtime.journal.share import Point
@@ -18,6 +18,7 @@ class Brake:
         self._target: Point | None = None
         self._aimed_at: Micros = 0
         self._has_read_all = False
+        self._restarts = feed.restarts
 
     def aim(self, target: Point, clock: Clock) -> None:
         """The target's events are all on the bus by now."""
@@ -32,7 +33,7 @@ class Brake:
             if isinstance(item, Quiet):
                 self._has_read_all = item.until >= self._aimed_at
                 continue
-            beyond = (place for place, each in enumerate(item) if target.position.precedes(each.seq, each.arrival))
+            beyond = (place for place, each in enumerate(item) if self._is_beyond(each, target.position))
             if rest := item[(end := next(beyond, len(item))) :]:
                 self._feed.put_back(rest)
             if end:
@@ -42,6 +43,12 @@ class Brake:
             return Quiet(target.now, target.position)
         self.reached.set()
         return None
+
+    def _is_beyond(self, message: Message, end: Position) -> bool:
+        # After a jump of the bus's clock, an event before the target can have a later time than the target has.
+        if end.seq and self._feed.restarts == self._restarts:
+            return message.seq > end.seq
+        return end.precedes(message.seq, message.arrival)
 
     def put_back(self, item: list[Message] | Quiet) -> None:
         if not isinstance(item, Quiet):

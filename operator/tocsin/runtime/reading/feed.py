@@ -54,6 +54,8 @@ class Feed:
     ) -> None:
         # The stream's oldest sequence, and its newest message, when it was last asked.
         self.stream_start, self._stream_end = 0, position
+        # How often its sequences have been found to start again.
+        self.restarts = 0
         self._reader_trouble = ""
         self._probing = Recurring("looking for unread events")
         self._bus = bus
@@ -139,6 +141,7 @@ class Feed:
     def _restart(self) -> None:
         self._lost(Reason.STREAM_RECREATED, "the event stream was made anew or lost its end, with any unread events")
         self._cursor, self._skipped = Position(0, self._cursor.arrival), 0
+        self.restarts += 1
 
     async def _read(self, reader: Reader) -> int:
         while self._ready:

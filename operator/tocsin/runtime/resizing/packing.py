@@ -13,9 +13,9 @@ from tocsin.engine.state.dividing import divide
 from tocsin.runtime.delivery.failed import FailedFirings
 from tocsin.runtime.delivery.halting import Halt
 from tocsin.runtime.delivery.pending import decode_entry
-from tocsin.runtime.delivery.spools.backlog import BacklogHead, Waiting
+from tocsin.runtime.delivery.spools.backlog import Waiting, read_backlog_head
 from tocsin.runtime.delivery.spools.firing_log import Logged, LogHead
-from tocsin.runtime.delivery.spools.shelf import Shelf
+from tocsin.runtime.delivery.spools.shelf import LOOKS, Shelf
 from tocsin.runtime.delivery.spools.spool import read_head, stored_chunks
 from tocsin.runtime.journal import entries as names
 from tocsin.runtime.resizing import parcels
@@ -55,9 +55,9 @@ class Packing:
         entries, outbox, last_orders = self._entries, self._outbox, {}
         for name in [name for name in entries if name.startswith(names.SUSPENDED)]:
             trigger = name.removeprefix(names.SUSPENDED)
-            head = read_head(entries[name], BacklogHead, "a suspended trigger's firings")
+            head = read_backlog_head(entries[name])
             missing = head.count
-            async for records in stored_chunks(head, entries, shelf):
+            async for records in stored_chunks(head, entries, shelf, looks=LOOKS):
                 last_orders[trigger] = head.last_order
                 for record in _records(records or b"[]"):
                     waiting = _waiting(record)

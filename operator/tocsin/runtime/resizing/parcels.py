@@ -19,14 +19,12 @@ from tocsin.bus.interface import Bus
 from tocsin.core.errors import BusUnavailable, StoreRefused
 from tocsin.core.event import SHARDS
 from tocsin.core.identity import Identity
-from tocsin.runtime.delivery.spools.shelf import Shelf
+from tocsin.runtime.delivery.spools.shelf import LOOKS, Shelf
 
 FORMAT_VERSION = 1
 # The address of what goes to every partition.
 EVERYONE = -1
 _PARCEL_BYTES = 256 << 10
-# A bus that cannot read its disk says "not found" too.
-_LOOKS = 30
 
 # The kinds of item. Those of a suspended trigger's firings have its name after the prefix.
 STATE, SEEN, NOTES, KEPT, LOGGED, AHEAD, BEHIND, HELD = (
@@ -127,11 +125,8 @@ class Inbox:
         return sorted({kind for index in self._indexes for kind, to in index.parcels.items() if self._address in to})
 
     async def _get(self, sender: int, name: str) -> bytes:
-        for _ in range(_LOOKS):
-            found = await insistently(lambda: self._shelf.get(f"{self._labels[sender]}-{name}"))
-            if found and (body := found.unpack()) is not None:
-                return body
-            await asyncio.sleep(1)
+        if (body := await insistently(lambda: self._shelf.body(f"{self._labels[sender]}-{name}", LOOKS))) is not None:
+            return body
         raise StoreRefused(f"the bus has lost state that partition {sender} handed over in a resize: restore a backup")
 
     async def of(self, sender: int, kind: str) -> AsyncGenerator[list[Item]]:

@@ -9,7 +9,7 @@ from tocsin.core.event import Firing
 from tocsin.engine.state.renaming import Renames
 from tocsin.runtime.delivery.pending import Pending, Progress
 from tocsin.runtime.delivery.spools.shelf import Shelf
-from tocsin.runtime.delivery.spools.spool import Chunk, Head, Spool
+from tocsin.runtime.delivery.spools.spool import Chunk, Head, Spool, read_head
 from tocsin.runtime.journal.entries import STRUCK, SUSPENDED
 from tocsin.runtime.journal.journal import Journal
 from tocsin.runtime.journal.snapshots import Entries
@@ -27,6 +27,10 @@ class BacklogHead(Head, kw_only=True):
     count: int = 0
     # Of the newest. Pending firings with a later one are on their way here.
     last_order: int = 0
+
+
+def read_backlog_head(entry: bytes) -> BacklogHead:
+    return read_head(entry, BacklogHead, "a suspended trigger's firings")
 
 
 decode_waiting = msgspec.json.Decoder(list[Waiting]).decode

@@ -19,6 +19,8 @@ from tocsin.core.identity import Identity
 # A part fits on any bus that a backup may be restored to.
 _LARGEST_PART = 512 << 10
 _HEADER_ROOM = 64
+# A bus that cannot read its disk says "not found" too, so a chunk is given up only after this many looks.
+LOOKS = 30
 
 
 class _Header(msgspec.Struct):
@@ -87,6 +89,14 @@ class Shelf:
                 pieces.append(piece)
                 parts = msgspec.json.decode(line, type=_Header).parts
         return Shelved(seqs, b"".join(pieces)) if seqs else None
+
+    async def body(self, name: str, looks: int = 1) -> bytes | None:
+        """None if it is missing or damaged at each look, a second apart."""
+        for look in range(looks):
+            await asyncio.sleep(1 if look else 0)
+            if (found := await self.get(name)) and (body := found.unpack()) is not None:
+                return body
+        return None
 
     async def remove(self, seqs: list[int]) -> None:
         with suppress(StreamMissing):

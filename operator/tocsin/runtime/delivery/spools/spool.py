@@ -83,7 +83,7 @@ def _tail_in(entries: Mapping[str, bytes], head: Head) -> dict[int, dict[int, by
 
 
 async def stored_chunks(
-    head: Head, entries: Mapping[str, bytes], shelf: Shelf, newest_first: bool = False
+    head: Head, entries: Mapping[str, bytes], shelf: Shelf, newest_first: bool = False, looks: int = 1
 ) -> AsyncGenerator[bytes | None]:
     """The records of each chunk of a spool that is not in use here. None for one that is lost, or gone since."""
     tail = _tail_in(entries, head)
@@ -91,7 +91,7 @@ async def stored_chunks(
     async def read(number: int) -> bytes | None:
         if number in tail:
             return _joined(tail[number].values())
-        return found.unpack() if (found := await shelf.get(f"{head.token}-{number}")) else None
+        return await shelf.body(f"{head.token}-{number}", looks)
 
     numbers = range(head.first, head.open + (head.open in tail))[:: -1 if newest_first else 1]
     for start in range(0, len(numbers), AT_ONCE):
