@@ -92,7 +92,7 @@ def resize():
             def states():
                 return [(each["partitions"], each["leader"], each["resizing"]) for each in _sensors_of(tocsin)]
 
-            seconds = watch(lambda count=after: states() == [(count, True, None)] * count, 0.1) - started
+            seconds = watch(lambda count=after: states() == [(count, True, None)] * count, 0.25) - started
             keys = Counter(Split(after).owner(str(key)) for key in range(KEYS))
             assert {each["partition"]: each["keys"] for each in _sensors_of(tocsin)} == keys, "keys were lost"
             print(

@@ -84,7 +84,8 @@ def test_an_example_is_stored_as_it_was_written(cluster, document):
     schema(f"{document['kind'].lower()}_v1alpha1").validate(document)
     reply = create(cluster, document)
     assert reply.is_success, reply.text
-    assert reply.json()["spec"] == document["spec"]
+    # The one default, which the scale subresource needs.
+    assert reply.json()["spec"] == ({"partitions": 1} if document["kind"] == "Sensor" else {}) | document["spec"]
     assert check(reply.json(), strict=True)[0] is not None
 
 
@@ -159,7 +160,7 @@ def test_kubectl_shows_the_status_under_argos_names(cluster):
     ready = {"type": "Ready", "status": "False", "reason": "BusUnreachable", "message": "no answer"}
     cluster.patch(f"{path}/status", {"status": {"conditions": [ready], "lag": 7, "failed": 2}})
     header, row = (line.split() for line in cluster.kubectl("get", "sn", "-n", namespace).stdout.splitlines())
-    assert header == ["NAME", "READY", "REASON", "LAG", "FAILED", "AGE", "MESSAGE"]
+    assert header == ["NAME", "READY", "REASON", "LAG", "FAILED", "LEADER", "AGE", "MESSAGE"]
     assert row[:5] + row[6:] == ["demo", "False", "BusUnreachable", "7", "2", "no", "answer"]
     for names in ("tocsin", "eb,es,sn", "eventbus,eventsources,sensors"):
         assert len(cluster.kubectl("get", names, "-n", namespace, "-o", "name").stdout.split()) == 3
