@@ -6,7 +6,7 @@ import platform
 import tempfile
 from statistics import median
 
-from benchmarks import endurance, partitions, polling, pools, responsiveness
+from benchmarks import endurance, partitions, polling, pools, responsiveness, trials
 from benchmarks.history import rate_lost
 from benchmarks.peers import race
 from benchmarks.rig import medians
@@ -76,6 +76,7 @@ REPEATED = {
         footprint,
         failover,
         history,
+        trials.trials,
         sql,
         endurance.scale,
     )

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from msgspec import Struct
+
 from tocsin.core.event import Firing, Json
 from tocsin.core.note import Note
 from tocsin.core.times import Micros, format_time
@@ -23,7 +25,7 @@ class Course:
     refusal: str = ""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Fired:
     sensor: str
     firing: Firing
@@ -52,8 +54,7 @@ class Fired:
         } | ({"error": error} if error else {})
 
 
-@dataclass(frozen=True, slots=True)
-class Noted:
+class Noted(Struct, frozen=True, gc=False):
     sensor: str
     note: Note
 

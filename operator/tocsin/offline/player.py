@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import count
 
 import msgspec
 
@@ -25,6 +26,9 @@ from tocsin.resources.loading.manifests import Manifests
 from tocsin.resources.models.sensor import Sensor
 from tocsin.triggers.framework.base import TriggerContext
 from tocsin.triggers.framework.performer import Performer
+
+# With no journal, the changes of state are taken only so that they do not pile up.
+_CHANGES_EVERY = 1000
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +64,7 @@ class _Running:
         self.published = [(self.name, name) for name in sensor.spec.published()]
         self.deliveries = Deliveries(sensor, TriggerContext(sensor.identity(), _ConfigMapsOnly(secrets)), script)
         self._journal: dict[str, bytes] | None = {} if restartable else None
+        self._takes = count()
         try:
             self._tables = {ref: secrets.read(ref) for ref in sensor.spec.table_refs()}
             self.engine = self._new_engine()
@@ -106,13 +111,14 @@ class _Running:
     def _take(self, earliest: Micros) -> list[Outcome]:
         """What the engine has decided, between `earliest` and its present moment."""
         engine = self.engine
-        changes = engine.take_changes()
         if self._journal is not None:
-            for name, value in changes.items():
+            for name, value in engine.take_changes().items():
                 if value is None:
                     self._journal.pop(name, None)
                 else:
                     self._journal[name] = msgspec.json.encode(value)
+        elif next(self._takes) % _CHANGES_EVERY == 0:
+            engine.take_changes()
         outcomes: list[Outcome] = [
             Noted(self.name, note) for note in engine.notes if self._explain or note.reason in SENSOR_FAULTS
         ]
@@ -169,7 +175,9 @@ class Player:
 
     def feed(self, event: Event, arrival: Micros) -> Iterator[Outcome]:
         arrival = max(arrival, self.now)
-        yield from self._run_to(arrival)
+        if self._in_step or self._is_any_due(arrival):
+            yield from self._run_to(arrival)
+        self.now = arrival
         if not event.partition_key and (expression := self._key_expressions.get((event.source, event.subject))):
             give_partition_key(event, expression)
         readers = self._readers(event.source, event.subject, event.type)
@@ -201,6 +209,12 @@ class Player:
             end = max(self.now, running.engine.now)
             while (due := min(self._sensors, key=_delivery_due)).deliveries.next_due <= end:
                 yield from self._deliver_next(due)
+
+    def _is_any_due(self, time: Micros) -> bool:
+        for running in self._sensors:  # noqa: SIM110 (a generator would cost a tenth of a replay)
+            if running.engine.next_due <= time:
+                return True
+        return False
 
     def _run_to(self, end: Micros) -> Iterator[Outcome]:
         while self._in_step:

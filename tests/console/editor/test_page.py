@@ -217,7 +217,7 @@ def test_a_trial_shows_counts_and_what_an_edit_gains_loses_and_changes(page):
     field(page, "dataKey").fill("temp")
     assert tried(page) == [0, 0, 3, 0]
     page.locator(".firing summary").first.click()
-    expect(page.locator(".opened")).to_contain_text(
+    expect(page.locator(".opened").first).to_contain_text(
         re.compile(r"Before.*devicef1.*\(hidden\).*After.*device-5.*\(hidden-")
     )
 
@@ -276,3 +276,27 @@ def test_on_a_phone_everything_is_within_reach(browser, console):
         page.locator(".trial .primary").tap()
         expect(page.locator(".tally")).to_be_in_viewport()
         assert page.evaluate("document.documentElement.scrollWidth") == 390
+
+
+WIRING = """async ([conditions, edit, ...more]) => {
+  const wiring = await import("./static/editor/model/wiring.js");
+  const dependencies = ["a", "a-b", "c"].map((name) => ({ name }));
+  const result = wiring[edit]({ spec: { dependencies, triggers: [{ template: { name: "t", conditions } }] } }, ...more);
+  return (result.value ?? result).spec.triggers[0].template.conditions;
+}"""
+
+
+def test_conditions_follow_a_shape_that_is_renamed_removed_or_connected(page):
+    for given, wanted in [
+        (["a && a-b", "rename", "dependency/0", "z"], "z && a-b"),
+        (["a->!c", "rename", "dependency/0", "z"], "z->!c"),
+        (["a && a-b && c", "remove", "dependency/1"], "a && c"),
+        (["c && a || a-b", "remove", "dependency/0"], "c || a-b"),
+        (["c || a && a-b", "remove", "dependency/0"], "c || a-b"),
+        (["(a || c) && a-b", "remove", "dependency/0"], "c && a-b"),
+        (["c -> !a", "remove", "dependency/0"], "c"),
+        (["a || c", "connect", "trigger/0", "a-b", "&&"], "(a || c) && a-b"),
+        (["a && c", "connect", "trigger/0", "c", "only"], "c"),
+        (["", "addDependency", {}], "a && a-b && c"),
+    ]:
+        assert page.evaluate(WIRING, given) == wanted, given

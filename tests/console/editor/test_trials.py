@@ -1,6 +1,8 @@
 """Trials and the tests that are made of them, in this process."""
 
 import json
+import subprocess
+import sys
 
 import pytest
 import yaml
@@ -11,7 +13,7 @@ from tests.support.servers import ROOT
 from tocsin.bus import wire
 from tocsin.console.editor.file_home import FileHome
 from tocsin.console.editor.home import Which
-from tocsin.console.editor.messages import FileSupply
+from tocsin.console.editor.messages import OUT_OF_MEMORY, OUT_OF_TIME, FileSupply
 from tocsin.console.editor.work import results, suites
 from tocsin.console.editor.work import trial as trials
 from tocsin.console.editor.work.drafts import Drafts
@@ -139,3 +141,9 @@ def test_a_test_file_runs_only_the_sensors_that_it_names(cold):
         (folder / "one.test.yaml").write_text(f"{head}\n{case}")
         done = tocsin("test", folder)
         assert (done.status, words in done.out) == (status, True), done.out
+
+
+@pytest.mark.parametrize(("bounds", "status"), [("0.1, 2**40", OUT_OF_TIME), ("60, 1", OUT_OF_MEMORY)])
+def test_a_worker_that_overruns_ends_itself(bounds, status):
+    endless = f"from tocsin.console.editor.work.watchdog import watched\nwith watched({bounds}):\n  while True: pass"
+    assert subprocess.run([sys.executable, "-c", endless], timeout=60).returncode == status

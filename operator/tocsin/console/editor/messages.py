@@ -4,6 +4,9 @@ from msgspec import Struct
 
 from tocsin.core.event import Json
 
+# The exit statuses of a worker that has ended itself.
+OUT_OF_MEMORY, OUT_OF_TIME = 3, 4
+
 
 class Brief(Struct, frozen=True):
     """What a draft is made from, and checked against. It holds no Secret's value, but all that the page may not see."""

@@ -8,14 +8,19 @@ from contextlib import aclosing, suppress
 
 import msgspec
 
-from tocsin.console.editor.messages import Brief, Request, Supply
+from tocsin.console.editor.messages import OUT_OF_MEMORY, OUT_OF_TIME, Brief, Request, Supply
 from tocsin.console.protocol import Line
 from tocsin.core.errors import TocsinError
 
-_SILENCE_SECONDS = 60
+# Longer than a worker allows itself.
+_SILENCE_SECONDS = 200
 _IDLE_SECONDS = 15 * 60
 _LONGEST_LINE = 64 << 20
-_PASSED_ON = ("LD_LIBRARY_PATH", "PYTHONHOME", "PYTHONDONTWRITEBYTECODE", "PYTHONPYCACHEPREFIX", "SYSTEMROOT")
+_ENDINGS = {
+    OUT_OF_MEMORY: "the draft took too much memory, and was stopped: choose fewer events, or a shorter time",
+    OUT_OF_TIME: "the draft took too long, and was stopped: choose fewer events, or a shorter time",
+}
+_PASSED_ON = ("LD_LIBRARY_PATH", "PYTHONHOME", "PYTHONDONTWRITEBYTECODE", "PYTHONPYCACHEPREFIX")
 
 
 class Worker:
@@ -66,7 +71,7 @@ class Worker:
                 child.stdin.write(msgspec.json.encode(request) + b"\n")
                 while (line := await asyncio.wait_for(child.stdout.readline(), _SILENCE_SECONDS)) != b"\n":
                     if not line.endswith(b"\n"):
-                        raise TocsinError("the editor's process ended before it answered, perhaps for lack of memory")
+                        raise TocsinError(_ENDINGS.get(await child.wait(), "the editor's process ended: try again"))
                     yield line
                 is_done = True
             except TimeoutError:

@@ -13,11 +13,15 @@ import msgspec
 from tocsin.console.editor.messages import Brief, Request
 from tocsin.console.editor.work import forms, probing, results, suites
 from tocsin.console.editor.work.drafts import Drafts
-from tocsin.console.editor.work.trial import Trial
+from tocsin.console.editor.work.trial import MOST_MEMORY, MOST_SECONDS, Trial
+from tocsin.console.editor.work.watchdog import watched
 from tocsin.console.protocol import Line
 from tocsin.core.errors import TocsinError
 
 _TRIAL_NICENESS = 10
+# So that a trial meets its own bounds first, and still gives a result.
+_LEEWAY = 1.5
+_OTHER_SECONDS = 60
 
 
 class _Desk:
@@ -81,10 +85,11 @@ def main() -> None:
         sys.stdout.buffer.write(line + b"\n")
         sys.stdout.buffer.flush()
 
-    for request in sys.stdin.buffer:
+    for request in map(decode, sys.stdin.buffer):
         try:
-            for line in desk.lines(decode(request)):
-                send(msgspec.json.encode(line))
+            with watched(_LEEWAY * MOST_SECONDS if request.task == "try" else _OTHER_SECONDS, _LEEWAY * MOST_MEMORY):
+                for line in desk.lines(request):
+                    send(msgspec.json.encode(line))
         except TocsinError as error:
             send(msgspec.json.encode({"problem": str(error)}))
         except Exception as error:

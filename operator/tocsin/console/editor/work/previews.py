@@ -1,7 +1,7 @@
 """What a firing would send, as far as the console may show it."""
 
 from tocsin.console.editor.work.trial import Trial
-from tocsin.console.hiding import HIDDEN
+from tocsin.console.hiding import HIDDEN, without_credentials
 from tocsin.console.protocol import Line
 from tocsin.core.event import Firing, Json
 from tocsin.offline.player import performers
@@ -30,7 +30,7 @@ class Previews:
         if self._real[firing.trigger].preview(firing).error:
             error = self._concealed.scrubbed(masked.error) if masked and masked.error else "a hidden value does not fit"
         events = {name: event.data for name, event in firing.events.items()}
-        return {"events": events, "payload": masked and masked.payload, "error": error}
+        return {"events": events, "payload": masked and masked.payload, "error": without_credentials(error)}
 
 
 def _without_literals(value: Json, is_in_trigger: bool = False) -> Json:

@@ -1,6 +1,5 @@
 """Runs a draft, and what it would replace, over the same events. Both start from nothing, and neither acts."""
 
-import resource
 import sys
 import time
 from collections import defaultdict
@@ -12,6 +11,7 @@ import msgspec
 from tocsin.console.editor.messages import FileSupply, Supply
 from tocsin.console.editor.work.drafts import Drafts
 from tocsin.console.editor.work.supplies import FromBus, FromFile, subjects_read
+from tocsin.console.editor.work.watchdog import peak_memory
 from tocsin.console.protocol import Line
 from tocsin.core.clock import wall_clock
 from tocsin.core.errors import MissingReference, TocsinError
@@ -141,15 +141,12 @@ class Trial:
 
     def _take(self, old: Iterable[Outcome], new: Iterable[Outcome]) -> None:
         fired = []
-        for count, outcome in enumerate(new, 1):
+        for outcome in new:
             if isinstance(outcome, Fired):
                 fired.append(outcome)
-                self.rows.append(Row(outcome.firing, events_read=len(self.events), arrival=self._arrival))
-            else:
+                self.rows.append(Row(outcome.firing, "same", None, len(self.events), self._arrival))
+            elif outcome.note.reason or outcome.note.node in self._givers:
                 self._note(outcome.note)
-            # Timers alone can make any number of these.
-            if count % 10_000 == 0 and _memory() > 1.5 * MOST_MEMORY:
-                raise TocsinError("the draft's timers make more events than a trial can hold: choose a shorter time")
         if self._old:
             self._comparison.add(old, fired)
 
@@ -158,10 +155,9 @@ class Trial:
             if len(examples := self.examples[note.node, note.reason]) < _EXAMPLES:
                 examples.append(note)
         elif (name := self._givers.get(note.node)) and (event := note.event):
-            is_rule = note.node.startswith("rule/")
             if note.outcome == "passed":
                 self.points[note.key].append(Point(name, event.id, event.time, _encode(event.data)))
-            elif note.outcome == "emitted" and not is_rule:
+            elif note.outcome == "emitted" and note.node.startswith("dependency/"):
                 self.wholes[event.id] = note.causes[0]
 
     def _compare(self) -> None:
@@ -177,11 +173,7 @@ class Trial:
         self.rows.sort(key=lambda row: row.firing.time)
 
 
-def _memory() -> int:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-
-
 def _bound_reached(seconds: float) -> str:
     if seconds > MOST_SECONDS:
         return f"{MOST_SECONDS} s"
-    return f"{MOST_MEMORY >> 30} GiB of memory" if _memory() > MOST_MEMORY else ""
+    return f"{MOST_MEMORY >> 30} GiB of memory" if peak_memory() > MOST_MEMORY else ""

@@ -45,7 +45,7 @@ export async function exportTest({ trial }, choice) {
   const show = ({ text, expected, remarks }) => put(file,
     trial.isOutdated && callout("warn", "This is a test of the draft as it was tried, before your last edits."),
     remarks.map((remark) => callout("warn", `${sentence(remark)}.`)),
-    el("p.count", `It expects the ${counted(expected, "firing")} that the draft makes of these events. Put it beside the manifests, and run tocsin test.`),
+    el("p.count", `It expects what the draft makes of these events: ${counted(expected, "firing")}. Put it beside the manifests, and run tocsin test.`),
     fileView(`${name}.test.yaml`, text));
   put(body, el("p.muted", "Finding the events that it needs…"));
   try {

@@ -20,6 +20,9 @@ import { yamlPane } from "./yaml.js";
 const POLL_SECONDS = 3;
 const NO_SAVE = "Saving takes tocsin run --watch --allow-save, or tocsin console PATH --allow-save.";
 
+// On a phone the side comes before the canvas, and would push it off the screen.
+const firstSide = () => (innerWidth < 760 ? "none" : "yaml");
+
 /** What the page's parts share, and the layout that joins them. */
 class Editor {
   /** The file that it was last saved in. */
@@ -33,9 +36,9 @@ class Editor {
     this.holderOf = this.board.holderOf;
     this.remarks = el("div.remarks");
     const side = el("section.side", this.yaml.element, this.trying.element);
-    showView(el("div.editor", this.#toolbar(), this.remarks, el("div.split", side, this.board.element)));
+    showView(el("div.editor", this.#toolbar(), el("div.split", side, el("div.middle", this.remarks, this.board.element))));
     const details = pane(signal);
-    onRoute(signal, ({ node, side: shown = "yaml" }) => {
+    onRoute(signal, ({ node, side: shown = firstSide() }) => {
       [side.hidden, this.yaml.element.hidden, this.trying.element.hidden] = [shown === "none", shown !== "yaml", shown !== "try"];
       for (const each of this.sides) each.ariaPressed = String(each.dataset.side === shown);
       if (shown === "try") this.trial.prepare();
@@ -76,7 +79,7 @@ class Editor {
     const { draft, about } = this;
     const side = (name, label) => button(label, () => {
       const isCovered = route().node && !this.yaml.element.offsetParent && !this.trying.element.offsetParent;
-      go({ side: (route().side ?? "yaml") === name && !isCovered ? "none" : name, ...(innerWidth < 1200 && { node: "" }) });
+      go({ side: (route().side ?? firstSide()) === name && !isCovered ? "none" : name, ...(innerWidth < 1200 && { node: "" }) });
     }, { "data-side": name });
     this.sides = [side("yaml", "YAML"), side("try", "Try")];
     this.buttons = {
@@ -90,7 +93,7 @@ class Editor {
     const { undo, redo, add, faults, discard, save: saving } = this.buttons;
     return el("div.bar", { role: "toolbar", "aria-label": "Draft" },
       el("span.joined", this.sides), el("span.joined", undo, redo), add, link("a.button", { node: "sensor" }, "Settings"), faults,
-      el("span.end"), discard, button("Export", () => exportManifest(this)), saving);
+      el("span.end", discard, button("Export", () => exportManifest(this)), saving));
   }
 
   #listFaults(anchor) {
@@ -146,7 +149,7 @@ class Editor {
     fill(buttons.faults, [errors && counted(errors, "fault"), warnings && counted(warnings, "warning")].filter(Boolean).join(", ") || "No faults");
     const [unreadable] = draft.isReadable ? [] : draft.errors;
     fill(this.remarks,
-      unreadable && callout("bad", `Line ${unreadable.line} ${unreadable.message.startsWith("a draft") ? "is not as it must be: " : ""}${unreadable.message}. The canvas waits until that is mended.`),
+      unreadable && callout("bad", `The canvas waits until the text is mended.\nLine ${unreadable.line}: ${unreadable.message}`),
       isSaved && callout("good", `Saved in ${this.savedIn}${about.isRunning ? ", and Tocsin applies it now" : ""}.`),
       draft.which.name && opened.text !== draft.base.text && callout("warn", "This Sensor has been changed since you began the draft. Discard starts again from how it is now."),
       draft.isUnkept && callout("warn", "The browser has no room to keep this draft, so a reload would lose it."),

@@ -36,6 +36,15 @@ const theme = EditorView.theme({
   ".chosen": { background: "color-mix(in srgb, var(--accent) 9%, transparent)" },
 });
 
+/** Under the line's own field, or within it if that has no value yet. The grammar's guess is wrong at the end of a map. */
+function newLine({ state, dispatch }) {
+  const { from, text } = state.doc.lineAt(state.selection.main.from);
+  const before = text.slice(0, state.selection.main.from - from);
+  const depth = before.match(/^ *(- +(?=[\w-]+:))?/)[0].length + (/:\s*[|>]?$/.test(before) ? 2 : 0);
+  dispatch(state.update(state.replaceSelection(`\n${" ".repeat(depth)}`), { scrollIntoView: true, userEvent: "input" }));
+  return true;
+}
+
 /** Only the part that differs, so that the caret and the scroll position stay. */
 function difference(old, text) {
   let [from, to] = [0, 0];
@@ -54,7 +63,7 @@ export function yamlPane(draft, signal) {
   const view = new EditorView({
     root, parent: root, doc: draft.text,
     extensions: [
-      lintGutter(), lineNumbers(), keymap.of([...defaultKeymap, indentWithTab]), yamlLanguage, syntaxHighlighting(colours), theme, chosenLines,
+      lintGutter(), lineNumbers(), keymap.of([{ key: "Enter", run: newLine }, ...defaultKeymap, indentWithTab]), yamlLanguage, syntaxHighlighting(colours), theme, chosenLines,
       EditorView.contentAttributes.of({ "aria-label": "The draft as YAML. To leave it by Tab, press Escape first." }), EditorView.updateListener.of(typed),
     ],
   });

@@ -195,5 +195,5 @@ export function panel(editor, id, signal) {
   editor.trial.addEventListener("result", show, { signal });
   show();
   form.draw();
-  return { content: [title, tools, form.element, results, id !== "sensor" && recentEvent(form.samplesFor([]), signal)], focus: () => form.focus() };
+  return { content: [title, tools, form.element, id !== "sensor" && recentEvent(form.samplesFor([]), signal), results], focus: () => form.focus() };
 }

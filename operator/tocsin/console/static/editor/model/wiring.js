@@ -36,8 +36,9 @@ function inOrder(value, id) {
 function conditionsWith(conditions, old, name) {
   const marked = conditions.replace(NAME, (each) => (each === old ? name ?? GONE : each));
   if (name) return marked;
-  const rest = marked.replace(/\0\s*(&&|\|\|)\s*|\s*(&&|\|\|)\s*\0/g, "").replace(/\(\s*([^\s()&|]+)\s*\)/g, "$1");
-  return rest.replace(/\0\s*(&&|\|\||->\s*!?)\s*|\s*(&&|\|\||->\s*!?)\s*\0|\0/g, "");
+  // It takes along the operator that binds it most tightly.
+  const without = (text, operator) => text.replace(new RegExp(`${GONE}\\s*${operator}\\s*|\\s*${operator}\\s*${GONE}`, "g"), "").replace(/\(\s*([^\s()&|]+)\s*\)/g, "$1");
+  return ["&&", "\\|\\|", "->\\s*!?"].reduce(without, marked).replaceAll(GONE, "");
 }
 
 /** A reader takes `name` in place of `old`. With no name, it stops reading `old`. */

@@ -11,6 +11,7 @@ import { newest } from "../requests.js";
 
 const ROWS = 25;
 const KEYS_OFFERED = 100;
+const NEAR = { before: 60, after: 20 };
 const TONES = { gained: "good", lost: "bad", changed: "warn", same: "plain" };
 
 /** Fills `element` with what `make` gives of the answer, or with why there is none. */
@@ -39,7 +40,7 @@ function firingRow({ trial }, firing, { chosen, onChoice, showKey }, signal) {
   const tick = el("input", { type: "checkbox", "aria-label": `Choose the firing of ${trigger} at ${firing.time}`, checked: chosen.has(row) && "" });
   tick.addEventListener("change", () => onChoice(row, tick.checked));
   const summary = el("summary", pill(TONES[change], change), time(firing.time), el("span.name", trigger, alert && el("span.muted", ` ${alert}`)));
-  const keyButton = key && button(cut(key, 200), () => showKey(key), { class: "chip name", title: "Show this key's chart" });
+  const keyButton = button(cut(key, 200) || "Chart", () => showKey(key, seconds(firing.time)), { class: "chip name", title: "Show it on the chart" });
   return el("li.firing", tick, el("details", { ontoggle: ({ target }) => target.open && open() }, summary, body), keyButton);
 }
 
@@ -86,16 +87,27 @@ function keyChart(editor, signal) {
   const keys = el("select", { "aria-label": "Key", onchange: () => showKey(keys.value) });
   const fields = el("select", { "aria-label": "Value to chart", onchange: () => draw() });
   const filter = filterBox("Find a key", () => offer());
-  let [readings, marks] = [new Readings(), []];
-  const draw = () => plot.show(readings.columns(fields.value), marks);
+  const whole = button("Show it all", () => showKey(keys.value), { class: "chip", hidden: "" });
+  let [readings, marks, around] = [new Readings(), [], undefined];
 
-  function showKey(key) {
+  function draw() {
+    const columns = readings.columns(fields.value);
+    const [times] = columns;
+    whole.hidden = around === undefined || times.length <= NEAR.before + NEAR.after;
+    if (whole.hidden) return plot.show(columns, marks);
+    const next = times.findLastIndex((each) => each <= around) + 1;
+    const near = columns.map((column) => column.slice(Math.max(0, next - NEAR.before), next + NEAR.after));
+    plot.show(near, marks.filter((mark) => mark.time >= Math.min(around, near[0][0]) && mark.time <= Math.max(around, near[0].at(-1))));
+  }
+
+  /** With a `moment`, only the values near that. */
+  function showKey(key, moment) {
     const life = freshKey();
     if (![...keys.options].some((each) => each.value === key)) keys.add(new Option(cut(key, 80), key));
     keys.value = key;
     return answered(caption, trial.ask("key", { key }, life), life, ({ points, firings, isWhole }) => {
       const chosen = fields.value;
-      [readings, marks] = [new Readings(), firings.map(markOf)];
+      [readings, marks, around] = [new Readings(), firings.map(markOf), moment];
       for (const point of points) readings.add(...point);
       put(fields, [...readings.fields.keys()].map((field) => new Option(field, field, false, field === chosen)));
       fields.hidden = !fields.length;
@@ -113,8 +125,8 @@ function keyChart(editor, signal) {
   }
   offer();
   const test = button("Make a test of this key", () => exportTest(editor, { key: keys.value }), { class: "chip end" });
-  const element = el("section", el("h3", "By key"), el("div.toolbar", trial.summary.keys > KEYS_OFFERED && filter, keys, fields), plot.element, el("div.toolbar", caption, test));
-  return { element, showKey: (key) => showKey(key).then(() => element.scrollIntoView({ block: "nearest" })) };
+  const element = el("section", el("h3", "By key"), el("div.toolbar", trial.summary.keys > KEYS_OFFERED && filter, keys, fields), plot.element, el("div.toolbar", caption, whole, test));
+  return { element, showKey: (key, moment) => showKey(key, moment).then(() => element.scrollIntoView({ block: "nearest" })) };
 }
 
 export function results(editor, signal) {
@@ -123,7 +135,7 @@ export function results(editor, signal) {
   if (!events) return [callout("warn", "The draft reads no event there. Choose a longer time, or a file."), notes];
   const byKey = keyChart(editor, signal);
   const { tally, parts } = firingList(editor, byKey.showKey, signal);
-  const other = editor.about.isRunning ? "what is running" : "the file";
+  const other = editor.about.isRunning ? "what is running" : "its manifest";
   const against = isUnchanged ? `The draft is the same as ${other}.` : hasBefore && `Against ${other}, with both starting from nothing:`;
   return [
     el("p.outcome", el("strong", counted(events, "event")), keys > 0 && ` of ${counted(keys, "key")}`, ", from ", time(span[0], 0), " to ", time(span[1], 0), `, in ${took.toFixed(1)} s. `, against),
