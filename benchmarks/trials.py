@@ -78,8 +78,6 @@ def live_latency():
 def trials(runs):
     for work in (ALERT, ALL):
         wall, own, live, memory = medians(duration(work) for _ in range(runs))
-        print(
-            f"{work.title}: {wall:.1f} s, with {own:.1f} s of CPU and {memory:.0f} MiB, and {live:.1f} s of the Sensor's CPU"
-        )
+        print(f"{work.title}: {wall:.1f} s; {own:.1f} s of CPU, {memory:.0f} MiB; {live:.1f} s of the Sensor's CPU")
     figures = medians(live_latency() for _ in range(runs))
     print("Publish to action: p50 {:.1f} ms and p99 {:.1f} ms alone, {:.1f} and {:.1f} during a trial".format(*figures))

@@ -17,7 +17,7 @@ from tocsin.core.spec import Fault, FieldPath, format_path
 
 MAX_DOCUMENT_BYTES = 3 << 20
 
-_PARSER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+PARSER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _SEPARATOR = re.compile(r"^(?=---(?:\s|$))", re.MULTILINE)
 # JSON that YAML would misread: escaped surrogate pairs, and characters that it forbids or takes for line ends.
 _NOT_YAML = re.compile(r"\\\\|\\u[dD][89abAB]..\\u[dD][c-fC-F]..|[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
@@ -124,7 +124,7 @@ class _Builder:
 
     def __init__(self, text: str, file: str, first_line: int, for_kubectl: bool) -> None:
         self._text, self._first_line, self._for_kubectl = text, first_line, for_kubectl
-        self._events: Iterator[yaml.Event] = yaml.parse(text, Loader=_PARSER)
+        self._events: Iterator[yaml.Event] = yaml.parse(text, Loader=PARSER)
         self._document = Document(file)
         self._anchors: dict[str | None, tuple[Json, int]] = {}
         self._size = 0

@@ -99,6 +99,7 @@ SPELLINGS = {
     "json": as_json,
     "list": as_list,
     "alias": with_alias,
+    "tabs and emoji": lambda file: file.replace("name: pager", "name:\tpager # é🔔").replace("[prod]", "[prod?, é🔔]"),
     "twice": lambda file: file.replace("        url: '", "        url: https://pager.example/hush-11\n        url: '"),
 }
 

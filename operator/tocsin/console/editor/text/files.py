@@ -59,7 +59,6 @@ def find_sensor(file: str, namespace: str, name: str) -> Written | None:
         with suppress(ValueError):
             document = pieces[index].replace("\r\n", "\n")
             value = read_document(document).value
-            spans_of(document)
             items = value.get("items") if isinstance(value, dict) and str(value.get("kind")).endswith("List") else None
             for item, each in enumerate(items) if isinstance(items, list) else [(None, value)]:
                 if _is_sensor(each, namespace, name):

@@ -8,9 +8,11 @@ from typing import Any, Literal
 import yaml
 
 from tocsin.core.spec import FieldPath
+from tocsin.languages.documents import PARSER
 
 # What may stand before a list's dash, or a field's colon: space, comments, an anchor and a tag.
 _FILLER = re.compile(r"(?:\s|#.*|[&!]\S+)*")
+_BREAK = re.compile(r"\r\n|[\r\n\x85\u2028\u2029]")
 _COMMENT = re.compile(r"(?<!\S)#.*")
 
 
@@ -53,35 +55,51 @@ class Entry:
 
 def spans_of(text: str) -> Span:
     """Of the first document. Raises ValueError if there is none."""
-    # This parser counts characters, unlike libyaml's, but refuses tabs that the other takes for spaces.
-    events: Iterator[Any] = yaml.parse(text.replace("\t", " "), Loader=yaml.SafeLoader)
     try:
-        return _read(text, events, next(event for event in events if isinstance(event, yaml.NodeEvent)))
+        return _Reader(text).root()
     except (yaml.YAMLError, StopIteration):
         raise ValueError("is not YAML") from None
 
 
-def _read(text: str, events: Iterator[Any], event: Any) -> Span:
-    start, end = event.start_mark.index, event.end_mark.index
-    if isinstance(event, yaml.AliasEvent):
-        return Span("alias", start, end)
-    if isinstance(event, yaml.ScalarEvent):
-        return Span("scalar", start, start + len(text[start:end].rstrip()), text=event.value, style=event.style or "")
-    span = Span("list" if isinstance(event, yaml.SequenceStartEvent) else "map", start, start, bool(event.flow_style))
-    while not isinstance(child := next(events), yaml.CollectionEndEvent):
-        if span.kind == "map":
-            name = _read(text, events, child)
-            colon = _past_filler(text, name.end)
-            head_end = colon + 1 if text.startswith(":", colon) else name.end
-            entry = Entry(name.text, name.start, head_end, _read(text, events, next(events)))
-        else:
-            begin = child.start_mark.index if span.is_flow else _past_filler(text, span.end)
-            entry = Entry(len(span.entries), begin, begin + (not span.is_flow), _read(text, events, child))
-        span.entries.append(entry)
-        span.end = line_end(text, entry.value.end)
-    if span.is_flow and child.end_mark:
-        span.end = child.end_mark.index
-    return span
+class _Reader:
+    """With the parser that reads manifests. Its marks' own index may count bytes, so their lines and columns are used."""
+
+    def __init__(self, text: str) -> None:
+        self._text, self._lines = text, [0, *(found.end() for found in _BREAK.finditer(text)), len(text)]
+        self._events: Iterator[Any] = yaml.parse(text, Loader=PARSER)
+
+    def root(self) -> Span:
+        return self._read(next(event for event in self._events if isinstance(event, yaml.NodeEvent)))
+
+    def _index(self, mark: Any) -> int:
+        return int(self._lines[mark.line] + mark.column)
+
+    def _read(self, event: Any) -> Span:
+        text, start, end = self._text, self._index(event.start_mark), self._index(event.end_mark)
+        if isinstance(event, yaml.AliasEvent):
+            return Span("alias", start, end)
+        if isinstance(event, yaml.ScalarEvent):
+            end = start + len(text[start:end].rstrip(" \t\n"))
+            return Span("scalar", start, end, text=event.value, style=event.style or "")
+        span = Span(
+            "list" if isinstance(event, yaml.SequenceStartEvent) else "map", start, start, bool(event.flow_style)
+        )
+        while not isinstance(child := next(self._events), yaml.CollectionEndEvent):
+            span.entries.append(self._field(child) if span.kind == "map" else self._item(child, span))
+            span.end = line_end(text, span.entries[-1].value.end)
+        if span.is_flow:
+            span.end = self._index(child.end_mark)
+        return span
+
+    def _field(self, event: Any) -> Entry:
+        name = self._read(event)
+        colon = _past_filler(self._text, name.end)
+        head_end = colon + 1 if self._text.startswith(":", colon) else name.end
+        return Entry(name.text, name.start, head_end, self._read(next(self._events)))
+
+    def _item(self, event: Any, holder: Span) -> Entry:
+        start = self._index(event.start_mark) if holder.is_flow else _past_filler(self._text, holder.end)
+        return Entry(len(holder.entries), start, start + (not holder.is_flow), self._read(event))
 
 
 def _past_filler(text: str, at: int) -> int:
