@@ -55,7 +55,7 @@ class Written:
 def find_sensor(file: str, namespace: str, name: str) -> Written | None:
     """The last one of that name, which is the one that counts."""
     pieces, found = _BORDER.split(file), None
-    for index in range(0, len(pieces), 2):
+    for index in (index for index in range(0, len(pieces), 2) if name in pieces[index]):
         with suppress(ValueError):
             document = pieces[index].replace("\r\n", "\n")
             value = read_document(document).value

@@ -62,7 +62,7 @@ def spans_of(text: str) -> Span:
 
 
 class _Reader:
-    """With the parser that reads manifests. Its marks' own index may count bytes, so their lines and columns are used."""
+    """With the parser that reads manifests. A mark's index may count bytes, so its line and column are used."""
 
     def __init__(self, text: str) -> None:
         self._text, self._lines = text, [0, *(found.end() for found in _BREAK.finditer(text)), len(text)]

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
+
+import msgspec
 
 from tocsin.console.editor.messages import Brief
 from tocsin.console.editor.text.concealing import MARK, Concealed
@@ -44,23 +46,23 @@ class Checked:
         return self.manifests
 
 
+@lru_cache(maxsize=4096)
+def _checked_once(manifest: bytes) -> tuple[Resource | None, list[Fault]]:
+    return check(msgspec.json.decode(manifest))
+
+
 class _Beside(Reading):
-    """Has `load` read a draft beside its neighbours, which are checked only once."""
+    """Has `load` read a draft beside its neighbours."""
 
     def __init__(self, neighbours: list[Json]) -> None:
         self.draft = Document(_DRAFT)
         self._neighbours = [Document(_NEIGHBOURS, value, {(): 0}) for value in neighbours]
-        self._checked: dict[int, tuple[Resource | None, list[Fault]]] = {}
 
     def documents(self, path: str, name: str) -> list[Document]:
         return [self.draft] if path == _DRAFT else self._neighbours
 
     def check(self, document: Document, strict: bool) -> tuple[Resource | None, list[Fault]]:
-        if document is self.draft:
-            return super().check(document, strict)
-        if id(document) not in self._checked:
-            self._checked[id(document)] = super().check(document, strict)
-        return self._checked[id(document)]
+        return check(document.value) if document is self.draft else _checked_once(msgspec.json.encode(document.value))
 
 
 class Drafts:

@@ -10,6 +10,9 @@ import { iconButton } from "../parts.js";
 import { draggable } from "./dragging.js";
 import { addMenu, connectMenu, connectTo, possibleReaders } from "./menus.js";
 
+const MANY_SHAPES = 30;
+const PAUSE_MS = 500;
+
 /** Whether a dependency's or rule's events leave from this shape. */
 function isOutput(value, id) {
   const steps = kindOf(id) === "dependency" ? 0 : stepsOf(value, id).length;
@@ -58,7 +61,7 @@ function pressed(editor, event) {
 /** Gives the `element`, `focusOn(id)`, and `holderOf(fault)`. */
 export function board(editor, signal) {
   const { draft, forms, trial } = editor;
-  let [sketch, drawn] = [new Sketch([]), ""];
+  let [sketch, drawn, pause] = [new Sketch([]), "", null];
   const between = ({ from, to }) => `Add between ${sketch.nodes.get(from).label} and ${sketch.nodes.get(to).label}`;
   // After a trigger, what is added reads what that trigger does.
   const placeOf = ({ from, to }) => (["trigger", "dead-letter"].includes(kindOf(from)) ? { from: sketch.nodes.get(from.replace("dead-letter", "trigger")).inputs[0] } : { from, to });
@@ -68,11 +71,25 @@ export function board(editor, signal) {
   });
   const focusOn = (id) => (element.querySelector(`[data-node="${CSS.escape(id)}"] .card`) ?? element).focus({ preventScroll: true });
 
-  function refresh() {
+  function refreshAfterPause() {
+    clearTimeout(pause);
+    pause = setTimeout(() => {
+      pause = null;
+      if (!signal.aborted) refresh();
+    }, PAUSE_MS);
+  }
+
+  /** Laying out a large graph takes longer than a key press, so that waits for a pause in typing. */
+  function refresh({ detail: typedIn } = {}) {
     const nodes = nodesOf(draft.value, forms);
-    if (drawn !== (drawn = JSON.stringify(nodes))) {
+    const outline = JSON.stringify(nodes, (name, part) => (name === "caption" ? undefined : part));
+    if (outline === drawn) {
+      for (const { id, caption } of nodes) sketch.nodes.get(id).caption = caption;
+    } else if (nodes.length > MANY_SHAPES && (typedIn || pause)) {
+      return typedIn && refreshAfterPause();
+    } else {
       const focused = element.contains(document.activeElement) && (document.activeElement.closest(".shape")?.dataset.node ?? route().node ?? "");
-      sketch = new Sketch(nodes);
+      [sketch, drawn] = [new Sketch(nodes), outline];
       draw(sketch);
       if (focused !== false) focusOn(focused);
     }
