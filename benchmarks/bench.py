@@ -65,7 +65,7 @@ def history(runs):
 
 def sql(runs):
     rate, cpu = medians(polling.rows_to_bus() for _ in range(runs))
-    print(f"PostgreSQL to the bus: {rate:,.0f} rows/s, {cpu:.0f} µs of Tocsin's CPU for each")
+    print(f"\nPostgreSQL to the bus: {rate:,.0f} rows/s (the goal is 10,000), at {cpu:.0f} µs of CPU each")
 
 
 REPEATED = {

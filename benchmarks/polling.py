@@ -7,7 +7,7 @@ from tests.support.tocsin import Tocsin, manifest
 _ORDERS = "select n as id, 'customer ' || n % 1000 as customer, (n / 100.0)::numeric(12, 2) as total, now() as placed"
 
 
-def rows_to_bus(count=200_000):
+def rows_to_bus(count=100_000):
     """The rate, and the microseconds of Tocsin's CPU for each row."""
     with running_database("postgresql") as db, rig() as parts:
         db.run(f"create table orders as {_ORDERS} from generate_series(1, {count}) n")
