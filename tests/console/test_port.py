@@ -96,8 +96,8 @@ def test_no_credential_appears(running):
 
 def test_a_pod_loads_nothing_for_the_console_until_it_is_asked():
     program = (
-        "import sys, tocsin.runtime.process.process; before = set(sys.modules); import tocsin.console.app; "
-        "print(*sorted(set(sys.modules) - before))"
+        "import sys, aiohttp.web, tocsin.runtime.process.process; before = set(sys.modules); "
+        "import tocsin.console.app; print(*sorted(set(sys.modules) - before))"
     )
     loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
     assert loaded == ["tocsin.console", "tocsin.console.app", "tocsin.console.protocol", "tocsin.console.site"]

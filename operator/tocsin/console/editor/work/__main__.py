@@ -18,7 +18,7 @@ from tocsin.console.editor.work.watchdog import watched
 from tocsin.console.protocol import Line
 from tocsin.core.errors import TocsinError
 
-_TRIAL_NICENESS = 10
+_TRIAL_NICENESS = 5
 # So that a trial meets its own bounds first, and still gives a result.
 _LEEWAY = 1.5
 _OTHER_SECONDS = 60
