@@ -120,7 +120,7 @@ class World:
                 subject = names.event_subject("default", event.source, event.subject, event.partition_key)
                 self.storage.logs["events"].append(wire.encode(event, 1 << 20), subject, arrival)
             await asyncio.sleep((self.outcome.horizon - clock()) / SECOND + 15)
-            assert await poll_until(self.settled, 600), "the Sensor never caught up"
+            await self.settle()
             for view in [runner.view for runner in self.runners.values() if runner.view]:
                 async for _, endings in view.firing_log.newest_first():
                     self.outcome.logged += endings or []
@@ -153,6 +153,12 @@ class World:
         """Until `up` is set again."""
         self.up.clear()
         assert await poll_until(lambda: not self.runners, 60)
+
+    async def settle(self):
+        """A new leader shows no lag until it has first looked at the stream, so one look proves nothing."""
+        for pause in (0, 3):
+            await asyncio.sleep(pause)
+            assert await poll_until(self.settled, 600), "the Sensor never caught up"
 
     def settled(self):
         leaders = [runner._leader for runner in self.runners.values() if runner.view]
