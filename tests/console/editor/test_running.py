@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.commands import tocsin
-from tests.support.console import card, emit, publish, watched_page
+from tests.support.console import card, emit, publish, started, watched_page
 from tests.support.editor import field, freezers, post, press, shape, tried
 from tests.support.servers import NatsServer
 from tests.support.tocsin import Sink, Tocsin, web
@@ -130,6 +130,23 @@ def test_a_save_is_refused_without_harm(running, tmp_path):
         assert (status, words in answer["problem"]) == (wanted, True), answer
     assert (running.manifest.read_bytes(), elsewhere.read_text()) == (before, "")
     assert list(running.manifest.parent.iterdir()) == [running.manifest]
+
+
+@pytest.mark.skipif(not hasattr(psutil, "RLIMIT_FSIZE"), reason="only Linux can limit a process that already runs")
+def test_a_save_that_finds_no_room_leaves_the_file_whole_and_can_be_repeated(tmp_path):
+    (file := tmp_path / "cold.yaml").write_text(freezers())
+    with started("console", file, "--no-browser", "--allow-save") as process:
+        console, token = re.search(r"//(.+)/#token=([\w-]+)", process.stdout.readline()).groups()
+        draft = post(console, "open", name="cold")[1]
+        draft["text"] = draft["text"].replace("10s", "20s")
+        limit = psutil.Process(process.pid).rlimit
+        soft, hard = limit(psutil.RLIMIT_FSIZE)
+        limit(psutil.RLIMIT_FSIZE, (100, hard))
+        assert "cannot be written" in post(console, "save", token, name="cold", **draft)[1]["problem"]
+        assert (file.read_text(), list(tmp_path.iterdir())) == (freezers(), [file])
+        limit(psutil.RLIMIT_FSIZE, (soft, hard))
+        assert post(console, "save", token, name="cold", **draft)[0] == 200
+    assert file.read_text() == freezers().replace("10s", "20s")
 
 
 def test_of_two_saves_of_one_version_the_second_is_refused_and_the_mode_stays(running):

@@ -77,6 +77,21 @@ async def test_no_result_shows_a_hidden_value(cold, change):
     assert "hush" not in repr([rows, results.summary(trial), suites.suite(trial, {"key": "f1"})])
 
 
+@pytest.mark.parametrize("name", ["dataTemplate", "contextTemplate"])
+@pytest.mark.parametrize(
+    "template",
+    ["https://wiki.example/hush-4?d={{ .Input.id }}", '{{ "https://me:hush-4@wiki.example/hush-5" | upper }}'],
+)
+async def test_a_payload_does_not_show_what_is_hidden_in_a_template(cold, name, template):
+    item = f"        - {{src: {{dependencyName: warm, {name}: '{template}'}}, dest: link}}\n"
+    (cold[0] / "cold.yaml").write_text(freezers() + item)
+    trial = await run(*cold, lambda text: text.replace("dest: device", "dest: other"))
+    shown = results.firing(trial, 0)
+    assert (shown["before"]["payload"]["link"], shown["after"]["payload"]["link"]) == ("(hidden)", "(hidden)")
+    assert shown["after"]["payload"]["other"] == "f1"
+    assert "hush" not in repr([shown, suites.suite(trial, {"key": "f1"})]).lower()
+
+
 @pytest.mark.parametrize(
     ("bound", "value", "words"),
     [("MOST_EVENTS", 10, "10 events"), ("MOST_SECONDS", 0, "0 s"), ("MOST_MEMORY", 0, "memory")],

@@ -1,5 +1,8 @@
 """What a firing would send, as far as the console may show it."""
 
+from collections.abc import Callable
+
+from tocsin.console.editor.text.concealing import MARK
 from tocsin.console.editor.work.trial import Trial
 from tocsin.console.hiding import HIDDEN, without_credentials
 from tocsin.console.protocol import Line
@@ -15,10 +18,13 @@ class Previews:
     def __init__(self, trial: Trial, *, of_running: bool) -> None:
         drafts, self._concealed = trial.drafts, trial.drafts.concealed
         if of_running:
-            sensor, masked = drafts.running, _without_literals(drafts.brief.running)
+            sensor = drafts.running
+            masked = _unrendered(
+                _without_literals(drafts.brief.running), lambda text: without_credentials(text) != text
+            )
         else:
-            sensor = trial.sensor
-            masked = self._concealed.revealed(trial.checked.document.value, [], lambda path: path[-1] != "value")
+            sensor, marked = trial.sensor, _unrendered(trial.checked.document.value, MARK.search)
+            masked = self._concealed.revealed(marked, [], lambda path: path[-1] != "value")
         assert sensor
         shown, secrets = check(masked)[0], trial.manifests.secrets_in(sensor.identity().namespace)
         self._real = performers(sensor, secrets)
@@ -44,3 +50,15 @@ def _without_literals(value: Json, is_in_trigger: bool = False) -> Json:
         else _without_literals(item, is_in_trigger or name == "triggers")
         for name, item in value.items()
     }
+
+
+def _unrendered(value: Json, holds_hidden: Callable[[str], object]) -> Json:
+    """An item whose Go template holds a hidden value is hidden whole: the template may give it out in any form."""
+    if isinstance(value, list):
+        return [_unrendered(item, holds_hidden) for item in value]
+    if not isinstance(value, dict):
+        return value
+    templates = (value.get(name) for name in ("dataTemplate", "contextTemplate"))
+    if "dependencyName" in value and any(isinstance(text, str) and holds_hidden(text) for text in templates):
+        return {"dependencyName": value["dependencyName"], "value": HIDDEN}
+    return {name: _unrendered(item, holds_hidden) for name, item in value.items()}
