@@ -61,6 +61,16 @@ def test_with_nothing_running_the_first_page_lists_what_can_be_edited(page):
     expect(page.get_by_role("button", name="Save")).to_be_disabled()
 
 
+def test_the_first_page_names_a_file_that_cannot_be_read(page, folder):
+    page.get_by_role("link", name="All", exact=True).click()
+    (broken := folder / "broken.yaml").write_text("kind: Sensor\nspec: [hush")
+    try:
+        expect(page.locator("#banner .bad")).to_contain_text("broken.yaml")
+    finally:
+        broken.unlink()
+    expect(page.locator("#banner .bad")).to_have_count(0)
+
+
 def test_a_step_is_added_with_completion_a_live_value_and_faults_as_one_types(page):
     page.get_by_label("Add between lookup and alert").click()
     choose(page, "where")

@@ -104,6 +104,7 @@ def test_a_new_sensor_is_added_to_a_file_that_run_was_given(browser, running):
         tried(page)
         expect(page.locator(".trial")).to_contain_text("6 firings")
         press(page, "Save")
+        expect(page.locator("dialog option")).to_have_text(f"cold.yaml in {running.manifest.parent}/")
         page.locator("dialog").get_by_role("button", name="Save").click()
         expect(page.locator("#place")).to_contain_text("sensor/second")
         page.get_by_role("link", name="Back to live").click()

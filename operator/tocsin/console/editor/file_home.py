@@ -60,6 +60,8 @@ class FileHome:
             "eventsFile": self._events and self._events.name,
             "maySave": bool(self.token),
             "files": _open_to_new(manifests),
+            # Not the faults' words, which could quote a hidden value.
+            "unreadable": sorted({each.file for each in manifests.problems if not (each.path or each.warning)}),
         }
 
     async def brief(self, which: Which) -> Brief:

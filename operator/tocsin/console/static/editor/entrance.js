@@ -13,9 +13,10 @@ const newLink = () => el("a.button", { href: "#edit=new" }, "New Sensor");
 function filesPage(signal) {
   let shown = "";
   poll(2, signal, async () => {
-    const { sensors, eventsFile } = await request("about", {}, signal);
+    const { sensors, eventsFile, unreadable } = await request("about", {}, signal);
     const events = eventsFile ? `Drafts are tried on ${eventsFile}.` : "To try a draft, you choose a file of events.";
-    showHealth({ tone: "plain", label: "Nothing runs", messages: [["plain", `These are the Sensors in your files. ${events}`]] });
+    const faults = unreadable.length ? [["bad", `Sensors may be missing here, because not all of ${unreadable.join(", ")} can be read. Run tocsin validate to see why.`]] : [];
+    showHealth({ tone: "plain", label: "Nothing runs", messages: [["plain", `These are the Sensors in your files. ${events}`], ...faults] });
     if (shown === (shown = JSON.stringify(sensors))) return;
     const row = ({ name, namespace, file }) => [link("a.title", { resource: `sensor/${name}`, namespace, edit: "1" }, name), namespace, file];
     showView(sensors.length ? table([["Sensor", "wide"], ["Namespace"], ["File", "half"]], sensors.map(row)) : empty("The files hold no Sensor yet."));

@@ -24,8 +24,11 @@ function decide(title, make) {
 
 const choices = (close, label, answer, ...more) => el("div.toolbar", label && button(label, () => close(answer()), { class: "primary" }), more, button("Cancel", () => close()));
 
+/** The name comes first, since a long path is cut at its end. */
+const nameFirst = (file) => file.replace(/^(.*)\/([^/]+)$/, "$2 in $1/");
+
 function askForFile({ about, draft }) {
-  const files = el("select", { "aria-label": "File" }, about.files.map((file) => new Option(file, file)));
+  const files = el("select", { "aria-label": "File" }, about.files.map((file) => new Option(nameFirst(file), file)));
   if (!draft.which.name && !files.length) throw new Error("there is no YAML file to add it to: export it instead");
   return decide("Save", (close) => [
     costsOf(draft), !draft.which.name && [el("p", "A new Sensor is added to the end of one of the files that Tocsin was given."), el("p", files)],
