@@ -212,3 +212,14 @@ def test_every_example_opens_without_a_fault_and_is_saved_as_it_was():
         for sensor in load([str(file)]).sensors:
             drafts = Drafts(Brief(sensor.identity().namespace, sensor.metadata.name, file.read_text(), is_local=False))
             assert drafts.saved(drafts.open()["text"]) == file.read_text(), file
+
+
+def test_an_older_draft_keeps_the_hidden_comments_of_a_file_that_has_gained_a_comment():
+    older = drafts_of().open()["text"]
+    assert drafts_of(FILE.replace("name: pager", "name: pager # new")).saved(older) == FILE
+
+
+def test_the_mark_of_a_comment_that_is_gone_is_not_saved_in_its_place():
+    older = drafts_of().open()["text"]
+    with pytest.raises(TocsinError, match="stands for a comment that the file no longer has"):
+        drafts_of(FILE.replace("  # the token is hush-10", "")).saved(older)

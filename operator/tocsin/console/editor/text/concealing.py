@@ -5,6 +5,7 @@ move a credential to where a trial would show it.
 """
 
 import re
+from bisect import bisect
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from hashlib import sha256
@@ -12,6 +13,7 @@ from hashlib import sha256
 from tocsin.console.editor.text.spans import Entry, column, comments, line_end, spans_of, spliced
 from tocsin.console.editor.text.writing import inline
 from tocsin.console.hiding import FREE_FORM, SENSITIVE_WORD, URL, is_sensitive
+from tocsin.core.errors import TocsinError
 from tocsin.core.event import Json
 from tocsin.core.spec import Fault, FieldPath
 from tocsin.languages.documents import read_document
@@ -68,9 +70,12 @@ class Concealed:
         shown = [each.start for path, each in root.walk() if len(path) <= 2]
         # Such a part lasts until the next field begins, since a field that is commented out may be its last.
         parts = [(each.start, min((at for at in shown if at > each.start), default=len(text))) for each in guarded]
-        for number, comment in enumerate(comments(text, root)):
+        starts, paths = zip((-1, ()), *((each.start, path) for path, each in root.walk()), strict=True)
+        for comment in comments(text, root):
+            # By the field before it, so that its mark keeps its meaning when the file gains a comment elsewhere.
+            seed = f"comment after {_spelled(self._value, paths[bisect(starts, comment.start()) - 1])}"
             is_guarded = any(start < comment.start() < end for start, end in parts)
-            edits.append((*comment.span(), self._comment(comment[0], number, is_guarded)))
+            edits.append((*comment.span(), self._comment(comment[0], seed, is_guarded)))
         self.text = spliced(text, edits)
 
     def _conceal(self, text: str, path: FieldPath, entry: Entry) -> tuple[int, int, str] | None:
@@ -120,10 +125,10 @@ class Concealed:
 
         return URL.sub(conceal, text)
 
-    def _comment(self, comment: str, number: int, is_guarded: bool) -> str:
+    def _comment(self, comment: str, seed: str, is_guarded: bool) -> str:
         if _CREDENTIAL_IN_COMMENT.search(comment) or (is_guarded and _FIELD_IN_COMMENT.match(comment)):
-            return "# " + self._mark(f"comment {number}", _Hidden(comment.removeprefix("#").removeprefix(" "), None))
-        return self._urls(comment, f"comment {number}", None)
+            return "# " + self._mark(seed, _Hidden(comment.removeprefix("#").removeprefix(" "), None))
+        return self._urls(comment, seed, None)
 
     def revealed(self, draft: Json, faults: list[Fault], wanted: Callable[[FieldPath], bool] = bool) -> Json:
         """The draft with its hidden values at the `wanted` paths. A mark that cannot be put back adds a fault."""
@@ -155,6 +160,10 @@ class Concealed:
                 text = re.sub(rf"\n {{0,{max(0, -shift)}}}(?=.)", "\n" + " " * shift, source.text)
                 edits.append((entry.head_end, entry.value.end, text))
         for comment in comments(draft, root):
+            if gone := [mark for mark in MARK.findall(comment[0]) if mark not in self.text]:
+                raise TocsinError(
+                    f"{gone[0]} stands for a comment that the file no longer has: remove it from the draft"
+                )
             edits += [
                 (*mark.span(), self._text_of(mark))
                 for mark in MARK.finditer(draft, comment.start(), line_end(draft, comment.start()))
