@@ -101,7 +101,7 @@ def costs(on_nats, count):
         among_many = pool.cpu_for_each(tocsin, 10)
         print(f"  an event that one reads: {among_many:.0f} µs, {among_many / among_few:.2f} times that among 10")
         print(f"  idle: {idle_percent(tocsin, *[bench.bus][:on_nats]):.1f}% of a core, with the server")
-        print(f"  memory, with a key in each: {memory_mib(tocsin):.0f} MiB")
+        print(f"  memory, with two triggers, a key and a connection in each: {memory_mib(tocsin):.0f} MiB")
         if on_nats:
             info = bench.connected(lambda client: client.jetstream().stream_info("default"))
             print(f"  consumers on the event stream: {info.state.consumer_count}")
@@ -109,6 +109,18 @@ def costs(on_nats, count):
         tocsin.kill()
         killed_at = time.time()
         print(f"  takeover after kill -9, until all lead: {pool.all_lead(standby) - killed_at:.1f} s")
+
+
+def holding_a_key(on_nats, count):
+    """With one trigger each, which never fires, and so has no connection."""
+    with rig() as bench:
+        pool = Pool(bench, count, on_nats)
+        for each in pool.manifests:
+            del each["spec"]["triggers"][0]
+        pool.start(tocsin := pool.process())
+        pool.publish([f"e{number}" for number in range(count)])
+        watch(lambda: sum(each["keys"] for each in tocsin.get("/status").json()["resources"]) == count, every=1)
+        print(f"  memory, with one trigger and a key in each: {memory_mib(tocsin):.0f} MiB")
 
 
 def beside_a_backlog(on_nats, count):
@@ -136,6 +148,7 @@ def pools(count=1000):
     for on_nats in (True, False):
         print(f"{count:,} Sensors in one process, on {'nats-server' if on_nats else 'the embedded bus'}:")
         costs(on_nats, count)
+        holding_a_key(on_nats, count)
         beside_a_backlog(on_nats, count)
 
 

@@ -29,6 +29,8 @@ def subjects_of(
     plain = {bus.subject(*each): (shards or {}).get(each, _ALL_SHARDS) for each in wanted}
     if any(map(has_wildcard, wanted)):
         return _Patterns(plain)
+    if all(wanted_shards == _ALL_SHARDS for wanted_shards in plain.values()):
+        return _Names(set(plain))
     return {subject for each in plain.items() for subject in _with_shards(*each)}
 
 
@@ -36,7 +38,6 @@ def every_subject(bus: Bus) -> Collection[str]:
     return subjects_of(bus, [("*", "*")])
 
 
-@lru_cache(maxsize=4096)
 def _with_shards(subject: str, shards: range) -> tuple[str, ...]:
     return subject, *(names.shard_subject(subject, shard) for shard in shards)
 
@@ -73,6 +74,27 @@ def filter_matches(subject_filter: str, subject: str) -> bool:
 def overlap(filters: Collection[str]) -> bool:
     wide = [each for each in filters if "*" in each]
     return any(one != other and filter_matches(one, other) for one in wide for other in filters)
+
+
+class _Names(Collection[str]):
+    """Plain subjects with all their shards. Spelled out, those would be a tenth of an idle Sensor's memory."""
+
+    def __init__(self, plain: set[str]) -> None:
+        self._plain = plain
+
+    def __contains__(self, subject: object) -> bool:
+        return subject in self._plain or _plain_of(subject) in self._plain
+
+    def __iter__(self) -> Iterator[str]:
+        return (subject for plain in self._plain for subject in _with_shards(plain, _ALL_SHARDS))
+
+    def __len__(self) -> int:
+        return len(self._plain) * (1 + SHARDS)
+
+
+@lru_cache(maxsize=8192)
+def _plain_of(subject: str) -> str:
+    return names.split_shard(subject)[0]
 
 
 class _Patterns(Collection[str]):

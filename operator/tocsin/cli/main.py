@@ -50,7 +50,7 @@ def main() -> None:
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     asked = tuple(name for name in sys.argv[1:2] if name in COMMANDS)
-    if asked in (("pod",), ("pool",)):
+    if asked in (("pod",), ("pool",), ("run",)):
         import_slimly()
     try:
         build(asked or COMMANDS)()

@@ -1,4 +1,4 @@
-"""Keeps two libraries from loading, in a pod, large ones that they would not use there."""
+"""Keeps two libraries from loading large ones that a process which runs Sensors may never use."""
 
 import os
 import sys
