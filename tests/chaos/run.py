@@ -14,11 +14,12 @@ from collections import Counter, defaultdict
 from contextlib import AsyncExitStack, aclosing
 from pathlib import Path
 
+import httpx
 import msgspec
 from aiohttp import web
 
 from tests.chaos.cluster import Cable, Cluster
-from tests.chaos.faults import Faults, patiently
+from tests.chaos.faults import Faults, leads, patiently
 from tests.chaos.members import Members
 from tests.chaos.pairs import BOTH_IDS, RETRY, pair_trigger, true_pairs
 from tests.chaos.resized import Resized
@@ -171,6 +172,7 @@ class Chaos:
                 await publishing
             await self.members.gather()
             report = await self.judge()
+            print("before the wipe:", json.dumps(report), file=sys.stderr)
             report["must be 0"] |= await self.wipe_while_down()
             return report
 
@@ -283,7 +285,8 @@ class Chaos:
             await asyncio.to_thread(server.start)
         await asyncio.to_thread(replica.__enter__)
         after = await eventually(lambda: asyncio.to_thread(lambda: replica.status()["journalSince"]))
-        await eventually(lambda: asyncio.to_thread(replica.is_ready))
+        async with httpx.AsyncClient(trust_env=False, timeout=2) as client:
+            await eventually(lambda: leads(client, replica, PAIRS.name))
         self.calls.clear()
         for name in "ab":
             await patiently(lambda name=name: self.bus.publish(Event(name, "ci", name, "test", wall_clock(), {})))

@@ -10,6 +10,7 @@ from tests.support.in_process import members_of, open_bus, publish, running, sen
 from tests.support.tocsin import dependencies
 from tests.support.waiting import eventually
 from tocsin.bus import wire
+from tocsin.core.errors import BusUnavailable
 from tocsin.runtime.reading import shared_feed
 
 
@@ -205,3 +206,27 @@ async def test_a_member_that_is_behind_skips_nothing_when_the_shared_reader_star
         process._sharing.feed.feed._restart()
         is_up.set()
         await eventually(lambda: len(endpoint.calls) == 100, "its whole backlog", 15)
+
+
+async def test_a_watching_run_is_not_ready_while_a_new_member_has_no_place(tmp_path, endpoint, monkeypatch):
+    bus, refusing = open_bus(tmp_path), [True]
+    journal_of = bus.journal
+
+    def journal(owner, **options):
+        stream = journal_of(owner, **options)
+        ensure = stream.ensure
+
+        async def slow_to_make():
+            if refusing and owner.name == "s1":
+                raise BusUnavailable("the bus did not answer")
+            await ensure()
+
+        stream.ensure = slow_to_make
+        return stream
+
+    monkeypatch.setattr(bus, "journal", journal)
+    async with running(bus, *(own_event(endpoint, n) for n in range(2)), wait=False, isolating=True) as process:
+        await eventually(lambda: all_lead(process, 1)() and status_of(process).problem.reason == "BusUnreachable")
+        assert not process.status().ready
+        refusing.clear()
+        await eventually(lambda: process.status().ready)

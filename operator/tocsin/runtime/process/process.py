@@ -107,7 +107,9 @@ class Process:
             starting = any(
                 not each.ready and (not each.problem or each.problem.reason in STARTING) for each in resources
             )
-            serving = not starting and not self.bus.trouble
+            # Outside a cluster a new Sensor begins where it first leads, and would miss what is sent before.
+            is_local = any(slot.member.identity.is_local for slot in slots)
+            serving = not starting and not self.bus.trouble and (not is_local or self._are_readers_placed())
         else:
             serving = bool(resources) and all(runner.serving for runner in self.runners)
         return ProcessStatus(__version__, serving and not self._refusal and not self.stopping.is_set(), resources)
