@@ -125,7 +125,10 @@ async def test_nothing_is_acknowledged_before_the_bus_has_it_nor_lost_while_the_
 
 
 @only(lambda kind: kind.has_ids)
-async def test_a_message_that_comes_again_is_a_duplicate(feed):
+async def test_a_message_that_comes_again_is_a_duplicate(feed, monkeypatch):
+    # On a busy machine a stop may run out of time to give the message back, and it then returns by itself.
+    for queue in ("sqs", "azure_queue_storage"):
+        monkeypatch.setattr(f"tocsin.sources.cloud.{queue}.VISIBILITY", 30)
     bus, source = Recorder(), feed.source()
     publish = bus.publish
 

@@ -2,11 +2,13 @@
 
 import asyncio
 import json
+from contextlib import closing
 
 import pytest
 
 from tests.support.brokers import JetStreamFeed, KafkaFeed, module_servers
 from tests.support.kafka import brief_sessions  # noqa: F401
+from tests.support.kafka_front import Front
 from tests.support.sources import Recorder, faults_in
 from tests.support.tocsin import Tocsin, manifest
 from tests.support.waiting import eventually
@@ -25,9 +27,16 @@ async def prepared(kind, servers):
     return feed, send
 
 
+@pytest.fixture
+def front(servers):
+    with closing(Front(servers.kafka)) as started:
+        yield started
+
+
 @pytest.mark.parametrize("kind", [KafkaFeed, JetStreamFeed])
-async def test_replicas_share_the_messages_and_one_carries_on_for_the_other(servers, kind):
+async def test_replicas_share_the_messages_and_one_carries_on_for_the_other(servers, front, kind):
     (feed, send), one, other = await prepared(kind, servers), Recorder(), Recorder()
+    fields = {"spread": True} | ({"url": front.url} if kind is KafkaFeed else {})
     sent = 0
 
     async def both_read():
@@ -37,8 +46,8 @@ async def test_replicas_share_the_messages_and_one_carries_on_for_the_other(serv
         return one.events and other.events
 
     await feed.send_json(-1)
-    async with one.running(feed.source(spread=True)):
-        async with other.running(feed.source(spread=True)):
+    async with one.running(feed.source(**fields)):
+        async with other.running(feed.source(**fields)):
             await eventually(both_read, "both to read")
         await send(range(sent, sent + 200))
         await eventually(lambda: {*feed.bodies(one), *feed.bodies(other)} == set(range(sent + 200)), "the rest")
