@@ -47,7 +47,16 @@ def release(home, space):
 def peer(release, space):
     """With Tocsin installed, a three-server bus, and the EventSource `hooks`."""
     release.upgrade()
+    _start_hooks(space)
+    return Peer(space)
+
+
+@pytest.fixture
+def hooks(peer, space):
+    """The bus and the EventSource again, if an earlier test has deleted them."""
+    _start_hooks(space)
+
+
+def _start_hooks(space):
     space.apply(webhook_source(events=EVENTS), managed_bus())
-    peer = Peer(space)
     space.wait_ready("eventbus/default", "eventsources/hooks")
-    return peer

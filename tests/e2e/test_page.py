@@ -15,7 +15,7 @@ SLOW = 120_000
 
 
 @pytest.fixture
-def page(space, peer, monkeypatch):
+def page(space, peer, hooks, monkeypatch):
     """Of the whole namespace, with the Sensor `viewed`, whose trigger always fails and which has a misspelt name."""
     trigger = {"template": {"name": "call", "conditions": "later", "http": {"url": peer.url("viewed", status=500)}}}
     unheard = {"template": {"name": "say", "conditions": "latre", "log": {}}}

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.timeout(1500)
 KEYS = 30
 
 
-def test_scaling_up_and_down_keeps_every_keys_state_and_fires_each_pair_once(space, peer):
+def test_scaling_up_and_down_keeps_every_keys_state_and_fires_each_pair_once(space, peer, hooks):
     source = webhook_source("sharded", events=("left", "right"))
     for entry in source["spec"]["webhook"].values():
         entry["partitionKey"] = "data.body.key"
