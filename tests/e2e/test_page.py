@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.console import card, chromium, figure, search, started, watched_page
+from tests.support.editor import shape, tried
 from tests.support.resources import dependency, sensor
 from tests.support.servers import program
 
@@ -54,6 +55,15 @@ def test_a_sensor_is_found_in_the_list_retried_searched_and_followed_to_its_next
     space.kubectl("delete", "pods", "--selector=sensor-name=viewed")
     expect(figure(page.locator("main"), "Received")).to_have_text("0", timeout=SLOW)
     expect(figure(page.locator("main"), "Failed")).to_have_text("1")
+    expect(health).to_have_text("Running", timeout=SLOW)
+
+    page.get_by_text("Edit", exact=True).click()
+    expect(shape(page, "trigger/0")).to_be_visible()
+    *differences, same = tried(page)
+    assert (differences, same > 0) == ([0, 0, 0], True)
+    expect(page.get_by_role("button", name="Save", exact=True)).to_be_hidden()
+    assert len(peer.wait_for_calls("viewed", 2)) == 2
+    page.go_back()
     expect(health).to_have_text("Running", timeout=SLOW)
 
     space.delete("sensors/viewed")
