@@ -13,9 +13,6 @@ class Listed:
     def __init__(self, items: list[Line]) -> None:
         self.items = {f"{item['kind'].lower()}/{item['metadata']['name']}": item for item in items}
 
-    def lacks(self, resource: str) -> bool:
-        return resource.startswith(("sensor/", "eventsource/")) and resource not in self.items
-
     def is_ready(self, resource: str) -> bool:
         return _condition(self.items.get(resource, {}), "Ready").get("status") == "True"
 

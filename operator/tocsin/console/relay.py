@@ -60,9 +60,6 @@ async def _answers(
     if route == "roster" and (listed := await cluster.listed()):
         yield 200, _encode(listed.roster) or b"\n"
         return
-    if route == "overview" and (listed := await cluster.listed()) and listed.lacks(resource):
-        # The forward to a pod that has gone can hang, and the page would then never learn why.
-        raise TocsinError(f"there is no {resource}")
     # A search names no resource, since a chain may lead anywhere, but says from whose page it was made.
     consoles, headers = await cluster.reach(resource or request.query.get("near", ""))
     for index, console in enumerate(consoles[: 1 if route in ASKED_ONCE else None]):
