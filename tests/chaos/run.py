@@ -173,7 +173,9 @@ class Chaos:
             await self.members.gather()
             report = await self.judge()
             print("before the wipe:", json.dumps(report), file=sys.stderr)
-            report["must be 0"] |= await self.wipe_while_down()
+            # A wipe would destroy the evidence.
+            if not any(report["must be 0"].values()):
+                report["must be 0"] |= await self.wipe_while_down()
             return report
 
     async def publish_pairs(self):

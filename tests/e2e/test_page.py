@@ -57,13 +57,14 @@ def test_a_sensor_is_found_in_the_list_retried_searched_and_followed_to_its_next
     expect(figure(page.locator("main"), "Failed")).to_have_text("1")
     expect(health).to_have_text("Running", timeout=SLOW)
 
+    viewing = page.url
     page.get_by_text("Edit", exact=True).click()
     expect(shape(page, "trigger/0")).to_be_visible()
     *differences, same = tried(page)
     assert (differences, same > 0) == ([0, 0, 0], True)
     expect(page.get_by_role("button", name="Save", exact=True)).to_be_hidden()
     assert len(peer.wait_for_calls("viewed", 2)) == 2
-    page.go_back()
+    page.goto(viewing)
     expect(health).to_have_text("Running", timeout=SLOW)
 
     space.delete("sensors/viewed")
