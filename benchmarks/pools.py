@@ -53,25 +53,34 @@ class Pool:
         tocsin.launch()
         return self.all_lead(tocsin) - began
 
-    def publish(self, names, rate=None, at_once=1):
+    def publish(self, names, rate=None):
         """Returns the time at which each was sent, by its number."""
 
         async def main():
             bus, sent, started = open_bus(self.where), {}, time.time()
             async with alongside(bus.maintain()):
                 await eventually(lambda: not bus.trouble)
-                for first in range(0, len(names), at_once):
-                    await asyncio.sleep(max(0, started + first / rate - time.time()) if rate else 0)
-                    events = []
-                    for name in names[first : first + at_once]:
-                        self.sent += 1
-                        sent[self.sent] = time.time()
-                        events.append(wire.decode(cloud_event(self.sent, name, {"key": "k"}), 0))
-                    await asyncio.gather(*map(bus.publish, events))
+                for place, name in enumerate(names):
+                    await asyncio.sleep(max(0, started + place / rate - time.time()) if rate else 0)
+                    self.sent += 1
+                    sent[self.sent] = time.time()
+                    await bus.publish(wire.decode(cloud_event(self.sent, name, {"key": "k"}), 0))
             await bus.close()
             return sent
 
         return asyncio.run(main())
+
+    def preload_embedded(self, name, count):
+        async def main():
+            bus = open_bus(self.where)
+            async with alongside(bus.maintain()):
+                await eventually(lambda: not bus.trouble)
+                subject = bus.subject("src", name)
+                for first in range(10**9, 10**9 + count, 5000):
+                    await bus.store_again([(subject, "", cloud_event(first + n, name, {})) for n in range(5000)])
+            await bus.close()
+
+        asyncio.run(main())
 
     def cpu_for_each(self, tocsin, readers, count=2000):
         before = cpu_seconds(tocsin)
@@ -134,7 +143,7 @@ def beside_a_backlog(on_nats, count):
         if on_nats:
             bench.preload(("flood", cloud_event(10**9 + n, "flood", {})) for n in range(BACKLOG))
         else:
-            pool.publish(["flood"] * BACKLOG, at_once=1000)
+            pool.preload_embedded("flood", BACKLOG)
         pool.start(tocsin)
         sent = pool.publish([f"e{n % count}" for n in range(300)], rate=100)
         watch(lambda: bench.count_calls() == len(sent))

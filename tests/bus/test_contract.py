@@ -230,3 +230,10 @@ def test_argos_base64_data_is_read():
 def test_what_is_no_cloud_event_is_refused(text):
     with pytest.raises(EventRejected):
         wire.decode(text, 0)
+
+
+async def test_a_backlog_is_counted_across_stretches(bus, monkeypatch):
+    monkeypatch.setattr("tocsin.bus.sqlite.bus._COUNTED_AT_ONCE", 7)
+    await bus.publish_together([event(number) for number in range(30)])
+    async with aclosing(await bus.events.read(seq=3)) as reader:
+        assert await reader.backlog() == 28

@@ -37,8 +37,10 @@ _EXPIRE_SECONDS = 10
 _SETTLED_AFTER = 2 * BELIEVED_AFTER
 _BATCH = 1000
 _BATCH_BYTES = 4 << 20
+_COUNTED_AT_ONCE = 5000
 # Another process's writes wake nobody here.
 _POLL_SECONDS = 0.2
+_POLL_FOR_EVENTS_SECONDS = 0.02
 _SELECT = "SELECT seq, arrival, subject, data FROM messages WHERE stream = ?"
 # It steps through the index from one subject to the next, so its cost does not grow with the stream.
 _SUBJECTS = """
@@ -168,6 +170,7 @@ class EmbeddedReader:
         if any("*" in subject for subject in subjects):
             self._subjects = (_glob(names.narrowest_wildcard(subjects)),)
             self._filter = "AND +subject GLOB ?"
+        self._poll = _POLL_FOR_EVENTS_SECONDS if subjects else _POLL_SECONDS
         self._changed = asyncio.Event()
         stream.readers.add(self._changed)
 
@@ -198,13 +201,23 @@ class EmbeddedReader:
             self._changed.clear()
             if (batch := self._next_batch()) or loop.time() >= deadline:
                 return batch
-            await wait_for_event(self._changed, min(_POLL_SECONDS, deadline - loop.time() + 0.001))
+            await wait_for_event(self._changed, min(self._poll, deadline - loop.time() + 0.001))
 
     async def backlog(self) -> int:
+        """Counted a stretch at a time, since a million rows would hold up every Sensor of the process."""
         with self._stream.file.reading() as database:
-            query = f"SELECT count(*) FROM messages WHERE stream = ? AND seq > ? {self._filter.replace('+', '')}"
-            values = (*self._stream.row(database), self._after, *self._subjects)
-            return int(database.execute(query, values).fetchone()[0])
+            stream, last = self._stream.row(database, "id, last_seq")
+            query = "SELECT min(seq) FROM messages WHERE stream = ? AND seq > ?"
+            first = database.execute(query, (stream, self._after)).fetchone()[0] or last + 1
+        query = f"SELECT count(*) FROM messages WHERE stream = ? AND seq BETWEEN ? AND ? {self._filter.replace('+', '')}"
+        count = 0
+        for start in range(first, last + 1, _COUNTED_AT_ONCE):
+            if start > first:
+                await asyncio.sleep(0)
+            with self._stream.file.reading() as database:
+                values = (stream, start, start + _COUNTED_AT_ONCE - 1, *self._subjects)
+                count += database.execute(query, values).fetchone()[0]
+        return count
 
     async def aclose(self) -> None:
         self._stream.readers.discard(self._changed)
