@@ -209,7 +209,9 @@ class EmbeddedReader:
             stream, last = self._stream.row(database, "id, last_seq")
             query = "SELECT min(seq) FROM messages WHERE stream = ? AND seq > ?"
             first = database.execute(query, (stream, self._after)).fetchone()[0] or last + 1
-        query = f"SELECT count(*) FROM messages WHERE stream = ? AND seq BETWEEN ? AND ? {self._filter.replace('+', '')}"
+        query = (
+            f"SELECT count(*) FROM messages WHERE stream = ? AND seq BETWEEN ? AND ? {self._filter.replace('+', '')}"
+        )
         count = 0
         for start in range(first, last + 1, _COUNTED_AT_ONCE):
             if start > first:
