@@ -90,7 +90,7 @@ def test_the_old_partitions_go_on_until_every_new_one_has_a_process(nats_rig):
     first = start("0", 2)
     rig.send("a", *KEYS)
     assert len(rig.bodies(30)) == 30
-    assert "waits for partition 1 to have a process" in first.status()["resizing"]["message"]
+    wait_until(lambda: "waits for partition 1 to have a process" in first.status()["resizing"]["message"])
     second = start("1", 2)
     rig.send("a", *KEYS)
     wait_until(lambda: second.status()["leader"] and not first.status()["resizing"])
