@@ -32,6 +32,7 @@ from tocsin.bus import names, wire
 from tocsin.bus.address import BusAddress
 from tocsin.bus.jetstream.bus import JetStreamBus
 from tocsin.core.clock import wall_clock
+from tocsin.core.errors import BusUnavailable
 from tocsin.core.event import Event
 from tocsin.core.identity import Identity
 from tocsin.core.times import SECOND
@@ -101,7 +102,10 @@ async def read_all(stream):
     last, found = (await stream.bounds()).last, []
     async with aclosing(await stream.read()) as reader:
         while not found or found[-1].seq < last:
-            found += await reader.take(1)
+            # The consumer may be on a server whose copy is behind. The next one may be put elsewhere.
+            if not (batch := await reader.take(6)):
+                raise BusUnavailable("the stream gave less than it holds")
+            found += batch
     return found
 
 
