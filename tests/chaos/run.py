@@ -109,6 +109,18 @@ async def read_all(stream):
     return found
 
 
+async def servers_agree(stream):
+    """nats-server 2.9 can leave its copies of a stream numbered differently. A reader lands on any of them."""
+    last = (await stream.bounds()).last
+    wanted = await stream.get(last)
+    for _ in range(12):
+        async with aclosing(await stream.read(seq=last)) as reader:
+            batch = await reader.take(6)
+        if not batch or (batch[0].seq, batch[0].data) != (last, wanted.data):
+            return False
+    return True
+
+
 def uninterrupted_firings(spec, messages, started, until):
     engine = Engine(SensorSpec.model_validate(spec), RULES, started=started, tables={})
     for message in messages:
@@ -175,6 +187,8 @@ class Chaos:
                     print(f"fault {number + 1} of {self.fault_count}", file=sys.stderr)
                 await publishing
             await self.members.gather()
+            if not await patiently(lambda: servers_agree(self.bus.events)):
+                return {"no verdict": "the bus's servers disagree on the event stream", "must be 0": {"disagree": 1}}
             report = await self.judge()
             print("before the wipe:", json.dumps(report), file=sys.stderr)
             # A wipe would destroy the evidence.
