@@ -2,6 +2,7 @@
 
 import asyncio
 import bisect
+import math
 from collections import defaultdict
 from contextlib import suppress
 from functools import partial
@@ -57,6 +58,8 @@ class Storage:
         self.has_spare = False
         # Whether readers get only the subjects that they ask for, as from nats-server 2.10 on.
         self.filters = False
+        # Of the first event that cannot be read yet.
+        self.next_arrival = math.inf
 
     def take_room(self, size):
         if self.room is not None:
@@ -196,6 +199,12 @@ class LinkedStream:
 
     async def bounds(self):
         return await self.link.call(self.log.bounds)
+
+    async def settled_bounds(self):
+        asked_at = clock()
+        while self.link.storage.next_arrival < asked_at:
+            await asyncio.sleep(0.05)
+        return await self.bounds()
 
     async def read(self, *, seq=0, time=0, subjects=()):
         await self.ensure()

@@ -113,6 +113,18 @@ def test_faults_and_partitions_change_no_firing_of_random_rules(seed):
         assert stormy_order == calm_order, "a key's firings ran out of order"
 
 
+@pytest.mark.parametrize("seed", SEEDS)
+def test_no_timer_runs_ahead_of_an_event_that_the_bus_is_slow_to_store(seed):
+    async def store_slowly(world):
+        world.seconds_to_store = lambda: rng.choice([0, 0, 0, 0, 0.3, 3])
+
+    rng = random.Random(seed)
+    spec = random_logic(rng) | {"state": STATE}
+    events = random_events(rng, spec, 120, START + SECOND)
+    calm = simulate(seed, spec, events, replicas=1)
+    check_same_firings(calm, simulate(seed, spec, events, FAULT_RATE, upsets=[store_slowly]))
+
+
 def act_before_journalling(monkeypatch):
     commit = Leader._commit
 

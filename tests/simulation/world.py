@@ -1,6 +1,7 @@
 """The real engine, journal, lease and dispatcher, run as several replicas over the faulty bus."""
 
 import asyncio
+import math
 import random
 from collections import Counter
 from dataclasses import dataclass, field, replace
@@ -101,6 +102,8 @@ class World:
         self.most_partitions = 0
         # Given a process's runner at each of its calls to the bus. If that returns true, the process crashes.
         self.crashes_now = lambda runner: False
+        # From an event's arrival until it can be read.
+        self.seconds_to_store = lambda: 0
         # Cleared to stop every replica.
         self.up = asyncio.Event()
         self.up.set()
@@ -116,9 +119,11 @@ class World:
         async with alongside(*(upset(self) for upset in self.upsets)) as self.spawn:
             self.start_partitions()
             for arrival, event in self.events:
-                await asyncio.sleep((arrival - clock()) / SECOND)
+                self.storage.next_arrival = arrival
+                await asyncio.sleep((arrival - clock()) / SECOND + self.seconds_to_store())
                 subject = names.event_subject("default", event.source, event.subject, event.partition_key)
                 self.storage.logs["events"].append(wire.encode(event, 1 << 20), subject, arrival)
+            self.storage.next_arrival = math.inf
             await asyncio.sleep((self.outcome.horizon - clock()) / SECOND + 15)
             await self.settle()
             for view in [runner.view for runner in self.runners.values() if runner.view]:

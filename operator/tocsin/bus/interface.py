@@ -82,6 +82,10 @@ class Stream(Protocol):
 
     async def bounds(self) -> Bounds: ...
 
+    async def settled_bounds(self) -> Bounds:
+        """A message gets its time before it can be seen. These bounds take in all that had theirs before the call."""
+        ...
+
     async def read(self, *, seq: int = 0, time: Micros = 0, subjects: Collection[str] = ()) -> Reader:
         """Start at a sequence or, with none, at a time. The reader may give earlier messages and other subjects too.
 

@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import random
 import socket
+from collections import deque
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -28,6 +29,7 @@ Result = TypeVar("Result")
 
 REQUEST_SECONDS = 2.0
 _SWEEP_SECONDS = 0.1
+_VIOLATIONS_KEPT = 16
 LOST = "the connection to the bus was lost"
 _STREAM_NOT_FOUND = 10059
 _STORE_FAILED = 10077
@@ -56,6 +58,7 @@ class Connection:
         # By reply subject: the answer, and when it is overdue.
         self._waiting: dict[str, tuple[asyncio.Future[bytes | None], float]] = {}
         self._sweep: asyncio.TimerHandle | None = None
+        self._violations: deque[str] = deque(maxlen=_VIOLATIONS_KEPT)
 
     @classmethod
     async def open(cls, address: BusAddress, secrets: Secrets, room: Room) -> "Connection":
@@ -82,6 +85,7 @@ class Connection:
         async def failed(error: Exception) -> None:
             # Any other error that matters closes the connection.
             if "permissions violation" in str(error):
+                self._violations.append(str(error))
                 log.warning("the bus's user lacks a permission", cause=str(error))
 
         async def closed() -> None:
@@ -101,6 +105,10 @@ class Connection:
                 **options,
             )
             await self.subscribe(f"{self._inbox}.*", self._answered)
+
+    def forbids(self, operation: str) -> bool:
+        """Whether the server has lately said that this user may not ask for it. nats-py lowers its words' case."""
+        return any(f'"$JS.API.{operation}"'.lower() in violation for violation in self._violations)
 
     @property
     def is_before_2_10(self) -> bool:

@@ -22,6 +22,12 @@ _DELETES_AT_ONCE = 32
 _STORAGE_OVERHEAD = 512
 
 
+def _bounds_of(info: dict[str, Any]) -> Bounds:
+    state = info["state"]
+    first_arrival, last_arrival = (max(0, parse_time(state[name])) for name in ("first_ts", "last_ts"))
+    return Bounds(state["messages"], state["first_seq"], first_arrival, state["last_seq"], last_arrival, state["bytes"])
+
+
 class JetStreamStream:
     def __init__(self, connection: Callable[[], Connection], name: str, config: Callable[[], dict[str, Any]]) -> None:
         self._connection = connection
@@ -46,11 +52,18 @@ class JetStreamStream:
         await self.settings()
 
     async def bounds(self) -> Bounds:
-        state = (await self.info())["state"]
-        first_arrival, last_arrival = (max(0, parse_time(state[name])) for name in ("first_ts", "last_ts"))
-        return Bounds(
-            state["messages"], state["first_seq"], first_arrival, state["last_seq"], last_arrival, state["bytes"]
-        )
+        return _bounds_of(await self.info())
+
+    async def settled_bounds(self) -> Bounds:
+        """A cluster's leader tells its bounds from what it has applied, and goes on telling them when it is cut off.
+
+        A deletion is answered only once most servers have all that came before it, and no message has sequence 0.
+        """
+        info, connection = await self.info(), self._connection()
+        if info["config"]["num_replicas"] == 1 or connection.forbids(f"STREAM.MSG.DELETE.{self._name}"):
+            return _bounds_of(info)
+        await self.delete(0)
+        return await self.bounds()
 
     async def read(self, *, seq: int = 0, time: int = 0, subjects: Collection[str] = ()) -> Reader:
         connection, subjects = self._connection(), few_filters(subjects)

@@ -85,6 +85,12 @@ class EmbeddedStream:
             ).fetchone() or (last + 1, 0)
         return Bounds(count, first[0], first[1], last, last_arrival, size)
 
+    async def settled_bounds(self) -> Bounds:
+        # Another process gives a message its time while it holds this lock.
+        with self.file.writing():
+            pass
+        return await self.bounds()
+
     async def read(self, *, seq: int = 0, time: Micros = 0, subjects: Collection[str] = ()) -> Reader:
         with self.file.reading() as database:
             stream, last = self.row(database, "id, last_seq")

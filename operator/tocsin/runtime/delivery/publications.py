@@ -118,7 +118,7 @@ class Publications:
     async def _look(self, since: Position, is_wanted: Callable[[str], bool]) -> None:
         while True:
             with suppress(BusUnavailable):
-                bounds = await self._bus.events.bounds()
+                bounds = await self._bus.events.settled_bounds()
                 after = 0 if bounds.restarted_since(since) or bounds.last < since.seq else since.seq
                 newest = await newest_of(self._bus.events, self._subjects)
                 if (last := max((each.seq for each in newest if each), default=0)) > after:

@@ -20,7 +20,7 @@ from tocsin.runtime.telemetry.recurring import Recurring
 
 log = structlog.get_logger()
 
-# An event gets its time a moment before it can be seen, and the bus's servers do not quite agree on it.
+# The bus's servers do not quite agree on the time.
 MARGIN = 100 * MILLISECOND
 _PROBE_EVERY = 2 * SECOND
 _SHORTEST_PROBE_GAP = 0.02
@@ -73,7 +73,7 @@ class Feed:
         # The first sequence that was jumped over since the stream's start was last looked at.
         self._skipped = 0
         self._wanted: Micros | None = None
-        self._probe_at = 0
+        self._quiet_until = self._probe_at = 0
         self._rearm = asyncio.Event()
 
     @property
@@ -200,7 +200,11 @@ class Feed:
         """Only the stream's own word proves that nothing is left to read: a reader's silence does not."""
         until = self._clock() - MARGIN
         events = self._bus.events
-        bounds = await events.bounds()
+        if self._wanted is not None and self._wanted <= until:
+            bounds = await events.settled_bounds()
+        else:
+            # With no timer due, time need not pass, which spares a cluster a round among its servers.
+            bounds, until = await events.bounds(), self._quiet_until
         self.stream_start, self._stream_end = bounds.first, Position(bounds.last, bounds.last_arrival)
         if bounds.restarted_since(self._cursor):
             self._restart()
@@ -223,7 +227,7 @@ class Feed:
         if self._ready and isinstance(self._ready[-1], Quiet):
             self._ready.pop()
         self._ready.append(Quiet(until, self._cursor))
-        self._wanted = None
+        self._quiet_until, self._wanted = until, None
         self._arrived()
 
     async def _check_readable(self, bounds: Bounds) -> None:

@@ -71,7 +71,8 @@ class SharedFeed:
                         self._pass_time(item.until)
                     else:
                         self._hand_out(item)
-                        self._pass_time(min(item[-1].arrival, self.clock.now()) - MARGIN)
+                        # While the bus's clock is out, an event's time says nothing about ours.
+                        self._pass_time(0 if self.clock.step else min(item[-1].arrival, self.clock.now()) - MARGIN)
 
     async def _begin(self) -> None:
         await self.clock.known.wait()
@@ -117,10 +118,10 @@ class SharedFeed:
         if until >= self._earliest_wanted:
             self._earliest_wanted = min((member.pass_time(until) for member in self._members), default=NEVER)
         self.feed.want(self._earliest_wanted)
-        first = self.feed.stream_start
-        if first > 1 and until > self._saved_places_at + _SAVE_PLACES_EVERY:
+        first, now = self.feed.stream_start, self.clock.now()
+        if first > 1 and now > self._saved_places_at + _SAVE_PLACES_EVERY:
             # Were an idle Sensor's journalled place to leave the stream, its next leader would report a gap.
-            self._saved_places_at, halfway = until, (first + self.cursor.seq + 1) // 2
+            self._saved_places_at, halfway = now, (first + self.cursor.seq + 1) // 2
             for member in self._members:
                 member.save_place_if_before(halfway)
 
@@ -141,13 +142,13 @@ class MemberFeed(Feed):
         subjects: Collection[str],
         position: Position,
         *,
-        clock: Clock,
+        clock: BusClock,
         arrived: Callable[[], None],
         lost: Callable[[Reason, str], None],
         save_place: Callable[[], None],
     ) -> None:
-        super().__init__(bus, subjects, position, clock=clock, arrived=self._read_something, lost=lost)
-        self._shared = shared
+        super().__init__(bus, subjects, position, clock=clock.now, arrived=self._read_something, lost=lost)
+        self._shared, self._own_clock = shared, clock
         self._wake = arrived
         self._save_place = save_place
         self._saved = position.seq
@@ -176,9 +177,13 @@ class MemberFeed(Feed):
         if not self._is_served:
             super().want(moment)
         elif moment < NEVER:
-            # A Sensor's time can be ahead of the bus's: see bus_clock.py.
-            self._wanted_of_shared = self._shared.clock.now() + moment - self._clock()
+            self._wanted_of_shared = moment - self._ahead_of_shared()
             self._shared.want(self._wanted_of_shared)
+
+    def _ahead_of_shared(self) -> Micros:
+        """Unless the bus's clock has jumped, both tell the bus's time, and differ only by how late each heard it."""
+        own, shared = self._own_clock, self._shared.clock
+        return own.now() - shared.now() if own.step or shared.step else 0
 
     def passed(self) -> Position | None:
         if not self._is_served or self._ready:
@@ -232,7 +237,7 @@ class MemberFeed(Feed):
             self._wanted_of_shared = NEVER
             if self._is_served:
                 self._catch_up_with_shared()
-                self._hand_over_quiet(self._clock() - (self._shared.clock.now() - until))
+                self._hand_over_quiet(until + self._ahead_of_shared())
         return self._wanted_of_shared
 
     def save_place_if_before(self, seq: int) -> None:

@@ -77,12 +77,12 @@ class Leader:
             self.clock.for_expiry,
         )
         self.marking = Recurring("marking the Sensor as one that has had a journal")
-        hooks: dict[str, Any] = {"clock": self.clock.now, "arrived": self.journal.wake.set, "lost": parts.losses.report}
+        hooks: dict[str, Any] = {"arrived": self.journal.wake.set, "lost": parts.losses.report}
         if parts.sharing:
-            shared, save_place = parts.sharing.feed, self.journal.touch
-            self.feed: Feed = MemberFeed(shared, bus, self._subjects, place.position, save_place=save_place, **hooks)
+            hooks |= {"clock": self.clock, "save_place": self.journal.touch}
+            self.feed: Feed = MemberFeed(parts.sharing.feed, bus, self._subjects, place.position, **hooks)
         else:
-            self.feed = Feed(bus, self._subjects, place.position, **hooks)
+            self.feed = Feed(bus, self._subjects, place.position, clock=self.clock.now, **hooks)
         self._input: Feed | Brake = self.feed
         if writer.share.step:
             self.brake()
