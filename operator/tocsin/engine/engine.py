@@ -24,6 +24,7 @@ from tocsin.engine.admission.dependencies import Admitted, DependencyNode, Sourc
 from tocsin.engine.admission.partitions import UNDIVIDED, Split
 from tocsin.engine.admission.wildcards import Wildcards
 from tocsin.engine.graph import Graph
+from tocsin.engine.inert import Offered, judge_run, lanes_of
 from tocsin.engine.rules.step_nodes import StatelessNode
 from tocsin.engine.rules.tables import Table, read_table
 from tocsin.engine.spec.logic import Logic
@@ -109,6 +110,30 @@ class Engine:
                 while self.next_due <= self.now:
                     self.advance(self.now)
                 self._take(source, admitted, arrival)
+
+    def feed_inert(self, offered: Iterator[Offered]) -> int:
+        """Does what `feed` would for the inert events at the start, and says how many those were.
+
+        It may draw one more from `offered`, which is then left for `feed`. Not for an engine with a PackedDedupe.
+        """
+        first = next(offered, None)
+        source = first and self._source_of(first[0])
+        if not (first and source and (lane := self._lanes.get(source))):
+            return 0
+        span = range(self.now, self.next_due)
+        verdicts, arrivals, messages = judge_run(lane, first[0], chain([first], offered), source.seen.ids, span)
+        if verdicts:
+            self.now = arrivals[-1]
+            self._dedupe.add_all(source.seen, verdicts, arrivals)
+            source.received += len(verdicts)
+            source.passed += len(verdicts)
+            lane.account(list(verdicts.values()), arrivals, messages)
+        return len(verdicts)
+
+    @property
+    def has_lanes(self) -> bool:
+        """Whether any event can be inert."""
+        return bool(self._lanes)
 
     def filters_out(self, event: Event) -> bool:
         """Whether `filtered_paths` show that no dependency takes it. If so, `feed` needs only those and the message."""
@@ -251,6 +276,7 @@ class Engine:
         self._schedule = Schedule(self._store, graph.domains)
         self._applier = Applier(graph, self._store, self._schedule, self._logic.limits.waiting_events)
         self._keys = Keys(graph, self._store, self._schedule, self._logic.max_keys)
+        self._lanes = lanes_of(graph, self._store, self._logic.max_keys)
 
     def _begin(self, stored: Layout) -> None:
         self._layout = self._keys.watch_unseen(stored, self.now)

@@ -7,6 +7,7 @@ import asyncio
 import re
 import secrets
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -28,8 +29,16 @@ _WARM_EVERY_SECONDS = 0.02
 # $JS.ACK[.domain.account].stream.consumer.deliveries.sequence.consumer_sequence.time.pending[.token]
 _DELIVERY = (
     rb"H?MSG ([^ ]++) [0-9]++ \$JS\.ACK\.(?:|[^. ]++\.[^. ]++\.)[^. ]++\.%b\.[0-9]++"
-    rb"\.([0-9]++)\.([0-9]++)\.([0-9]++)[^ ]++ (?:([0-9]++) |)([0-9]++)\r\n"
+    rb"\.([0-9]++\.[0-9]++\.[0-9]++)[^ ]++ ([^\r]++)\r\n"
 )
+_decode_numbers = msgspec.json.Decoder(list[int]).decode
+
+
+@lru_cache(maxsize=4096)
+def _sizes(words: bytes) -> tuple[int, int]:
+    """Where a message's data begins and ends. Few are different, and looking one up is quicker than int()."""
+    header_size, _, size = words.rpartition(b" ")
+    return int(header_size or 0), int(size)
 
 
 class PullReader:
@@ -77,21 +86,29 @@ class PullReader:
         self._changed.set()
 
     def _read_run(self, wire: bytes, start: int) -> int:
-        messages, delivered, match = self._messages, self._delivered, self._delivery.match
-        while found := match(wire, start):
-            subject, seq, number, time, header_size, size = found.groups(b"0")
-            body = found.end()
-            end = body + int(size)
-            if end + 2 > len(wire) or self._broken or int(number) != delivered + 1:
+        """It only cuts each message out. Their numbers and subjects are then converted all at once."""
+        if self._broken:
+            return start
+        subjects, numerals, bodies, match, end = [], [], [], self._delivery.match, start
+        last = len(wire) - 2
+        while found := match(wire, end):
+            subject, numeral, sizes = found.groups()
+            header_size, size = _sizes(sizes)
+            if (head_end := found.end()) + size > last:
                 break
-            data = wire[body + int(header_size) : end]
-            messages.append(Message(int(seq), int(time) // 1000, subject.decode("utf-8", "replace"), data))
-            delivered, start = delivered + 1, end + 2
-        if delivered > self._delivered:
-            self._owed -= delivered - self._delivered
-            self._delivered = delivered
-            self._changed.set()
-        return start
+            subjects.append(subject)
+            numerals.append(numeral)
+            bodies.append(wire[head_end + header_size : head_end + size])
+            end = head_end + size + 2
+        numbers, expected = _decode_numbers(b"[%b]" % b".".join(numerals).replace(b".", b",")), self._delivered + 1
+        if not bodies or numbers[1::3] != list(range(expected, expected + len(bodies))):
+            return start
+        names = b" ".join(subjects).decode("utf-8", "replace").split(" ")
+        self._messages += map(Message, numbers[::3], [time // 1000 for time in numbers[2::3]], names, bodies)
+        self._owed -= len(bodies)
+        self._delivered += len(bodies)
+        self._changed.set()
+        return end
 
     def _received(self, subject: bytes, reply: bytes, _data: bytes, headers: bytes) -> None:
         """Whatever `_read_run` has left."""

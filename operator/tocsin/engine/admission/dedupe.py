@@ -1,9 +1,9 @@
 """The IDs seen lately, so that a redelivered event counts once."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache
-from itertools import accumulate, count, islice
+from itertools import accumulate, count, islice, repeat
 from operator import sub
 
 import msgspec
@@ -63,6 +63,17 @@ class Dedupe:
             oldest = sightings.popleft()
             oldest.among.ids.remove(oldest.id)
         return True
+
+    def add_all(self, among: SeenIds, ids: Collection[str], arrivals: Sequence[Micros]) -> None:
+        """As `is_new` would for each. They are all new, and in order of arrival."""
+        sightings = self._sightings
+        among.ids.update(ids)
+        sightings.extend(map(_Sighting, repeat(among), ids, arrivals))
+        self._count += len(ids)
+        self.expire(arrivals[-1])
+        while len(sightings) > self._limit:
+            oldest = sightings.popleft()
+            oldest.among.ids.remove(oldest.id)
 
     def expire(self, now: Micros) -> None:
         sightings, cutoff = self._sightings, now - self._window

@@ -49,6 +49,8 @@ class DependencyNode(Node):
         filters, operator = spec.filters, spec.filters_logical_operator
         self.script_filter = ScriptFilter(filters, operator) if filters and filters.script else None
         self._filter = compile_filters(filters, operator, self.script_filter.script if self.script_filter else None)
+        # Its filters, if they take the event as it came and may be asked twice.
+        self.plain_filter = None if self.transform or self.script_filter else self._filter
         paths = filters.paths_read() if filters and self._filter and not (self.transform or self._split) else {()}
         # None unless a part of an event's data is enough to reject it.
         self.filtered_paths = None if () in paths else paths
@@ -90,6 +92,13 @@ class DependencyNode(Node):
             return False
         return rejection is not None and rejection.is_certain
 
+    def key_if_taken(self, event: Event) -> str | None:
+        """The key that `admit` would give, for a dependency with no scripts and no `time`. Counts nothing."""
+        if self._filter and self._filter(event) is not None:
+            return None
+        key = self._key.key(event, {}) if self._key else ""
+        return None if self._partition and not self._partition.owns(key) else key
+
     def admit(self, event: Event, arrival: Micros, message: bytes = b"") -> "Admitted | None":
         """Transforms, filters, keys and times an event. None if it goes no further here."""
         self.received += 1
@@ -115,7 +124,7 @@ class DependencyNode(Node):
         if time > arrival + _MOST_AHEAD:
             self.drop(arrival, key, event, "early", _why_early(time, arrival))
             return None
-        return self, key, _changed(event, time, event.data)
+        return self, key, with_time_and_data(event, time, event.data)
 
     def enter(self, tick: Tick, event: Event) -> None:
         """Its key's clock has reached it."""
@@ -131,20 +140,22 @@ class DependencyNode(Node):
         if extra_outputs:
             advice = "jq gave more than one output, and only the first is used: give a list, and use split"
             self.skip(arrival, "", event, "extra_outputs", advice, extra_outputs)
-        return _changed(event, event.time, data)
+        return with_time_and_data(event, event.time, data)
 
     def script_filter_inputs(self, event: Event) -> list[Json]:
         """What the filter's script will be asked of this event, given the transform's answer. Counts nothing."""
         assert self.script_filter
         try:
             if self.transform:
-                event = _changed(event, event.time, self.transform.peek(event.data))
+                event = with_time_and_data(event, event.time, self.transform.peek(event.data))
             if self._split is None:
                 return [event.data] if self.script_filter.is_reached_by(event) else []
             items = self._split.value(event, {})
             if not isinstance(items, list) or len(items) > self._most_items:
                 return []
-            return [item for item in items if self.script_filter.is_reached_by(_changed(event, event.time, item))]
+            return [
+                item for item in items if self.script_filter.is_reached_by(with_time_and_data(event, event.time, item))
+            ]
         except Exception:  # `admit` or `items` meets it again, and drops the event.
             return []
 
@@ -190,7 +201,7 @@ class SourceNode(Node):
             yield admitted
 
 
-def _changed(event: Event, time: Micros, data: Json) -> Event:
+def with_time_and_data(event: Event, time: Micros, data: Json) -> Event:
     return Event(
         event.id,
         event.source,

@@ -88,6 +88,13 @@ class Formula:
         except EvaluationError:
             return False
 
+    def is_false(self, event: Event, scope: dict[str, Json]) -> bool:
+        """Any other result is not, and nothing is said of why."""
+        scope["data"] = event.data
+        if self._reads_context:
+            scope["context"] = _context(event)
+        return self._evaluate(scope) is False
+
     def truth(self, event: Event, scope: dict[str, Json]) -> bool:
         result = self.value(event, scope)
         if result is True or result is False:

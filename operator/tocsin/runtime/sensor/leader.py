@@ -13,7 +13,7 @@ from tocsin.bus.interface import Message, Position
 from tocsin.bus.restored import Restored
 from tocsin.bus.subjects import subjects_of
 from tocsin.core.errors import EventRejected
-from tocsin.core.times import MILLISECOND
+from tocsin.core.times import MILLISECOND, Micros
 from tocsin.core.waiting import Spawn, alongside
 from tocsin.engine.engine import Engine
 from tocsin.engine.state.edits import keys_of, rekeyed
@@ -31,6 +31,7 @@ from tocsin.runtime.reading.shared_feed import MemberFeed
 from tocsin.runtime.sensor.parts import SensorParts
 from tocsin.runtime.sensor.place import Place
 from tocsin.runtime.sensor.scripts_ahead import ScriptsAhead
+from tocsin.runtime.sensor.sieve import Sieve
 from tocsin.runtime.telemetry.history import LARGE_EVENT_BYTES, History
 from tocsin.runtime.telemetry.problems import Reason
 from tocsin.runtime.telemetry.recurring import Recurring
@@ -90,6 +91,7 @@ class Leader:
         self._ahead = ScriptsAhead(engine, self._subjects, self.journal.wake.set) if engine.has_scripts else None
         paths = engine.filtered_paths
         self._skimmer = None if paths is None else wire.Skimmer(paths, engine.filters_out)
+        self._sieve = Sieve(engine, self._subjects, _SKIM_BYTES if self._skimmer else LARGE_EVENT_BYTES)
         self._restored: Restored | None = None
 
     def restore(self, entries: dict[str, bytes]) -> None:
@@ -240,9 +242,30 @@ class Leader:
 
     def _apply(self, batch: list[Message]) -> int:
         """Returns how many of the messages were dealt with."""
+        uptime, sieve = self._parts.uptime, self._sieve
+        believable, deadline = self.clock.believable(self.engine.now), uptime() + self._slice
+        done = received = 0
+        while done < len(batch):
+            if not self._restored:
+                sifted, fed = sieve.take(batch, done, believable, deadline - uptime())
+                done, received = done + sifted, received + fed
+            part = batch[done : done + sieve.pause]
+            applied, fed = self._apply_each(part, believable, deadline)
+            done, received = done + applied, received + fed
+            if applied < len(part) or not self.delivery.dispatcher.room or uptime() > deadline:
+                break
+        if done:
+            last = batch[done - 1]
+            self._position = Position(last.seq, max(last.arrival, self._position.arrival))
+        self._parts.counters.received += received
+        self.journal.snapshots.events_since += received
+        self.journal.touch()
+        return done
+
+    def _apply_each(self, batch: list[Message], believable: range, deadline: Micros) -> tuple[int, int]:
+        """How many of the messages were dealt with, and how many of those were this Sensor's."""
         engine, subjects, uptime = self.engine, self._subjects, self._parts.uptime
         dispatcher, counters = self.delivery.dispatcher, self._parts.counters
-        believable, deadline = self.clock.believable(engine.now), uptime() + self._slice
         earliest, latest = believable.start, believable.stop
         done = received = 0
         restored, skimmer = self._restored, self._skimmer
@@ -276,10 +299,4 @@ class Leader:
                         break
                 if uptime() > deadline:
                     break
-        if done:
-            last = batch[done - 1]
-            self._position = Position(last.seq, max(last.arrival, self._position.arrival))
-        counters.received += received
-        self.journal.snapshots.events_since += received
-        self.journal.touch()
-        return done
+        return done, received

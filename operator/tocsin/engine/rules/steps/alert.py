@@ -12,7 +12,7 @@ from tocsin.core.event import IDLE_ROLES, Event, Json
 from tocsin.core.times import SECOND, Micros, format_time
 from tocsin.engine.rules.formulas import Formula, Verdict
 from tocsin.engine.rules.steps.alert_spec import Alert
-from tocsin.engine.rules.steps.base import TimedStep
+from tocsin.engine.rules.steps.base import Gate, TimedStep
 from tocsin.engine.rules.waits import (
     Lengths,
     Wait,
@@ -239,6 +239,7 @@ class ConditionAlertStep(AlertStep):
         self._clear, self._clears_on = (Formula(spec.clear_when), True) if spec.clear_when else (self._when, False)
         self._needs_extras = bool(self._from_data or self._mute or self._repeat)
         self.formulas = [*self.formulas, self._when, self._clear]
+        self.gate = None if self._stale else Gate(self._when, "unchanged")
 
     def take(self, state: Episode | None, event: Event, tick: Tick) -> Episode | None:
         if state is not None and state.raised is not None:

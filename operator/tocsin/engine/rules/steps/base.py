@@ -6,7 +6,7 @@ where.py is a StatelessStep, throttle.py a StatefulStep, and fsm.py a TimedStep.
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Annotated, Any, ClassVar, Generic, TypeVar
+from typing import Annotated, Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from pydantic import AfterValidator
 
@@ -30,6 +30,13 @@ def _positive(duration: Micros) -> Micros:
 Period = Annotated[Duration, AfterValidator(_positive)]
 
 
+class Gate(NamedTuple):
+    """While a key has no state in the step, an event of which `test` is false is dropped, and nothing else happens."""
+
+    test: Formula
+    reason: str
+
+
 class Step:
     """What the plan needs to know of any step."""
 
@@ -40,6 +47,8 @@ class Step:
     shape: object = None
     # How many events limits.windowEvents must let it hold.
     rows_needed = 0
+    # It lets such events be taken in runs, without `take`: see engine/inert.py.
+    gate: Gate | None = None
 
 
 class StatelessStep(Step, ABC):

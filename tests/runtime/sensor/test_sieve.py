@@ -1,0 +1,169 @@
+"""Taking inert events in runs changes nothing that can be seen."""
+
+import json
+import random
+
+import msgspec
+import pytest
+
+from tests.support.engines import START, Run, one_rule
+from tests.support.in_process import open_bus, running, sensor, status_of
+from tests.support.tocsin import dependencies
+from tests.support.waiting import eventually
+from tocsin.bus import wire
+from tocsin.bus.interface import Message
+from tocsin.core.errors import EventRejected
+from tocsin.core.event import Event
+from tocsin.core.times import HOUR, MILLISECOND, SECOND
+from tocsin.core.waiting import alongside
+from tocsin.engine.admission.partitions import Split
+from tocsin.engine.engine import NEVER, Engine
+from tocsin.runtime.sensor.sieve import Sieve
+
+SUBJECTS = {"default.src.m", "default.src.n"}
+HIGH = "filters: {data: [{path: v, type: number, comparator: '>', value: ['97']}]}"
+LOW = "filters: {data: [{path: v, type: number, comparator: '<', value: ['97']}]}"
+ODD = "filters: {exprs: [{expr: v == 3, fields: [{name: v, path: v}]}]}"
+ALERT = "alert: {when: data.v > 97"
+WINDOW = "{window: {size: 1s, aggregate: {n: count()}}}"
+KEYED = "key: data.k"
+
+
+def sensor_of(each_dependency, rules="", fire="m"):
+    return f"{{dependencies: [{each_dependency}], rules: [{rules}], fire: {{go: {fire}}}}}"
+
+
+WITH_RUNS = [
+    sensor_of(f"{{name: m, {HIGH}}}"),
+    sensor_of(f"{{name: m, {HIGH}}}, {{name: o, eventName: m, {ODD}}}, {{name: n}}", fire="(m || o) && n"),
+    sensor_of(f"{{name: m, eventName: '*', {HIGH}}}, {{name: n, {ODD}}}", fire="m || n"),
+    one_rule(WINDOW, f"{KEYED}, time: data.t, {HIGH}", "lateness: 1s"),
+    one_rule("{where: data.v > 97}"),
+    one_rule(f"{{{ALERT}}}}}"),
+    one_rule(f"{{{ALERT}}}}}", KEYED),
+    one_rule(f"{{{ALERT}}}}}", f"{KEYED}, {LOW}"),
+    one_rule(f"{{{ALERT}, for: 200ms, clearFor: 1s, clearWhen: data.v < 20, repeatEvery: 1s}}}}", KEYED),
+    one_rule(f"{{{ALERT}, for: 100ms}}}}", KEYED, "keyTTL: 2s, maxKeys: 45"),
+    one_rule(f"{{{ALERT}}}}}", KEYED, "limits: {dedupeWindow: 1s, dedupeIds: 60}"),
+    one_rule(
+        "{where: \"data.v > 97 || context.time.endsWith('07Z') && key != '1'\"}, " + WINDOW,
+        KEYED,
+    ),
+    sensor_of(
+        f"{{name: m, {KEYED}}}, {{name: n, {KEYED}}}",
+        f"{{name: r, from: [m], steps: [{{{ALERT}}}}}]}}, {{name: s, from: [m, n], steps: [{{where: data.v < 2}}]}}",
+        "r && s && n",
+    ),
+]
+# In each, an event of which the test is false still does something.
+WITHOUT_RUNS = [
+    one_rule(f"{{{ALERT}, staleAfter: 1s}}}}", KEYED),
+    one_rule(f"{{{ALERT}}}}}", f"{KEYED}, time: data.t"),
+    one_rule("{where: data.v > 97 && has(latest.m)}", KEYED),
+    sensor_of("{name: m}", "{name: r, from: [m], steps: [{where: data.v > 97}]}", "r || m"),
+    sensor_of("{name: m}", "{name: r, from: [m], key: data.k, steps: [{where: data.v > 97}]}", "r"),
+]
+
+
+def messages(rng, count):
+    """Mostly plain events, and now and then each thing that must end a run."""
+    arrival, oddness = START, rng.choice([0.002, 0.01])
+
+    def rarely():
+        return rng.random() < oddness
+
+    for seq in range(1, count):
+        arrival += 3 * SECOND if rarely() else -MILLISECOND if rarely() else rng.choice([0, MILLISECOND, 9000])
+        name = rng.choice(["n", "other"]) if rarely() or rarely() else "m"
+        data = {"k": rng.randrange(50), "v": rng.randrange(100), "t": arrival / SECOND}
+        if rarely():
+            data = rng.choice([None, {"k": 1}, {"v": 1}, data | {"v": "x"}, data | {"pad": "x" * 2000}])
+        event = {"id": str(seq - rng.randrange(100) if rarely() else seq), "source": "src", "subject": name}
+        event |= {"data": data, "time": "2026-03-01T00:00:00Z"}
+        if rarely():
+            event |= rng.choice([{"sendersource": "/s"}, {"type": "sensor"}, {"time": None}, {"id": 5}])
+        yield Message(seq, arrival, f"default.src.{name}", json.dumps(event).encode())
+
+
+def feed_one(engine, message):
+    while engine.next_due <= message.arrival and not engine.advance(message.arrival):
+        pass
+    if message.subject not in SUBJECTS:
+        return
+    try:
+        engine.feed(wire.decode(message.data, message.arrival), message.arrival, message.data)
+    except EventRejected:
+        return
+
+
+def feed_in_runs(engine, batch):
+    """How many events were in runs."""
+    sieve, done, in_runs = Sieve(engine, SUBJECTS, 1000), 0, 0
+    while done < len(batch):
+        sifted, fed = sieve.take(batch, done, range(NEVER), HOUR)
+        for message in batch[done + sifted : done + sifted + 1]:
+            feed_one(engine, message)
+        done, in_runs = done + sifted + 1, in_runs + fed
+    return in_runs
+
+
+def told(note):
+    return msgspec.structs.replace(note, detail=str(note.detail))
+
+
+def all_that_shows(run):
+    engine, changes = run.engine, run.commit()
+    return {
+        "changes": msgspec.json.decode(msgspec.json.encode(changes)),
+        "firings": run.firings,
+        "counts": engine.counts(),
+        "notes": list(map(told, engine.notes)),
+        "last drops": {(note.node, note.reason): told(note) for note in engine.last_drops()},
+        "keys": (engine.keys("", 100), engine.evicted, engine.timer_count),
+        "time": (engine.now, engine.next_due),
+    }
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("spec", WITH_RUNS + WITHOUT_RUNS)
+def test_runs_decide_count_note_and_store_as_single_events_do(spec, seed):
+    rng = random.Random(f"{spec}{seed}")
+    options = {"history": 0 if seed == 1 else 700, "durable": seed != 2, "split": Split(2 if seed == 3 else 1)}
+    singly, in_runs, sifted = Run(spec, **options), Run(spec, **options), 0
+    left = list(messages(rng, 1200))
+    while left:
+        size = rng.randrange(1, 300)
+        batch, left = left[:size], left[size:]
+        for message in batch:
+            feed_one(singly.engine, message)
+        sifted += feed_in_runs(in_runs.engine, batch)
+        assert all_that_shows(in_runs) == all_that_shows(singly)
+        if rng.random() < 0.2:
+            singly.restart(), in_runs.restart()
+    assert sifted > 200 if spec in WITH_RUNS else sifted == 0
+
+
+def test_a_run_ends_when_its_time_is_up():
+    engine = Run(WITH_RUNS[0]).engine
+    batch = [Message(n, START, "default.src.m", b'{"id":"%d","source":"src","subject":"m"}' % n) for n in range(20)]
+    sieve = Sieve(engine, SUBJECTS, 1000)
+    assert [sieve.take(batch, 0, range(NEVER), allowed) for allowed in (-1, HOUR)] == [(0, 0), (20, 20)]
+
+
+async def test_a_sensor_drains_a_backlog_in_runs(tmp_path, endpoint, monkeypatch):
+    feed_inert, runs = Engine.feed_inert, []
+    monkeypatch.setattr(Engine, "feed_inert", lambda *given: runs.append(feed_inert(*given)) or runs[-1])
+    hot = {"data": [{"path": "v", "type": "number", "value": ["49"]}]}
+    spec = sensor(endpoint.trigger(), dependencies=dependencies("a", filters=hot))
+    async with running(open_bus(tmp_path), spec):
+        pass
+    bus = open_bus(tmp_path)
+    async with alongside(bus.maintain()):
+        events = [Event(f"e{n}", "src", "a", "webhook", START, {"n": n, "v": n % 50}) for n in range(200)]
+        assert all(await bus.publish_together(events))
+    await bus.close()
+    async with running(open_bus(tmp_path), spec) as process:
+        await eventually(lambda: len(endpoint.calls) == 4)
+        assert sorted(call.body["n"] for call in endpoint.calls) == [49, 99, 149, 199]
+        assert status_of(process).received == 200
+    assert sum(runs) > 100
