@@ -3,7 +3,8 @@
 import asyncio
 import base64
 import json
-from contextlib import aclosing, suppress
+import sqlite3
+from contextlib import aclosing, closing, suppress
 
 import pytest
 
@@ -14,11 +15,12 @@ from tocsin.bus.address import BusAddress
 from tocsin.bus.interface import StreamFull, StreamMissing
 from tocsin.bus.jetstream.bus import JetStreamBus
 from tocsin.bus.sqlite.bus import EmbeddedBus
-from tocsin.bus.subjects import newest_of, subjects_of
+from tocsin.bus.subjects import SubjectIndex, newest_of, subjects_of
 from tocsin.core.errors import EventRejected
 from tocsin.core.event import Event, key_hash
 from tocsin.core.identity import Identity
 from tocsin.core.times import parse_time
+from tocsin.core.waiting import alongside
 
 OWNER = Identity("Sensor", "with.dot")
 
@@ -233,7 +235,72 @@ def test_what_is_no_cloud_event_is_refused(text):
 
 
 async def test_a_backlog_is_counted_across_stretches(bus, monkeypatch):
-    monkeypatch.setattr("tocsin.bus.sqlite.bus._COUNTED_AT_ONCE", 7)
+    monkeypatch.setattr("tocsin.bus.sqlite.bus._STRETCH", 7)
     await bus.publish_together([event(number) for number in range(30)])
     async with aclosing(await bus.events.read(seq=3)) as reader:
         assert await reader.backlog() == 28
+
+
+@pytest.mark.parametrize("bus", ["embedded"], indirect=True)
+async def test_reading_and_trimming_cross_stretches(bus, monkeypatch):
+    monkeypatch.setattr("tocsin.bus.sqlite.bus._STRETCH", 3)
+    monkeypatch.setattr("tocsin.bus.sqlite.bus._TRIMMED_BYTES", 300)
+    for number in range(1, 31):
+        await bus.publish(event(number, "rare" if number in (14, 29) else "common"))
+    rare = subjects_of(bus, [("src", "rare")])
+    assert [each.seq for each in await read(bus.events, 2, subjects=rare)] == [14, 29]
+    assert (await read(bus.events, 1, time=(await bus.events.get(20)).arrival))[0].seq == 20
+    await bus.events.trim(25)
+    assert [each.seq for each in await read(bus.events, 6)] == list(range(25, 31))
+
+
+@pytest.mark.parametrize("bus", ["embedded"], indirect=True)
+async def test_the_embedded_bus_lets_others_run_during_long_work(bus):
+    await bus.store_again([(bus.subject("src", "common"), "", b"{}")] * 20_000)
+
+    async def turns_during(work):
+        task, turns = asyncio.ensure_future(work), 0
+        while not task.done():
+            turns += 1
+            await asyncio.sleep(0)
+        await task
+        return turns
+
+    for wanted in ("rare", "r*"):
+        async with aclosing(await bus.events.read(subjects=subjects_of(bus, [("other", wanted)]))) as reader:
+            assert await turns_during(reader.backlog()) >= 10
+            assert await turns_during(reader.take(0)) >= 10
+    assert await turns_during(bus.events.read(time=2**62)) >= 10
+    assert await turns_during(bus.events.trim(20_001)) >= 10
+
+
+async def test_the_embedded_bus_forgets_every_old_id_and_no_other(tmp_path, monkeypatch):
+    monkeypatch.setattr("tocsin.bus.sqlite.bus._STRETCH", 3)
+    bus, events = EmbeddedBus(tmp_path), [event(number) for number in range(20)]
+    await bus.events.ensure()
+    with monkeypatch.context() as patched:
+        patched.setattr("tocsin.bus.sqlite.bus.wall_clock", lambda: 1)
+        await bus.publish_together(events[::2])
+    await bus.publish_together(events[1::2])
+    with closing(sqlite3.connect(tmp_path / "bus.sqlite")) as database:
+        async with alongside(bus.maintain()):
+            await eventually(lambda: database.execute("SELECT count(*) FROM recent_ids").fetchone() == (10,))
+    assert await bus.publish_together(events) == [True, False] * 10
+    await bus.close()
+
+
+@pytest.mark.parametrize("bus", ["embedded"], indirect=True)
+async def test_an_index_of_subjects_agrees_with_asking_everyone(bus):
+    readers = {
+        "plain": subjects_of(bus, [("src", "a"), ("src", "b.c")]),
+        "some shards": subjects_of(bus, [("src", "a")], {("src", "a"): range(32)}),
+        "wildcard": subjects_of(bus, [("src", "b*"), ("other", "a")]),
+    }
+    subjects = [bus.subject(s, n, key) for s in ("src", "other") for n in ("a", "b.c", "z") for key in ("", *"klmn")]
+    index = SubjectIndex()
+    for reader, wanted in readers.items():
+        index.add(reader, wanted)
+    while readers:
+        for subject in subjects:
+            assert sorted(index.readers_of(subject)) == [name for name in readers if subject in readers[name]]
+        index.remove(*readers.popitem())

@@ -8,6 +8,7 @@ their subjects, without being decoded.
 import asyncio
 from collections.abc import Collection, Iterator, Mapping
 from functools import lru_cache
+from typing import Generic, TypeVar
 
 from tocsin.bus import names
 from tocsin.bus.interface import Bus, Message, Stream
@@ -17,6 +18,8 @@ from tocsin.core.wildcards import Subject, has_wildcard, name_matches
 _ALL_SHARDS = range(SHARDS)
 # A server compares each of a reader's filters with every other.
 _MOST_FILTERS = 600
+
+T = TypeVar("T")
 
 
 def subjects_of(
@@ -80,16 +83,16 @@ class _Names(Collection[str]):
     """Plain subjects with all their shards. Spelled out, those would be a tenth of an idle Sensor's memory."""
 
     def __init__(self, plain: set[str]) -> None:
-        self._plain = plain
+        self.plain = plain
 
     def __contains__(self, subject: object) -> bool:
-        return subject in self._plain or _plain_of(subject) in self._plain
+        return subject in self.plain or _plain_of(subject) in self.plain
 
     def __iter__(self) -> Iterator[str]:
-        return (subject for plain in self._plain for subject in _with_shards(plain, _ALL_SHARDS))
+        return (subject for plain in self.plain for subject in _with_shards(plain, _ALL_SHARDS))
 
     def __len__(self) -> int:
-        return len(self._plain) * (1 + SHARDS)
+        return len(self.plain) * (1 + SHARDS)
 
 
 @lru_cache(maxsize=8192)
@@ -122,3 +125,31 @@ class _Patterns(Collection[str]):
 
     def __len__(self) -> int:
         return len(self._filters)
+
+
+class SubjectIndex(Generic[T]):
+    """Finds who wants a subject, and asks only those who have its name or a wildcard."""
+
+    def __init__(self) -> None:
+        # Those with a wildcard are under "".
+        self._by_name: dict[str, dict[T, Collection[str]]] = {}
+
+    def add(self, reader: T, subjects: Collection[str]) -> None:
+        for name in _names_in(subjects):
+            self._by_name.setdefault(name, {})[reader] = subjects
+
+    def remove(self, reader: T, subjects: Collection[str]) -> None:
+        for name in _names_in(subjects):
+            del self._by_name[name][reader]
+            if not self._by_name[name]:
+                del self._by_name[name]
+
+    def readers_of(self, subject: str) -> list[T]:
+        asked = self._by_name.get(_plain_of(subject), {}) | self._by_name.get("", {})
+        return [reader for reader, subjects in asked.items() if subject in subjects]
+
+
+def _names_in(subjects: Collection[str]) -> set[str]:
+    if isinstance(subjects, _Patterns):
+        return {""}
+    return set(map(_plain_of, subjects.plain if isinstance(subjects, _Names) else subjects))

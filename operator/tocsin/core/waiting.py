@@ -1,11 +1,16 @@
 """Bounded waits and short-lived background tasks."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Coroutine
+import time
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable
 from contextlib import asynccontextmanager
-from typing import Any
+from typing import Any, TypeVar
+
+T = TypeVar("T")
 
 Spawn = Callable[[Coroutine[Any, Any, None]], asyncio.Task[None]]
+
+_TURN_SECONDS = 0.001
 
 
 async def wait_for_event(event: asyncio.Event, seconds: float) -> bool:
@@ -34,6 +39,16 @@ async def poll_until(condition: Callable[[], object], seconds: float) -> bool:
     while not condition() and loop.time() < deadline:
         await asyncio.sleep(0.02)
     return bool(condition())
+
+
+async def in_turns(items: Iterable[T]) -> AsyncIterator[T]:
+    """For a little work on each of a pool's members, during which the members must go on."""
+    until = time.perf_counter() + _TURN_SECONDS
+    for item in items:
+        if time.perf_counter() > until:
+            await asyncio.sleep(0)
+            until = time.perf_counter() + _TURN_SECONDS
+        yield item
 
 
 @asynccontextmanager

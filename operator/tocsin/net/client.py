@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from functools import lru_cache, partial
 from typing import Self
 from urllib.parse import urljoin
-from urllib.request import getproxies_environment
 
 from msgspec import structs
 
@@ -14,7 +13,7 @@ from tocsin.core.errors import TocsinError, describe
 from tocsin.net.causes import network_cause
 from tocsin.net.transports.base import BadExchange, Reply, Request, StaleConnection, Transport, retry_after
 from tocsin.net.transports.direct import DirectTransport
-from tocsin.net.urls import Origin, proxy_for, split_url
+from tocsin.net.urls import Origin, configured_proxies, proxy_for, split_url
 
 __all__ = ["USER_AGENT", "HttpClient", "HttpError", "Reply", "retry_after"]
 
@@ -46,7 +45,7 @@ class HttpClient:
     ) -> None:
         self._tls, self._tls_elsewhere = tls, tls if tls_elsewhere is None else tls_elsewhere
         self._may_repeat = may_repeat
-        self._proxy_for = lru_cache(maxsize=256)(partial(proxy_for, proxies=getproxies_environment()))
+        self._proxy_for = lru_cache(maxsize=256)(partial(proxy_for, proxies=configured_proxies()))
         # By proxy.
         self._transports: dict[str | None, Transport] = {None: DirectTransport()}
 

@@ -1,6 +1,7 @@
 """Where a URL leads: its server, what to ask that for, and the proxy on the way."""
 
 import ipaddress
+import os
 import re
 from collections.abc import Mapping
 from contextlib import suppress
@@ -57,8 +58,17 @@ def _origin(text: str) -> Origin | None:
     return None
 
 
+def configured_proxies() -> Mapping[str, str]:
+    if not any(name.lower().endswith("_proxy") for name in os.environ):
+        return {}
+    # It brings a whole HTTP client with it.
+    from urllib.request import getproxies_environment
+
+    return getproxies_environment()
+
+
 def proxy_for(origin: Origin, proxies: Mapping[str, str]) -> str | None:
-    """`proxies` is urllib's `getproxies_environment()`, read as Go programs read it. Loopback is always direct."""
+    """`proxies` is `configured_proxies()`, read as Go programs read it. Loopback is always direct."""
     proxy = proxies.get(origin.scheme)
     exempt = ("localhost", "127.0.0.0/8", "::1", *proxies.get("no", "").lower().replace(",", " ").split())
     if not proxy or any(_covers(entry, origin) for entry in exempt):

@@ -23,8 +23,10 @@ def make_app():
 
 @pytest.fixture
 async def port():
-    answers = {"/quick": lambda: front.Answer(b"quick", 503)}
-    async with front.fronting(answers, make_app, Address("127.0.0.1", 0), "--listen") as bound:
+    async def quick():
+        return front.Answer([b"qu", b"ick"], 503)
+
+    async with front.fronting({"/quick": quick}, make_app, Address("127.0.0.1", 0), "--listen") as bound:
         yield bound.port
 
 

@@ -3,8 +3,8 @@
 import asyncio
 import itertools
 import sqlite3
-from collections.abc import Collection, Sequence
-from contextlib import suppress
+from collections.abc import AsyncGenerator, Collection, Sequence
+from contextlib import aclosing, closing, suppress
 from pathlib import Path
 
 from tocsin.bus import names, wire
@@ -37,10 +37,13 @@ _EXPIRE_SECONDS = 10
 _SETTLED_AFTER = 2 * BELIEVED_AFTER
 _BATCH = 1000
 _BATCH_BYTES = 4 << 20
-_COUNTED_AT_ONCE = 5000
+# SQLite runs on the event loop, so a statement looks at no more rows than this, and deletes about so many bytes.
+_STRETCH = 2000
+_TRIMMED_BYTES = 1 << 20
 # Another process's writes wake nobody here.
 _POLL_SECONDS = 0.2
 _POLL_FOR_EVENTS_SECONDS = 0.02
+_IN_STRETCH = "FROM messages WHERE stream = ? AND seq BETWEEN ? AND ?"
 _SELECT = "SELECT seq, arrival, subject, data FROM messages WHERE stream = ?"
 # It steps through the index from one subject to the next, so its cost does not grow with the stream.
 _SUBJECTS = """
@@ -91,13 +94,32 @@ class EmbeddedStream:
             pass
         return await self.bounds()
 
+    async def stretches(self, after: int) -> AsyncGenerator[tuple[int, int, int], None]:
+        """The stream's ID and a first and last sequence, up to its present end. Other tasks run between them."""
+        with self.file.reading() as database:
+            stream, end = self.row(database, "id, last_seq")
+        while after < end:
+            with self.file.reading() as database:
+                query = "SELECT min(seq) FROM messages WHERE stream = ? AND seq > ?"
+                first = database.execute(query, (stream, after)).fetchone()[0] or end
+            after = min(end, first + _STRETCH - 1)
+            yield stream, first, after
+            if after < end:
+                await asyncio.sleep(0)
+
     async def read(self, *, seq: int = 0, time: Micros = 0, subjects: Collection[str] = ()) -> Reader:
         with self.file.reading() as database:
-            stream, last = self.row(database, "id, last_seq")
-            if time and not seq:
-                query = "SELECT min(seq) FROM messages WHERE stream = ? AND arrival >= ?"
-                seq = database.execute(query, (stream, time)).fetchone()[0] or last + 1
-        return EmbeddedReader(self, seq - 1, few_filters(subjects))
+            self.row(database)
+        return EmbeddedReader(self, await self._before(time) if time and not seq else seq - 1, few_filters(subjects))
+
+    async def _before(self, time: Micros) -> int:
+        """The sequence before the first message that arrived at that time or later."""
+        query, last = f"SELECT min(seq) {_IN_STRETCH} AND arrival >= ?", 0
+        async for stream, first, last in self.stretches(0):
+            with self.file.reading() as database:
+                if found := database.execute(query, (stream, first, last, time)).fetchone()[0]:
+                    return int(found) - 1
+        return last
 
     def _one(self, condition: str, value: object) -> Message | None:
         with self.file.reading() as database:
@@ -130,7 +152,7 @@ class EmbeddedStream:
         # Arrivals keep their order across a small correction, but do not wait for a clock that was far ahead.
         now = wall_clock()
         arrival = last_arrival if now < last_arrival < now + SMALLEST_STEP else now
-        self.file.room.wrote(len(data))
+        self.file.wrote(len(data))
         database.execute("INSERT INTO messages VALUES (?, ?, ?, ?, ?)", (stream, last + 1, arrival, subject, data))
         for changed in self.readers:
             changed.set()
@@ -152,7 +174,19 @@ class EmbeddedStream:
         self._remove("seq = ?", seq)
 
     async def trim(self, before: int) -> None:
+        while (cut := self._next_cut(before)) < before:
+            self._remove("seq < ?", cut)
+            await asyncio.sleep(0)
         self._remove("seq < ?", before)
+
+    def _next_cut(self, before: int) -> int:
+        query, size = "SELECT seq, length(data) FROM messages WHERE stream = ? AND seq < ? ORDER BY seq", 0
+        with self.file.reading() as database, closing(database.execute(query, (*self.row(database), before))) as rows:
+            for count, (seq, length) in enumerate(rows):
+                if count == _BATCH or size > _TRIMMED_BYTES:
+                    return int(seq)
+                size += length
+        return before
 
     async def expire(self, before: Micros, keep_bytes: int) -> None:
         """Drop what is too old, and the oldest beyond that size, a batch at a time."""
@@ -171,32 +205,33 @@ class EmbeddedReader:
         self._stream = stream
         self._after = after
         self._subjects = tuple(subjects)
-        # The plus keeps SQLite on the index that is in stream order.
+        # The plus keeps SQLite on the index that is in stream order. The other one is quicker only to count names.
         self._filter = f"AND +subject IN ({', '.join('?' * len(subjects))})" if subjects else ""
+        self._counting_filter = self._filter.replace("+", "")
         if any("*" in subject for subject in subjects):
             self._subjects = (_glob(names.narrowest_wildcard(subjects)),)
-            self._filter = "AND +subject GLOB ?"
+            self._filter = self._counting_filter = "AND +subject GLOB ?"
         self._poll = _POLL_FOR_EVENTS_SECONDS if subjects else _POLL_SECONDS
         self._changed = asyncio.Event()
         stream.readers.add(self._changed)
 
-    def _next_batch(self) -> list[Message]:
+    async def _next_batch(self) -> list[Message]:
+        """Empty only if there is none up to the stream's end."""
+        query, size = f"SELECT seq, arrival, subject, data {_IN_STRETCH} {self._filter} ORDER BY seq", 0
         batch: list[Message] = []
-        size = 0
-        with self._stream.file.reading() as database:
-            stream, last = self._stream.row(database, "id, last_seq")
-            rows = database.execute(
-                f"{_SELECT} AND seq > ? AND seq <= ? {self._filter} ORDER BY seq",
-                (stream, self._after, last, *self._subjects),
-            )
-            for row in rows:
-                batch.append(Message(*row))
-                size += len(row[3])
-                if len(batch) == _BATCH or size > _BATCH_BYTES:
-                    last = row[0]
+        async with aclosing(self._stream.stretches(self._after)) as stretches:
+            async for stream, first, last in stretches:
+                values = (stream, first, last, *self._subjects)
+                with self._stream.file.reading() as database, closing(database.execute(query, values)) as rows:
+                    for row in rows:
+                        batch.append(Message(*row))
+                        size += len(row[3])
+                        if len(batch) == _BATCH or size > _BATCH_BYTES:
+                            self._after = row[0]
+                            return batch
+                self._after = last
+                if batch:
                     break
-            rows.close()
-        self._after = max(self._after, last)
         return batch
 
     async def take(self, seconds: float) -> list[Message]:
@@ -205,26 +240,15 @@ class EmbeddedReader:
         await asyncio.sleep(0)
         while True:
             self._changed.clear()
-            if (batch := self._next_batch()) or loop.time() >= deadline:
+            if (batch := await self._next_batch()) or loop.time() >= deadline:
                 return batch
             await wait_for_event(self._changed, min(self._poll, deadline - loop.time() + 0.001))
 
     async def backlog(self) -> int:
-        """Counted a stretch at a time, since a million rows would hold up every Sensor of the process."""
-        with self._stream.file.reading() as database:
-            stream, last = self._stream.row(database, "id, last_seq")
-            query = "SELECT min(seq) FROM messages WHERE stream = ? AND seq > ?"
-            first = database.execute(query, (stream, self._after)).fetchone()[0] or last + 1
-        query = (
-            f"SELECT count(*) FROM messages WHERE stream = ? AND seq BETWEEN ? AND ? {self._filter.replace('+', '')}"
-        )
-        count = 0
-        for start in range(first, last + 1, _COUNTED_AT_ONCE):
-            if start > first:
-                await asyncio.sleep(0)
+        query, count = f"SELECT count(*) {_IN_STRETCH} {self._counting_filter}", 0
+        async for stretch in self._stream.stretches(self._after):
             with self._stream.file.reading() as database:
-                values = (stream, start, start + _COUNTED_AT_ONCE - 1, *self._subjects)
-                count += database.execute(query, values).fetchone()[0]
+                count += database.execute(query, (*stretch, *self._subjects)).fetchone()[0]
         return count
 
     async def aclose(self) -> None:
@@ -246,7 +270,7 @@ class EmbeddedBus:
         self._lay_unused = max(0, wall_clock() - last_written) if last_written else 0
 
     async def maintain(self) -> None:
-        async with alongside(self.room.keep(self._storage)):
+        async with alongside(self.room.keep(self._storage), self._file.keep_checkpointing()):
             for turn in itertools.count():
                 self._file.check_in_place()
                 try:
@@ -267,8 +291,19 @@ class EmbeddedBus:
         await self.events.expire(now - EVENT_RETENTION, self._storage.event_cap)
         with suppress(StreamMissing):
             await EmbeddedStream(self._file, _PRESENCE).expire(now - PRESENCE_RETENTION, self._storage.event_cap)
-        with self._file.writing() as database:
-            database.execute("DELETE FROM recent_ids WHERE arrival < ?", (now - DUPLICATE_WINDOW,))
+        await self._forget_ids(now - DUPLICATE_WINDOW)
+
+    async def _forget_ids(self, before: Micros) -> None:
+        after = ""
+        while True:
+            with self._file.writing() as database:
+                query = f"SELECT max(id) FROM (SELECT id FROM recent_ids WHERE id > ? ORDER BY id LIMIT {_STRETCH})"
+                if (last := database.execute(query, (after,)).fetchone()[0]) is None:
+                    return
+                query = "DELETE FROM recent_ids WHERE id > ? AND id <= ? AND arrival < ?"
+                database.execute(query, (after, last, before))
+            after = last
+            await asyncio.sleep(0)
 
     async def close(self) -> None:
         self._file.close()

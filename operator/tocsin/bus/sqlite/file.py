@@ -1,9 +1,11 @@
 """The embedded bus's SQLite file: its format, and opening it safely."""
 
+import asyncio
 import fcntl
 import os
 import sqlite3
 import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -14,6 +16,9 @@ from tocsin.core.errors import BusFull, BusUnavailable, StoreRefused
 FILE_NAME = "bus.sqlite"
 FORMAT_VERSION = 1
 _APPLICATION_ID = int.from_bytes(b"TCSN")
+# About how much a message adds to the write-ahead log beyond its own size.
+_PAGES_OF_A_WRITE = 16 << 10
+_CHECKPOINT_BYTES = 2 << 20
 
 _SCHEMA = (
     """CREATE TABLE streams (
@@ -39,12 +44,16 @@ class EmbeddedFile:
     def __init__(self, folder: Path, room: Room) -> None:
         self.path = folder / FILE_NAME
         self.room = room
+        self._logged = 0
+        self._checkpoint_due = asyncio.Event()
+        self._checkpointing = threading.Lock()
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             if not self.path.exists():
                 self._create()
             self._examine()
             self._database = sqlite3.connect(self.path, isolation_level=None, timeout=2)
+            self._for_checkpoints = sqlite3.connect(self.path, isolation_level=None, check_same_thread=False)
             self._inode = self.path.stat().st_ino
         except (OSError, sqlite3.OperationalError) as error:
             raise StoreRefused(f"cannot open {self.path}: {error}") from None
@@ -52,6 +61,10 @@ class EmbeddedFile:
             database.execute("PRAGMA journal_mode = WAL")
             # Survives any crash of the process. Like nats-server, it does not sync each write to the disk.
             database.execute("PRAGMA synchronous = NORMAL")
+            # Debian's SQLite would write zeros over all that is deleted, which doubles what a journal writes.
+            database.execute("PRAGMA secure_delete = FAST")
+            # Under steady writes only a commit's own checkpoint lets the log start again. It then has little to do.
+            database.execute("PRAGMA wal_autocheckpoint = 4000")
 
     def _create(self) -> None:
         """Whole or not at all, so that an empty file can only be a damaged one."""
@@ -135,5 +148,26 @@ class EmbeddedFile:
             database.execute("BEGIN IMMEDIATE")
             yield database
 
+    def wrote(self, size: int) -> None:
+        self.room.wrote(size)
+        self._logged += size + _PAGES_OF_A_WRITE
+        if self._logged > _CHECKPOINT_BYTES:
+            self._checkpoint_due.set()
+
+    async def keep_checkpointing(self) -> None:
+        """In a thread, since copying the log into the file waits for the disk twice."""
+        while True:
+            await self._checkpoint_due.wait()
+            self._logged = 0
+            self._checkpoint_due.clear()
+            await asyncio.to_thread(self._checkpoint)
+
+    def _checkpoint(self) -> None:
+        # Whatever is wrong with the file or its disk, a write meets it too, and reports it.
+        with self._checkpointing, suppress(sqlite3.Error):
+            self._for_checkpoints.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
+
     def close(self) -> None:
+        with self._checkpointing:
+            self._for_checkpoints.close()
         self._database.close()

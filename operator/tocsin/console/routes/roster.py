@@ -21,7 +21,7 @@ async def roster(ask: Ask) -> AsyncGenerator[list[Line]]:
     specs = {(runner.identity.namespace, runner.identity.name): runner.spec for runner in ask.process.sensors}
     unheard = await _unheard(ask)
     is_pooled = isinstance(ask.process, PoolProcess)
-    async for part in ask.slices(ask.process.status().resources, 200):
+    async for part in ask.slices((await ask.process.status_in_turns()).resources, 200):
         yield [
             _brief(status)
             | (_of_sensor(status, specs.get((status.namespace, status.name))) if status.kind == "Sensor" else {})

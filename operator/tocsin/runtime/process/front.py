@@ -2,8 +2,8 @@
 
 import asyncio
 import re
-from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager, closing
 from http import HTTPStatus
 from importlib import import_module
 from typing import TYPE_CHECKING, NamedTuple, cast
@@ -20,12 +20,12 @@ _SECONDS = 30
 
 
 class Answer(NamedTuple):
-    body: bytes
+    pieces: Sequence[bytes]
     status: int = 200
     content_type: str = "text/plain; charset=utf-8"
 
 
-Answers = Mapping[str, Callable[[], Answer]]
+Answers = Mapping[str, Callable[[], Awaitable[Answer]]]
 
 
 class _Front:
@@ -53,7 +53,7 @@ class _Caller(asyncio.Protocol):
 
     def __init__(self, front: _Front) -> None:
         self._front, self._head = front, b""
-        self._handing: asyncio.Task[None] | None = None
+        self._task: asyncio.Task[None] | None = None
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast("asyncio.Transport", transport)
@@ -70,19 +70,20 @@ class _Caller(asyncio.Protocol):
         asked = _PLAIN_GET.match(self._head)
         answer = self._front.answers.get(asked[1].decode()) if asked else None
         may_be_ours = b"\n" not in self._head or (answer and b"\r\n\r\n" not in self._head)
-        if answer and is_whole:
-            self._send(answer())
-        elif not (may_be_ours and len(self._head) < _LONGEST_HEAD) and not self._handing:
-            self.transport.pause_reading()
-            self._handing = asyncio.create_task(self._hand_over())
+        if self._task or (may_be_ours and not is_whole and len(self._head) < _LONGEST_HEAD):
+            return
+        self.transport.pause_reading()
+        self._task = asyncio.create_task(self._send(answer) if answer and is_whole else self._hand_over())
 
-    def _send(self, answer: Answer) -> None:
-        head = (
-            f"HTTP/1.1 {answer.status} {HTTPStatus(answer.status).phrase}\r\nContent-Type: {answer.content_type}\r\n"
-            f"Content-Length: {len(answer.body)}\r\nConnection: close\r\n\r\n"
-        )
-        self.transport.write(head.encode() + answer.body)
-        self.transport.close()
+    async def _send(self, make_answer: Callable[[], Awaitable[Answer]]) -> None:
+        with closing(self.transport):
+            pieces, status, content_type = await make_answer()
+            head = (
+                f"HTTP/1.1 {status} {HTTPStatus(status).phrase}\r\nContent-Type: {content_type}\r\n"
+                f"Content-Length: {sum(map(len, pieces))}\r\nConnection: close\r\n\r\n"
+            )
+            if not self.transport.is_closing():
+                self.transport.writelines([head.encode(), *pieces])
 
     async def _hand_over(self) -> None:
         protocol = await self._front.full_protocol()

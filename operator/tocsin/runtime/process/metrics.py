@@ -1,25 +1,16 @@
 """The metrics, read from the counters at each scrape. Names and labels are public; none grows with keys or events."""
 
-import itertools
 from collections.abc import Iterator, Sequence
-
-from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
-from prometheus_client.core import (
-    CounterMetricFamily,
-    GaugeMetricFamily,
-    HistogramMetricFamily,
-    Metric,
-    SummaryMetricFamily,
-)
-from prometheus_client.registry import Collector
 
 from tocsin import __version__
 from tocsin.bus.room import Room
 from tocsin.core.drops import FIRING_REASONS
+from tocsin.core.waiting import in_turns
 from tocsin.runtime.delivery.pending import Target
+from tocsin.runtime.process.exposition import Exposition, process_figures
 from tocsin.runtime.sensor.runner import SensorRunner
 from tocsin.runtime.source.runner import SourceRunner
-from tocsin.runtime.telemetry.counters import BUCKET_SECONDS, Timings
+from tocsin.runtime.telemetry.counters import Timings
 from tocsin.runtime.telemetry.problems import Reason
 
 _SOURCE = ("namespace", "eventsource_name")
@@ -138,56 +129,24 @@ def _merged(timings: list[Timings]) -> Timings:
     return Timings(buckets, sum(each.total for each in timings))
 
 
-def _family(name: str, samples: list[tuple[tuple[str, ...], float | Timings]]) -> Metric:
-    kind, label_names, meaning = METRICS[name]
-    name = f"tocsin_{name}"
-    timed = [(labels, value) for labels, value in samples if isinstance(value, Timings)]
-    if kind == "summary":
-        summary = SummaryMetricFamily(name, meaning, labels=label_names)
-        for labels, timings in timed:
-            summary.add_metric(labels, sum(timings.buckets), timings.total * 1000)
-        return summary
-    if kind == "histogram":
-        histogram, edges = HistogramMetricFamily(name, meaning, labels=label_names), [*BUCKET_SECONDS, "+Inf"]
-        for labels, timings in timed:
-            buckets = zip(map(str, edges), itertools.accumulate(timings.buckets), strict=True)
-            histogram.add_metric(labels, list(buckets), timings.total)
-        return histogram
-    plain = (CounterMetricFamily if kind == "counter" else GaugeMetricFamily)(name, meaning, labels=label_names)
-    for labels, value in samples:
-        if not isinstance(value, Timings):
-            plain.add_metric(labels, value)
-    return plain
+def _of_runner(runner: SourceRunner | SensorRunner, room: Room) -> Iterator[_Sample]:
+    status, usage = runner.status(), room.usage
+    resource = (status.namespace, status.kind, status.name)
+    yield "ready", resource, status.ready
+    yield "bus_connected", resource, status.connected
+    yield "bus_full", resource, room.is_full
+    yield "bus_used_ratio", resource, usage.used / usage.limit if usage.limit else 0
+    if runner.lease:
+        yield "leader", resource, status.leader
+    yield from _of_sensor(runner) if isinstance(runner, SensorRunner) else _of_source(runner)
 
 
-class _Runners(Collector):
-    def __init__(self, runners: Sequence[SourceRunner | SensorRunner], room: Room) -> None:
-        self._runners = runners
-        self._room = room
-
-    def _samples(self) -> Iterator[_Sample]:
-        yield "build_info", (__version__,), 1
-        usage = self._room.usage
-        for runner in self._runners:
-            status = runner.status()
-            resource = (status.namespace, status.kind, status.name)
-            yield "ready", resource, status.ready
-            yield "bus_connected", resource, status.connected
-            yield "bus_full", resource, self._room.is_full
-            yield "bus_used_ratio", resource, usage.used / usage.limit if usage.limit else 0
-            if runner.lease:
-                yield "leader", resource, status.leader
-            yield from _of_sensor(runner) if isinstance(runner, SensorRunner) else _of_source(runner)
-
-    def collect(self) -> Iterator[Metric]:
-        by_name: dict[str, list[tuple[tuple[str, ...], float | Timings]]] = {}
-        for name, labels, value in self._samples():
-            by_name.setdefault(name, []).append((labels, value))
-        return itertools.starmap(_family, by_name.items())
-
-
-def render(runners: Sequence[SourceRunner | SensorRunner], room: Room) -> bytes:
-    registry = CollectorRegistry()
-    ProcessCollector(registry=registry)
-    registry.register(_Runners(runners, room))
-    return generate_latest(registry)
+async def render(runners: Sequence[SourceRunner | SensorRunner], room: Room) -> list[bytes]:
+    page = Exposition()
+    for name, kind, meaning, figure in process_figures():
+        page.add(name, (kind, (), meaning), (), figure)
+    page.add("tocsin_build_info", METRICS["build_info"], (__version__,), 1)
+    async for runner in in_turns(runners):
+        for name, labels, value in _of_runner(runner, room):
+            page.add(f"tocsin_{name}", METRICS[name], labels, value)
+    return page.pieces()

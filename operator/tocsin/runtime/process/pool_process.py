@@ -9,6 +9,7 @@ from tocsin.core.status import ProcessStatus, ResourceStatus
 from tocsin.runtime.process.crashes import CrashWitness
 from tocsin.runtime.process.mounted_members import Lineup, MountedMembers
 from tocsin.runtime.process.process import Process
+from tocsin.runtime.process.supervisor import Slot
 
 log = structlog.get_logger()
 
@@ -36,16 +37,17 @@ class PoolProcess(Process):
         self.members.apply(lineup.members)
         log.info("read the members", running=len(lineup.members), held_back=len(lineup.held_back))
 
-    def status(self) -> ProcessStatus:
+    def _status_of(self, slot: Slot) -> ResourceStatus:
+        status = slot.status()
+        status.uid = (slot.runner or slot.member).identity.uid
+        return status
+
+    def _summed(self, resources: list[ResourceStatus]) -> ProcessStatus:
         """A member that is held back is listed too, and does not count against the pod's readiness."""
-        status = super().status()
+        status = super()._summed(resources)
         if self._lineup is None:
             status.ready = False
             return status
-        identities = ((slot.runner or slot.member).identity for slot in self.members.slots.values())
-        uids = {identity.name: identity.uid for identity in identities}
-        for each in status.resources:
-            each.uid = uids[each.name]
         listed = {each.uid: each for each in status.resources}
         for identity, problem in self._lineup.held_back.items():
             if (entry := listed.get(identity.uid)) is None:

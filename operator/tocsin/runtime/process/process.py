@@ -12,10 +12,10 @@ from tocsin.bus.interface import Bus
 from tocsin.core.errors import StoreRefused
 from tocsin.core.identity import Identity
 from tocsin.core.interfaces import Secrets
-from tocsin.core.status import ProcessStatus
-from tocsin.core.waiting import alongside, poll_until, wait_for_event
+from tocsin.core.status import ProcessStatus, ResourceStatus
+from tocsin.core.waiting import alongside, in_turns, poll_until, wait_for_event
 from tocsin.resources.models.sensor import Sensor
-from tocsin.runtime.process.supervisor import LAST_WRITE_SECONDS, Member, Runner, Supervisor
+from tocsin.runtime.process.supervisor import LAST_WRITE_SECONDS, Member, Runner, Slot, Supervisor
 from tocsin.runtime.process.suspended import SuspendedSensors
 from tocsin.runtime.sensor.leader import STOP_SECONDS
 from tocsin.runtime.sensor.runner import SensorRunner
@@ -87,18 +87,24 @@ class Process:
         )
 
     def _are_readers_placed(self) -> bool:
-        slots = (slot for slot in self.members.slots.values() if isinstance(slot.member.resource, Sensor))
-        return all(slot.problem or (isinstance(slot.runner, SensorRunner) and slot.runner.has_place) for slot in slots)
+        return all(slot.is_placed for slot in self.members.slots.values())
 
     def status(self) -> ProcessStatus:
-        slots = sorted(self.members.slots.values(), key=lambda slot: slot.member.identity.kind)
+        return self._summed([self._status_of(slot) for slot in self.members.slots.values()])
+
+    async def status_in_turns(self) -> ProcessStatus:
+        """The members go on meanwhile."""
+        return self._summed([self._status_of(slot) async for slot in in_turns(list(self.members.slots.values()))])
+
+    def _status_of(self, slot: Slot) -> ResourceStatus:
+        return slot.status()
+
+    def _summed(self, resources: list[ResourceStatus]) -> ProcessStatus:
+        resources.sort(key=lambda resource: resource.kind)
         warnings, room = self._clock_steps.warnings(), self.bus.room
         if room.is_full or room.is_filling:
             warnings.append((Reason.BUS_FULL if room.is_full else Reason.BUS_FILLING).problem(room.describe()))
-        resources = [slot.status() for slot in slots]
-        for slot, resource in zip(slots, resources, strict=True):
-            if slot.runner and slot.runner.lease and slot.runner.lease.writer:
-                resource.journal_since = slot.runner.lease.writer.since
+        for resource in resources:
             resource.warnings += [warning for warning in warnings if warning != resource.problem]
             if self._refusal:
                 resource.ready, resource.problem = False, Reason.STORE_REFUSED.problem(self._refusal)
@@ -107,9 +113,8 @@ class Process:
             starting = any(
                 not each.ready and (not each.problem or each.problem.reason in STARTING) for each in resources
             )
-            # Outside a cluster a new Sensor begins where it first leads, and would miss what is sent before.
-            is_local = any(slot.member.identity.is_local for slot in slots)
-            serving = not starting and not self.bus.trouble and (not is_local or self._are_readers_placed())
+            slots = self.members.slots.values()
+            serving = not starting and not self.bus.trouble and not any(slot.may_miss_events for slot in slots)
         else:
             serving = bool(resources) and all(runner.serving for runner in self.runners)
         return ProcessStatus(__version__, serving and not self._refusal and not self.stopping.is_set(), resources)

@@ -56,12 +56,26 @@ class Slot:
     problem: Problem | None = None
     is_removed: bool = False
 
+    @property
+    def is_placed(self) -> bool:
+        """False for a Sensor that can run, but has yet to store where it starts reading."""
+        if self.problem or not isinstance(self.member.resource, Sensor):
+            return True
+        return isinstance(self.runner, SensorRunner) and self.runner.has_place
+
+    @property
+    def may_miss_events(self) -> bool:
+        """A Sensor reads from its creation. One that has none, as in a file, reads from where it first leads."""
+        return self.member.identity.created is None and not self.is_placed
+
     def status(self) -> ResourceStatus:
         identity = self.member.identity
         unstarted = ResourceStatus(identity.kind, identity.namespace, identity.name, identity.generation)
         status = self.runner.status() if self.runner else unstarted
         if self.problem:
             status.ready, status.problem = False, self.problem
+        if self.runner and self.runner.lease and self.runner.lease.writer:
+            status.journal_since = self.runner.lease.writer.since
         return status
 
 

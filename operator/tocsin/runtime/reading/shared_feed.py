@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from tocsin.bus import wire
 from tocsin.bus.interface import Bus, Message, Position
-from tocsin.bus.subjects import every_subject
+from tocsin.bus.subjects import SubjectIndex, every_subject
 from tocsin.core.clock import Clock
 from tocsin.core.errors import BusUnavailable, EventRejected
 from tocsin.core.times import SECOND, Micros
@@ -34,6 +34,7 @@ class SharedFeed:
         self._presence = presence
         self._arrived = asyncio.Event()
         self._members: set[MemberFeed] = set()
+        self._index: SubjectIndex[MemberFeed] = SubjectIndex()
         self._routes: dict[str, list[MemberFeed]] = {}
         self._earliest_wanted = NEVER
         self._saved_places_at = 0
@@ -46,10 +47,12 @@ class SharedFeed:
 
     def join(self, member: "MemberFeed") -> None:
         self._members.add(member)
+        self._index.add(member, member.subjects)
         self._routes.clear()
 
     def leave(self, member: "MemberFeed") -> None:
         self._members.discard(member)
+        self._index.remove(member, member.subjects)
         self._routes.clear()
 
     def want(self, moment: Micros) -> None:
@@ -111,7 +114,7 @@ class SharedFeed:
     def _route(self, subject: str) -> list["MemberFeed"]:
         if len(self._routes) >= _MOST_ROUTES:
             self._routes.clear()
-        readers = self._routes[subject] = [member for member in self._members if subject in member.subjects]
+        readers = self._routes[subject] = self._index.readers_of(subject)
         return readers
 
     def _pass_time(self, until: Micros) -> None:

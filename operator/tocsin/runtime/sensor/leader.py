@@ -43,6 +43,8 @@ STOP_SECONDS = 25
 _SLICE = 20 * MILLISECOND
 # A neighbour's event needs about ten turns of the loop to become an action.
 _POOLED_SLICE = 2 * MILLISECOND
+# So a Sensor that has used up such a slice lets this many go by, which costs little if nobody needs them.
+_TURNS_GIVEN = 4
 # Of a larger event, what the filters read is decoded first, and the rest only if it passes.
 _SKIM_BYTES = 1000
 
@@ -165,7 +167,8 @@ class Leader:
                     await self._commit(spawn)
                     uncommitted = 0
                 elif worked:
-                    await asyncio.sleep(0)
+                    for _ in range(_TURNS_GIVEN if self._parts.sharing and spent >= self._slice else 1):
+                        await asyncio.sleep(0)
                 else:
                     await journal.wait()
             await self._commit(spawn, released=True)

@@ -1,6 +1,6 @@
 """Notices a Sensor that is losing events to faults: late ones, unusable ones, or those past a limit."""
 
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
@@ -29,12 +29,14 @@ class FaultRates:
     """Over one engine's counts, which start from 0."""
 
     def __init__(self, now: Micros) -> None:
-        self._samples = deque([_Sample(now, {}, {})])
+        self._samples = [_Sample(now, {}, {})]
 
     def sample(self, now: Micros, counts: Mapping[str, NodeCounts], lateness: Mapping[str, Micros]) -> None:
-        self._samples.append(_Sample(now, counts, lateness))
-        while self._samples[1].time <= now - _SPAN:
-            self._samples.popleft()
+        # An idle Sensor keeps one sample.
+        if lateness or counts != self._samples[-1].counts:
+            self._samples.append(_Sample(now, counts, lateness))
+        while len(self._samples) > 1 and self._samples[1].time <= now - _SPAN:
+            del self._samples[0]
 
     def warnings(self) -> list[Problem]:
         """As of the last sample. The nodes that dropped the most come first."""
@@ -51,7 +53,7 @@ class FaultRates:
                 continue
             [(reason, _)] = faults.most_common(1)
             sentence = f"{node} dropped {total:,} of {max(received, total):,} events in 5m, most often as {reason}"
-            needed = max((sample.lateness.get(node, 0) for sample in list(self._samples)[1:]), default=0)
+            needed = max((sample.lateness.get(node, 0) for sample in self._samples[1:]), default=0)
             if reason == "late" and needed:
                 sentence += f": lateness {format_duration(needed)} would have kept them"
             yield total, sentence
