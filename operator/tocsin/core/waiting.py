@@ -3,7 +3,8 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterable
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager
+from types import TracebackType
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -11,6 +12,14 @@ T = TypeVar("T")
 Spawn = Callable[[Coroutine[Any, Any, None]], asyncio.Task[None]]
 
 _TURN_SECONDS = 0.001
+
+
+class Flag(asyncio.Event):
+    """An Event in a quarter of the memory, for those that each Sensor has. It suits a few waiters."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._waiters = []  # type: ignore[assignment]
 
 
 async def wait_for_event(event: asyncio.Event, seconds: float) -> bool:
@@ -51,25 +60,40 @@ async def in_turns(items: Iterable[T]) -> AsyncIterator[T]:
         yield item
 
 
-@asynccontextmanager
-async def alongside(
-    *work: Coroutine[Any, Any, None],
-) -> AsyncIterator[Spawn]:
+def alongside(*work: Coroutine[Any, Any, None]) -> AbstractAsyncContextManager[Spawn]:
     """Run these for as long as the block, which can start more. The first failure ends all, and is raised as it is."""
-    tasks: set[asyncio.Task[None]] = set()
-    try:
-        async with asyncio.TaskGroup() as group:
+    return _Alongside(work)
 
-            def start(coroutine: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-                task = group.create_task(coroutine)
-                tasks.add(task)
-                task.add_done_callback(tasks.discard)
-                return task
 
-            for coroutine in work:
-                start(coroutine)
-            yield start
-            for task in tasks:
-                task.cancel()
-    except ExceptionGroup as failures:
-        raise failures.exceptions[0] from None
+class _Group(asyncio.TaskGroup):
+    _tasks: set[asyncio.Task[None]]
+
+    def cancel_tasks(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+
+
+class _Alongside:
+    """A class, since a generator takes twice the memory and each Sensor is inside seven of these."""
+
+    __slots__ = ("_group", "_work")
+
+    def __init__(self, work: tuple[Coroutine[Any, Any, None], ...]) -> None:
+        self._group, self._work = _Group(), work
+
+    async def __aenter__(self) -> Spawn:
+        await self._group.__aenter__()
+        for coroutine in self._work:
+            self._group.create_task(coroutine)
+        self._work = ()
+        return self._group.create_task
+
+    async def __aexit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        if kind is None:
+            self._group.cancel_tasks()
+        try:
+            await self._group.__aexit__(kind, error, traceback)
+        except ExceptionGroup as failures:
+            raise failures.exceptions[0] from None

@@ -12,6 +12,7 @@ from tocsin.core.errors import BusFull, BusUnavailable, StoreRefused
 from tocsin.core.event import Firing
 from tocsin.core.identity import Identity
 from tocsin.core.times import Micros
+from tocsin.core.waiting import Flag
 from tocsin.engine.state.renaming import Renames
 
 Decoded = TypeVar("Decoded")
@@ -55,7 +56,7 @@ class FailedFirings:
     def __init__(self, bus: Bus, owner: Identity, max_bytes: int = 0, renames: Renames | None = None) -> None:
         self._renames = renames
         self.count = 0
-        self.grew = asyncio.Event()
+        self.grew = Flag()
         self._bus = bus
         self._stream = bus.failures(owner, max_bytes)
         # The sequences of the pieces that follow a large firing's first. None until they have been looked for.

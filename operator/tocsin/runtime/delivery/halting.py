@@ -1,11 +1,11 @@
 """errorOnFailedRound: a Sensor stops at a firing that failed for good, until someone retries or drops it."""
 
-import asyncio
 from collections.abc import Mapping
 
 import msgspec
 import structlog
 
+from tocsin.core.waiting import Flag
 from tocsin.runtime.delivery.failed import Failure
 from tocsin.runtime.journal.entries import HALT
 from tocsin.runtime.journal.journal import Journal
@@ -23,7 +23,7 @@ class Halt(msgspec.Struct, frozen=True):
 class Halting:
     def __init__(self, journal: Journal, generation: int, is_wanted: bool) -> None:
         self.halt: Halt | None = None
-        self.running = asyncio.Event()
+        self.running = Flag()
         self.running.set()
         self._journal = journal
         self._generation = generation

@@ -13,6 +13,7 @@ from tocsin.bus.interface import Bus, Message, Position, StreamFull
 from tocsin.bus.subjects import newest_of
 from tocsin.core.errors import BusFull, BusUnavailable, EventRejected
 from tocsin.core.event import Event, Json
+from tocsin.core.waiting import Flag
 from tocsin.runtime.delivery.made_events import dead_letter_id, firing_id_of
 from tocsin.runtime.delivery.pending import Pending
 from tocsin.runtime.journal.journal import Journal
@@ -33,7 +34,7 @@ class Publications:
         self._stream_end = stream_end
         self._subjects = subjects
         self._restored_since = since
-        self.recovered = asyncio.Event()
+        self.recovered = Flag()
         # By a pending firing's ID, oldest first: no event of its can have been stored before this.
         self._unsettled: dict[str, Position] = {}
         # By an event's ID: its data, if it was found on the bus.

@@ -3,10 +3,9 @@
 This machine's own clock will not do. If it were ahead of the bus's, timers would fire before events that they wait for.
 """
 
-import asyncio
-
 from tocsin.core.clock import BELIEVED_AFTER, SMALLEST_STEP, Clock, Steadied
 from tocsin.core.times import MINUTE, SECOND, Micros
+from tocsin.core.waiting import Flag
 
 # A Sensor whose time is ahead of the bus's runs slower by one part in this many, until the bus has caught up.
 _CATCHING_UP = 10
@@ -16,7 +15,7 @@ _FAR_AHEAD = 2 * MINUTE
 class BusClock:
     def __init__(self, uptime: Clock, machine: Clock, reached: Micros) -> None:
         """`reached` is how far the Sensor's time has got."""
-        self.known = asyncio.Event()
+        self.known = Flag()
         self._uptime, self._machine = uptime, machine
         self._steadied = Steadied(0)
         # The bus's time may be later than we take it to be, by this much.

@@ -9,7 +9,7 @@ from typing import TypeVar
 import msgspec
 
 from tocsin.core.times import Micros
-from tocsin.core.waiting import wait_for_event
+from tocsin.core.waiting import Flag, wait_for_event
 from tocsin.runtime.journal.bus_clock import BusClock
 from tocsin.runtime.journal.snapshots import NO_SLICE, Snapshots
 from tocsin.runtime.journal.trimming import Trimming
@@ -30,7 +30,7 @@ class Journal:
     """One task calls `commit` whenever one is `due`. Any task may `put`, and wait until that is `stored`."""
 
     def __init__(self, writer: Writer, snapshots: Snapshots, clock: BusClock | None = None) -> None:
-        self.wake = asyncio.Event()
+        self.wake = Flag()
         self.snapshots = snapshots
         self.trimming = Trimming(writer, snapshots, clock)
         self._writer = writer
@@ -38,8 +38,8 @@ class Journal:
         self._loop = asyncio.get_running_loop()
         self._changes: dict[str, object] = {}
         self._write_by = self._next_heartbeat()
-        self._next_commit = asyncio.Event()
-        self._renewed = asyncio.Event()
+        self._next_commit = Flag()
+        self._renewed = Flag()
 
     def _next_heartbeat(self) -> float:
         return self._loop.time() + (random.uniform(*_IDLE_SECONDS) if self._writer.presence else _HEARTBEAT_SECONDS)
@@ -99,7 +99,7 @@ class Journal:
 
     async def commit(self, more: Mapping[str, object] | None = None, *, released: bool = False) -> None:
         changes, self._changes = self._changes, {}
-        committed, self._next_commit = self._next_commit, asyncio.Event()
+        committed, self._next_commit = self._next_commit, Flag()
         self._write_by = self._next_heartbeat()
         changes.update(more or {})
         snapshot = NO_SLICE if released else self.snapshots.add_slice(changes)

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from tocsin.core.waiting import wait_for_event
+from tocsin.core.waiting import Flag, wait_for_event
 from tocsin.runtime.journal.bus_clock import BusClock
 from tocsin.runtime.journal.snapshots import Snapshots
 from tocsin.runtime.journal.writer import Writer
@@ -15,7 +15,7 @@ _POOLED_EVERY_SECONDS = 900
 class Trimming:
     def __init__(self, writer: Writer, snapshots: Snapshots, clock: BusClock | None) -> None:
         self.work = Recurring("trimming the journal")
-        self.soon = asyncio.Event()
+        self.soon = Flag()
         self._writer = writer
         self._snapshots = snapshots
         self._clock = clock

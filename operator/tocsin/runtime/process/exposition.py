@@ -63,5 +63,5 @@ def process_figures() -> Iterator[tuple[str, str, str, float]]:
         yield "process_resident_memory_bytes", "gauge", "Resident memory size in bytes.", int(fields[21]) * page
         yield "process_start_time_seconds", "gauge", "When the process started, as a Unix time.", started
         yield "process_cpu_seconds_total", "counter", "User and system CPU time in seconds.", cpu
-        yield "process_open_fds", "gauge", "Open file descriptors.", len(os.listdir("/proc/self/fd"))
+        yield "process_open_fds", "gauge", "Open file descriptors.", len(list(Path("/proc/self/fd").iterdir()))
         yield "process_max_fds", "gauge", "The most that may be open.", resource.getrlimit(resource.RLIMIT_NOFILE)[0]

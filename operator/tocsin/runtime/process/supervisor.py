@@ -11,7 +11,7 @@ from tocsin.core.errors import StoreRefused, TocsinError, describe
 from tocsin.core.identity import Identity
 from tocsin.core.interfaces import Secrets
 from tocsin.core.status import Problem, ResourceStatus
-from tocsin.core.waiting import Spawn, alongside, wait_for_event
+from tocsin.core.waiting import Flag, Spawn, alongside, wait_for_event
 from tocsin.resources.models.sensor import Sensor
 from tocsin.runtime.sensor.leader import STOP_SECONDS
 from tocsin.runtime.sensor.runner import SensorRunner
@@ -50,7 +50,7 @@ class Member:
 @dataclass(slots=True)
 class Slot:
     member: Member
-    stopping: asyncio.Event = field(default_factory=asyncio.Event)
+    stopping: Flag = field(default_factory=Flag)
     runner: Runner | None = None
     # Why it is not running, until it is tried again.
     problem: Problem | None = None
@@ -150,7 +150,7 @@ class Supervisor:
                 del self.slots[member.name]
                 return
             if slot.stopping.is_set():
-                slot.stopping, slot.runner, slot.problem = asyncio.Event(), None, None
+                slot.stopping, slot.runner, slot.problem = Flag(), None, None
 
     async def _run(self, slot: Slot) -> None:
         runner = slot.runner = slot.runner or self._build(slot.member, slot.stopping)

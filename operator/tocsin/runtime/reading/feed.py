@@ -14,7 +14,7 @@ from tocsin.bus.subjects import newest_of
 from tocsin.core.clock import Clock
 from tocsin.core.errors import BusUnavailable
 from tocsin.core.times import MILLISECOND, SECOND, Micros
-from tocsin.core.waiting import alongside, wait_for_event
+from tocsin.core.waiting import Flag, alongside, wait_for_event
 from tocsin.runtime.telemetry.problems import Reason
 from tocsin.runtime.telemetry.recurring import Recurring
 
@@ -65,7 +65,7 @@ class Feed:
         self._arrived = arrived
         self._lost = lost
         self._ready: deque[list[Message] | Quiet] = deque()
-        self._room = asyncio.Event()
+        self._room = Flag()
         self._reader: Reader | None = None
         self._on_bus = 0
         # Of what the reader gives. Before 2.10 it gives, and counts, other partitions' events too.
@@ -74,7 +74,7 @@ class Feed:
         self._skipped = 0
         self._wanted: Micros | None = None
         self._quiet_until = self._probe_at = 0
-        self._rearm = asyncio.Event()
+        self._rearm = Flag()
 
     @property
     def trouble(self) -> str:

@@ -10,7 +10,7 @@ from tocsin.bus.subjects import SubjectIndex, every_subject
 from tocsin.core.clock import Clock
 from tocsin.core.errors import BusUnavailable, EventRejected
 from tocsin.core.times import SECOND, Micros
-from tocsin.core.waiting import alongside
+from tocsin.core.waiting import Flag, alongside
 from tocsin.engine.engine import NEVER
 from tocsin.runtime.journal.bus_clock import BusClock
 from tocsin.runtime.journal.presence import Presence
@@ -26,13 +26,13 @@ _SAVE_PLACES_EVERY = 5 * SECOND
 
 class SharedFeed:
     def __init__(self, bus: Bus, presence: Presence, uptime: Clock, machine: Clock) -> None:
-        self.began = asyncio.Event()
+        self.began = Flag()
         # Every event up to here has been handed out.
         self.cursor = Position(0, 0)
         self.clock = BusClock(uptime, machine, 0)
         self._bus = bus
         self._presence = presence
-        self._arrived = asyncio.Event()
+        self._arrived = Flag()
         self._members: set[MemberFeed] = set()
         self._index: SubjectIndex[MemberFeed] = SubjectIndex()
         self._routes: dict[str, list[MemberFeed]] = {}
@@ -156,7 +156,7 @@ class MemberFeed(Feed):
         self._save_place = save_place
         self._saved = position.seq
         self._is_served = False
-        self._turned = asyncio.Event()
+        self._turned = Flag()
         # The newest of its events that the shared reader has seen without handing it over.
         self._missed = Position(0, 0)
         self._wanted_of_shared = NEVER

@@ -1,11 +1,10 @@
 """Keeping an eye on the first partition's journal, which says when and how the Sensor is resized."""
 
-import asyncio
 from contextlib import suppress
 
 from tocsin.core.errors import BusUnavailable
 from tocsin.core.identity import Identity
-from tocsin.core.waiting import wait_for_event
+from tocsin.core.waiting import Flag, wait_for_event
 from tocsin.runtime.journal.share import Resize, Share
 from tocsin.runtime.resizing.shares import Journals
 
@@ -23,8 +22,8 @@ class Orders:
         # A newer generation of the spec has taken over.
         self.are_outdated = False
         self._identity, self._wanted = identity, wanted
-        self._changed = asyncio.Event()
-        self._asked = asyncio.Event()
+        self._changed = Flag()
+        self._asked = Flag()
 
     @property
     def resize(self) -> Resize | None:

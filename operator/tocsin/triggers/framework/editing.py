@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import reduce
+from functools import cache, cached_property, reduce
 from itertools import chain
 from operator import getitem
 
@@ -46,16 +46,23 @@ class _Edits:
         return edited
 
 
+@cache
+def _attribute_names(model: type[Action]) -> dict[str, str]:
+    """By the names in a manifest."""
+    return {field.alias or name: name for name, field in model.model_fields.items()}
+
+
 class TemplateEditor:
     """Applies the trigger's parameters, then those of its type's block. Only the fields that change are read again."""
 
     def __init__(self, template: Actions, parameters: Sequence[Parameter]) -> None:
         self._kind, self._action = template.kind, template.action
-        self.unedited = template.model_dump(mode="json", exclude_unset=True)
-        # Attribute names, by the names in a manifest.
-        self._fields = {field.alias or name: name for name, field in type(self._action).model_fields.items()}
+        self._template = template
+        self._fields = _attribute_names(type(self._action))
         self._secrets_read = {
-            key: _secrets_read(walk(getattr(self._action, self._fields[key]))) for key in self._fields
+            key: read
+            for key, name in self._fields.items()
+            if (read := _secrets_read(walk(getattr(self._action, name))))
         }
         self._outer = _Edits(parameters, [f"{self._kind}.{url}" for url in self._action.url_fields])
         self._inner = _Edits(self._action.block_parameters(), self._action.url_fields)
@@ -65,6 +72,10 @@ class TemplateEditor:
         with suppress(NotText):
             lists = ((parameters, f"{self._kind}."), (self._inner.parameters, ""))
             self._text_edits = [TextEdits(self._action, items, prefix) for items, prefix in lists if items]
+
+    @cached_property
+    def unedited(self) -> Json:
+        return self._template.model_dump(mode="json", exclude_unset=True)
 
     def may_edit(self, attributes: Collection[str]) -> bool:
         """False only if every block that `action_for` gives has these as the manifest does."""
@@ -98,7 +109,7 @@ class TemplateEditor:
             changed += self._revise(action, before, document[kind])
         for key in changed:
             value = getattr(action, self._fields[key])
-            if self._secrets_read[key] or not isinstance(value, str):
+            if key in self._secrets_read or not isinstance(value, str):
                 self._check_parts(key, list(walk(value)))
         self._check(action)
         return action, document
@@ -127,7 +138,7 @@ class TemplateEditor:
         self._refuse((), chain(action.faults(), action.unready()))
 
     def _check_parts(self, key: str, parts: list[tuple[FieldPath, Spec]]) -> None:
-        if _secrets_read(parts) != self._secrets_read[key]:
+        if _secrets_read(parts) != self._secrets_read.get(key, []):
             raise EvaluationError(_FIXED_REFERENCES)
         for path, part in parts:
             self._refuse((key, *path), part.faults())
