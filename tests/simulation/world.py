@@ -167,10 +167,7 @@ class World:
 
     def settled(self):
         leaders = [runner._leader for runner in self.runners.values() if runner.view]
-        if any(
-            runner.status().resizing or runner.spec.partitions != self.spec.partitions
-            for runner in self.runners.values()
-        ):
+        if any(runner.status().resizing or runner.spec is not self.spec for runner in self.runners.values()):
             return False
         return len(leaders) == self.spec.partitions and all(
             leader.engine.next_due > self.outcome.horizon

@@ -73,7 +73,7 @@ class Engine:
         self._sources = self._graph.sources
         self._deepest = max(domain.depth for domain in self._graph.domains)
         self.subjects = set(self._sources)
-        self.partition = self._graph.partition
+        self.plan, self.partition = logic.plan, self._graph.partition
         # For some of the subjects: the only shards that can hold an event of this partition's.
         self.shards = self.partition.narrowed(each.spec for each in logic.plan.dependencies)
         self._wildcards = Wildcards(self._sources, self._dedupe) if any(map(has_wildcard, self._sources)) else None

@@ -1,14 +1,10 @@
 """Firings follow a renamed trigger, a discarding edit is reported, and a new Sensor starts where it is told to."""
 
-import asyncio
-import subprocess
-
 import pytest
-import yaml
 
 from tests.support.asking import asked
-from tests.support.in_process import open_bus, publish, running, sensor, status_of, stop, warnings_of
-from tests.support.tocsin import TOCSIN, dependencies
+from tests.support.in_process import open_bus, publish, running, sensor, status_of, stop
+from tests.support.tocsin import dependencies
 from tests.support.waiting import eventually
 from tocsin.core.times import format_time
 from tocsin.runtime.delivery.selection import Selection
@@ -77,21 +73,3 @@ async def test_a_rename_onto_a_trigger_with_suspended_firings_of_its_own_loses_n
         await tocsin.process.sensors[0].settle_failed(retry=True)
         await tocsin.until(pending=0)
     assert len({call.id for call in endpoint.to("/y")}) == len(endpoint.calls) == 10
-
-
-@pytest.mark.parametrize(
-    ("before", "key", "is_told"), [(2, "data + 'x'", True), (2, "data", False), (1, "data + 'x'", False)]
-)
-async def test_a_change_of_key_between_partitions_is_reported(tmp_path, endpoint, before, key, is_told):
-    old = sensor(endpoint.trigger(), dependencies=dependencies("a", key="data"), partitions=before)
-    renamed = dependencies("a", key=key)[0] | {"name": "x", "renamedFrom": "a"}
-    new = sensor(endpoint.trigger("call", "x", "x"), dependencies=[renamed], partitions=before)
-    for manifest in (old, new, new):
-        async with running(open_bus(tmp_path), manifest) as process:
-            assert warnings_of(process) == ({"KeysChanged"} if is_told and manifest is new else set())
-            await stop(process)
-    for name, manifest in (("old", old), ("new", new)):
-        (tmp_path / f"{name}.yaml").write_text(yaml.safe_dump(manifest))
-    command = [*TOCSIN, "validate", tmp_path / "new.yaml", "--against", tmp_path / "old.yaml"]
-    done = await asyncio.to_thread(subprocess.run, command, capture_output=True, text=True)
-    assert ("the key of x changes" in done.stdout + done.stderr) == is_told

@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from tests.runtime.resizing.test_resizing import resized
 from tests.support.asking import asked
 from tests.support.in_process import open_bus, publish, running, sensor, stop
 from tests.support.tocsin import dependencies
@@ -137,6 +138,7 @@ async def test_what_another_partition_decided_under_an_old_key_is_not_new(where,
         await eventually(lambda: meanwhile == "suspended" or len(endpoint.calls) == 10)
         await stop(process)
     async with asked(where, keyed("data.other")) as tocsin:
+        await resized(tocsin.process, 3)
         lines = await tocsin.post("backfill", resource="sensor/s", since=wall_clock() - HOUR, yes=1)
     statuses = sorted((line["events"]["a"]["data"]["n"], line["status"]) for line in lines if "status" in line)
     assert statuses == [(n, "handed over" if n % 2 else "decided") for n in range(20)]

@@ -7,8 +7,8 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from weakref import WeakKeyDictionary
 
-from tocsin.bus.interface import Position
-from tocsin.bus.restored import RESTORED_HOME, first_arrival
+from tocsin.bus.interface import Message, Position
+from tocsin.bus.restored import RESTORED_HOME
 from tocsin.console.asking import Ask, LedSensor, Refused
 from tocsin.console.protocol import Line
 from tocsin.console.routes import events
@@ -40,6 +40,8 @@ async def backfill(ask: Ask) -> AsyncGenerator[list[Line]]:
     if absent := ask.absences():
         raise Refused(503, absent[0]["notice"])
     for leader in ask.leaders():
+        if leader.runner.leading().is_before_edit:
+            raise Refused(503, "the partitions have yet to take up an edit together: wait until the Sensor is ready")
         triggers = _triggers(ask, leader)
         stateful = ", ".join(name for name in triggers if depends_on_state(leader.runner.spec.plan, name))
         if stateful:
@@ -86,6 +88,12 @@ class _Run:
 
     async def lines(self) -> AsyncGenerator[list[Line]]:
         backfill, ask = self._backfill, self._ask
+        bounds = await ask.need_bus().events.bounds()
+        async with aclosing(self._messages(min(backfill.position.seq or bounds.last, bounds.last))) as stretch:
+            async for batch in stretch:
+                backfill.survey(batch)
+                if progress := self._progress("looking for the last event"):
+                    yield progress
         async with aclosing(backfill.learn(with_log=not self._takes_all)) as steps:
             async for _ in steps:
                 await ask.give_way()
@@ -93,12 +101,11 @@ class _Run:
                     yield progress
         if backfill.since < backfill.known_since:
             yield self._uncovered()
-        bounds = await ask.need_bus().events.bounds()
         if bounds.first > 1 and bounds.first_arrival > backfill.since:
             yield [{"notice": f"the bus holds events only from {format_time(bounds.first_arrival)} on"}]
         elif self._is_restored and bounds.first_arrival > backfill.since:
             yield [{"notice": "of the events from before its restore, the bus holds only those that were unread"}]
-        async with aclosing(self._firings(bounds.last)) as batches:
+        async with aclosing(self._firings()) as batches:
             async for firings in batches:
                 lines = []
                 for firing in firings:
@@ -125,25 +132,26 @@ class _Run:
         )
         return _objection(self._ask, text, "give a later --since")
 
-    async def _firings(self, newest: int) -> AsyncGenerator[list[Firing]]:
+    async def _messages(self, last: int) -> AsyncGenerator[list[Message]]:
+        """None that the live Sensor has yet to read."""
         backfill, position = self._backfill, self._backfill.position
-        start, last = Position(0, backfill.read_from), min(position.seq or newest, newest)
-        async with aclosing(events.messages(self._ask, backfill.subjects, start, last)) as batches:
+        if not last:
+            return
+        async with aclosing(
+            events.messages(self._ask, backfill.subjects, Position(0, backfill.read_from), last)
+        ) as batches:
             async for batch in batches:
-                due = [
-                    each
-                    for each in batch
-                    if first_arrival(each) <= backfill.until and not position.precedes(each.seq, each.arrival)
-                ]
-                # Restored events may lie behind newer ones.
-                is_past_the_end = len(due) < len(batch) and not self._is_restored
+                yield batch if position.seq else [each for each in batch if each.arrival <= position.arrival]
+
+    async def _firings(self) -> AsyncGenerator[list[Firing]]:
+        backfill = self._backfill
+        async with aclosing(self._messages(backfill.last)) as batches:
+            async for due in batches:
                 while due:
                     done, firings = await suspendable(backfill.feed, due)
-                    self._reached, due = due[max(0, done - 1)].arrival, due[done:]
+                    self._reached, due = min(due[max(0, done - 1)].arrival, backfill.until), due[done:]
                     yield firings
                     await asyncio.sleep(0)
-                if is_past_the_end:
-                    break
         has_finished = False
         while not has_finished:
             has_finished, firings = await suspendable(backfill.finish)

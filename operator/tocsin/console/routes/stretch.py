@@ -35,14 +35,13 @@ async def stretch(ask: Ask) -> AsyncGenerator[list[Line]]:
         yield [_line(await _newest(ask, subjects, bounds, count), 1)]
         return
     since, until = max(1, ask.number("since", 0)), min(ask.number("until", bounds.last_arrival), bounds.last_arrival)
+    # It reads to the end, since an event from after the stretch may only have been stamped by a clock that was ahead.
     first = None
     async with aclosing(messages(ask, subjects, Position(0, since), bounds.last)) as batches:
         async for batch in batches:
             if within := [message for message in batch if message.arrival <= until]:
                 first = first or within[0].arrival
                 yield [_line(within, (within[-1].arrival - first) / max(1, until - first))]
-            if len(within) < len(batch):
-                return
 
 
 async def _newest(ask: Ask, subjects: Collection[str], bounds: Bounds, count: int) -> Sequence[Message]:

@@ -1,7 +1,7 @@
 """What an edit would cost, told from the two specs alone."""
 
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from tocsin.core.identity import Identity
 from tocsin.engine.admission.dedupe import Dedupe
@@ -51,15 +51,3 @@ def discarded_by(old: Plan, new: Plan) -> Iterator[str]:
     for trigger in old.triggers:
         if f"trigger/{renames.trigger(name := trigger.spec.name)}" not in new.nodes:
             yield f"the pending firings of trigger {name} fail, and are kept: {_HINT.format(name)}"
-
-
-def keys_of(plan: Plan) -> dict[str, str]:
-    """By the dependency's name."""
-    return {each.spec.name: "".join((each.spec.key or "").split()) for each in plan.dependencies}
-
-
-def rekeyed(old_keys: Mapping[str, str], new: Plan) -> str:
-    """The dependencies whose key an edit changes. Partitions each take it up at their own place in the stream."""
-    keys, renames = keys_of(new), Renames()
-    renames.follow(new)
-    return ", ".join(name for old, key in old_keys.items() if keys.get(name := renames.input(old), key) != key)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import TypeVar
 
 from tocsin.core.times import format_duration
-from tocsin.engine.state.edits import discarded_by, keys_of, rekeyed
+from tocsin.engine.state.edits import discarded_by
 from tocsin.resources.loading.links import UNSEEN_BY_OTHERS
 from tocsin.resources.loading.manifests import Manifests
 from tocsin.resources.models.eventsource import EventSource
@@ -71,11 +71,6 @@ def _of_sensor(old: Sensor, new: Sensor) -> Iterator[str]:
         yield "its held events, rule state and timers are discarded, since persistence becomes memory"
     else:
         yield from discarded_by(old.spec.plan, new.spec.plan)
-    if old.spec.partitions > 1 and (names := rekeyed(keys_of(old.spec.plan), new.spec.plan)):
-        yield (
-            f"the key of {names} changes, so unless it gives the same values, events that come during the edit may be "
-            "missed or acted on twice: first go to partitions: 1, in an edit of its own"
-        )
 
 
 def _of_source(single: set[str], old: EventSource, new: EventSource) -> Iterator[str]:

@@ -32,7 +32,7 @@ LOSSES = "@losses"
 CHECKPOINT = "@checkpoint/"
 # What renamedFrom has renamed so far: engine/state/renaming.py.
 RENAMED = "@renamed"
-# With partitions, each dependency's key, by which an edit of one is noticed: sensor/leader.py.
-KEYS = "@keys"
+# With partitions, the dependencies, rules and conditions that they run by: resizing/agreement.py.
+LOGIC = "@logic"
 # How far a restored Sensor had read: bus/restored.py.
 RESTORED = "@restored"

@@ -28,8 +28,8 @@ _LOOK_SECONDS = 0.25
 _OUSTED_SECONDS = 300
 
 Lead = Callable[[Writer, Recovery], Awaitable[None]]
-# From a journal's newest record to the share that its next writer begins with.
-ShareFor = Callable[[Header | None], Awaitable[Share]]
+# From a journal's newest record to the share that its next writer begins with, or None to read it again.
+ShareFor = Callable[[Header | None], Awaitable[Share | None]]
 
 
 async def _undivided(last: Header | None) -> Share:

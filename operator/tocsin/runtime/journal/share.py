@@ -52,12 +52,16 @@ class Share(Struct, frozen=True, omit_defaults=True):
     # See Split, in engine/admission/partitions.py.
     by_shard: bool = False
     resizes: int = 0
-    # The other count that this writer's spec has, once it could go over to that.
+    # The count that this writer's spec has, once it could go through a resize to that.
     ready_for: int = 0
     resize: Resize | None = None
     step: Step = Step.NONE
     held_at: Point | None = None
     label: str = ""
+    # With partitions: routing_of the logic that they run by. Empty in state that was restored, or the first release's.
+    routing: str = ""
+    # That of this writer's spec, beside `ready_for`.
+    ready_with: str = ""
 
     def has_taken(self, step: Step, resize: Resize) -> bool:
         return self.resizes >= resize.number or self.step >= step

@@ -210,7 +210,7 @@ class Feed:
             self._restart()
         if self._cursor.precedes(bounds.last, bounds.last_arrival):
             newest = await newest_of(events, self.subjects)
-            if any(each and self._cursor.precedes(each.seq, each.arrival) for each in newest):
+            if await self._has_yet_to_read([each for each in newest if each]):
                 self._check_gap(bounds.first)
                 self._on_bus = await self._backlog(bounds)
                 return
@@ -222,6 +222,15 @@ class Feed:
             self._cursor = Position(bounds.last, max(bounds.last_arrival, self._cursor.arrival))
         self._check_gap(bounds.first)
         self._hand_over_quiet(until)
+
+    async def _has_yet_to_read(self, messages: list[Message]) -> bool:
+        cursor = self._cursor
+        later = [each for each in messages if cursor.precedes(each.seq, each.arrival)]
+        if not (later and all(each.seq <= cursor.seq for each in later)):
+            return bool(later)
+        # They are new only if the stream has lost its tail. Otherwise the bus's clock was ahead when it stamped them.
+        last_read = await self._bus.events.get(cursor.seq)
+        return not last_read or last_read.arrival > cursor.arrival
 
     def _hand_over_quiet(self, until: Micros) -> None:
         if self._ready and isinstance(self._ready[-1], Quiet):

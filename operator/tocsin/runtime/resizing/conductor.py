@@ -31,15 +31,15 @@ _DOING = {
 
 
 class Conductor:
-    def __init__(self, bus: Bus, identity: Identity, wanted: int, orders: Orders) -> None:
+    def __init__(self, bus: Bus, identity: Identity, orders: Orders) -> None:
         # In words for the status.
         self.waits_for = ""
-        self._bus, self._identity, self._wanted, self._orders = bus, identity, wanted, orders
+        self._bus, self._identity, self._wanted, self._orders = bus, identity, orders.wanted, orders
 
     async def run(self, writer: Writer, journal: Journal, clock: Clock) -> None:
-        """Until the stored count is the wanted one."""
+        """Until the stored count and routing are the wanted ones."""
         try:
-            while (share := writer.share).resize or share.count != self._wanted:
+            while (share := writer.share).resize or not self._wanted.is_met_by(share):
                 with suppress(BusUnavailable):
                     resize = await (self._next(share.resize, journal, clock) if share.resize else self._begin(share))
                     if resize != share.resize:
@@ -63,8 +63,8 @@ class Conductor:
         return found
 
     async def _begin(self, share: Share) -> Resize | None:
-        resize = Resize(share.resizes + 1, share.count, self._wanted, Step.HOLD)
-        if await self._answers(resize.journals, Step.NONE, lambda h, s: s.ready_for == resize.after and not h.released):
+        resize = Resize(share.resizes + 1, share.count, self._wanted.count, Step.HOLD)
+        if await self._answers(resize.journals, Step.NONE, lambda h, s: self._wanted.is_ready_in(s) and not h.released):
             log.info("resizing", partitions=resize.after, before=resize.before)
             return resize
         return None

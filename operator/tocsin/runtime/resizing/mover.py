@@ -1,13 +1,14 @@
 """Leading a journal with no engine: while it is vacant, and while its state is handed over or taken in."""
 
 import asyncio
-from collections.abc import Coroutine, Iterable
+from collections.abc import Coroutine, Iterable, Mapping
 from typing import Any
 
 import structlog
 from msgspec import Raw, structs
 
 from tocsin.core.errors import BusUnavailable
+from tocsin.core.spec import ConfigMapRef
 from tocsin.core.waiting import alongside
 from tocsin.engine.admission.partitions import Partition, Split
 from tocsin.runtime.delivery.failed import NO_LIMIT, FailedFirings
@@ -16,6 +17,7 @@ from tocsin.runtime.journal.journal import Journal
 from tocsin.runtime.journal.share import Resize, Share, Step
 from tocsin.runtime.journal.snapshots import Entries, Snapshots
 from tocsin.runtime.journal.writer import Writer
+from tocsin.runtime.resizing.agreement import Agreed, agreed_in
 from tocsin.runtime.resizing.orders import Orders
 from tocsin.runtime.resizing.packing import Packing
 from tocsin.runtime.resizing.parcels import Inbox, Outbox, parcel_shelf
@@ -30,11 +32,18 @@ _SNAPSHOT_SECONDS = 300
 
 
 class Mover:
-    def __init__(self, parts: SensorParts, orders: Orders, writer: Writer, entries: dict[str, bytes]) -> None:
+    def __init__(
+        self,
+        parts: SensorParts,
+        orders: Orders,
+        writer: Writer,
+        entries: dict[str, bytes],
+        tables: Mapping[ConfigMapRef, str],
+    ) -> None:
         # In words for the status.
         self.doing = "waiting for the other partitions"
         self._parts, self._orders, self._writer, self._entries = parts, orders, writer, entries
-        self._number = parts.identity.partition
+        self._number, self._tables = parts.identity.partition, tables
         self._size = sum(len(name) + len(value) for name, value in entries.items())
         self._snapshots = Snapshots(
             self._all_entries, parts.bus.room, seconds=_SNAPSHOT_SECONDS, events=1, pending_bytes=lambda: self._size
@@ -64,9 +73,9 @@ class Mover:
         await self._parts.stopping.wait()
 
     async def _move(self) -> None:
-        writer = self._writer
+        writer, wanted = self._writer, self._orders.wanted
         if self._number >= writer.share.count:
-            await self._announce(structs.replace(writer.share, ready_for=self._parts.spec.partitions))
+            await self._announce(structs.replace(writer.share, ready_for=wanted.count, ready_with=wanted.routing))
         while True:
             resize = unfinished(self._orders.resize, writer.share, self._number)
             try:
@@ -95,12 +104,22 @@ class Mover:
     async def _pack(self, resize: Resize) -> None:
         self.doing = "handing over its state"
         outbox, before = Outbox(self._parcels), Partition(self._number, split_of(self._writer.share))
+        stored = agreed_in(self._entries)
+        dependencies = (stored.logic() if stored else self._parts.spec).dependencies
         # Partitions that read every event have all seen the same IDs.
-        has_ids_of_its_own = self._number == 0 or bool(before.narrowed(self._parts.spec.dependencies))
+        has_ids_of_its_own = self._number == 0 or bool(before.narrowed(dependencies))
         packing = Packing(self._entries, self._number, Split(resize.after), outbox)
-        await packing.run(self._own_shelf(), self._failed, has_ids_of_its_own)
+        await packing.run(self._own_shelf(), self._failed, has_ids_of_its_own, self._next_logic(resize, stored))
         await self._announce(structs.replace(self._writer.share, step=Step.PACK, label=outbox.label))
         self.doing = "waiting for the other partitions to hand over their state"
+
+    def _next_logic(self, resize: Resize, stored: Agreed | None) -> Agreed | None:
+        """The first partition chooses for all. A spec that has since gone to one partition may not suit several."""
+        if self._number or resize.after == 1:
+            return None
+        if stored and self._orders.wanted.count == 1:
+            return stored
+        return self._orders.wanted.agreed(self._tables)
 
     async def _unpack(self, resize: Resize) -> None:
         assert resize.target
@@ -125,7 +144,10 @@ class Mover:
         await give_up_kept(self._failed, partition, self.journal.permit)
         own = self._writer.share
         conducted = own.resize if self._number == 0 else None
-        await self._announce(Share(resize.after, True, resize.number, resize=conducted, label=own.label))
+        routing = agreed.routing if (agreed := agreed_in(self._entries)) else ""
+        await self._announce(
+            Share(resize.after, True, resize.number, resize=conducted, label=own.label, routing=routing)
+        )
 
     async def _store(self, changes: Iterable[tuple[str, bytes | None]]) -> None:
         size = 0

@@ -6,22 +6,23 @@ from tocsin.core.errors import BusUnavailable
 from tocsin.core.identity import Identity
 from tocsin.core.waiting import Flag, wait_for_event
 from tocsin.runtime.journal.share import Resize, Share
+from tocsin.runtime.resizing.agreement import Wanted
 from tocsin.runtime.resizing.shares import Journals
 
 BUSY_SECONDS, WAITING_SECONDS = 0.1, 0.25
-# A process whose count is the stored one is needed only if someone has changed their mind halfway.
+# A process whose count and routing are the stored ones is needed only if someone has changed their mind halfway.
 _IDLE_SECONDS = 10
 
 
 class Orders:
     """One process's, for its own partition and its guests."""
 
-    def __init__(self, journals: Journals, identity: Identity, wanted: int) -> None:
+    def __init__(self, journals: Journals, identity: Identity, wanted: Wanted) -> None:
         self.journals = journals
         self.first: Share | None = None
         # A newer generation of the spec has taken over.
         self.are_outdated = False
-        self._identity, self._wanted = identity, wanted
+        self.wanted, self._identity = wanted, identity
         self._changed = Flag()
         self._asked = Flag()
 
@@ -36,7 +37,7 @@ class Orders:
         await self._changed.wait()
 
     async def run(self) -> None:
-        if self._wanted == 1:
+        if self.wanted.count == 1:
             # Most Sensors never have partitions, and only a claim can show that this one has had.
             await self._asked.wait()
         while True:
@@ -44,9 +45,9 @@ class Orders:
             seconds = WAITING_SECONDS
             with suppress(BusUnavailable):
                 await self._look()
-                is_settled = self.first and self.first.count == self._wanted
+                is_settled = self.first and self.wanted.is_met_by(self.first)
                 seconds = BUSY_SECONDS if self.resize else _IDLE_SECONDS if is_settled else WAITING_SECONDS
-            if seconds == _IDLE_SECONDS and self._wanted == 1:
+            if seconds == _IDLE_SECONDS and self.wanted.count == 1:
                 await self._asked.wait()
             await wait_for_event(self._asked, seconds)
 

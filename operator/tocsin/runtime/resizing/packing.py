@@ -19,6 +19,7 @@ from tocsin.runtime.delivery.spools.shelf import LOOKS, Shelf
 from tocsin.runtime.delivery.spools.spool import read_head, stored_chunks
 from tocsin.runtime.journal import entries as names
 from tocsin.runtime.resizing import parcels
+from tocsin.runtime.resizing.agreement import Agreed
 from tocsin.runtime.resizing.parcels import EVERYONE, Outbox
 
 _records = msgspec.json.Decoder(list[Raw]).decode
@@ -34,8 +35,12 @@ class Packing:
         # Who gets what belongs to no key, and must be told only once.
         self._heir = number % split.count
 
-    async def run(self, shelf: Shelf, failed: FailedFirings, has_ids_of_its_own: bool) -> None:
+    async def run(
+        self, shelf: Shelf, failed: FailedFirings, has_ids_of_its_own: bool, next_logic: Agreed | None
+    ) -> None:
         entries, outbox = self._entries, self._outbox
+        if next_logic:
+            outbox.add(parcels.NOTES, EVERYONE, names.LOGIC, _encode(next_logic))
         for count, (address, name, value) in enumerate(divide(entries, self._split, self._number == 0)):
             if outbox.add(parcels.STATE, EVERYONE if address is None else address, name, value):
                 await outbox.send()

@@ -3,7 +3,9 @@
 import asyncio
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
+import msgspec
 from msgspec import structs
 
 from tocsin.bus.interface import Bus, Stream, StreamMissing
@@ -12,10 +14,13 @@ from tocsin.core.identity import Identity
 from tocsin.engine.admission.partitions import Partition, Split
 from tocsin.engine.state.format import HEAD
 from tocsin.runtime.journal import record
+from tocsin.runtime.journal.entries import LOGIC
 from tocsin.runtime.journal.record import Header
 from tocsin.runtime.journal.share import Resize, Share, Step
 from tocsin.runtime.journal.writer import Deposed, Writer
 from tocsin.runtime.lasting.reading import read_journal
+from tocsin.runtime.resizing.agreement import Wanted, agreed_in
+from tocsin.runtime.resizing.parcels import insistently
 
 _FOUNDING_SECONDS = 5
 # So many records in a row that do not count are left only by a full bus.
@@ -61,7 +66,7 @@ class Journals:
             # The first journal is the first release's, or was lost. A resize then goes through its steps again.
             share = max(shares, key=lambda each: (bool(each.resize), each.resizes))
             resize = share.resize and structs.replace(share.resize, order=Step.HOLD)
-            return Share(share.count, share.by_shard, share.resizes, resize=resize)
+            return Share(share.count, share.by_shard, share.resizes, resize=resize, routing=share.routing)
         return Share(await self._count_of_first_release(list(found), wanted)) if found else None
 
     async def _count_of_first_release(self, present: list[int], wanted: int) -> int:
@@ -80,29 +85,48 @@ class Journals:
                 return wanted
         return count
 
-    async def share_to_claim_with(self, last: Header | None, wanted: int) -> Share:
-        """For this identity's own journal, given its newest record."""
+    async def share_to_claim_with(self, last: Header | None, wanted: Wanted) -> Share | None:
+        """For this identity's own journal, given its newest record. None if the journal must be read again."""
         if last and last.known_share:
-            return structs.replace(last.known_share, ready_for=0)
-        while (first := await self.stored_share(wanted)) is None:
-            if self._identity.partition == 0:
-                return Share(wanted, by_shard=wanted > 1)
-            await self._found(Share(wanted, by_shard=True))
-        if self._identity.partition == 0:
-            return Share(first.count, first.by_shard, first.resizes, resize=first.resize)
-        return Share(first.count, first.by_shard, first.resize.number - 1 if first.resize else first.resizes)
+            return structs.replace(last.known_share, ready_for=0, ready_with="")
+        is_first = self._identity.partition == 0
+        while (first := await self.stored_share(wanted.count)) is None:
+            if is_first and wanted.count == 1:
+                return Share()
+            await self._found(wanted)
+            if is_first:
+                return None
+        if is_first:
+            return Share(first.count, first.by_shard, first.resizes, resize=first.resize, routing=first.routing)
+        resizes = first.resize.number - 1 if first.resize else first.resizes
+        return Share(first.count, first.by_shard, resizes, routing=first.routing)
 
-    async def _found(self, share: Share) -> None:
-        """The first record of the first journal decides the count, so that rivals with other specs all agree."""
+    async def learn_routing(self, writer: Writer, entries: dict[str, bytes], wanted: Wanted) -> None:
+        """Sees to it that the writer's share names a routing, and that `entries` has that, if it is not the spec's."""
+        share, own = writer.share, agreed_in(entries)
+        routing = share.routing or (own.routing if own else wanted.routing)
+        writer.share = structs.replace(share, routing=routing)
+        if routing in (wanted.routing, own and own.routing) or self._identity.partition >= share.count:
+            return
+        # This journal is new or was lost, and the spec has been edited since the others began.
+        for number in range(share.count):
+            other = (await insistently(partial(read_journal, self._stream(number), (LOGIC,)))).entries
+            if (found := agreed_in(other)) and found.routing == routing:
+                entries[LOGIC] = other[LOGIC]
+                return
+
+    async def _found(self, wanted: Wanted) -> None:
+        """The first record of the first journal decides the count and the routing, so that rivals agree."""
         stream = self._stream(0)
         await stream.ensure()
         if (recovered := await read_journal(stream)).last_counted:
             return
+        share = Share(wanted.count, by_shard=True, routing=wanted.routing)
         writer = Writer(stream, recovered, "", self._identity, share, self._bus.max_payload, lambda: None, None)
         try:
             async with asyncio.timeout(_FOUNDING_SECONDS):
                 with suppress(Deposed):
-                    await writer.write(b"{}", released=True)
+                    await writer.write(msgspec.json.encode({LOGIC: wanted.agreed({})}), released=True)
         except TimeoutError:
             raise BusUnavailable(writer.trouble or "the journal cannot be written") from None
 

@@ -9,6 +9,7 @@ from tocsin.bus import wire
 from tocsin.bus.interface import Message
 from tocsin.bus.restored import first_arrival
 from tocsin.bus.subjects import subjects_of
+from tocsin.core.clock import SMALLEST_STEP
 from tocsin.core.errors import EventRejected
 from tocsin.core.event import Firing
 from tocsin.core.spec import ConfigMapRef
@@ -55,11 +56,14 @@ class Decided:
     """
 
     def __init__(self) -> None:
+        # Where the bus's clock jumped, the live Sensor corrected times, which changed its firings' IDs too.
+        self.trusts_times = True
         self._buckets: defaultdict[int, bytearray] = defaultdict(bytearray)
 
-    @staticmethod
-    def _marks(firing_id: str, trigger: str, time: Micros, events: Mapping[str, str]) -> Iterator[tuple[int, bytes]]:
-        for text in (firing_id, f"{trigger} {time} {sorted(events.items())}"):
+    def _marks(
+        self, firing_id: str, trigger: str, time: Micros, events: Mapping[str, str]
+    ) -> Iterator[tuple[int, bytes]]:
+        for text in (firing_id, f"{trigger} {time * self.trusts_times} {sorted(events.items())}"):
             yield hash(f"{text} ") % 8192, hash(text).to_bytes(8, signed=True)
 
     def add(self, firing_id: str, trigger: str, time: Micros, events: Mapping[str, str]) -> None:
@@ -98,6 +102,14 @@ class Backfill:
         if not leader.feed.lag and leader.delivery.takes_firings and leader.clock.known.is_set():
             present = max(present, min(leader.clock.now() - _IN_FLIGHT, leader.engine.next_due - 1))
         self.since, self.until = since, present if until is None else min(until, present)
+        self._present = present
+        # No true stamp is later than this.
+        self._latest = (
+            max(present, leader.clock.now() if leader.clock.known.is_set() else parts.clock()) + SMALLEST_STEP
+        )
+        # The stretch's last sequence. It is known once all up to the live position has been given to `survey`.
+        self.last = 0
+        self._last_stamp: Micros = 0
         # A repeat of an event from just before the stretch must not count as new.
         self.read_from = max(1, since - spec.limits.dedupe_window)
         self._end = min(present, self.until + spec.plan.lateness * len(spec.plan.clocks) + bool(spec.plan.lateness))
@@ -112,6 +124,16 @@ class Backfill:
             dedupe=PackedDedupe,
         )
         self.subjects = subjects_of(parts.bus, self._engine.subjects)
+
+    def survey(self, messages: list[Message]) -> None:
+        """An event from after the stretch does not end it, since the bus's clock may only have been ahead."""
+        for message in messages:
+            is_impossible = message.arrival > self._latest
+            if is_impossible or message.arrival < self._last_stamp - SMALLEST_STEP:
+                self.decided.trusts_times = False
+            self._last_stamp = message.arrival
+            if first_arrival(message) <= self.until or (is_impossible and self.until == self._present):
+                self.last = message.seq
 
     async def learn(self, with_log: bool) -> AsyncGenerator[None]:
         """What has been decided. It looks in the order in which a firing moves, so that none slips past."""
@@ -165,7 +187,7 @@ class Backfill:
                 for each in endings:
                     if each.trigger in self._triggers:
                         self.decided.add(each.id, each.trigger, each.time, each.events)
-                if (reached := endings[0].ended) < self.since - _CLOCK_SLACK:
+                if (reached := endings[0].ended) < self.since - _CLOCK_SLACK and self.decided.trusts_times:
                     break
                 yield
         self.known_since = max(self.known_since, head.whole_since)
@@ -176,7 +198,12 @@ class Backfill:
         done, deadline = 0, clock() + _SLICE_SECONDS
         for message in messages:
             # One that was restored from a backup goes by its first arrival, as it does for the live Sensor.
-            arrival = first_arrival(message)
+            if (arrival := first_arrival(message)) > self._present:
+                # Its stamp cannot be true, so it counts as having come with the event before it.
+                arrival = min(engine.now, self.until)
+            elif arrival > self.until:
+                done += 1
+                continue
             if arrival >= self.since and engine.next_due <= arrival and not engine.advance(arrival):
                 break
             done += 1

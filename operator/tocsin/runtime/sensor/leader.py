@@ -16,11 +16,10 @@ from tocsin.core.errors import EventRejected
 from tocsin.core.times import MILLISECOND, Micros
 from tocsin.core.waiting import Spawn, alongside
 from tocsin.engine.engine import Engine
-from tocsin.engine.state.edits import keys_of, rekeyed
 from tocsin.languages.scripts.suspension import suspendable
 from tocsin.runtime.delivery.delivery import Delivery
 from tocsin.runtime.journal.bus_clock import BusClock
-from tocsin.runtime.journal.entries import KEYS, LOSSES, PLACE, RENAMED, RESTORED
+from tocsin.runtime.journal.entries import LOGIC, LOSSES, PLACE, RENAMED, RESTORED
 from tocsin.runtime.journal.journal import Journal
 from tocsin.runtime.journal.snapshots import Entries, Snapshots
 from tocsin.runtime.journal.writer import Writer
@@ -95,6 +94,9 @@ class Leader:
         self._skimmer = None if paths is None else wire.Skimmer(paths, engine.filters_out)
         self._sieve = Sieve(engine, self._subjects, _SKIM_BYTES if self._skimmer else LARGE_EVENT_BYTES)
         self._restored: Restored | None = None
+        self._logic: object = None
+        # The engine runs by the logic from before an edit, so its firings have the names from before it.
+        self.is_before_edit = False
 
     def restore(self, entries: dict[str, bytes]) -> None:
         for name, value in rename_entries(entries, self._parts.spec.plan, self._parts.renames).items():
@@ -108,24 +110,20 @@ class Leader:
                 self.journal.put(RESTORED, self._restored)
         self.delivery.restore(entries, PLACE in entries or bool(self._parts.losses.counts[Reason.JOURNAL_LOST]))
         self._parts.losses.restore(entries.get(LOSSES))
-        if self.engine.partition.split.count > 1:
-            self._check_keys(msgspec.json.decode(entries.get(KEYS, b"{}")))
 
-    def _check_keys(self, stored: dict[str, str]) -> None:
-        plan = self._parts.spec.plan
-        self.journal.put(KEYS, keys_of(plan))
-        if names := rekeyed(stored, plan):
-            self._parts.losses.mention(
-                Reason.KEYS_CHANGED,
-                f"the key of {names} changed, and each partition took that up at its own place. Unless it gives the "
-                "same values, events may have been missed or acted on twice: tocsin backfill finds those missed",
-            )
+    def keep_logic(self, entry: object) -> None:
+        self._logic = entry
+        self.journal.put(LOGIC, entry)
 
     def brake(self) -> Brake:
         """Read no further, for a resize. Actions go on."""
         if not isinstance(self._input, Brake):
             self._input = Brake(self.feed, lambda: self.engine.next_due)
         return self._input
+
+    def release_brake(self) -> None:
+        self._input = self.feed
+        self.journal.wake.set()
 
     @property
     def is_reading_restored(self) -> bool:
@@ -136,8 +134,8 @@ class Leader:
         yield LOSSES, self._parts.losses.recent() or None
         if self._parts.renames:
             yield RENAMED, self._parts.renames
-        if self.engine.partition.split.count > 1:
-            yield KEYS, keys_of(self._parts.spec.plan)
+        if self._logic:
+            yield LOGIC, self._logic
         if self._restored:
             yield RESTORED, self._restored
         yield from self.delivery.entries()
@@ -208,7 +206,10 @@ class Leader:
 
     def _accept_firings(self) -> None:
         for firing in self.engine.take_firings():
-            self._parts.targets[firing.trigger].counters.fired += 1
+            if self.is_before_edit:
+                firing = self._parts.renames.firing(firing)
+            if target := self._parts.targets.get(firing.trigger):
+                target.counters.fired += 1
             self.delivery.dispatcher.accept(firing)
 
     async def _work(self, spawn: Spawn) -> bool:

@@ -26,13 +26,14 @@ from tocsin.resources.models.trigger import Trigger
 from tocsin.runtime.delivery.halting import Halt
 from tocsin.runtime.delivery.pending import Performs, Target
 from tocsin.runtime.delivery.selection import EVERY_FIRING, Selection
-from tocsin.runtime.journal.entries import FIRING, HALT, OWN, PLACE
+from tocsin.runtime.journal.entries import FIRING, HALT, LOGIC, OWN, PLACE
 from tocsin.runtime.journal.lease import Lease
 from tocsin.runtime.journal.record import LEASE_SECONDS
 from tocsin.runtime.journal.recovery import Recovery
 from tocsin.runtime.journal.writer import Writer
 from tocsin.runtime.lasting.claiming import claim_state
 from tocsin.runtime.lasting.leftovers import describe_leftovers
+from tocsin.runtime.resizing.agreement import Wanted
 from tocsin.runtime.resizing.guests import Guests
 from tocsin.runtime.resizing.orders import Orders
 from tocsin.runtime.resizing.resizer import Resizer
@@ -81,7 +82,7 @@ class SensorRunner:
         self.view: LeaderView | None = None
         self._leader: Leader | None = None
         self._resizer: Resizer | None = None
-        self._holder, self._hosts_orders = holder, orders
+        self._holder, self._hosts_orders, self._wanted = holder, orders, Wanted(spec)
         self.guests = Guests(identity.partition, spec.partitions, self._guest)
         self._left_behind: Deed | None = None
         self._secrets = secrets
@@ -102,7 +103,7 @@ class SensorRunner:
         self._alone_until = float("-inf")
 
     def _settle_in(self) -> None:
-        parts, wanted = self.parts, self.spec.partitions
+        parts, wanted = self.parts, self._wanted
         journals, presence = Journals(parts.bus, self.identity), parts.sharing.presence if parts.sharing else None
         share_for = partial(journals.share_to_claim_with, wanted=wanted)
         self.lease = Lease(parts.bus, self.identity, self._holder, parts.stopping, share_for, presence)
@@ -182,11 +183,12 @@ class SensorRunner:
 
     async def _recover(self, writer: Writer, entries: dict[str, bytes], place: Place) -> Leader:
         self._tables.refresh()
+        held_to = self._wanted.held_to(writer.share, entries)
         engine = Engine(
-            self.spec,
+            held_to.logic() if held_to else self.spec,
             self.identity,
             started=place.started,
-            tables=self._tables.texts,
+            tables=held_to.table_texts(self._tables.texts) if held_to else self._tables.texts,
             split=split_of(writer.share),
             durable=self.spec.state.persistence == "journal",
             history=self.spec.state.history,
@@ -203,18 +205,33 @@ class SensorRunner:
             halt = msgspec.json.decode(own[HALT], type=Halt)
             own[HALT] = msgspec.json.encode(msgspec.structs.replace(halt, generation=self.identity.generation))
         leader.restore(own)
+        if held_to:
+            leader.is_before_edit = True
+            leader.brake()
+        if writer.share.count > 1 or writer.share.resize or self.spec.partitions > 1:
+            leader.keep_logic(held_to or self._wanted.agreed(self._tables.texts))
+        elif LOGIC in own:
+            leader.keep_logic(None)
         own.clear()
         return leader
 
     async def _take_up(self, writer: Writer, recovered: Recovery) -> None:
+        await self._learn_routing(writer, recovered.entries)
         resizer = self._resizer = Resizer(self.parts, self._orders, writer)
         try:
             if resizer.needs_engine:
                 await self._lead(writer, recovered.entries, resizer)
             else:
-                await resizer.move(recovered.entries)
+                await resizer.move(recovered.entries, self._tables.texts)
         finally:
             self._resizer = None
+
+    async def _learn_routing(self, writer: Writer, entries: dict[str, bytes]) -> None:
+        if writer.share.count > 1:
+            async with alongside() as spawn:
+                learning = spawn(self._orders.journals.learn_routing(writer, entries, self._wanted))
+                while not (await asyncio.wait([learning], timeout=0.5))[0]:
+                    await self._breathe(writer)
 
     async def _lead(self, writer: Writer, entries: dict[str, bytes], resizer: Resizer) -> None:
         place = msgspec.json.decode(entries[PLACE], type=Place) if PLACE in entries else await self._start(writer)
@@ -228,7 +245,7 @@ class SensorRunner:
             self.parts.losses.mention(Reason.STATE_DISCARDED, f"an edit discarded {', '.join(engine.discarded)}")
 
         def placed() -> None:
-            self._leader, self.view = leader, LeaderView(leader, self.spec.plan)
+            self._leader, self.view = leader, LeaderView(leader, engine.plan)
             self._health = TriggerHealth(self.parts.targets, leader.delivery.failed, self.view.pending_of)
 
         try:
@@ -284,6 +301,8 @@ class SensorRunner:
                 for ref in self._tables.refresh():
                     if self._leader:
                         self._leader.engine.set_table(ref, self._tables.texts[ref])
+                        if self.spec.partitions > 1 and not self._leader.is_before_edit:
+                            self._leader.keep_logic(self._wanted.agreed(self._tables.texts))
 
     @property
     def has_place(self) -> bool:

@@ -74,7 +74,7 @@ class SuspendedSensor(SensorRunner):
         self.stored_partitions = len(share.resize.journals) if share.resize else share.count
         unused = Writer(journal, recovered, "", self.identity, share, bus.max_payload, lambda: None, None)
         self._leader = await self._recover(unused, recovered.entries, place)
-        self.view = LeaderView(self._leader, self.spec.plan)
+        self.view = LeaderView(self._leader, self._leader.engine.plan)
 
     async def _breathe(self, writer: Writer) -> None:
         await asyncio.sleep(0)

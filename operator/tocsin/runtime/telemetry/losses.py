@@ -14,9 +14,7 @@ log = structlog.get_logger()
 
 _SHOWN_FOR = DAY
 # These come of what a person did, and may well be what they wanted.
-_SHOWN_BRIEFLY = dict.fromkeys(
-    (Reason.STATE_LEFT_BEHIND.value, Reason.STATE_DISCARDED.value, Reason.KEYS_CHANGED.value), HOUR
-)
+_SHOWN_BRIEFLY = dict.fromkeys((Reason.STATE_LEFT_BEHIND.value, Reason.STATE_DISCARDED.value), HOUR)
 
 # By reason, the newest loss's time and message.
 Recent = dict[str, tuple[Micros, str]]

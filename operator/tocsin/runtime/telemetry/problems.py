@@ -34,7 +34,6 @@ class Reason(StrEnum):
     EVENTS_DROPPED = "EventsDropped"
     STATE_LEFT_BEHIND = "StateLeftBehind"
     STATE_DISCARDED = "StateDiscarded"
-    KEYS_CHANGED = "KeysChanged"
     KEYS_EVICTED = "KeysEvicted"
     LOOKUP_TABLE_INVALID = "LookupTableInvalid"
 
