@@ -106,12 +106,12 @@ def test_a_pod_loads_nothing_for_the_console_until_it_is_asked():
 @given(st.lists(st.tuples(st.integers(0, 12), st.integers(0, 1))))
 def test_each_viewer_gets_every_note_once_or_is_told(looks):
     ring = deque(maxlen=8)
-    numbering, written = Numbering(ring), 0
+    numbering, written = Numbering(), 0
     cursors, seen = [numbering.cursor] * 2, [0, 0]
     for added, viewer in looks:
         ring.extend(Note(written + n, "node", "passed", "", None) for n in range(added))
         written += added
-        notes, missed = numbering.after([cursors[viewer]])
+        notes, missed = numbering.after(ring, [cursors[viewer]])
         due = list(range(seen[viewer], written))
         assert [note.time for note in reversed(notes)] == due[-8:]
         assert missed == (len(due) > 8) or len(due) == 8

@@ -1,6 +1,7 @@
 """An event on the bus: one structured CloudEvent in JSON, as Argo Events writes it."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache
 from typing import Any, TypedDict
@@ -10,7 +11,7 @@ import msgspec
 
 from tocsin.core.errors import EventRejected
 from tocsin.core.event import MAX_DEPTH, Event, Json, too_deep
-from tocsin.core.json_text import json_reader, nests_deeper, read_json
+from tocsin.core.json_text import json_reader, nests_deeper, plainly_sound, read_json
 from tocsin.core.times import Micros, format_time, from_datetime
 
 _MOST_HOPS = 1000
@@ -146,14 +147,13 @@ def id_of(text: bytes) -> str:
 class Skimmer:
     """Decodes only what lies under some paths of an event's data, for a reader who may need no more of it."""
 
-    def __init__(self, paths: Collection[tuple[str, ...]], is_enough: Callable[[Event], bool]) -> None:
+    def __init__(self, paths: Collection[tuple[str, ...]]) -> None:
         shape = _shape(paths)
         envelope = msgspec.defstruct("Skimmed", [("data", shape | None, None)], bases=(_CloudEvent,))
         self._decode_envelope: Callable[[bytes], Any] = msgspec.json.Decoder(envelope).decode
         self._decode_data = msgspec.json.Decoder(shape).decode
-        self._is_enough = is_enough
 
-    def skim(self, text: bytes, arrival: Micros) -> Event | None:
+    def skim(self, text: bytes, arrival: Micros, is_enough: Callable[[Event], bool]) -> Event | None:
         """The event with that part of its data, if it `is_enough`. None too for any that `decode` might refuse."""
         try:
             found = self._decode_envelope(text)
@@ -165,7 +165,30 @@ class Skimmer:
         except (ValueError, RecursionError):
             return None
         event = _event(found, found.data, arrival)
-        return event if self._is_enough(event) and not nests_deeper(text, MAX_DEPTH) else None
+        return event if is_enough(event) and not nests_deeper(text, MAX_DEPTH) else None
+
+    def skim_all(self, texts: Sequence[bytes], arrivals: Sequence[Micros]) -> list[Event]:
+        """Up to the first that `decode` might refuse or mend. Each is timed by its arrival, with no trace or hops."""
+        events, data_texts, decode_data = [], [], self._decode_data
+        with suppress(ValueError, RecursionError):
+            for found, text, arrival in zip(map(self._decode_envelope, texts), texts, arrivals, strict=False):
+                data = found.data if found.data_base64 is None else decode_data(text := found.data_base64)
+                event = Event(
+                    found.id,
+                    found.source,
+                    found.subject,
+                    found.type,
+                    arrival,
+                    data,
+                    "",
+                    found.datacontenttype,
+                    found.sendersource,
+                )
+                if found.partitionkey is not None:
+                    event.partition_key = str(found.partitionkey)
+                events.append(event)
+                data_texts.append(text)
+        return events[: plainly_sound(data_texts, MAX_DEPTH)]
 
 
 def _shape(paths: Collection[tuple[str, ...]]) -> Any:

@@ -25,9 +25,8 @@ _LONGEST_PREVIEW = 16 << 10
 class Numbering:
     """Counts a ring's notes only when somebody looks, by finding the newest one of the look before."""
 
-    def __init__(self, ring: deque[Note]) -> None:
+    def __init__(self) -> None:
         self.name = secrets.token_hex(4)
-        self._ring = ring
         self._newest: Note | None = None
         self._count = 0
 
@@ -35,9 +34,9 @@ class Numbering:
     def cursor(self) -> str:
         return f"{self.name}-{self._count}"
 
-    def after(self, cursors: list[str]) -> tuple[list[Note], bool]:
+    def after(self, ring: deque[Note], cursors: list[str]) -> tuple[list[Note], bool]:
         """What is new since the caller's cursor, newest first, and whether more has been and gone."""
-        ring, known = self._ring, self._newest
+        known = self._newest
         fresh = len(list(takewhile(lambda note: note is not known, reversed(ring))))
         # A ring that has turned over has lost an unknown number, which counts as one.
         self._count += fresh + (fresh == len(ring) and (known is not None or 0 < fresh == ring.maxlen))
@@ -58,9 +57,9 @@ async def notes(ask: Ask) -> AsyncGenerator[list[Line]]:
     node, key, flowing = ask.text("node"), ask.text("key"), ask.text("flowing")
     limit, whole = ask.number("limit", 200, _MOST_NOTES), bool(ask.text("whole"))
     for leader in ask.leaders():
-        numbering = _numberings.get(leader.view) or Numbering(leader.view.notes)
+        numbering = _numberings.get(leader.view) or Numbering()
         _numberings[leader.view] = numbering
-        fresh, missed = numbering.after(ask.text("after").split(","))
+        fresh, missed = numbering.after(leader.view.notes, ask.text("after").split(","))
         cursor = numbering.cursor
         matching: list[Note] = []
         async for part in ask.slices(fresh):

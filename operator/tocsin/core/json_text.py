@@ -7,11 +7,12 @@ the largest double of its sign, which still compares as the sender meant.
 import json
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NoReturn, TypeVar
 
 import msgspec
 
+from tocsin.core.columns import leading
 from tocsin.core.event import Json
 
 T = TypeVar("T")
@@ -19,6 +20,7 @@ T = TypeVar("T")
 _HALF_PAIR = re.compile("[\ud800-\udfff]")
 _ALL_SQUARE = bytes.maketrans(b"{}", b"[]")
 _NO_STRUCTURE = bytes(byte for byte in range(256) if byte not in b'[]{}"')
+_NO_OPENING = bytes(byte for byte in range(256) if byte not in b"[{\0")
 
 
 def json_reader(shape: type[T]) -> Callable[[bytes | str], T]:
@@ -55,6 +57,18 @@ def nests_deeper(text: bytes, limit: int) -> bool:
         # This takes off the innermost level.
         brackets = brackets.replace(b"[]", b"")
     return True
+
+
+def plainly_sound(texts: Sequence[bytes], limit: int) -> int:
+    """Of texts that are JSON in form: how many at the start are UTF-8 and nest no deeper than the limit."""
+    joined = b"\0".join(texts)
+    try:
+        joined.isascii() or joined.decode()
+    except UnicodeDecodeError as fault:
+        texts = texts[: joined.count(0, 0, fault.start)]
+    if max(map(len, texts), default=0) <= 2 * limit or b"[" * limit not in joined.translate(_ALL_SQUARE, _NO_OPENING):
+        return len(texts)
+    return leading([not nests_deeper(text, limit) for text in texts])
 
 
 def _mended(text: bytes | str) -> str:

@@ -9,10 +9,12 @@ The ticks that happen, and their order, follow from the events and their arrival
 not depend on batching, on budgets, on extra calls to `advance`, or on a restore between any two calls.
 """
 
+from bisect import bisect_left
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, islice
 
+from tocsin.core.columns import leading
 from tocsin.core.event import Event, Firing, Json
 from tocsin.core.identity import Identity
 from tocsin.core.note import Note
@@ -24,7 +26,9 @@ from tocsin.engine.admission.dependencies import Admitted, DependencyNode, Sourc
 from tocsin.engine.admission.partitions import UNDIVIDED, Split
 from tocsin.engine.admission.wildcards import Wildcards
 from tocsin.engine.graph import Graph
-from tocsin.engine.inert import Offered, judge_run, lanes_of
+from tocsin.engine.inert import unwritten
+from tocsin.engine.inert.lanes import Decode, lanes_of
+from tocsin.engine.inert.sifting import Sifted, sift
 from tocsin.engine.rules.step_nodes import StatelessNode
 from tocsin.engine.rules.tables import Table, read_table
 from tocsin.engine.spec.logic import Logic
@@ -111,29 +115,34 @@ class Engine:
                     self.advance(self.now)
                 self._take(source, admitted, arrival)
 
-    def feed_inert(self, offered: Iterator[Offered]) -> int:
-        """Does what `feed` would for the inert events at the start, and says how many those were.
+    def sift(
+        self, events: Sequence[Event], arrivals: list[Micros], messages: list[bytes], in_time: Iterator[bool]
+    ) -> Sifted | None:
+        """Finds the inert events among the first of these, whose arrivals are in order. Changes nothing.
 
-        It may draw one more from `offered`, which is then left for `feed`. Not for an engine with a PackedDedupe.
+        An event needs only the `inert_paths` of its data, and no time. Work stops when `in_time` ends.
         """
-        first = next(offered, None)
-        source = first and self._source_of(first[0])
-        if not (first and source and (lane := self._lanes.get(source))):
-            return 0
-        span = range(self.now, self.next_due)
-        verdicts, arrivals, messages = judge_run(lane, first[0], chain([first], offered), source.seen.ids, span)
-        if verdicts:
-            self.now = arrivals[-1]
-            self._dedupe.add_all(source.seen, verdicts, arrivals)
-            source.received += len(verdicts)
-            source.passed += len(verdicts)
-            lane.account(list(verdicts.values()), arrivals, messages)
-        return len(verdicts)
+        source = self._source_of(events[0]) if events else None
+        lane = self._lanes.get(source) if source else None
+        return sift(lane, events, arrivals, messages, in_time) if lane else None
 
-    @property
-    def has_lanes(self) -> bool:
-        """Whether any event can be inert."""
-        return bool(self._lanes)
+    def feed_inert(self, sifted: Sifted, start: int, decode: Decode) -> int:
+        """Does what `feed` would for the run that begins there, and says how long that was. Needs a plain Dedupe."""
+        arrivals, seen = sifted.arrivals, self._dedupe.of(sifted.subject)
+        end = bisect_left(arrivals, self.next_due, start, sifted.end_of_run(start))
+        if not seen.ids.isdisjoint(ids := sifted.ids[start:end]):
+            end = start + leading([each not in seen.ids for each in ids])
+        if end == start or arrivals[start] < self.now:
+            return 0
+        arrivals, findings = arrivals[start:end], [each[start:end] for each in sifted.findings]
+        if count := sifted.lane.take(findings, arrivals, sifted.messages[start:end], decode):
+            self.now = arrivals[count - 1]
+            self._dedupe.add_all(seen, ids[:count], arrivals[:count])
+        return count
+
+    def write_notes(self) -> None:
+        """Call before reading `notes`, if `feed_inert` is used."""
+        unwritten.write_out(self.notes)
 
     def filters_out(self, event: Event) -> bool:
         """Whether `filtered_paths` show that no dependency takes it. If so, `feed` needs only those and the message."""
@@ -236,7 +245,8 @@ class Engine:
 
     def last_drops(self) -> list[Note]:
         """The newest of each reason at each node, if history is kept."""
-        return [note for node in self._graph.nodes() for note in node.last_drops.values()]
+        drops = ((note, node.id, reason) for node in self._graph.nodes() for reason, note in node.last_drops.items())
+        return [unwritten.last_drop(*each) for each in drops]
 
     def take_lateness_needed(self) -> dict[str, Micros]:
         """For each node, the lateness that would have kept what it has dropped as late since the last call."""
@@ -277,6 +287,8 @@ class Engine:
         self._applier = Applier(graph, self._store, self._schedule, self._logic.limits.waiting_events)
         self._keys = Keys(graph, self._store, self._schedule, self._logic.max_keys)
         self._lanes = lanes_of(graph, self._store, self._logic.max_keys)
+        # The parts of an event's data that `sift` needs. None if no event can be inert.
+        self.inert_paths = {path for lane in self._lanes.values() for path in lane.paths} if self._lanes else None
 
     def _begin(self, stored: Layout) -> None:
         self._layout = self._keys.watch_unseen(stored, self.now)

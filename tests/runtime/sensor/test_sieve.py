@@ -1,7 +1,10 @@
 """Taking inert events in runs changes nothing that can be seen."""
 
+import base64
 import json
 import random
+import re
+from contextlib import suppress
 
 import msgspec
 import pytest
@@ -26,6 +29,7 @@ LOW = "filters: {data: [{path: v, type: number, comparator: '<', value: ['97']}]
 ODD = "filters: {exprs: [{expr: v == 3, fields: [{name: v, path: v}]}]}"
 ALERT = "alert: {when: data.v > 97"
 WINDOW = "{window: {size: 1s, aggregate: {n: count()}}}"
+FLAWS = [b'"\xff"', b'"\\ud800"', b"1e999", b"[" * 150 + b"]" * 150, b"[%b1]" % (b"[]," * 150), b"}"]
 KEYED = "key: data.k"
 
 
@@ -46,7 +50,7 @@ WITH_RUNS = [
     one_rule(f"{{{ALERT}, for: 100ms}}}}", KEYED, "keyTTL: 2s, maxKeys: 45"),
     one_rule(f"{{{ALERT}}}}}", KEYED, "limits: {dedupeWindow: 1s, dedupeIds: 60}"),
     one_rule(
-        "{where: \"data.v > 97 || context.time.endsWith('07Z') && key != '1'\"}, " + WINDOW,
+        "{where: \"data.v > 97 || context.id.endsWith('07') && key != '1'\"}, " + WINDOW,
         KEYED,
     ),
     sensor_of(
@@ -59,10 +63,18 @@ WITH_RUNS = [
 WITHOUT_RUNS = [
     one_rule(f"{{{ALERT}, staleAfter: 1s}}}}", KEYED),
     one_rule(f"{{{ALERT}}}}}", f"{KEYED}, time: data.t"),
+    one_rule("{where: \"context.time.endsWith('07Z')\"}"),
+    one_rule("{where: data.v > 97}", "key: context.time"),
+    sensor_of("{name: m, filters: {time: {start: '00:00:00', stop: '00:00:01'}}}"),
     one_rule("{where: data.v > 97 && has(latest.m)}", KEYED),
     sensor_of("{name: m}", "{name: r, from: [m], steps: [{where: data.v > 97}]}", "r || m"),
     sensor_of("{name: m}", "{name: r, from: [m], key: data.k, steps: [{where: data.v > 97}]}", "r"),
 ]
+
+
+def in_base64(text):
+    head, data, tail = re.fullmatch(rb'(.*)"data": (.*)(, "time".*)', text, re.DOTALL).groups()
+    return b'%b"data_base64": "%b"%b' % (head, base64.b64encode(data), tail)
 
 
 def messages(rng, count):
@@ -77,12 +89,15 @@ def messages(rng, count):
         name = rng.choice(["n", "other"]) if rarely() or rarely() else "m"
         data = {"k": rng.randrange(50), "v": rng.randrange(100), "t": arrival / SECOND}
         if rarely():
-            data = rng.choice([None, {"k": 1}, {"v": 1}, data | {"v": "x"}, data | {"pad": "x" * 2000}])
+            data = rng.choice([None, {"k": 1}, {"v": 1}, data | {"v": "x"}, data | {"pad": "x" * 5000}])
         event = {"id": str(seq - rng.randrange(100) if rarely() else seq), "source": "src", "subject": name}
         event |= {"data": data, "time": "2026-03-01T00:00:00Z"}
         if rarely():
             event |= rng.choice([{"sendersource": "/s"}, {"type": "sensor"}, {"time": None}, {"id": 5}])
-        yield Message(seq, arrival, f"default.src.{name}", json.dumps(event).encode())
+        text = json.dumps(event).encode()
+        if rarely():
+            text = text.replace(b'"k"', b'"flaw": %b, "k"' % rng.choice(FLAWS))
+        yield Message(seq, arrival, f"default.src.{name}", in_base64(text) if seq % 3 == 0 else text)
 
 
 def feed_one(engine, message):
@@ -96,14 +111,19 @@ def feed_one(engine, message):
         return
 
 
-def feed_in_runs(engine, batch):
+def as_shared(message):
+    with suppress(EventRejected):
+        return msgspec.structs.replace(message, event=wire.decode(message.data, message.arrival))
+    return message
+
+
+def feed_in_runs(engine, batch, sieve=None, allowed=HOUR):
     """How many events were in runs."""
-    sieve, done, in_runs = Sieve(engine, SUBJECTS, 1000), 0, 0
-    while done < len(batch):
-        sifted, fed = sieve.take(batch, done, range(NEVER), HOUR)
-        for message in batch[done + sifted : done + sifted + 1]:
+    in_runs = 0
+    for inert, start, end in (sieve or Sieve(engine, SUBJECTS)).stretches(batch, range(NEVER), allowed):
+        for message in batch[start:end]:
             feed_one(engine, message)
-        done, in_runs = done + sifted + 1, in_runs + fed
+        in_runs += inert
     return in_runs
 
 
@@ -113,6 +133,7 @@ def told(note):
 
 def all_that_shows(run):
     engine, changes = run.engine, run.commit()
+    engine.write_notes()
     return {
         "changes": msgspec.json.decode(msgspec.json.encode(changes)),
         "firings": run.firings,
@@ -128,26 +149,29 @@ def all_that_shows(run):
 @pytest.mark.parametrize("spec", WITH_RUNS + WITHOUT_RUNS)
 def test_runs_decide_count_note_and_store_as_single_events_do(spec, seed):
     rng = random.Random(f"{spec}{seed}")
-    options = {"history": 0 if seed == 1 else 700, "durable": seed != 2, "split": Split(2 if seed == 3 else 1)}
+    options = {"history": (700, 0, 30_000, 50)[seed], "durable": seed != 2, "split": Split(2 if seed == 3 else 1)}
     singly, in_runs, sifted = Run(spec, **options), Run(spec, **options), 0
-    left = list(messages(rng, 1200))
+    left, sieve = list(messages(rng, 1200)), Sieve(in_runs.engine, SUBJECTS)
     while left:
         size = rng.randrange(1, 300)
         batch, left = left[:size], left[size:]
         for message in batch:
             feed_one(singly.engine, message)
-        sifted += feed_in_runs(in_runs.engine, batch)
+        if rng.random() < 0.2:
+            batch = list(map(as_shared, batch))
+        sifted += feed_in_runs(in_runs.engine, batch, sieve)
         assert all_that_shows(in_runs) == all_that_shows(singly)
         if rng.random() < 0.2:
-            singly.restart(), in_runs.restart()
-    assert sifted > 200 if spec in WITH_RUNS else sifted == 0
+            singly.restart()
+            sieve = Sieve(in_runs.restart().engine, SUBJECTS)
+    # Another partition's key ends a run.
+    assert sifted > (0 if seed == 3 else 200) if spec in WITH_RUNS else sifted == 0
 
 
-def test_a_run_ends_when_its_time_is_up():
-    engine = Run(WITH_RUNS[0]).engine
-    batch = [Message(n, START, "default.src.m", b'{"id":"%d","source":"src","subject":"m"}' % n) for n in range(20)]
-    sieve = Sieve(engine, SUBJECTS, 1000)
-    assert [sieve.take(batch, 0, range(NEVER), allowed) for allowed in (-1, HOUR)] == [(0, 0), (20, 20)]
+@pytest.mark.parametrize(("allowed", "in_runs"), [(-1, 0), (HOUR, 16)])
+def test_no_event_is_judged_once_the_time_is_up(allowed, in_runs):
+    batch = [Message(n, START, "default.src.m", b'{"id":"%d","source":"src","subject":"m"}' % n) for n in range(16)]
+    assert feed_in_runs(Run(WITH_RUNS[0]).engine, batch, allowed=allowed) == in_runs
 
 
 async def test_a_sensor_drains_a_backlog_in_runs(tmp_path, endpoint, monkeypatch):

@@ -44,7 +44,7 @@ def message_of(data, in_base64):
 
 
 def skim(engine, message):
-    return wire.Skimmer(engine.filtered_paths, engine.filters_out).skim(message, START)
+    return wire.Skimmer(engine.filtered_paths).skim(message, START, engine.filters_out)
 
 
 def outcome(engine, event, message):

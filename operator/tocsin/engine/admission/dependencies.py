@@ -2,11 +2,12 @@
 
 import sys
 from collections import deque
-from collections.abc import Iterator
-from itertools import zip_longest
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import compress, zip_longest
 
 from msgspec import structs
 
+from tocsin.core.columns import until_failure
 from tocsin.core.errors import EvaluationError, describe
 from tocsin.core.event import Event, Json
 from tocsin.core.note import Note
@@ -15,7 +16,7 @@ from tocsin.core.times import MINUTE, SECOND, Micros, format_duration, parse_tim
 from tocsin.engine.admission.dedupe import SeenIds
 from tocsin.engine.admission.filters import ScriptFilter, compile_filters
 from tocsin.engine.admission.partitions import Partition
-from tocsin.engine.admission.rejection import quote
+from tocsin.engine.admission.rejection import Rejection, quote
 from tocsin.engine.admission.transform import Transformer
 from tocsin.engine.plan import NodeId, dependency_id
 from tocsin.engine.rules.formulas import Formula, usable_number
@@ -49,13 +50,14 @@ class DependencyNode(Node):
         filters, operator = spec.filters, spec.filters_logical_operator
         self.script_filter = ScriptFilter(filters, operator) if filters and filters.script else None
         self._filter = compile_filters(filters, operator, self.script_filter.script if self.script_filter else None)
-        # Its filters, if they take the event as it came and may be asked twice.
-        self.plain_filter = None if self.transform or self.script_filter else self._filter
         paths = filters.paths_read() if filters and self._filter and not (self.transform or self._split) else {()}
         # None unless a part of an event's data is enough to reject it.
         self.filtered_paths = None if () in paths else paths
         self._key = Formula(spec.key, KEY_NAMES) if spec.key else None
         self._time = Formula(spec.time, TIME_NAMES) if spec.time else None
+        reads_time = bool(filters and filters.time) or bool(self._key and self._key.reads_time)
+        # Whether its filters and its key may be tried on an event ahead of `admit`, and without the event's own time.
+        self.can_be_sifted = not (self.transform or self.script_filter or reads_time)
 
     def items(self, event: Event, arrival: Micros) -> list[Event]:
         """What to `admit` of an event: itself, or with `split` an event for each item of its transformed data."""
@@ -92,12 +94,19 @@ class DependencyNode(Node):
             return False
         return rejection is not None and rejection.is_certain
 
-    def key_if_taken(self, event: Event) -> str | None:
-        """The key that `admit` would give, for a dependency with no scripts and no `time`. Counts nothing."""
-        if self._filter and self._filter(event) is not None:
-            return None
-        key = self._key.key(event, {}) if self._key else ""
-        return None if self._partition and not self._partition.owns(key) else key
+    def rejections(self, events: Iterable[Event]) -> list[Rejection | None]:
+        """What its filters say of each. This and the next two count nothing, and may leave out some at the end."""
+        return until_failure(map(self._filter, events)) if self._filter else [None for _ in events]
+
+    def keys_of(self, events: Sequence[Event], in_time: Iterator[bool]) -> list[str]:
+        return self._key.keys(events, in_time) if self._key else [""] * len(events)
+
+    def takes_each(self, events: Sequence[Event], keys: list[str], in_time: Iterator[bool]) -> list[bool]:
+        owned = list(map(self._partition.owns, keys)) if self._partition else [True] * len(keys)
+        if not self._filter:
+            return owned
+        rejections = self.rejections(compress(events, in_time))
+        return [is_owned and rejection is None for is_owned, rejection in zip(owned, rejections, strict=False)]
 
     def admit(self, event: Event, arrival: Micros, message: bytes = b"") -> "Admitted | None":
         """Transforms, filters, keys and times an event. None if it goes no further here."""
@@ -124,7 +133,7 @@ class DependencyNode(Node):
         if time > arrival + _MOST_AHEAD:
             self.drop(arrival, key, event, "early", _why_early(time, arrival))
             return None
-        return self, key, with_time_and_data(event, time, event.data)
+        return self, key, _changed(event, time, event.data)
 
     def enter(self, tick: Tick, event: Event) -> None:
         """Its key's clock has reached it."""
@@ -140,22 +149,20 @@ class DependencyNode(Node):
         if extra_outputs:
             advice = "jq gave more than one output, and only the first is used: give a list, and use split"
             self.skip(arrival, "", event, "extra_outputs", advice, extra_outputs)
-        return with_time_and_data(event, event.time, data)
+        return _changed(event, event.time, data)
 
     def script_filter_inputs(self, event: Event) -> list[Json]:
         """What the filter's script will be asked of this event, given the transform's answer. Counts nothing."""
         assert self.script_filter
         try:
             if self.transform:
-                event = with_time_and_data(event, event.time, self.transform.peek(event.data))
+                event = _changed(event, event.time, self.transform.peek(event.data))
             if self._split is None:
                 return [event.data] if self.script_filter.is_reached_by(event) else []
             items = self._split.value(event, {})
             if not isinstance(items, list) or len(items) > self._most_items:
                 return []
-            return [
-                item for item in items if self.script_filter.is_reached_by(with_time_and_data(event, event.time, item))
-            ]
+            return [item for item in items if self.script_filter.is_reached_by(_changed(event, event.time, item))]
         except Exception:  # `admit` or `items` meets it again, and drops the event.
             return []
 
@@ -201,7 +208,7 @@ class SourceNode(Node):
             yield admitted
 
 
-def with_time_and_data(event: Event, time: Micros, data: Json) -> Event:
+def _changed(event: Event, time: Micros, data: Json) -> Event:
     return Event(
         event.id,
         event.source,

@@ -2,11 +2,14 @@
 
 import re
 import sys
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import compress, repeat
 from typing import Annotated
 
 import msgspec
 from pydantic import BeforeValidator, WithJsonSchema
 
+from tocsin.core.columns import until_failure
 from tocsin.core.errors import EvaluationError
 from tocsin.core.event import Event, Json
 from tocsin.core.times import format_time
@@ -20,6 +23,7 @@ CONTEXT_FIELDS = ("id", "source", "subject", "type", "time", "partitionKey")
 RULE_CONTEXT_FIELDS = (*CONTEXT_FIELDS, "input")
 
 _DATA_PATH = re.compile(r"\bdata(?:\.\w+\b(?!\())+")
+_PLAIN_KEYS = frozenset({str, int})
 _LARGEST = sys.float_info.max
 
 
@@ -54,7 +58,7 @@ class IsNull(EvaluationError):
 class Formula:
     """Each way to evaluate it raises EvaluationError when the result is unusable."""
 
-    __slots__ = ("_evaluate", "_reads_context", "expression", "reads_input", "text")
+    __slots__ = ("_evaluate", "_reads_context", "expression", "reads_input", "reads_time", "text")
 
     def __init__(self, text: str, names: tuple[str, ...] = NAMES) -> None:
         self.text = text
@@ -63,6 +67,7 @@ class Formula:
         self._reads_context = "context" in self.expression.names
         fields = self.expression.members("context")
         self.reads_input = "key" in names and (fields is None or "input" in fields)
+        self.reads_time = fields is None or "time" in fields
 
     def value(self, event: Event, scope: dict[str, Json]) -> Json:
         """`scope` holds the names that do not come from the event, and is written to."""
@@ -88,13 +93,6 @@ class Formula:
         except EvaluationError:
             return False
 
-    def is_false(self, event: Event, scope: dict[str, Json]) -> bool:
-        """Any other result is not, and nothing is said of why."""
-        scope["data"] = event.data
-        if self._reads_context:
-            scope["context"] = _context(event)
-        return self._evaluate(scope) is False
-
     def truth(self, event: Event, scope: dict[str, Json]) -> bool:
         result = self.value(event, scope)
         if result is True or result is False:
@@ -103,10 +101,26 @@ class Formula:
 
     def key(self, event: Event, scope: dict[str, Json]) -> str:
         result = self.value(event, scope)
-        key = str(result) if type(result) in (str, int) else key_text(result)
+        key = str(result) if type(result) in _PLAIN_KEYS else key_text(result)
         if not key:
             raise EvaluationError(f"{self.text} is {quote(result)}, which cannot be a key")
         return key
+
+    def values(self, events: Sequence[Event], keys: Iterable[str], in_time: Iterator[bool]) -> list[Json]:
+        """For each event with its key, until one fails or there is no more time. A result may be null."""
+        if over_data := self.expression.over_data:
+            return until_failure(over_data([event.data for event in events]))
+        scopes = [{"data": event.data, "key": key} for event, key in zip(events, keys, strict=False)]
+        if self._reads_context:
+            for scope, event in zip(scopes, events, strict=False):
+                scope["context"] = _context(event)
+        return until_failure(map(self._evaluate, compress(scopes, in_time)))
+
+    def keys(self, events: Sequence[Event], in_time: Iterator[bool]) -> list[str]:
+        """As `key`, until one is unusable or there is no more time."""
+        values = self.values(events, repeat(""), in_time)
+        keys = [str(value) if type(value) in _PLAIN_KEYS else key_text(value) or "" for value in values]
+        return keys[: keys.index("")] if "" in keys else keys
 
     def number(self, result: Json) -> Number:
         """One of this formula's results, as a number."""

@@ -10,7 +10,7 @@ from typing import Any
 from msgspec import Struct
 
 from tocsin.core.times import Micros
-from tocsin.engine.state.format import HEAD, STATE, WAITING, Head, Waiting
+from tocsin.engine.state.format import HEAD, STATE, WAITING, Clock, Head, Waiting
 
 # A waiting event's time, its number in arrival order, and its dependency's name.
 Place = tuple[Micros, int, str]
@@ -86,6 +86,39 @@ class Store:
         if self.durable:
             self._touched[key] = state
         return state
+
+    def see_at_rest(
+        self, keys: list[str], arrivals: list[Micros], index: int, clock_name: str, empty: list[Slot], max_keys: int
+    ) -> int:
+        """Sees each key and moves its clock, the one at `index`, to the arrival. Says how many that was.
+
+        It stops at a key with more to be done: one that has timers, marks, or state in a slot that should be `empty`.
+        """
+        recent, touched = self.recent, self._touched if self.durable else {}
+        # The first key sets the timer of keyTTL, and one too many evicts another.
+        room = max_keys - len(recent) - len(self.overdue) if recent else 0
+        blank, cells_empty, serial = [None] * self._width, [slot.index for slot in empty], self.serial
+        for key, arrival in zip(keys, arrivals, strict=True):
+            if (state := recent.get(key) if key else self.unkeyed) is None:
+                if (room := room - 1) < 0 or key in self.overdue:
+                    break
+                state = recent[key] = KeyState(key, blank.copy(), arrival, serial := serial + 1)
+                state.cells[index] = Clock(clock_name, arrival)
+            else:
+                clock = state.cells[index]
+                if not clock or clock.marks or clock.applied > arrival or state.timers or state.waiting:
+                    break
+                if any(map(state.cells.__getitem__, cells_empty)):
+                    break
+                if arrival > clock.applied:
+                    clock.applied, clock.closed = arrival, False
+                if key:
+                    recent.move_to_end(key)
+                state.seen = arrival
+                state.order = serial = serial + 1
+            touched[key] = state
+        count, self.serial = serial - self.serial, serial
+        return count
 
     def touch(self, state: KeyState) -> None:
         """Its clocks are about to change."""

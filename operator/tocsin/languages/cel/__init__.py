@@ -7,7 +7,7 @@ from functools import lru_cache
 from pydantic import AfterValidator
 
 from tocsin.core.event import Json
-from tocsin.languages.cel.compiler import Compiler, is_test
+from tocsin.languages.cel.compiler import Compiler, OverData, is_test
 from tocsin.languages.cel.grammar import GRAMMAR
 from tocsin.languages.cel.values import as_number
 from tocsin.languages.evaluation.syntax import compiled_by, parse
@@ -23,6 +23,7 @@ class Expression:
     names: frozenset[str]
     # Whether its form shows that it gives true or false.
     is_test: bool
+    over_data: OverData | None
     _members: Mapping[str, frozenset[str] | None]
 
     def members(self, name: str) -> frozenset[str] | None:
@@ -35,7 +36,9 @@ def compile_cel(text: str, names: frozenset[str]) -> Expression:
     compiler = Compiler(names)
     tree = parse(GRAMMAR, text)
     evaluate = compiler.whole(tree)
-    return Expression(text, evaluate, frozenset(compiler.reads), is_test(tree), compiler.reads)
+    return Expression(
+        text, evaluate, frozenset(compiler.reads), is_test(tree), compiler.over_data(tree), compiler.reads
+    )
 
 
 def cel_text(*names: str) -> AfterValidator:

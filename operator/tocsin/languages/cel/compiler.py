@@ -1,6 +1,8 @@
 """The step from CEL's tree to closures."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from operator import itemgetter
 from typing import Any
 
 from tocsin.core.errors import CompileError, EvaluationError
@@ -22,6 +24,9 @@ from tocsin.languages.evaluation import closures
 from tocsin.languages.evaluation.closures import Closure, Scope, kind_of, spend, truth
 from tocsin.languages.evaluation.patterns import compile_pattern
 from tocsin.languages.evaluation.syntax import Node, present, unknown, weight
+
+# From many values of `data` to the result for each, lazily. It gives null, or raises, where it cannot tell.
+OverData = Callable[[Iterable[Any]], Iterable[Any]]
 
 FUNCTIONS, METHODS = functions.FUNCTIONS | extensions.FUNCTIONS, functions.METHODS | extensions.METHODS
 
@@ -47,6 +52,19 @@ class Compiler:
             # A part of an event is plain JSON already, and copying it would cost time and memory.
             return closures.metered(root, lambda value: value if type(value) in (dict, list) else to_json(value))
         return closures.metered(root, to_json)
+
+    def over_data(self, tree: Node) -> OverData | None:
+        """For the commonest expressions: a field of `data`, or its comparison with a constant."""
+        if (path := self._path(tree)) and path[0] == "data":
+            return partial(_read_each, [itemgetter(member) for member in path[1:]])
+        if tree.data != "binary":
+            return None
+        left, symbol, right = present(tree.children)
+        fixed, read = literal_of(right), self.over_data(left) if self._path(left) else None
+        if not read or symbol not in COMPARISONS or type(fixed) not in (int, float, str):
+            return None
+        direct, alike = COMPARISONS[symbol], _alike(fixed)
+        return lambda data: (direct(each, fixed) if type(each) in alike else None for each in read(data))
 
     def _compile(self, node: Node) -> Closure:
         if (value := literal_of(node)) is not ABSENT:
@@ -146,7 +164,7 @@ class Compiler:
         fixed = literal_of(right_node)
         if symbol not in COMPARISONS or type(fixed) not in (int, float, str):
             return closures.binary(general, left, self._compile(right_node))
-        direct, alike = COMPARISONS[symbol], {str} if type(fixed) is str else closures.NUMBERS
+        direct, alike = COMPARISONS[symbol], _alike(fixed)
 
         def compare(scope: Scope) -> Any:
             value = left(scope)
@@ -295,6 +313,17 @@ def _logic(decisive: bool, operands: Sequence[Closure]) -> Closure:
         return neutral
 
     return run
+
+
+def _alike(constant: object) -> frozenset[type]:
+    """The types that Python compares with it as CEL does."""
+    return frozenset({str}) if type(constant) is str else closures.NUMBERS
+
+
+def _read_each(getters: list[Callable[[Any], Any]], values: Iterable[Any]) -> Iterable[Any]:
+    for get in getters:
+        values = map(get, values)
+    return values
 
 
 def _read(path: tuple[str, ...]) -> Closure:

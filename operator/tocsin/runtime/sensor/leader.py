@@ -91,8 +91,8 @@ class Leader:
         self._slice = _POOLED_SLICE if parts.sharing else _SLICE
         self._ahead = ScriptsAhead(engine, self._subjects, self.journal.wake.set) if engine.has_scripts else None
         paths = engine.filtered_paths
-        self._skimmer = None if paths is None else wire.Skimmer(paths, engine.filters_out)
-        self._sieve = Sieve(engine, self._subjects, _SKIM_BYTES if self._skimmer else LARGE_EVENT_BYTES)
+        self._skimmer = None if paths is None else wire.Skimmer(paths)
+        self._sieve = Sieve(engine, self._subjects)
         self._restored: Restored | None = None
         self._logic: object = None
         # The engine runs by the logic from before an edit, so its firings have the names from before it.
@@ -246,17 +246,14 @@ class Leader:
 
     def _apply(self, batch: list[Message]) -> int:
         """Returns how many of the messages were dealt with."""
-        uptime, sieve = self._parts.uptime, self._sieve
+        uptime = self._parts.uptime
         believable, deadline = self.clock.believable(self.engine.now), uptime() + self._slice
+        stretches = [(0, 0, len(batch))] if self._restored else self._sieve.stretches(batch, believable, self._slice)
         done = received = 0
-        while done < len(batch):
-            if not self._restored:
-                sifted, fed = sieve.take(batch, done, believable, deadline - uptime())
-                done, received = done + sifted, received + fed
-            part = batch[done : done + sieve.pause]
-            applied, fed = self._apply_each(part, believable, deadline)
-            done, received = done + applied, received + fed
-            if applied < len(part) or not self.delivery.dispatcher.room or uptime() > deadline:
+        for inert, start, end in stretches:
+            applied, fed = self._apply_each(batch[start:end], believable, deadline)
+            done, received = start + applied, received + inert + fed
+            if done < end or not self.delivery.dispatcher.room or uptime() > deadline:
                 break
         if done:
             last = batch[done - 1]
@@ -286,7 +283,9 @@ class Leader:
                 received += 1
                 text, size = message.data, len(message.data)
                 try:
-                    part = skimmer.skim(text, arrival) if skimmer and size > _SKIM_BYTES and not message.event else None
+                    part = None
+                    if skimmer and size > _SKIM_BYTES and not message.event:
+                        part = skimmer.skim(text, arrival, engine.filters_out)
                     event = part or message.event or wire.decode(text, arrival)
                 except EventRejected as rejected:
                     counters.passed_over[rejected.reason] += 1

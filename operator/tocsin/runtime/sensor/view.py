@@ -26,7 +26,6 @@ class LeaderView:
         narrowed = leader.engine.shards
         readers = [each for each in plan.dependencies if each.origins[0].subject in narrowed]
         self.sharded_nodes = {node for each in readers for node in (each.id, *each.inputs)}
-        self.notes: deque[Note] = leader.history.notes
         self.firing_notes: deque[Note] = leader.history.of_firings
         self.pending: Mapping[str, Pending] = leader.delivery.dispatcher.pending
         self.firing_log, self.suspensions = leader.delivery.log, leader.delivery.suspensions
@@ -34,6 +33,12 @@ class LeaderView:
     def is_sharded(self, event: Event) -> bool:
         """Whether only the partition that owns its key reads it."""
         return bool(event.partition_key) and any(takes(subject, event) for subject in self._engine.shards)
+
+    @property
+    def notes(self) -> deque[Note]:
+        """To be read at once, before the engine runs again."""
+        self._engine.write_notes()
+        return self._engine.notes
 
     @property
     def place(self) -> Place:

@@ -47,7 +47,7 @@ class Step:
     shape: object = None
     # How many events limits.windowEvents must let it hold.
     rows_needed = 0
-    # It lets such events be taken in runs, without `take`: see engine/inert.py.
+    # It lets such events be taken in runs, without `take`: see engine/inert/.
     gate: Gate | None = None
 
 
