@@ -4,13 +4,18 @@ import json
 import sys
 import tempfile
 import time
+from contextlib import ExitStack
+from datetime import UTC, datetime
 from pathlib import Path
 
 import psutil
+import yaml
 
 from tests.support.ports import free_port
 from tests.support.servers import NatsServer
 from tests.support.tocsin import TOCSIN, Sink, Tocsin, dependencies, manifest, web, webhooks
+from tocsin.controller.bus.credentials import credentials_for
+from tocsin.controller.bus.objects import client_data
 from tocsin.core.clock import wall_clock
 from tocsin.core.times import format_time
 
@@ -27,7 +32,7 @@ def calling(name, event, url):
 
 
 def started(folder, *arguments):
-    pod = Tocsin(folder, env={"TMPDIR": str(folder)})
+    pod = Tocsin(folder, env={"TMPDIR": str(folder), "TOCSIN_MOUNTS": str(folder)})
     pod.command = [*TOCSIN, *map(str, arguments), "--listen", f"127.0.0.1:{pod.port}", "--console", pod.console]
     return pod
 
@@ -43,9 +48,27 @@ def report(title, pod):
     )
 
 
+def managed_bus(folder):
+    """With TLS and a login, as the operator's has. Gives the server and its address, and mounts its Secret."""
+    credentials, secret = credentials_for("localhost", {}, datetime.now(UTC)), folder / "secrets/bus"
+    secret.mkdir(parents=True)
+    for key, text in (client_data(credentials) | credentials.server_data).items():
+        (secret / key).write_text(text)
+    user = yaml.safe_load((secret / "client-auth").read_text())["username"]
+    tls = ["--tls", "--tlscert", secret / "tls.crt", "--tlskey", secret / "tls.key"]
+    bus = NatsServer(folder, *tls, "--user", user, f"--pass={credentials.password}")
+    return bus, {
+        "url": f"nats://localhost:{bus.port}",
+        "accessSecret": {"name": "bus", "key": "client-auth"},
+        "tls": {"caCertSecret": {"name": "bus", "key": "ca.crt"}},
+    }
+
+
 def main(members):
-    with tempfile.TemporaryDirectory() as name, NatsServer(folder := Path(name)) as bus, Sink() as sink:
-        port, address = free_port(), {"url": bus.url}
+    with tempfile.TemporaryDirectory() as name, Sink() as sink, ExitStack() as stack:
+        bus, address = managed_bus(folder := Path(name))
+        stack.enter_context(bus)
+        port = free_port()
         for file, resource in (("source", placed(webhooks(port, "a"))), ("sensor", calling("s", "a", sink.url))):
             (folder / file).write_text(json.dumps({"resource": resource, "bus": address}))
         with started(folder, "pod", folder / "source") as source, started(folder, "pod", folder / "sensor") as sensor:

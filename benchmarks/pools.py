@@ -111,6 +111,9 @@ def costs(on_nats, count):
         print(f"  an event that one reads: {among_many:.0f} µs, {among_many / among_few:.2f} times that among 10")
         print(f"  idle: {idle_percent(tocsin, *[bench.bus][:on_nats]):.1f}% of a core, with the server")
         print(f"  memory, with two triggers, a key and a connection in each: {memory_mib(tocsin):.0f} MiB")
+        for _ in range(3):
+            tocsin.get("/metrics")
+        print(f"  the same, once its metrics are scraped: {memory_mib(tocsin):.0f} MiB")
         if on_nats:
             info = bench.connected(lambda client: client.jetstream().stream_info("default"))
             print(f"  consumers on the event stream: {info.state.consumer_count}")
@@ -145,12 +148,13 @@ def beside_a_backlog(on_nats, count):
         else:
             pool.preload_embedded("flood", BACKLOG)
         pool.start(tocsin)
-        sent = pool.publish([f"e{n % count}" for n in range(300)], rate=100)
+        sent = pool.publish([f"e{n % count}" for n in range(1000)], rate=100)
         watch(lambda: bench.count_calls() == len(sent))
         lag = tocsin.get("/status").json()["resources"][-1]["lag"]
         delays = [(at - sent[body["a"]]) * 1000 for at, body in bench.take_calls()]
         p99 = statistics.quantiles(delays, n=100)[98]
         print(f"  quiet members' p99 beside a backlog of {BACKLOG:,}: {p99:.0f} ms, with {lag:,} still to read")
+        print(f"  their median: {statistics.median(delays):.0f} ms, and the slowest: {max(delays):.0f} ms")
 
 
 def pools(count=1000):

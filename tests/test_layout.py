@@ -26,8 +26,11 @@ def test_operator_is_a_source_root_and_never_a_package():
 
 
 def test_importing_the_models_loads_no_heavy_library():
-    loaded = modules_after("import tocsin.resources.loading.manifests")
-    assert {"tocsin.sources.registry", "tocsin.triggers.registry", "tocsin.engine.spec.model"} <= loaded
+    loaded = modules_after(
+        "from tocsin.resources.loading.manifests import EventSource, Sensor;"
+        "EventSource.model_json_schema(); Sensor.model_json_schema()"
+    )
+    assert {"tocsin.sources.brokers.kafka", "tocsin.triggers.slack", "tocsin.engine.spec.model"} <= loaded
     # structlog imports rich for its own tracebacks, wherever rich is installed.
     assert (loaded - modules_after("import structlog")) & HEAVY == set()
 
@@ -36,6 +39,13 @@ def test_a_pod_loads_only_the_models_of_its_own_kind():
     loaded = modules_after("from tocsin.resources.loading.validation import model_of; model_of('Sensor')")
     assert "tocsin.resources.models.sensor" in loaded
     assert "tocsin.sources.registry" not in loaded
+
+
+def test_a_manifest_loads_only_the_connectors_that_it_uses():
+    source = {"kind": "EventSource", "metadata": {"name": "s"}, "spec": {"calendar": {"a": {"interval": "1s"}}}}
+    loaded = modules_after(f"from tocsin.resources.loading.validation import check; check({source})")
+    assert "tocsin.sources.calendar" in loaded
+    assert not loaded & {"tocsin.sources.brokers", "tocsin.sources.cloud", "tocsin.sources.http.webhook"}
 
 
 def test_no_two_modules_import_each_other():

@@ -50,7 +50,7 @@ bus:
     requests: {cpu: 50m, memory: 128Mi}
 
 pods:
-  # -- Resources of an EventSource, Sensor or pool pod whose template gives none. Unless its requests name memory, they get 80Mi, 64Mi and 128Mi.
+  # -- Resources of an EventSource, Sensor or pool pod whose template gives none. Unless its requests name memory, they get 64Mi, 56Mi and 128Mi.
   resources:
     requests: {cpu: 20m}
 

@@ -1,3 +1,4 @@
+import pytest
 import yaml
 
 from tests.support.in_process import sensor
@@ -45,3 +46,13 @@ def test_edited_new_faulty_and_deleted_files_take_effect_while_it_runs(tmp_path)
 
             (folder / "one.yaml").unlink()
             settle("two", claims=3)
+
+
+@pytest.mark.parametrize("text", [None, b"kind: Sensor\nspec: [", b"\xff\xfe"])
+def test_a_fault_at_the_start_is_told_as_it_is_without_watch(tmp_path, text):
+    file = tmp_path / "sensor.yaml"
+    if text:
+        file.write_bytes(text)
+    plain, watching = (Tocsin(tmp_path, file, flags=flags).run_to_its_end() for flags in ([], ["--watch"]))
+    assert (watching.returncode, watching.stderr) == (1, plain.stderr)
+    assert "sensor.yaml" in plain.stderr

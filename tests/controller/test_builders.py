@@ -214,8 +214,8 @@ def test_only_larger_volumes_get_the_advice_to_delete_the_stateful_set(persisten
 @pytest.mark.parametrize(
     ("kind", "given", "memory"),
     [
-        ("Sensor", {"requests": {"cpu": "1"}}, "64Mi"),
-        ("EventSource", {"requests": {"cpu": "1"}}, "80Mi"),
+        ("Sensor", {"requests": {"cpu": "1"}}, "56Mi"),
+        ("EventSource", {"requests": {"cpu": "1"}}, "64Mi"),
         ("SensorPool", {"requests": {"cpu": "1"}, "limits": {"memory": "1Gi"}}, "128Mi"),
         ("SensorPool", {"requests": {"cpu": "1"}, "limits": {"memory": "100Mi"}}, "100Mi"),
         ("SensorPool", {"requests": {"memory": "32Mi"}}, "32Mi"),

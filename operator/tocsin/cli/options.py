@@ -51,9 +51,12 @@ def load_or_exit(
     """Print the problems, and exit with status 1 unless they are all warnings."""
     from tocsin.resources.loading.manifests import load
 
-    manifests = load(
-        paths, strict=strict, need_references=need_references, cross_check=cross_check, recursive=recursive
+    return exit_on_faults(
+        load(paths, strict=strict, need_references=need_references, cross_check=cross_check, recursive=recursive)
     )
+
+
+def exit_on_faults(manifests: "Manifests") -> "Manifests":
     for problem in manifests.problems:
         print(problem, file=sys.stderr)
     if not manifests.ok:

@@ -1,46 +1,16 @@
 """Every type of source, by its key in an EventSource. A new connector adds one row."""
 
 from collections.abc import Iterable, Iterator
+from typing import Annotated
 
 from pydantic import Field
 
+from tocsin.core.lazy_model import Lazy
 from tocsin.core.spec import Fault, FieldPath, Spec, Unsupported
 from tocsin.net.endpoints import compile_endpoint
 from tocsin.sources.base import Source
-from tocsin.sources.brokers.amqp import AmqpSource
-from tocsin.sources.brokers.generic import GenericSource
-from tocsin.sources.brokers.jetstream import JetStreamSource
-from tocsin.sources.brokers.kafka import KafkaSource
-from tocsin.sources.brokers.mqtt import MqttSource
-from tocsin.sources.brokers.nats import NatsSource
-from tocsin.sources.brokers.redis import RedisSource
-from tocsin.sources.brokers.redis_stream import RedisStreamSource
-from tocsin.sources.calendar import CalendarSource
-from tocsin.sources.cloud.azure_events_hub import AzureEventsHubSource
-from tocsin.sources.cloud.azure_queue_storage import AzureQueueStorageSource
-from tocsin.sources.cloud.azure_service_bus import AzureServiceBusSource
-from tocsin.sources.cloud.minio import MinioSource
-from tocsin.sources.cloud.pubsub import PubSubSource
-from tocsin.sources.cloud.sqs import SqsSource
-from tocsin.sources.files.file import FileSource
-from tocsin.sources.files.sftp import SftpSource
-from tocsin.sources.generator import GeneratorSource
 from tocsin.sources.http.base import HttpSource
 from tocsin.sources.http.listener import Listener
-from tocsin.sources.http.services.bitbucket import BitbucketSource
-from tocsin.sources.http.services.bitbucketserver import BitbucketServerSource
-from tocsin.sources.http.services.gerrit import GerritSource
-from tocsin.sources.http.services.github import GithubSource
-from tocsin.sources.http.services.gitlab import GitlabSource
-from tocsin.sources.http.services.slack import SlackSource
-from tocsin.sources.http.services.sns import SnsSource
-from tocsin.sources.http.services.storage_grid import StorageGridSource
-from tocsin.sources.http.services.stripe import StripeSource
-from tocsin.sources.http.webhook import WebhookSource
-from tocsin.sources.kubernetes.resource import ResourceSource
-from tocsin.sources.polling.http import HttpPollSource
-from tocsin.sources.polling.prometheus import PrometheusSource
-from tocsin.sources.polling.sql import SqlSource
 
 _NOT_BUILT = "Not supported yet."
 _OWN_PORTS = {7777: "health checks and metrics", 7778: "its console"}
@@ -49,40 +19,102 @@ _OWN_PORTS = {7777: "health checks and metrics", 7778: "its console"}
 class Sources(Spec):
     """The events of an EventSource: for each type, its entries by event name."""
 
-    bitbucket: dict[str, BitbucketSource] = Field({}, description="Bitbucket Cloud's webhooks.")
-    bitbucketserver: dict[str, BitbucketServerSource] = Field({}, description="Bitbucket Server's webhooks.")
-    calendar: dict[str, CalendarSource] = Field({}, description="Ticks of an interval or a cron schedule.")
-    file: dict[str, FileSource] = Field({}, description="Changes to the files in a folder.")
-    generator: dict[str, GeneratorSource] = Field({}, description="Made-up events at a steady rate.")
-    github: dict[str, GithubSource] = Field({}, description="GitHub's webhooks.")
-    gitlab: dict[str, GitlabSource] = Field({}, description="GitLab's webhooks.")
-    resource: dict[str, ResourceSource] = Field({}, description="Changes to Kubernetes objects.")
-    slack: dict[str, SlackSource] = Field({}, description="A Slack app's events, commands and interactions.")
-    stripe: dict[str, StripeSource] = Field({}, description="Stripe's webhooks.")
-    webhook: dict[str, WebhookSource] = Field({}, description="HTTP requests, CloudEvents included.")
-    amqp: dict[str, AmqpSource] = Field({}, description="Messages from RabbitMQ, or another AMQP 0-9-1 server.")
-    generic: dict[str, GenericSource] = Field({}, description="Events that a gRPC server of yours streams.")
-    jetstream: dict[str, JetStreamSource] = Field({}, description="Messages of a NATS JetStream stream.")
-    kafka: dict[str, KafkaSource] = Field({}, description="Messages of a Kafka topic.")
-    mqtt: dict[str, MqttSource] = Field({}, description="Messages on an MQTT topic.")
-    nats: dict[str, NatsSource] = Field({}, description="Messages on a core NATS subject.")
-    redis: dict[str, RedisSource] = Field({}, description="Messages on Redis channels.")
-    redis_stream: dict[str, RedisStreamSource] = Field({}, description="Entries of Redis streams.")
-    sqs: dict[str, SqsSource] = Field({}, description="Messages of an Amazon SQS queue.")
-    http: dict[str, HttpPollSource] = Field({}, description="What an HTTP API answers when it is polled.")
-    prometheus: dict[str, PrometheusSource] = Field({}, description="The series of a Prometheus query.")
-    sql: dict[str, SqlSource] = Field({}, description="The rows of a query on PostgreSQL, MySQL or SQLite.")
-    azure_events_hub: dict[str, AzureEventsHubSource] = Field({}, description="Events of an Azure event hub.")
-    azure_queue_storage: dict[str, AzureQueueStorageSource] = Field(
-        {}, description="Messages of an Azure storage queue."
+    bitbucket: dict[str, Annotated[Source, Lazy("sources.http.services.bitbucket.BitbucketSource")]] = Field(
+        {}, description="Bitbucket Cloud's webhooks."
     )
-    azure_service_bus: dict[str, AzureServiceBusSource] = Field({}, description="Messages from Azure Service Bus.")
-    minio: dict[str, MinioSource] = Field({}, description="Changes to the objects in a MinIO bucket.")
-    pub_sub: dict[str, PubSubSource] = Field({}, description="Messages from Google Cloud Pub/Sub.")
-    gerrit: dict[str, GerritSource] = Field({}, description="Gerrit's webhooks.")
-    sns: dict[str, SnsSource] = Field({}, description="Messages of an Amazon SNS topic.")
-    storage_grid: dict[str, StorageGridSource] = Field({}, description="A StorageGRID bucket's notifications.")
-    sftp: dict[str, SftpSource] = Field({}, description="Changes to the files on an SFTP server.")
+    bitbucketserver: dict[
+        str, Annotated[Source, Lazy("sources.http.services.bitbucketserver.BitbucketServerSource")]
+    ] = Field({}, description="Bitbucket Server's webhooks.")
+    calendar: dict[str, Annotated[Source, Lazy("sources.calendar.CalendarSource")]] = Field(
+        {}, description="Ticks of an interval or a cron schedule."
+    )
+    file: dict[str, Annotated[Source, Lazy("sources.files.file.FileSource")]] = Field(
+        {}, description="Changes to the files in a folder."
+    )
+    generator: dict[str, Annotated[Source, Lazy("sources.generator.GeneratorSource")]] = Field(
+        {}, description="Made-up events at a steady rate."
+    )
+    github: dict[str, Annotated[Source, Lazy("sources.http.services.github.GithubSource")]] = Field(
+        {}, description="GitHub's webhooks."
+    )
+    gitlab: dict[str, Annotated[Source, Lazy("sources.http.services.gitlab.GitlabSource")]] = Field(
+        {}, description="GitLab's webhooks."
+    )
+    resource: dict[str, Annotated[Source, Lazy("sources.kubernetes.resource.ResourceSource")]] = Field(
+        {}, description="Changes to Kubernetes objects."
+    )
+    slack: dict[str, Annotated[Source, Lazy("sources.http.services.slack.SlackSource")]] = Field(
+        {}, description="A Slack app's events, commands and interactions."
+    )
+    stripe: dict[str, Annotated[Source, Lazy("sources.http.services.stripe.StripeSource")]] = Field(
+        {}, description="Stripe's webhooks."
+    )
+    webhook: dict[str, Annotated[Source, Lazy("sources.http.webhook.WebhookSource")]] = Field(
+        {}, description="HTTP requests, CloudEvents included."
+    )
+    amqp: dict[str, Annotated[Source, Lazy("sources.brokers.amqp.AmqpSource")]] = Field(
+        {}, description="Messages from RabbitMQ, or another AMQP 0-9-1 server."
+    )
+    generic: dict[str, Annotated[Source, Lazy("sources.brokers.generic.GenericSource")]] = Field(
+        {}, description="Events that a gRPC server of yours streams."
+    )
+    jetstream: dict[str, Annotated[Source, Lazy("sources.brokers.jetstream.JetStreamSource")]] = Field(
+        {}, description="Messages of a NATS JetStream stream."
+    )
+    kafka: dict[str, Annotated[Source, Lazy("sources.brokers.kafka.KafkaSource")]] = Field(
+        {}, description="Messages of a Kafka topic."
+    )
+    mqtt: dict[str, Annotated[Source, Lazy("sources.brokers.mqtt.MqttSource")]] = Field(
+        {}, description="Messages on an MQTT topic."
+    )
+    nats: dict[str, Annotated[Source, Lazy("sources.brokers.nats.NatsSource")]] = Field(
+        {}, description="Messages on a core NATS subject."
+    )
+    redis: dict[str, Annotated[Source, Lazy("sources.brokers.redis.RedisSource")]] = Field(
+        {}, description="Messages on Redis channels."
+    )
+    redis_stream: dict[str, Annotated[Source, Lazy("sources.brokers.redis_stream.RedisStreamSource")]] = Field(
+        {}, description="Entries of Redis streams."
+    )
+    sqs: dict[str, Annotated[Source, Lazy("sources.cloud.sqs.SqsSource")]] = Field(
+        {}, description="Messages of an Amazon SQS queue."
+    )
+    http: dict[str, Annotated[Source, Lazy("sources.polling.http.HttpPollSource")]] = Field(
+        {}, description="What an HTTP API answers when it is polled."
+    )
+    prometheus: dict[str, Annotated[Source, Lazy("sources.polling.prometheus.PrometheusSource")]] = Field(
+        {}, description="The series of a Prometheus query."
+    )
+    sql: dict[str, Annotated[Source, Lazy("sources.polling.sql.SqlSource")]] = Field(
+        {}, description="The rows of a query on PostgreSQL, MySQL or SQLite."
+    )
+    azure_events_hub: dict[str, Annotated[Source, Lazy("sources.cloud.azure_events_hub.AzureEventsHubSource")]] = Field(
+        {}, description="Events of an Azure event hub."
+    )
+    azure_queue_storage: dict[
+        str, Annotated[Source, Lazy("sources.cloud.azure_queue_storage.AzureQueueStorageSource")]
+    ] = Field({}, description="Messages of an Azure storage queue.")
+    azure_service_bus: dict[str, Annotated[Source, Lazy("sources.cloud.azure_service_bus.AzureServiceBusSource")]] = (
+        Field({}, description="Messages from Azure Service Bus.")
+    )
+    minio: dict[str, Annotated[Source, Lazy("sources.cloud.minio.MinioSource")]] = Field(
+        {}, description="Changes to the objects in a MinIO bucket."
+    )
+    pub_sub: dict[str, Annotated[Source, Lazy("sources.cloud.pubsub.PubSubSource")]] = Field(
+        {}, description="Messages from Google Cloud Pub/Sub."
+    )
+    gerrit: dict[str, Annotated[Source, Lazy("sources.http.services.gerrit.GerritSource")]] = Field(
+        {}, description="Gerrit's webhooks."
+    )
+    sns: dict[str, Annotated[Source, Lazy("sources.http.services.sns.SnsSource")]] = Field(
+        {}, description="Messages of an Amazon SNS topic."
+    )
+    storage_grid: dict[str, Annotated[Source, Lazy("sources.http.services.storage_grid.StorageGridSource")]] = Field(
+        {}, description="A StorageGRID bucket's notifications."
+    )
+    sftp: dict[str, Annotated[Source, Lazy("sources.files.sftp.SftpSource")]] = Field(
+        {}, description="Changes to the files on an SFTP server."
+    )
 
     emitter: Unsupported = Field(None, description=_NOT_BUILT)
     hdfs: Unsupported = Field(None, description=_NOT_BUILT)

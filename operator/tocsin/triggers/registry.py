@@ -1,27 +1,21 @@
 """Every trigger type. A connector is one file and one row here."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field
 
+from tocsin.core.lazy_model import Lazy
 from tocsin.core.spec import Fault, Spec, Unsupported
-from tocsin.triggers.argo_workflow.trigger import ArgoWorkflowTrigger
-from tocsin.triggers.aws_lambda import AwsLambdaTrigger
-from tocsin.triggers.azure import AzureEventHubsTrigger, AzureServiceBusTrigger
-from tocsin.triggers.custom import CustomTrigger
-from tocsin.triggers.databases.cassandra import CassandraTrigger
-from tocsin.triggers.databases.sql import SqlTrigger
-from tocsin.triggers.email import EmailTrigger
 from tocsin.triggers.emit import EmitTrigger
 from tocsin.triggers.framework.base import Action
 from tocsin.triggers.http import HttpTrigger
-from tocsin.triggers.kafka import KafkaTrigger
-from tocsin.triggers.kubernetes.k8s import K8sTrigger
 from tocsin.triggers.log import LogTrigger
-from tocsin.triggers.nats import NatsTrigger
-from tocsin.triggers.notify import NotifyTrigger
-from tocsin.triggers.openwhisk import OpenWhiskTrigger
-from tocsin.triggers.slack import SlackTrigger
+
+if TYPE_CHECKING:
+    from tocsin.triggers.kubernetes.k8s import K8sTrigger
+else:
+    K8sTrigger = Action
 
 
 class Actions(Spec):
@@ -30,20 +24,46 @@ class Actions(Spec):
     http: HttpTrigger | None = Field(None, description="Send an HTTP request.")
     emit: EmitTrigger | None = Field(None, description="Publish an event that Sensors can depend on.")
     log: LogTrigger | None = Field(None, description="Log the events.")
-    k8s: K8sTrigger | None = Field(None, alias="k8s", description="Create, change or delete a Kubernetes object.")
-    argo_workflow: ArgoWorkflowTrigger | None = Field(None, description="Start or steer an Argo Workflow.")
-    slack: SlackTrigger | None = Field(None, description="Post a message in Slack.")
-    email: EmailTrigger | None = Field(None, description="Send mail.")
-    aws_lambda: AwsLambdaTrigger | None = Field(None, description="Invoke an AWS Lambda function.")
-    open_whisk: OpenWhiskTrigger | None = Field(None, description="Invoke an OpenWhisk action.")
-    custom: CustomTrigger | None = Field(None, description="Call a gRPC server of your own.")
-    kafka: KafkaTrigger | None = Field(None, description="Send a message to a Kafka topic.")
-    nats: NatsTrigger | None = Field(None, description="Publish a message to a NATS subject.")
-    sql: SqlTrigger | None = Field(None, description="Run a statement on PostgreSQL, MySQL or SQLite.")
-    cassandra: CassandraTrigger | None = Field(None, description="Run a statement on Cassandra or ScyllaDB.")
-    notify: NotifyTrigger | None = Field(None, description="Send a message to Teams, PagerDuty, Discord and more.")
-    azure_event_hubs: AzureEventHubsTrigger | None = Field(None, description="Send an event to an Azure event hub.")
-    azure_service_bus: AzureServiceBusTrigger | None = Field(None, description="Send a message to Azure Service Bus.")
+    k8s: Annotated[K8sTrigger, Lazy("triggers.kubernetes.k8s.K8sTrigger")] | None = Field(
+        None, alias="k8s", description="Create, change or delete a Kubernetes object."
+    )
+    argo_workflow: Annotated[Action, Lazy("triggers.argo_workflow.trigger.ArgoWorkflowTrigger")] | None = Field(
+        None, description="Start or steer an Argo Workflow."
+    )
+    slack: Annotated[Action, Lazy("triggers.slack.SlackTrigger")] | None = Field(
+        None, description="Post a message in Slack."
+    )
+    email: Annotated[Action, Lazy("triggers.email.EmailTrigger")] | None = Field(None, description="Send mail.")
+    aws_lambda: Annotated[Action, Lazy("triggers.aws_lambda.AwsLambdaTrigger")] | None = Field(
+        None, description="Invoke an AWS Lambda function."
+    )
+    open_whisk: Annotated[Action, Lazy("triggers.openwhisk.OpenWhiskTrigger")] | None = Field(
+        None, description="Invoke an OpenWhisk action."
+    )
+    custom: Annotated[Action, Lazy("triggers.custom.CustomTrigger")] | None = Field(
+        None, description="Call a gRPC server of your own."
+    )
+    kafka: Annotated[Action, Lazy("triggers.kafka.KafkaTrigger")] | None = Field(
+        None, description="Send a message to a Kafka topic."
+    )
+    nats: Annotated[Action, Lazy("triggers.nats.NatsTrigger")] | None = Field(
+        None, description="Publish a message to a NATS subject."
+    )
+    sql: Annotated[Action, Lazy("triggers.databases.sql.SqlTrigger")] | None = Field(
+        None, description="Run a statement on PostgreSQL, MySQL or SQLite."
+    )
+    cassandra: Annotated[Action, Lazy("triggers.databases.cassandra.CassandraTrigger")] | None = Field(
+        None, description="Run a statement on Cassandra or ScyllaDB."
+    )
+    notify: Annotated[Action, Lazy("triggers.notify.NotifyTrigger")] | None = Field(
+        None, description="Send a message to Teams, PagerDuty, Discord and more."
+    )
+    azure_event_hubs: Annotated[Action, Lazy("triggers.azure.AzureEventHubsTrigger")] | None = Field(
+        None, description="Send an event to an Azure event hub."
+    )
+    azure_service_bus: Annotated[Action, Lazy("triggers.azure.AzureServiceBusTrigger")] | None = Field(
+        None, description="Send a message to Azure Service Bus."
+    )
 
     pulsar: Unsupported = Field(None, description="Not supported yet.")
 

@@ -99,6 +99,13 @@ def test_a_plain_sensors_pod_imports_nothing_heavy_until_its_console_is_asked(na
 
     unwanted = HEAVY - {"nats"} | {
         "opentelemetry",
+        "prometheus_client",
+        "yaml",
+        "sqlite3",
+        "urllib.request",
+        "tocsin.runtime.source.runner",
+        "tocsin.triggers.slack",
+        "tocsin.triggers.kubernetes.k8s",
         "tocsin.sources.registry",
         "tocsin.console.app",
         "tocsin.controller",

@@ -287,10 +287,11 @@ def test_loading_one_connector_loads_no_other_client(kind):
     script = f"""
 import sys, typing
 import tocsin.triggers.registry
+from tocsin.resources.loading.shape import alternatives
 from tocsin.sources.registry import Sources
 loaded = lambda: print(*sorted(set(sys.modules) & {{*{list(CLIENTS.values())}, "fastavro", "botocore"}}))
 loaded()
-typing.get_args(Sources.model_fields[{kind!r}].annotation)[1].model_construct().load_client()
+alternatives(typing.get_args(Sources.model_fields[{kind!r}].annotation)[1])[0].model_construct().load_client()
 loaded()
 """
     at_import, at_load = subprocess.check_output([sys.executable, "-c", script], text=True).splitlines()

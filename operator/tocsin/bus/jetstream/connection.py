@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import random
+import re
 import socket
 from collections import deque
 from collections.abc import Awaitable, Callable
@@ -13,7 +14,6 @@ from urllib.parse import urlsplit
 import msgspec
 import nats.errors
 import structlog
-import yaml
 from nats.aio.subscription import Subscription
 
 from tocsin.bus.address import BusAddress
@@ -25,6 +25,8 @@ from tocsin.core.interfaces import Secrets
 from tocsin.net.causes import network_cause
 
 log = structlog.get_logger()
+# As the operator writes it. Most pods then need no YAML parser.
+_MANAGED_LOGIN = re.compile(r'username: (?P<user>\w+)\npassword: "(?P<password>[-\w]+)"\n')
 Result = TypeVar("Result")
 
 REQUEST_SECONDS = 2.0
@@ -261,8 +263,13 @@ def _explain(error: Exception) -> str:
 def _login(address: BusAddress, secrets: Secrets) -> dict[str, Any]:
     if not address.access_secret:
         return {}
+    text = secrets.read(address.access_secret)
+    if managed := _MANAGED_LOGIN.fullmatch(text):
+        return managed.groupdict()
+    import yaml
+
     try:
-        given = yaml.load(secrets.read(address.access_secret), yaml.BaseLoader)
+        given = yaml.load(text, yaml.BaseLoader)
         if "token" in given:
             return {"token": given["token"]}
         return {"user": given["username"], "password": given["password"]}

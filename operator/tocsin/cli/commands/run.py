@@ -11,7 +11,7 @@ from tocsin.bus.address import BusAddress
 from tocsin.bus.interface import Bus
 from tocsin.cli import serving
 from tocsin.cli.members import Latest, apply_edits, choose, suspended
-from tocsin.cli.options import AllowSave, Paths, Recursive, load_or_exit
+from tocsin.cli.options import AllowSave, Paths, Recursive, exit_on_faults, load_or_exit
 from tocsin.console.editor.file_home import FileHome
 from tocsin.core.errors import TocsinError
 from tocsin.core.waiting import alongside
@@ -59,12 +59,13 @@ def command(
     gc.disable()
     watched = WatchedManifests(paths, recursive) if watch else None
     stamps = watched.stamps() if watched else {}
-    manifests = load_or_exit(paths, need_references=True, recursive=recursive)
+    if watched:
+        manifests = exit_on_faults(watched.load_first())
+    else:
+        manifests = load_or_exit(paths, need_references=True, recursive=recursive)
     chosen = choose(manifests, partition)
     if not chosen and not watch:
         raise TocsinError("there is nothing to run: give an EventSource or a Sensor that is not suspended")
-    if watched:
-        watched.load()
     latest = Latest(manifests)
     home = FileHome(lambda: latest.manifests, is_running=True, allow_save=allow_save)
 

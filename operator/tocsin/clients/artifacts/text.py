@@ -4,9 +4,8 @@ from functools import lru_cache
 from typing import Any
 
 from tocsin.core.errors import TocsinError
-from tocsin.languages.documents import MAX_DOCUMENT_BYTES, read_document
 
-MAX_ARTIFACT_BYTES = MAX_DOCUMENT_BYTES
+MAX_ARTIFACT_BYTES = 3 << 20
 TOO_LARGE = "the artifact is larger than 3 MiB"
 
 
@@ -17,6 +16,8 @@ class ArtifactError(TocsinError):
 @lru_cache(maxsize=16)
 def read_object(content: str | bytes) -> dict[str, Any]:
     """YAML or JSON. The result is shared between firings: do not change it."""
+    from tocsin.languages.documents import read_document
+
     if len(content) > MAX_ARTIFACT_BYTES:
         raise ArtifactError(TOO_LARGE)
     try:

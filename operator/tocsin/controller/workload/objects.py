@@ -23,8 +23,8 @@ CONFIG_FOLDER, _CONFIG_FILE, CONFIG_VOLUME = "/etc/tocsin", "pod.json", "tocsin-
 # A pod that is told to stop gets connections until every node has heard of it.
 _DRAIN_SECONDS = 5
 _STOP_SECONDS = 30
-# What an idle pod takes, with some to spare. A pool's is for about 500 members.
-_MEMORY = {"EventSource": "80Mi", "Sensor": "64Mi", "SensorPool": "128Mi"}
+# About what an idle pod has resident, a third of which the pods of a node share. A pool's is for about 500 members.
+_MEMORY = {"EventSource": "64Mi", "Sensor": "56Mi", "SensorPool": "128Mi"}
 _VIEWER_FOLDER = "/var/run/tocsin-viewer"
 
 

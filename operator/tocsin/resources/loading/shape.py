@@ -10,6 +10,7 @@ from pydantic import JsonValue
 from pydantic.fields import FieldInfo
 
 from tocsin.core.event import Json
+from tocsin.core.lazy_model import Lazy
 from tocsin.core.spec import FieldPath, Spec, Unsupported
 
 # To Argo Events empty text here is the same as none, and Helm charts render it. Its other text fields take it as it is.
@@ -37,7 +38,8 @@ def alternatives(annotation: Any) -> list[Any]:
     """The types that an annotation allows, None aside."""
     origin = get_origin(annotation)
     if origin is Annotated:
-        return alternatives(get_args(annotation)[0])
+        kind, *notes = get_args(annotation)
+        return [note.model for note in notes if isinstance(note, Lazy)] or alternatives(kind)
     if origin in (Union, UnionType):
         return [kind for part in get_args(annotation) for kind in alternatives(part)]
     return [] if annotation is NoneType else [annotation]

@@ -16,6 +16,13 @@ from tocsin.resources.models.base import Resource
 Texts = dict[str, str | TocsinError]
 
 
+def _text_of(file: str) -> str | TocsinError:
+    try:
+        return read_text(file)
+    except TocsinError as error:
+        return error
+
+
 class WatchedManifests(Reading):
     """Only what has changed is parsed and checked again, so an edit costs the same among a thousand Sensors."""
 
@@ -37,14 +44,19 @@ class WatchedManifests(Reading):
                     found[str(file)] = (facts.st_mtime_ns, facts.st_size)
         return found
 
+    def _read(self) -> Texts:
+        return {file: _text_of(file) for file in self.stamps()}
+
+    def load_first(self) -> Manifests:
+        """With all its problems, and a path that does not exist among them."""
+        self._good = self._read()
+        absent = [path for path in map(Path, self._paths) if str(path) not in self._good and not path.is_dir()]
+        self._texts = self._good | {str(path): _text_of(str(path)) for path in absent}
+        return load(self._paths, need_references=True, recursive=self._recursive, reading=self)
+
     def load(self) -> tuple[Manifests, list[Problem]]:
         """A file with a new fault counts as its last good version. Also gives the changed files' problems."""
-        present: Texts = {}
-        for file in self.stamps():
-            try:
-                present[file] = read_text(file)
-            except TocsinError as error:
-                present[file] = error
+        present = self._read()
         changed = {file for file, text in present.items() if text != self._good.get(file)}
         self._checked_before, self._checked = self._checked, {}
         manifests = self._load(present)

@@ -1,6 +1,7 @@
 """The metrics, read from the counters at each scrape. Names and labels are public; none grows with keys or events."""
 
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from tocsin import __version__
 from tocsin.bus.room import Room
@@ -8,10 +9,13 @@ from tocsin.core.drops import FIRING_REASONS
 from tocsin.core.waiting import in_turns
 from tocsin.runtime.delivery.pending import Target
 from tocsin.runtime.process.exposition import Exposition, process_figures
+from tocsin.runtime.process.supervisor import Runner
 from tocsin.runtime.sensor.runner import SensorRunner
-from tocsin.runtime.source.runner import SourceRunner
 from tocsin.runtime.telemetry.counters import Timings
 from tocsin.runtime.telemetry.problems import Reason
+
+if TYPE_CHECKING:
+    from tocsin.runtime.source.runner import SourceRunner
 
 _SOURCE = ("namespace", "eventsource_name")
 _ENTRY = (*_SOURCE, "event_name")
@@ -64,7 +68,7 @@ METRICS: dict[str, tuple[str, tuple[str, ...], str]] = {
 _Sample = tuple[str, tuple[str, ...], float | Timings]
 
 
-def _of_source(runner: SourceRunner) -> Iterator[_Sample]:
+def _of_source(runner: "SourceRunner") -> Iterator[_Sample]:
     source = (runner.identity.namespace, runner.identity.name)
     yield "event_service_running_total", source, sum(entry.state == "listening" for entry in runner.entries)
     for entry in runner.entries:
@@ -129,7 +133,7 @@ def _merged(timings: list[Timings]) -> Timings:
     return Timings(buckets, sum(each.total for each in timings))
 
 
-def _of_runner(runner: SourceRunner | SensorRunner, room: Room) -> Iterator[_Sample]:
+def _of_runner(runner: Runner, room: Room) -> Iterator[_Sample]:
     status, usage = runner.status(), room.usage
     resource = (status.namespace, status.kind, status.name)
     yield "ready", resource, status.ready
@@ -141,7 +145,7 @@ def _of_runner(runner: SourceRunner | SensorRunner, room: Room) -> Iterator[_Sam
     yield from _of_sensor(runner) if isinstance(runner, SensorRunner) else _of_source(runner)
 
 
-async def render(runners: Sequence[SourceRunner | SensorRunner], room: Room) -> list[bytes]:
+async def render(runners: Sequence[Runner], room: Room) -> list[bytes]:
     page = Exposition()
     for name, kind, meaning, figure in process_figures():
         page.add(name, (kind, (), meaning), (), figure)

@@ -20,13 +20,13 @@ from tocsin.runtime.process.suspended import SuspendedSensors
 from tocsin.runtime.sensor.leader import STOP_SECONDS
 from tocsin.runtime.sensor.runner import SensorRunner
 from tocsin.runtime.sensor.sharing import Sharing
-from tocsin.runtime.source.runner import SourceRunner
 from tocsin.runtime.telemetry.clock_steps import ClockSteps
 from tocsin.runtime.telemetry.problems import STARTING, Reason
 
 if TYPE_CHECKING:  # A Sensor's pod loads no source's model, and no web server.
     from tocsin.net.server import HttpServers
     from tocsin.resources.models.eventsource import EventSource
+    from tocsin.runtime.source.runner import SourceRunner
 
 log = structlog.get_logger()
 
@@ -54,8 +54,9 @@ class Process:
         return [*self.sources, *self.sensors]
 
     @property
-    def sources(self) -> list[SourceRunner]:
-        return [slot.runner for slot in self.members.slots.values() if isinstance(slot.runner, SourceRunner)]
+    def sources(self) -> "list[SourceRunner]":
+        runners = (slot.runner for slot in self.members.slots.values())
+        return [runner for runner in runners if runner and not isinstance(runner, SensorRunner)]
 
     @property
     def sensors(self) -> list[SensorRunner]:
@@ -73,6 +74,7 @@ class Process:
                 resource.spec, identity, self.bus, secrets, holder=self.holder, stopping=stopping, sharing=self._sharing
             )
         from tocsin.net.server import HttpServers
+        from tocsin.runtime.source.runner import SourceRunner
 
         self._servers = self._servers or HttpServers(self._webhook_host)
         return SourceRunner(

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 import structlog
 
@@ -15,15 +15,15 @@ from tocsin.core.waiting import Flag, Spawn, alongside, wait_for_event
 from tocsin.resources.models.sensor import Sensor
 from tocsin.runtime.sensor.leader import STOP_SECONDS
 from tocsin.runtime.sensor.runner import SensorRunner
-from tocsin.runtime.source.runner import SourceRunner
 from tocsin.runtime.telemetry.problems import Reason
 
 if TYPE_CHECKING:  # A Sensor's pod loads no source's model.
     from tocsin.resources.models.eventsource import EventSource
+    from tocsin.runtime.source.runner import SourceRunner
 
 log = structlog.get_logger()
 
-Runner = SensorRunner | SourceRunner
+Runner: TypeAlias = "SensorRunner | SourceRunner"
 # With the bus away, a lease cannot be released.
 LAST_WRITE_SECONDS = 2
 _RETRY_SECONDS = 10
@@ -51,7 +51,7 @@ class Member:
 class Slot:
     member: Member
     stopping: Flag = field(default_factory=Flag)
-    runner: Runner | None = None
+    runner: "Runner | None" = None
     # Why it is not running, until it is tried again.
     problem: Problem | None = None
     is_removed: bool = False
