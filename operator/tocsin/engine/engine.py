@@ -81,7 +81,7 @@ class Engine:
         # For some of the subjects: the only shards that can hold an event of this partition's.
         self.shards = self.partition.narrowed(each.spec for each in logic.plan.dependencies)
         self._wildcards = Wildcards(self._sources, self._dedupe) if any(map(has_wildcard, self._sources)) else None
-        self.has_scripts = any(node.transform or node.script_filter for node in self._graph.dependencies.values())
+        self.has_scripts = any(node.has_scripts for node in self._graph.dependencies.values())
         filtered = [paths for node in self._graph.dependencies.values() if (paths := node.filtered_paths) is not None]
         # The parts of an event's data that `filters_out` needs. None if it is never true.
         self.filtered_paths = {path for paths in filtered for path in paths} if filtered else None

@@ -1,5 +1,6 @@
 """Taking inert events in runs changes nothing that can be seen."""
 
+import asyncio
 import base64
 import json
 import random
@@ -21,6 +22,7 @@ from tocsin.core.times import HOUR, MILLISECOND, SECOND
 from tocsin.core.waiting import alongside
 from tocsin.engine.admission.partitions import Split
 from tocsin.engine.engine import NEVER, Engine
+from tocsin.runtime.sensor.scripts_ahead import ScriptsAhead
 from tocsin.runtime.sensor.sieve import Sieve
 
 SUBJECTS = {"default.src.m", "default.src.n"}
@@ -166,6 +168,36 @@ def test_runs_decide_count_note_and_store_as_single_events_do(spec, seed):
             sieve = Sieve(in_runs.restart().engine, SUBJECTS)
     # Another partition's key ends a run.
     assert sifted > (0 if seed == 3 else 200) if spec in WITH_RUNS else sifted == 0
+
+
+@pytest.mark.parametrize(
+    "each_dependency",
+    [
+        "{name: m, filters: {script: return event.v > 97}}",
+        f"{{name: m, transform: {{jq: '.w = 1 | if .v == 5 then ., . elif .v == 6 then 1 end'}}, {HIGH}}}",
+        f"{{name: m, {HIGH}}}, "
+        "{name: o, eventName: m, transform: {jq: '{w: .v}'}, filters: {script: return event.w == 1}}",
+    ],
+)
+async def test_runs_go_by_the_answers_of_scripts_that_were_fetched_ahead(each_dependency):
+    singly, in_runs = Run(sensor_of(each_dependency)), Run(sensor_of(each_dependency))
+    left, sifted, ready = list(messages(random.Random(each_dependency), 600)), [], asyncio.Event()
+    for message in left:
+        feed_one(singly.engine, message)
+
+    def apply(batch):
+        sifted.append(feed_in_runs(in_runs.engine, batch))
+        return len(batch)
+
+    ahead = ScriptsAhead(in_runs.engine, SUBJECTS, ready.set)
+    async with alongside() as spawn:
+        while left:
+            ready.clear()
+            if (done := ahead.apply_ready(left, apply, spawn)) is None:
+                await ready.wait()
+            left = left[done:]
+    assert all_that_shows(in_runs) == all_that_shows(singly)
+    assert sum(sifted) > 200
 
 
 @pytest.mark.parametrize(("allowed", "in_runs"), [(-1, 0), (HOUR, 16)])

@@ -7,7 +7,7 @@ from itertools import compress, zip_longest
 
 from msgspec import structs
 
-from tocsin.core.columns import until_failure
+from tocsin.core.columns import leading, until_failure
 from tocsin.core.errors import EvaluationError, describe
 from tocsin.core.event import Event, Json
 from tocsin.core.note import Note
@@ -56,8 +56,13 @@ class DependencyNode(Node):
         self._key = Formula(spec.key, KEY_NAMES) if spec.key else None
         self._time = Formula(spec.time, TIME_NAMES) if spec.time else None
         reads_time = bool(filters and filters.time) or bool(self._key and self._key.reads_time)
-        # Whether its filters and its key may be tried on an event ahead of `admit`, and without the event's own time.
-        self.can_be_sifted = not (self.transform or self.script_filter or reads_time)
+        # Whether its filters and its key may be tried on an event that lacks its own time.
+        self.can_be_sifted = not reads_time
+        self.has_scripts, self.has_filters = bool(self.transform or self.script_filter), self._filter is not None
+        # Its filters, with a script's answer left for `admit`.
+        self._filter_ahead = self._filter
+        if self.script_filter:
+            self._filter_ahead = compile_filters(filters, operator, self.script_filter.script.peek)
 
     def items(self, event: Event, arrival: Micros) -> list[Event]:
         """What to `admit` of an event: itself, or with `split` an event for each item of its transformed data."""
@@ -94,9 +99,23 @@ class DependencyNode(Node):
             return False
         return rejection is not None and rejection.is_certain
 
+    def as_transformed(self, events: Sequence[Event]) -> Sequence[Event]:
+        """What its filters will be given. This and the next three count nothing, and may leave out some at the end.
+
+        They run no script, and go only as far as the answers that were fetched ahead.
+        """
+        if self.has_scripts:
+            # Answers are found by the identity of the data, which only objects are sure to have to themselves.
+            events = events[: leading([type(event.data) is dict for event in events])]
+        if not self.transform:
+            return events
+        answers = until_failure(map(self.transform.peek, [event.data for event in events]))
+        answers = answers[: leading([not extra_outputs for _, extra_outputs in answers])]
+        return [_changed(event, event.time, data) for event, (data, _) in zip(events, answers, strict=False)]
+
     def rejections(self, events: Iterable[Event]) -> list[Rejection | None]:
-        """What its filters say of each. This and the next two count nothing, and may leave out some at the end."""
-        return until_failure(map(self._filter, events)) if self._filter else [None for _ in events]
+        assert self._filter_ahead
+        return until_failure(map(self._filter_ahead, events))
 
     def keys_of(self, events: Sequence[Event], in_time: Iterator[bool]) -> list[str]:
         return self._key.keys(events, in_time) if self._key else [""] * len(events)
@@ -151,12 +170,17 @@ class DependencyNode(Node):
             self.skip(arrival, "", event, "extra_outputs", advice, extra_outputs)
         return _changed(event, event.time, data)
 
+    @property
+    def gives_script_all(self) -> bool:
+        """Whether the filter's script is asked of each event's data as it came."""
+        return bool(self.script_filter and self.script_filter.is_alone and not (self.transform or self._split))
+
     def script_filter_inputs(self, event: Event) -> list[Json]:
         """What the filter's script will be asked of this event, given the transform's answer. Counts nothing."""
         assert self.script_filter
         try:
             if self.transform:
-                event = _changed(event, event.time, self.transform.peek(event.data))
+                event = _changed(event, event.time, self.transform.peek(event.data)[0])
             if self._split is None:
                 return [event.data] if self.script_filter.is_reached_by(event) else []
             items = self._split.value(event, {})

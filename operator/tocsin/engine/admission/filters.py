@@ -1,7 +1,7 @@
 """A dependency's filters: their fields, and the one check that they compile to."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import time
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
@@ -18,7 +18,6 @@ from tocsin.engine.admission.transform import ScriptText
 from tocsin.languages.gjson import MISSING, PathText, compile_path, leading_keys, path_warnings
 from tocsin.languages.govaluate import ExprText, compile_expr, names_read
 from tocsin.languages.scripts.lua import lua_script
-from tocsin.languages.scripts.script import Script
 
 __all__ = ["Filters", "LogicalOperator", "Rejection", "compile_filters"]
 
@@ -179,7 +178,9 @@ class Filters(Spec):
         return {()} if self.script else set(map(leading_keys, paths))
 
 
-def compile_filters(filters: Filters | None, operator: str, script: Script | None = None) -> Check | None:
+def compile_filters(
+    filters: Filters | None, operator: str, script: Callable[[Json], Json] | None = None
+) -> Check | None:
     """None if there is nothing to test. `operator` joins the groups. `script` is that of the filters, made already."""
     if filters is None:
         return None
@@ -205,6 +206,7 @@ class ScriptFilter:
     def __init__(self, filters: Filters, operator: str) -> None:
         self.script = lua_script(filters.script)
         self._others = compile_filters(filters.model_copy(update={"script": ""}), operator)
+        self.is_alone = self._others is None
         self._any_will_do = operator == "or"
 
     def is_reached_by(self, event: Event) -> bool:
@@ -212,7 +214,7 @@ class ScriptFilter:
         return self._others is None or (self._others(event) is not None) == self._any_will_do
 
 
-def _script(run: Script) -> Check:
+def _script(run: Callable[[Json], Json]) -> Check:
     def explain(result: Json) -> str:
         return f"filter script: it returned {quote(result)}, wanted true"
 

@@ -43,9 +43,9 @@ class Transformer:
         """The new data, and how many more outputs there were. Raises EvaluationError only."""
         return self._checked(self.script(data))
 
-    def peek(self, data: Json) -> Json:
-        """The new data, from an answer that was fetched ahead."""
-        return self._checked(self.script.peek(data))[0]
+    def peek(self, data: Json) -> tuple[Json, int]:
+        """The same, from an answer that was fetched ahead."""
+        return self._checked(self.script.peek(data))
 
     def _checked(self, answer: Json) -> tuple[Json, int]:
         result, extra = answer if self._is_jq else (answer, 0)

@@ -77,30 +77,42 @@ class Lane(ABC):
 
 
 class Filtered(Lane):
-    """Every dependency rejects the event. The findings are each one's rejections."""
+    """Every dependency rejects the event. The findings are each one's rejections, and then what each transform gave."""
 
     def __init__(self, source: SourceNode) -> None:
         super().__init__(source)
-        self.paths = {path for node in source.dependencies for path in node.filtered_paths or ()}
+        self.paths = set()
+        for node in source.dependencies:
+            self.paths |= {()} if node.filtered_paths is None else node.filtered_paths
         self._notes_for_each = 1 + len(source.dependencies)
 
     def judge(self, events: Sequence[Event], in_time: Iterator[bool]) -> tuple[Findings, list[bool]]:
-        findings = [node.rejections(compress(events, in_time)) for node in self._source.dependencies]
-        return findings, list(map(all, zip(*findings, strict=False)))
+        rejections, transformed = [], []
+        for node in self._source.dependencies:
+            given = node.as_transformed(events)
+            rejections.append(node.rejections(compress(given, in_time)))
+            if node.transform:
+                transformed.append([event.data for event in given])
+        return rejections + transformed, list(map(all, zip(*rejections, strict=False)))
 
     def _count(self, findings: Findings) -> Drops:
         drops: Drops = []
-        for node, rejections in zip(self._source.dependencies, findings, strict=True):
+        for node, rejections in zip(self._source.dependencies, findings, strict=False):
             node.received += len(rejections)
             drops += [(node, *each) for each in Counter([rejection.reason for rejection in rejections]).items()]
         return drops
 
     def _notes(self, findings: Findings, arrivals: list[Micros], messages: list[bytes], decode: Decode) -> list[Note]:
-        notes = []
-        for time, message, *rejections in zip(arrivals, messages, *findings, strict=True):
+        notes, nodes = [], self._source.dependencies
+        for time, message, *found in zip(arrivals, messages, *findings, strict=True):
             notes.append(Note(time, self._source.id, "passed", "", None, message=message))
-            for node, rejection in zip(self._source.dependencies, rejections, strict=True):
-                notes.append(Note(time, node.id, "dropped", "", None, rejection.reason, rejection, message=message))
+            transformed = iter(found[len(nodes) :])
+            for node, rejection in zip(nodes, found, strict=False):
+                notes.append(note := Note(time, node.id, "dropped", "", None, rejection.reason, rejection))
+                if node.transform:
+                    note.event = structs.replace(decode(message, time), data=next(transformed))
+                else:
+                    note.message = message
         return notes
 
 
@@ -157,14 +169,16 @@ def lanes_of(graph: Graph, store: Store, max_keys: int) -> dict[SourceNode, Lane
             continue
         if source.immediate and len(dependencies) == 1 and (rules := _gated_rules(graph, dependencies[0])):
             lanes[source] = Gated(source, rules, store, max_keys)
-        elif all(node.filtered_paths is not None for node in dependencies):
+        elif all(node.has_filters for node in dependencies):
             lanes[source] = Filtered(source)
     return lanes
 
 
 def _gated_rules(graph: Graph, dependency: DependencyNode) -> list[RuleNode]:
     """The rules that read the dependency, if nothing else does and each gives its events straight to a gate."""
-    if dependency.newest or any(dependency.name in trigger.conditions.names for trigger in graph.plan.triggers):
+    if dependency.has_scripts or dependency.newest:
+        return []
+    if any(dependency.name in trigger.conditions.names for trigger in graph.plan.triggers):
         return []
     rules = [rule for rule in graph.rules.values() if dependency.name in rule.inputs]
     return rules if all(map(_begins_with_a_gate, rules)) else []

@@ -5,8 +5,8 @@ suspended until a worker has given it. So a wrong guess costs time, and never ch
 """
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Callable, Container, Sequence
-from contextlib import suppress
 
 from tocsin.bus import wire
 from tocsin.bus.interface import Message
@@ -68,21 +68,24 @@ class ScriptsAhead:
 
     def _sort(self, batch: Sequence[Message]) -> tuple[int, dict[DependencyNode, list[tuple[int, Event]]]]:
         """How many messages were looked at, and their events by the dependency whose scripts they will meet."""
-        events_of: dict[DependencyNode, list[tuple[int, Event]]] = {}
-        met: set[tuple[str, str]] = set()
-        size = 0
+        events_of: defaultdict[DependencyNode, list[tuple[int, Event]]] = defaultdict(list)
+        # The IDs met so far, by the subjects that are this Sensor's.
+        met = {subject: set[str]() for subject in {message.subject for message in batch} if subject in self._subjects}
+        size, takers_of = 0, self._engine.takers_of
         for place, message in enumerate(batch):
             if size > _MOST_BYTES:
                 return place, events_of
-            if message.subject not in self._subjects:
+            if (ids := met.get(message.subject)) is None:
                 continue
             size += len(message.data)
-            with suppress(EventRejected):
+            try:
                 event = message.event = message.event or wire.decode(message.data, message.arrival)
-                if (name := (message.subject, event.unique_id)) not in met:
-                    met.add(name)
-                    for node in self._engine.takers_of(event):
-                        events_of.setdefault(node, []).append((place, event))
+            except EventRejected:
+                continue
+            if (event_id := event.unique_id) not in ids:
+                ids.add(event_id)
+                for node in takers_of(event):
+                    events_of[node].append((place, event))
         return len(batch), events_of
 
     async def _answer(self, script: Script, inputs: Sequence[Placed], count: int) -> int:
@@ -98,6 +101,8 @@ class ScriptsAhead:
 
 
 def _filter_inputs(node: DependencyNode, events: Sequence[tuple[int, Event]], count: int) -> tuple[int, list[Placed]]:
+    if node.gives_script_all:
+        return count, [(place, event.data) for place, event in events if place < count]
     clock = asyncio.get_running_loop().time
     inputs: list[Placed] = []
     deadline = clock() + _FILTER_SECONDS
