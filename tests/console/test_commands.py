@@ -14,7 +14,7 @@ from tests.support.commands import tocsin
 from tests.support.console import ask, emit, records, started
 from tests.support.ports import free_port
 from tests.support.servers import ROOT
-from tests.support.tocsin import Sink, Tocsin, dependencies, manifest, web
+from tests.support.tocsin import Tocsin, dependencies, manifest, web
 from tests.support.waiting import wait_until
 
 HOSTILE = "[bold]x[/bold]\x1b[2J\x9b2J\u2028\nend"
@@ -57,12 +57,6 @@ def manifests(sink):
 
 def expression(text):
     return {"expr": text, "fields": [{"name": "n", "path": "n"}]}
-
-
-@pytest.fixture(scope="module")
-def sink():
-    with Sink() as sink:
-        yield sink
 
 
 @pytest.fixture(scope="module")

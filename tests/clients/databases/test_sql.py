@@ -1,7 +1,9 @@
 """The sql source and trigger, which share a client, on real servers."""
 
 import asyncio
+import re
 import traceback
+import tracemalloc
 from contextlib import closing
 
 import pytest
@@ -293,3 +295,52 @@ async def test_a_result_with_no_end_is_read_only_as_far_as_the_limit(db):
         "sqlite": "with recursive n(i) as (select 1 union all select i + 1 from n) select i from n",
     }
     assert "over 5 rows" in await first_failure(recorder(db), source(query=endless[db.kind], maxItems=5))
+
+
+WRITES = {
+    "postgresql": [
+        "insert into orders (id, note) values (1, 'n') returning id, {huge} as x;",
+        "with a as (select 1 as id) insert into orders (id) select id from a returning id, {huge} as x",
+        "WITH RECURSIVE a(id) AS (insert into orders (id) values (1) returning id) select id, {huge} as x from a",
+        "with a as (insert into orders (id) values (1) returning id) (select id, {huge} as x from a) -- the end",
+        "with a as (insert into orders (id) values (1) returning id), b as (select 2) values (1, {huge})",
+        "select 1 as id, {huge} as x from pg_am limit 1 for update",
+        "values (1, {huge})",
+    ],
+    "mysql": ["insert into orders (id) values (1) returning id, {huge} as x", "(select 1 as id, {huge} as x)"],
+    "sqlite": ["insert into orders (id) values (1) returning id, {huge} as x", "values (1, {huge})"],
+}
+
+
+async def test_a_huge_row_from_the_trigger_is_refused_and_nothing_is_written(db, monkeypatch):
+    monkeypatch.setattr("tocsin.clients.databases.rows.LARGEST_ROW", 50_000)
+    monkeypatch.setattr("tocsin.clients.databases.sql.LARGEST_ROW", 50_000)
+    huge = "hex(zeroblob(50000))" if db.kind == "sqlite" else "repeat('x', 100000)"
+    for statement in WRITES[db.kind]:
+        db.run("delete from orders")
+        async with trigger(db, statement.format(huge=huge)) as performer:
+            assert re.search("row is too large|too big", str(await failure_of(performer.perform(firing_of())))), (
+                statement
+            )
+        assert db.run("select id from orders") == []
+        async with trigger(db, statement.format(huge="'small'")) as performer:
+            [row] = (await performer.perform(firing_of())).value["rows"]
+        assert list(row.values()) == [1, "small"]
+        assert len(db.run("select id from orders")) == ("insert" in statement)
+
+
+@pytest.mark.parametrize("shape", ["{}", "({})", "with a as (select 1) {}"])
+async def test_large_rows_after_a_small_one_are_not_held_together(db, shape):
+    if shape == "({})" and db.kind == "sqlite":
+        shape = "select * from ({})"
+    insert(db, *range(60))
+    large = "hex(zeroblob(500000 * min(id, 1)))" if db.kind == "sqlite" else "repeat('x', 1000000 * least(id, 1))"
+    async with trigger(db, shape.format(f"select {large} as x from orders order by id")) as performer:
+        await performer.perform(firing_of())
+        tracemalloc.start()
+        try:
+            result = await performer.perform(firing_of())
+            assert tracemalloc.get_traced_memory()[1] < 15 << 20
+        finally:
+            tracemalloc.stop()
+    assert result.value == {"rowCount": 60}

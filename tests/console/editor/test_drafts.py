@@ -223,3 +223,44 @@ def test_the_mark_of_a_comment_that_is_gone_is_not_saved_in_its_place():
     older = drafts_of().open()["text"]
     with pytest.raises(TocsinError, match="stands for a comment that the file no longer has"):
         drafts_of(FILE.replace("  # the token is hush-10", "")).saved(older)
+
+
+def with_items(*items, place="payload"):
+    if place == "tolerations":
+        return FILE.replace("    container:", f"    tolerations: [{', '.join(items)}]\n    container:")
+    line = "        - {src: {dependencyName: a, value: hush-8}, dest: routing_key}\n"
+    return FILE.replace(line, "".join(f"        {item}\n" for item in items))
+
+
+@pytest.mark.parametrize(
+    ("place", "one", "other"),
+    [
+        ("tolerations", "{key: a, value: hush-a}", "{key: b, value: hush-b}"),
+        ("tolerations", "{key: 'https://a.example/hush-a'}", "{key: 'https://a.example/hush-b'}"),
+        (
+            "payload",
+            "- {src: {dependencyName: a, value: hush-a}, dest: x}",
+            "- {src: {dependencyName: a, value: hush-b}, dest: x, operation: append}",
+        ),
+        ("payload", "# token: hush-a", "# token: hush-b"),
+    ],
+)
+def test_an_older_draft_never_swaps_the_hidden_values_of_items_that_have_no_name(place, one, other):
+    before = with_items(one, other, place=place)
+    older = drafts_of(before).open()["text"]
+    assert "hush" not in older
+    assert drafts_of(with_items(other, one, place=place)).saved(older) == before
+    with pytest.raises(TocsinError):
+        drafts_of(with_items(other, place=place)).saved(older)
+
+
+def test_an_older_draft_keeps_the_values_of_many_items_whose_order_has_changed():
+    items = [f"- {{src: {{dependencyName: a, value: hush-{n}-}}, dest: d{n}}}" for n in range(700)]
+    older = drafts_of(with_items(*items)).open()["text"]
+    assert drafts_of(with_items(*reversed(items))).saved(older) == with_items(*items)
+
+
+def test_a_mark_that_goes_by_its_value_tells_nothing_of_it_without_the_consoles_key():
+    file = with_items("{key: 'https://a.example/hush-a'}", "{key: 'https://a.example/hush-b'}", place="tolerations")
+    here, there = (Drafts(Brief("default", "pager", file, mark_key=key)).open()["text"] for key in ("one", "other"))
+    assert len(set(MARK.findall(here)) - set(MARK.findall(there))) == 2

@@ -11,16 +11,10 @@ from tests.support.commands import tocsin
 from tests.support.console import card, emit, publish, started, watched_page
 from tests.support.editor import field, freezers, post, press, shape, tried
 from tests.support.servers import NatsServer
-from tests.support.tocsin import Sink, Tocsin, web
+from tests.support.tocsin import Tocsin, web
 from tests.support.waiting import wait_until
 
 SAVING = ["--watch", "--allow-save"]
-
-
-@pytest.fixture(scope="module")
-def sink():
-    with Sink() as sink:
-        yield sink
 
 
 @pytest.fixture(scope="module")

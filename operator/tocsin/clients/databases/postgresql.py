@@ -19,11 +19,12 @@ _TOO_LARGE = "tocsin_row is too large"
 
 def refusing_huge_rows(statement: str) -> str:
     """libpq takes a row whole, whatever its size, so the server must refuse it. A cast that fails does that."""
-    if not (query := as_subquery(statement)):
+    if not (parts := as_subquery(statement)):
         return statement
+    start, query = parts
     verdict = f"case when octet_length(tocsin_row::text) > {limits.LARGEST_ROW} then '{_TOO_LARGE}' else 'true' end"
     # The offset keeps the planner from testing rows that the query itself leaves out.
-    return f"select * from (select * from {query} as given offset 0) as tocsin_row where ({verdict})::boolean"
+    return f"{start}select * from (select * from {query} as given offset 0) as tocsin_row where ({verdict})::boolean"
 
 
 async def stream_into(

@@ -32,8 +32,6 @@ class Rows:
     cut: bool = False
     # How many rows the statement gave or changed.
     count: int = 0
-    # The size of the largest row so far, as JSON.
-    largest: int = 0
 
     def name_columns(self, columns: list[str]) -> None:
         if repeated := {name for name in columns if columns.count(name) > 1}:
@@ -49,8 +47,6 @@ class Rows:
             document = dict(zip(self.columns, values, strict=True))
             text = msgspec.json.encode(document)
             self.room -= len(text)
-            if len(text) > self.largest:
-                self.largest = len(text)
             self.cut = self.room < 0 or self.count > self.most_rows
             if not self.cut:
                 self.values.append(row)

@@ -7,11 +7,12 @@ import ssl
 import tempfile
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from sqlalchemy import URL, make_url, text
+from sqlalchemy import URL, Connection, TextClause, make_url, text
 from sqlalchemy.exc import ArgumentError, SQLAlchemyError, StatementError
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
 
@@ -97,14 +98,7 @@ class Database:
         clause = text(for_sqlalchemy(statement, self._name == "MySQL"))
         if read_only:
             await connection.exec_driver_sql(_READ_ONLY[self._name])
-        if not read_only and not gives_rows(statement):
-            result = await connection.execute(clause, values)
-            if result.returns_rows:
-                rows.name_columns(list(result.keys()))
-                rows.add(result)
-            else:
-                rows.count = max(result.rowcount, 0)
-        elif self._name == "PostgreSQL":
+        if self._name == "PostgreSQL" and (read_only or gives_rows(statement)):
             from tocsin.clients.databases.postgresql import refusing_huge_rows, stream_into
 
             clause = text(for_sqlalchemy(refusing_huge_rows(statement), False))
@@ -115,27 +109,46 @@ class Database:
                 rows, driver, str(clause.compile(dialect=connection.dialect)), values, to_the_end=not read_only
             )
         else:
-            stream = await connection.stream(clause, values)
-            rows.name_columns(list(stream.keys()))
-            while batch := await stream.fetchmany(_batch_size(rows)):
-                rows.add(batch)
-                if rows.cut and read_only:
-                    # MySQL would send every remaining row before it took another statement.
-                    return await connection.invalidate()
+            clause = clause.execution_options(stream_results=self._name != "PostgreSQL")
+            await connection.run_sync(_fetch_into, rows, clause, values, read_only)
         if not read_only:
             await connection.commit()
-        return None
 
 
-def _batch_size(rows: Rows) -> int:
-    """The first row comes alone, and large rows come few at a time."""
-    return max(1, min(_ROWS_AT_ONCE, _BYTES_AT_ONCE // rows.largest)) if rows.largest else 1
+def _fetch_into(connection: Connection, rows: Rows, clause: TextClause, values: Mapping[str, Any], stops: bool) -> None:
+    result = connection.execute(clause, values)
+    if not result.returns_rows:
+        rows.count = max(result.rowcount, 0)
+        return
+    # A small row says nothing of the size of the next, and only SQLite's cursor keeps a batch small by itself.
+    count = _ROWS_AT_ONCE if connection.dialect.name == "sqlite" else 1
+    try:
+        rows.name_columns(list(result.keys()))
+        while not (stops and rows.cut) and (batch := result.fetchmany(count)):
+            rows.add(batch)
+    finally:
+        if (stops and rows.cut) or not rows.columns:
+            # MySQL would send every remaining row before it took another statement.
+            connection.invalidate()
+
+
+class _SqliteCursor(sqlite3.Cursor):
+    def fetchmany(self, size: int | None = 1) -> list[Any]:
+        batch, room = [], _BYTES_AT_ONCE
+        for row in islice(self, size):
+            batch.append(row)
+            if (room := room - sum([len(value) for value in row if isinstance(value, str | bytes)])) < 0:
+                break
+        return batch
 
 
 class _SqliteConnection(sqlite3.Connection):
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
         self.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, LARGEST_ROW)
+
+    def cursor(self, factory: Any = _SqliteCursor) -> Any:
+        return super().cursor(factory)
 
 
 @asynccontextmanager

@@ -2,12 +2,14 @@
 
 import re
 from functools import lru_cache
+from itertools import pairwise
 
 _OTHER_PARTS = r"""|"[^"]*"|`[^`]*`|--[^\n]*|/\*.*?\*/|\$(\w*)\$.*?\$\1\$|::+|(?<![\w\]]):(?P<name>[A-Za-z_]\w*)|:"""
 _ESCAPING_STRING = r"'(?:[^'\\]|\\.)*'"
 _STANDARD = re.compile(rf"\b[Ee]{_ESCAPING_STRING}|'[^']*'{_OTHER_PARTS}", re.DOTALL)
 _MYSQL = re.compile(_ESCAPING_STRING + _OTHER_PARTS, re.DOTALL)
-_VERBS = ("select", "insert", "update", "delete", "merge", "replace")
+_QUERIES = ("select", "values", "table")
+_WRITES = ("insert", "update", "delete", "merge", "replace")
 
 
 @lru_cache(maxsize=256)
@@ -27,23 +29,50 @@ def for_sqlalchemy(statement: str, is_mysql: bool) -> str:
     return (_MYSQL if is_mysql else _STANDARD).sub(respelled, statement)
 
 
+def _blanked(statement: str) -> str:
+    """Of the same length and in lower case, without the text of its strings, quoted names and comments."""
+    blanked = _STANDARD.sub(lambda part: (" " if part[0][0] in "-/" else "_") * len(part[0]), statement)
+    return "".join(each.lower() if each.isascii() else "_" for each in blanked)
+
+
+def _outermost(statement: str) -> list[tuple[str, int]]:
+    """The words and commas outside all brackets, and a ( for each pair of those, with where each begins."""
+    found, depth = [], 0
+    for token in re.finditer(r"\w+|[(),]", _blanked(statement)):
+        if not depth:
+            found.append((token[0], token.start()))
+        depth += (token[0] == "(") - (token[0] == ")")
+    return found
+
+
+def _main_part(statement: str) -> list[tuple[str, int]]:
+    """What follows the `with` clause, if there is one."""
+    tokens = _outermost(statement)
+    if not tokens or tokens[0][0] != "with":
+        return tokens
+    for place, ((before, _), (word, _)) in enumerate(pairwise(tokens), 1):
+        if word == before == "(" or (word in (*_QUERIES, *_WRITES) and before not in ("with", "recursive", ",")):
+            return tokens[place:]
+    return []
+
+
 @lru_cache(maxsize=256)
 def gives_rows(statement: str) -> bool:
     """Whether it is a query, or has a `returning` clause of its own."""
-    outermost, nested = _STANDARD.sub(" ", statement).lower(), 1
-    while nested:
-        outermost, nested = re.subn(r"\([^()]*\)", " ", outermost)
-    words = re.findall(r"\w+", outermost)
-    if not words or words[0] not in ("with", *_VERBS):
-        return False
-    verb = next((word for word in words if word in _VERBS), "")
-    return "into" not in words if verb == "select" else "returning" in words
+    verb, *words = [word for word, _ in _main_part(statement)] or [""]
+    return "into" not in words if verb in ("(", *_QUERIES) else verb in _WRITES and "returning" in words
 
 
 @lru_cache(maxsize=256)
-def as_subquery(statement: str) -> str | None:
-    """A PostgreSQL query in brackets, or None if it cannot stand there, as when it writes."""
-    blanked = _STANDARD.sub(lambda part: (" " if part[0][0] in "-/" else "_") * len(part[0]), statement)
-    query = blanked.rstrip("; \t\r\n")
-    writes = re.search(r"\b(insert|update|delete|merge)\b|;", query, re.IGNORECASE)
-    return None if writes or not gives_rows(statement) else f"({statement[: len(query)]})"
+def as_subquery(statement: str) -> tuple[str, str] | None:
+    """For PostgreSQL: what a `select` must begin with, and what can stand in its `from` for this statement's rows."""
+    blanked = _blanked(statement).rstrip("; \t\r\n")
+    if ";" in blanked or not gives_rows(statement):
+        return None
+    whole = statement[: len(blanked)]
+    if not set(_WRITES).intersection(re.findall(r"\w+", blanked)) - {"replace"}:
+        return "", f"({whole})"
+    # What writes can stand only in the outermost `with` clause.
+    start = _main_part(statement)[0][1]
+    earlier = f"{whole[:start]}," if blanked[:start].strip() else "with"
+    return f"{earlier} tocsin_given as ({whole[start:]}) ", "tocsin_given"

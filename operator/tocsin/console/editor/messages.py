@@ -1,11 +1,14 @@
 """What the editor's server and its workers tell each other, one line of JSON at a time."""
 
+import secrets
+
 from msgspec import Struct
 
 from tocsin.core.event import Json
 
 # The exit statuses of a worker that has ended itself.
 OUT_OF_MEMORY, OUT_OF_TIME = 3, 4
+_MARK_KEY = secrets.token_hex(16)
 
 
 class Brief(Struct, frozen=True):
@@ -24,6 +27,8 @@ class Brief(Struct, frozen=True):
     others: list[tuple[str, str]] = []
     # Otherwise the Secrets are not known, and the only ConfigMaps are those that the running Sensor reads.
     is_local: bool = True
+    # The server's, so that all its workers make the same marks: see text/concealing.py.
+    mark_key: str = _MARK_KEY
 
 
 class BusSupply(Struct, tag=True, frozen=True):

@@ -1,16 +1,19 @@
-"""A Sensor's text with a mark, such as (hidden-3fa9), in place of all that the console keeps back, and the way back.
+"""A Sensor's text with a mark, such as (hidden-3fa9c2d1), in place of all that the console hides, and the way back.
 
-A mark is made from its place, never from its value, and is put back only in a place of the same kind. So a draft cannot
-move a credential to where a trial would show it.
+A mark is made from the names that lead to its place, so that it keeps its meaning when the file changes under a draft.
+Where several values have the same names, each mark also takes a hash of its value, under a key that the page never has.
+It is put back only in a place of the same kind, so a draft cannot move a credential to where a trial would show it.
 """
 
+import hmac
 import re
 from bisect import bisect
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from hashlib import sha256
 
-from tocsin.console.editor.text.spans import Entry, column, comments, line_end, spans_of, spliced
+from tocsin.console.editor.text.spans import Entry, Span, column, comments, line_end, spans_of, spliced
 from tocsin.console.editor.text.writing import inline
 from tocsin.console.hiding import FREE_FORM, SENSITIVE_WORD, URL, is_sensitive
 from tocsin.core.errors import TocsinError
@@ -52,15 +55,23 @@ class _Source:
 class Concealed:
     """`text` must be one document without aliases."""
 
-    def __init__(self, text: str) -> None:
-        self._hidden: dict[str, _Hidden] = {}
-        self._sources: dict[str, _Source] = {}
-        self._value, root = read_document(text).value, spans_of(text)
+    def __init__(self, text: str, key: str) -> None:
+        self._value, root, self._key = read_document(text).value, spans_of(text), key.encode()
         self._unknown = {
             (*block.path, name)
             for block in blocks(self._value, Sensor)
             for name in block.fields.keys() - fields_of(block.model).keys()
         }
+        self._seeds: Counter[str] = Counter()
+        self._shared_seeds: set[str] = set()
+        self.text = self._concealed(text, root)
+        self._shared_seeds = {seed for seed, count in self._seeds.items() if count > 1}
+        if self._shared_seeds:
+            self.text = self._concealed(text, root)
+
+    def _concealed(self, text: str, root: Span) -> str:
+        self._hidden: dict[str, _Hidden] = {}
+        self._sources: dict[str, _Source] = {}
         entries = [(path, entry) for path, entry in root.walk() if path[:2] not in _OPEN]
         edits: list[tuple[int, int, str]] = []
         for path, entry in entries:
@@ -76,7 +87,7 @@ class Concealed:
             seed = f"comment after {_spelled(self._value, paths[bisect(starts, comment.start()) - 1])}"
             is_guarded = any(start < comment.start() < end for start, end in parts)
             edits.append((*comment.span(), self._comment(comment[0], seed, is_guarded)))
-        self.text = spliced(text, edits)
+        return spliced(text, edits)
 
     def _conceal(self, text: str, path: FieldPath, entry: Entry) -> tuple[int, int, str] | None:
         span, value, place = entry.value, _at(self._value, path), _place(self._value, path)
@@ -107,7 +118,10 @@ class Concealed:
         return is_in_free_form or is_misshapen or is_secret or path in self._unknown
 
     def _mark(self, seed: str, hidden: _Hidden) -> str:
-        digest, length = sha256(seed.encode(errors="replace")).hexdigest(), 4
+        self._seeds[seed] += 1
+        if seed in self._shared_seeds:
+            seed += hmac.new(self._key, repr(hidden.value).encode(), sha256).hexdigest()
+        digest, length = sha256(seed.encode(errors="replace")).hexdigest(), 8
         while (mark := f"(hidden-{digest[:length]}{'0' * (length - len(digest))})") in self._hidden:
             length += 1
         self._hidden[mark] = hidden
@@ -118,9 +132,9 @@ class Concealed:
             login, rest = url["login"] or "", url["rest"] or ""
             return (
                 url["scheme"]
-                + (login and self._mark(f"{seed} login", _Hidden(login[:-1], place)) + "@")
+                + (login and self._mark(f"{seed} login at {url['host']}", _Hidden(login[:-1], place)) + "@")
                 + url["host"]
-                + (rest and rest[0] + self._mark(seed, _Hidden(rest[1:], place)))
+                + (rest and rest[0] + self._mark(f"{seed} at {url['host']}", _Hidden(rest[1:], place)))
             )
 
         return URL.sub(conceal, text)
@@ -209,8 +223,10 @@ def _spelled(document: Json, path: FieldPath) -> str:
     """With names in place of numbers, so that a mark keeps its meaning when the file's items change places."""
     parts = []
     for length, part in enumerate(path, 1):
-        item = _at(document, path[:length]) if isinstance(part, int) else None
-        parts.append(str(_at(item, ("template", "name")) or _at(item, ("name",)) or _at(item, ("dest",)) or part))
+        if isinstance(part, int):
+            item = _at(document, path[:length])
+            part = str(_at(item, ("template", "name")) or _at(item, ("name",)) or _at(item, ("dest",)) or "")
+        parts.append(part)
     return "/".join(parts)
 
 

@@ -73,10 +73,11 @@ class Drafts:
     @cached_property
     def concealed(self) -> Concealed:
         if self._written:
-            return Concealed(self._written.text)
+            return Concealed(self._written.text, self.brief.mark_key)
         if self.brief.name and not self.brief.running:
             raise TocsinError(f"Sensor {self.brief.name} is no longer in its file")
-        return Concealed(written(_in_order(self.brief.running) if self.brief.running else self._starter()))
+        text = written(_in_order(self.brief.running) if self.brief.running else self._starter())
+        return Concealed(text, self.brief.mark_key)
 
     @cached_property
     def running(self) -> Sensor | None:
