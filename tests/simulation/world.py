@@ -82,8 +82,40 @@ class Receiver:
             raise ActionFailed("refused", status=500, reply="no", result=ActionResult({"body": "no"}))
         return ActionResult({"body": firing.id})
 
+    def launcher(self):
+        """In some lives of a process the first attempts go in batches, and in others each has a worker."""
+        return Batches(self) if len(self.outcome.attempts) % 4 < 3 else None
+
     async def close(self):
         pass
+
+
+class Batches:
+    """A launcher for a Receiver. Now and then even a success is left to a worker, as one after a redirect is."""
+
+    def __init__(self, receiver):
+        self.wake, self.receiver, self.tasks = asyncio.Event(), receiver, {}
+
+    async def launch(self, firings):
+        for firing in firings:
+            task = asyncio.create_task(self.receiver.perform(firing))
+            task.add_done_callback(lambda task: (task.cancelled() or task.exception(), self.wake.set()))
+            self.tasks[task] = firing
+
+    def collect(self):
+        successes, others = [], []
+        for task in [task for task in self.tasks if task.done()]:
+            firing = self.tasks.pop(task)
+            if task.cancelled() or task.exception() or firing.id[1] == "0":
+                others.append((firing, lambda task=task: task))
+            else:
+                successes.append((firing, task.result()))
+        return successes, others
+
+    def abandon(self):
+        for task in self.tasks:
+            task.cancel()
+        self.tasks = {}
 
 
 class World:
@@ -137,6 +169,11 @@ class World:
             self.outcome.kept |= kept
         self.note_published()
         return self.outcome
+
+    def at_each_call(self, runner):
+        if runner.view and runner.lease.writer:
+            self.outcome.journals.add(runner.lease.writer.since)
+        return self.crashes_now(runner)
 
     def start_partitions(self):
         for partition in range(self.most_partitions, self.spec.partitions):
@@ -201,12 +238,10 @@ class World:
                 uptime=clock,
                 performer_of=lambda trigger, link=link: Receiver(trigger, link, self.outcome, self.refused_once),
             )
-            link.crashes_now = partial(lambda runner: self.crashes_now(runner), runner)
+            link.crashes_now = partial(self.at_each_call, runner)
             async with alongside(link.room.keep(self.storage), *([sharing.run()] if sharing else [])) as spawn:
                 process = spawn(runner.run())
                 while not await wait_for_event(link.crashed, 0.5) and not process.done() and self.up.is_set():
-                    if runner.view and runner.lease.writer:
-                        self.outcome.journals.add(runner.lease.writer.since)
                     is_outdated = runner.identity.generation < self.identity.generation
                     if link.happens("rollout", 3) or (is_outdated and self.rng.random() < 0.4):
                         stopping.set()

@@ -1,9 +1,9 @@
 """Outgoing HTTP: pooled, with no cookies, bounded replies, careful redirects, and errors that never quote a URL."""
 
 import ssl
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import lru_cache, partial
-from typing import Self
+from typing import Self, TypeVar
 from urllib.parse import urljoin
 
 from msgspec import structs
@@ -11,11 +11,13 @@ from msgspec import structs
 from tocsin import __version__
 from tocsin.core.errors import TocsinError, describe
 from tocsin.net.causes import network_cause
-from tocsin.net.transports.base import BadExchange, Reply, Request, StaleConnection, Transport, retry_after
+from tocsin.net.transports.base import Answer, BadExchange, Reply, Request, StaleConnection, Transport, retry_after
 from tocsin.net.transports.direct import DirectTransport
 from tocsin.net.urls import Origin, configured_proxies, proxy_for, split_url
 
 __all__ = ["USER_AGENT", "HttpClient", "HttpError", "Reply", "retry_after"]
+
+T = TypeVar("T")
 
 USER_AGENT = f"tocsin/{__version__}"
 
@@ -46,8 +48,9 @@ class HttpClient:
         self._tls, self._tls_elsewhere = tls, tls if tls_elsewhere is None else tls_elsewhere
         self._may_repeat = may_repeat
         self._proxy_for = lru_cache(maxsize=256)(partial(proxy_for, proxies=configured_proxies()))
+        self._direct = DirectTransport()
         # By proxy.
-        self._transports: dict[str | None, Transport] = {None: DirectTransport()}
+        self._transports: dict[str | None, Transport] = {None: self._direct}
 
     async def __aenter__(self) -> Self:
         return self
@@ -70,28 +73,41 @@ class HttpClient:
 
         With neither, the body is whatever came of its first KiB.
         """
+        reply = await self.complete(self.request(method, url, headers, body, read or keep))
+        if read and reply.cut:
+            whole = len(reply.body) == read
+            raise HttpError(f"the reply is longer than {read} bytes" if whole else "the reply was cut short")
+        return reply
+
+    def request(self, method: str, url: str, headers: Mapping[str, str], body: bytes | None, keep: int) -> Request:
         origin, path = _split(url)
         headers = {**headers, **_usual_headers(tuple(headers), origin.login)}
-        request = Request(method, origin, path, headers, body, self._tls, read or keep)
+        return Request(method, origin, path, headers, body, self._tls, keep)
+
+    def begin(self, request: Request, answered: Callable[[T, Answer], None], token: T) -> Callable[[], None] | None:
+        """Send it now if a connection is ready for it, and return what aborts it. `complete` takes the answer."""
+        # Nothing that goes by a proxy has a direct connection.
+        return self._direct.begin(request, answered, token)
+
+    async def complete(self, request: Request, answer: Answer | None = None) -> Reply:
+        """Send it, unless `begin` has got that `answer`, and follow redirects."""
         for _ in range(_MOST_REDIRECTS + 1):
             transport = self._transport(request.origin)
             try:
                 try:
-                    reply = await transport.exchange(request)
+                    if isinstance(answer, Exception):
+                        raise answer
+                    reply = answer or await transport.exchange(request)
                 except StaleConnection:
                     if not self._may_repeat:
                         raise
                     reply = await transport.exchange(request, fresh=True)
-                if reply.status in _REDIRECTS and reply.headers.get("Location"):
-                    request = self._redirected(request, reply)
-                    continue
+                if reply.status not in _REDIRECTS or not reply.headers.get("Location"):
+                    return reply
+                request, answer = self._redirected(request, reply), None
             except (BadExchange, OSError, ValueError) as error:
                 cause = str(error) if isinstance(error, BadExchange) else network_cause(error) or describe(error)
                 raise HttpError(f"no answer from {request.origin.host}:{request.origin.port}: {cause}") from None
-            if read and reply.cut:
-                whole = len(reply.body) == read
-                raise HttpError(f"the reply is longer than {read} bytes" if whole else "the reply was cut short")
-            return reply
         raise HttpError(f"more than {_MOST_REDIRECTS} redirects")
 
     def _transport(self, origin: Origin) -> Transport:

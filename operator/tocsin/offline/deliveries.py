@@ -15,6 +15,7 @@ from msgspec import structs
 
 from tocsin.core.errors import NO_RESULT, ActionFailed, ActionResult
 from tocsin.core.event import Event, Firing
+from tocsin.core.json_text import read_json
 from tocsin.core.times import SECOND, Micros
 from tocsin.engine.engine import NEVER
 from tocsin.offline.outcomes import Fired
@@ -205,7 +206,7 @@ class Deliveries:
         firing, trigger = fired.firing, target.trigger
         ending, reply = yield from self._attempts(fired, target, limited=True)
         if trigger.result:
-            data = made_events.result_data(firing, ending, trigger.result.max_bytes)
+            data = read_json(made_events.result_text(firing, ending, trigger.result.max_bytes))
             name, event_id = trigger.result.event_name, made_events.result_id(firing)
             yield made_events.made_event(self._name, name, event_id, firing, data, self._now)
         if ending.outcome == "failed" and (dead := target.dead_letter):

@@ -14,6 +14,7 @@ class EmitTrigger(PayloadAction):
 
     takes_bare_body = True
     gives_event = True
+    begins_at_once = True
     fixed_fields = ("partitionKey",)
 
     event_name: str = Field(min_length=1, description="The name by which dependencies take the event.")
@@ -22,4 +23,7 @@ class EmitTrigger(PayloadAction):
     )
 
     async def send(self, sender: Any, attempt: Attempt) -> ActionResult:
+        return self.success_of(attempt)
+
+    def success_of(self, attempt: Attempt) -> ActionResult:
         return ActionResult(attempt.payload and attempt.payload.document)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Annotated, Literal
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
@@ -21,6 +21,7 @@ from tocsin.triggers.framework.urls import url_faults
 
 if TYPE_CHECKING:
     from tocsin.net.client import HttpClient
+    from tocsin.net.transports.base import Reply, Request
 
 _OWN_HEADERS = {name.lower(): name for name in ("Idempotency-Key", "Content-Type", "traceparent")}
 
@@ -37,6 +38,7 @@ class HttpTrigger(PayloadAction):
     sender_fields = ("tls",)
     needs_payload = False
     takes_bare_body = True
+    begins_at_once = True
 
     url: str = Field(description="Where to send the request.")
     method: Annotated[
@@ -72,6 +74,26 @@ class HttpTrigger(PayloadAction):
         return context.http(self.tls)
 
     async def send(self, sender: HttpClient, attempt: Attempt) -> ActionResult:
+        reply = await sender.complete(self._request(sender, attempt), attempt.answer)
+        result = self._result(reply) if attempt.result_bytes else NO_RESULT
+        if not is_success(reply.status, attempt.policy):
+            raise refusal("the server", reply, result)
+        return result
+
+    def begin(
+        self, sender: HttpClient, attempt: Attempt, answered: Callable[[Attempt, Any], None]
+    ) -> Callable[[], None] | None:
+        return sender.begin(self._request(sender, attempt), answered, attempt)
+
+    def success_of(self, attempt: Attempt) -> ActionResult | None:
+        reply = attempt.answer
+        if reply is None or isinstance(reply, Exception):
+            return None
+        if 300 <= reply.status < 400 or not is_success(reply.status, attempt.policy):
+            return None
+        return self._result(reply) if attempt.result_bytes else NO_RESULT
+
+    def _request(self, sender: HttpClient, attempt: Attempt) -> Request:
         payload, firing = attempt.payload, attempt.firing
         headers = {"Idempotency-Key": firing.id}
         if payload and payload.is_json:
@@ -82,14 +104,10 @@ class HttpTrigger(PayloadAction):
             for name in given:
                 headers.pop(_OWN_HEADERS.get(name.lower(), ""), None)
             headers |= given
-        body = payload.body if payload else None
-        reply = await sender.send(self.method, self.url, headers, body, keep=attempt.reply_bytes)
-        result = NO_RESULT
-        if attempt.result_bytes:
-            result = ActionResult(reply_data(reply, [header.name.lower() for header in self.secure_headers]), reply.cut)
-        if not is_success(reply.status, attempt.policy):
-            raise refusal("the server", reply, result)
-        return result
+        return sender.request(self.method, self.url, headers, payload.body if payload else None, attempt.reply_bytes)
+
+    def _result(self, reply: Reply) -> ActionResult:
+        return ActionResult(reply_data(reply, [header.name.lower() for header in self.secure_headers]), reply.cut)
 
     def _given_headers(self, attempt: Attempt) -> dict[str, str]:
         """A later header replaces an earlier one, in whatever case each is spelled."""

@@ -124,7 +124,7 @@ async def test_after_a_crash_the_bus_is_looked_at_before_anything_is_sent_again(
     spec = sensor(emit("out"), endpoint.trigger(result={"eventName": "r"}))
     with monkeypatch.context() as patch:
         # The firings' ends never reach the journal.
-        patch.setattr("tocsin.runtime.delivery.dispatcher.Dispatcher._finish", lambda *_: None)
+        patch.setattr("tocsin.runtime.delivery.lane.Lane._finish", lambda *_: None)
         async with running(bus(), spec) as process:
             for n in range(20):
                 await publish(process, n)

@@ -78,7 +78,7 @@ async def test_an_action_that_is_under_way_is_not_dropped_but_one_behind_a_rate_
         assert (done["count"], done["left"]) == (2, 1)
         answered.set()
         await tocsin.until(pending=0)
-        await eventually(lambda: not tocsin.delivery.dispatcher._workers)
+        await eventually(lambda: not tocsin.delivery.dispatcher._tasks())
         assert await outcomes(tocsin) == {"n0": "succeeded", "n1": "dropped", "n2": "dropped"}
 
 

@@ -5,7 +5,7 @@ such code on a stack of its own (a greenlet), and `suspend` sets that stack asid
 """
 
 import threading
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from functools import partial
 from typing import Any, TypeVar
 
@@ -55,6 +55,17 @@ async def suspendable(work: Callable[..., T], *arguments: object, waiter: Waiter
     if len(_spare.stacks) < _MOST_SPARE:
         _spare.stacks.append(stack)
     return result.pop()
+
+
+class WouldWait(Exception):
+    """The work was abandoned where it first had to wait."""
+
+
+async def without_waiting(awaiting: Awaitable[Any]) -> None:
+    """A `waiter` for work that may be done again elsewhere."""
+    if isinstance(awaiting, Coroutine):
+        awaiting.close()
+    raise WouldWait
 
 
 def can_suspend() -> bool:

@@ -57,6 +57,10 @@ class Reply(Struct, frozen=True, gc=False):
         return retry_after(self.headers)
 
 
+# What comes of sending a request once.
+Answer = Reply | Exception
+
+
 class Transport(Protocol):
     async def exchange(self, request: Request, *, fresh: bool = False) -> Reply:
         """Sends the request once, on a new connection if `fresh`. Raises BadExchange or OSError."""

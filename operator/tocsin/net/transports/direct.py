@@ -6,7 +6,9 @@ This is the `http` trigger's hot path, where aiohttp's client costs eight times 
 import asyncio
 import socket
 import ssl
+from collections.abc import Callable
 from functools import cache, lru_cache
+from typing import Any
 
 import aiohappyeyeballs
 import httptools
@@ -17,6 +19,7 @@ from tocsin.net.causes import CLOSED
 from tocsin.net.transports.base import (
     DRAIN_BYTES,
     DRAIN_SECONDS,
+    Answer,
     BadExchange,
     Reply,
     Request,
@@ -29,6 +32,8 @@ _LONGEST_HEAD = 128 << 10
 _SWEEP_SECONDS = 0.5
 
 _Route = tuple[Origin, ssl.SSLContext | bool]
+# It is called once, with the token that came with the request.
+_Answered = Callable[[Any, Answer], None]
 
 
 class DirectTransport:
@@ -41,14 +46,22 @@ class DirectTransport:
     async def exchange(self, request: Request, *, fresh: bool = False) -> Reply:
         wire, route = _encoded(request), (request.origin, request.tls)
         connection = (None if fresh else self._reuse(route)) or await self._connect(route)
-        # The reply to a HEAD names a length, and has no body.
-        answer = connection.send(wire, 0 if request.method == "HEAD" else request.keep)
+        answer: asyncio.Future[Reply] = asyncio.get_running_loop().create_future()
+        connection.send(wire, request, _settle, answer)
         try:
             return await answer
         finally:
             # Once it is answered, the connection may already carry another request.
-            if answer.cancelled():
+            if connection.token is answer:
                 connection.transport.abort()
+
+    def begin(self, request: Request, answered: _Answered, token: object) -> Callable[[], None] | None:
+        """Only on a connection that is idle. What it returns aborts the request, and is for use until the answer."""
+        wire = _encoded(request)
+        if connection := self._reuse((request.origin, request.tls)):
+            connection.send(wire, request, answered, token)
+            return connection.transport.abort
+        return None
 
     async def close(self) -> None:
         if self._sweep:
@@ -109,6 +122,15 @@ class DirectTransport:
         self._sweep = asyncio.get_running_loop().call_later(_SWEEP_SECONDS, self._close_unused) if self._idle else None
 
 
+def _settle(future: asyncio.Future[Reply], answer: Answer) -> None:
+    if future.done():
+        return
+    if isinstance(answer, Exception):
+        future.set_exception(answer)
+    else:
+        future.set_result(answer)
+
+
 def _encoded(request: Request) -> bytes:
     method, headers, body = request.method, request.headers, request.body or b""
     pattern, names_host = _header_lines(tuple(headers))
@@ -148,7 +170,10 @@ class _Connection(asyncio.Protocol):
             lenient_optional_cr_before_lf=True,
             lenient_spaces_after_chunk_size=True,
         )
-        self._answer: asyncio.Future[Reply] | None = None
+        # Of the request that has yet to be answered.
+        self.token: object = None
+        # None while it is idle.
+        self._answered: _Answered | None = None
         self._headers: CIMultiDict[str] = CIMultiDict()
         self._body = bytearray()
         self._status = self._received = self._keep = 0
@@ -163,16 +188,17 @@ class _Connection(asyncio.Protocol):
     def is_usable(self) -> bool:
         return self._loop.time() < self._usable_until and not self.transport.is_closing()
 
-    def send(self, request: bytes, keep: int) -> asyncio.Future[Reply]:
+    def send(self, wire: bytes, request: Request, answered: _Answered, token: object) -> None:
         if self.transport.is_closing():
             raise BadExchange(CLOSED)
-        self._answer, self._keep = self._loop.create_future(), keep
+        self._answered, self.token = answered, token
+        # The reply to a HEAD names a length, and has no body.
+        self._keep = 0 if request.method == "HEAD" else request.keep
         self._status, self._received, self._complete = 0, 0, False
-        self._pool.write_soon(self.transport, request)
-        return self._answer
+        self._pool.write_soon(self.transport, wire)
 
     def data_received(self, data: bytes) -> None:
-        if self._answer is None:
+        if self._answered is None:
             self.transport.abort()
             return
         self._received += len(data)
@@ -216,21 +242,24 @@ class _Connection(asyncio.Protocol):
         self._reusable = self._parser.should_keep_alive()
 
     def _reply(self) -> None:
-        if self._answer and not self._answer.done():
-            limit = self._keep or REPLY_BYTES
-            cut = len(self._body) > limit or not self._complete
-            self._answer.set_result(Reply(self._status, self._headers, bytes(self._body[:limit]), cut))
+        limit = self._keep or REPLY_BYTES
+        cut = len(self._body) > limit or not self._complete
+        self._answer(Reply(self._status, self._headers, bytes(self._body[:limit]), cut))
+
+    def _answer(self, answer: Answer) -> None:
+        token, self.token = self.token, None
+        if token is not None and self._answered:
+            self._answered(token, answer)
 
     def _finish(self) -> None:
         self._reply()
-        cancelled = self._answer is None or self._answer.cancelled()
-        self._answer = None
+        self._answered = None
         self._body.clear()
         if self._drain_limit:
             self._drain_limit.cancel()
             self._drain_limit = None
         # A server may answer before it has read the whole request.
-        if self._reusable and not cancelled and not self.transport.get_write_buffer_size():
+        if self._reusable and not self.transport.get_write_buffer_size():
             self._usable_until = self._loop.time() + idle_seconds(self._headers)
             self._pool.release(self)
         else:
@@ -240,8 +269,8 @@ class _Connection(asyncio.Protocol):
         """A status that has come stands, whatever happens to the body."""
         if self._status:
             self._reply()
-        elif self._answer and not self._answer.done():
-            self._answer.set_exception(error)
+        else:
+            self._answer(error)
         self.transport.abort()
 
     def eof_received(self) -> None:

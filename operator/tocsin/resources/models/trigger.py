@@ -119,6 +119,11 @@ class Trigger(Spec):
     def attempts(self) -> int:
         return self.retry_strategy.attempts if self.retry_strategy else 1
 
+    @property
+    def runs_once_only(self) -> bool:
+        """Whether an attempt is journalled first, so that no crash repeats it. An emit is never repeated anyway."""
+        return self.at_least_once is False and not self.template.emit
+
     @cached_property
     def publishes(self) -> tuple[str, ...]:
         """The names of the events that it makes, apart from its dead letter's."""

@@ -4,6 +4,7 @@ import asyncio
 import random
 from collections.abc import Awaitable
 from contextlib import suppress
+from functools import partial
 
 import msgspec
 import structlog
@@ -26,12 +27,11 @@ from tocsin.runtime.journal.entries import PROGRESS
 from tocsin.runtime.journal.journal import Journal
 from tocsin.runtime.telemetry.history import History, ended_early_note, failed_again
 from tocsin.runtime.telemetry.recurring import Recurring
+from tocsin.triggers.framework.launcher import Rest
 
 log = structlog.get_logger()
 
 _LONGEST_ERROR = 1000
-# What a result's envelope may take of the bus's largest message.
-_ENVELOPE_BYTES = 16 << 10
 
 
 async def _until_interrupted(work: Awaitable[None], pending: Pending, waits: dict[int, asyncio.Timeout]) -> None:
@@ -58,14 +58,14 @@ class Attempter:
         self.acting: set[asyncio.Task[None] | None] = set()
         self.stopping = False
         self.keeping = Recurring("storing a failed firing, which stays pending meanwhile,")
-        self._sensor = sensor
+        self.sensor = sensor
         self._name, self._clock = sensor.identity.name, sensor.clock
-        self._journal = journal
-        self._publications = publications
+        self.journal = journal
+        self.publications = publications
         self._failed = failed
-        self._halting = halting
-        self._history = history
-        self._log = firing_log
+        self.halting = halting
+        self.history = history
+        self.log = firing_log
         # By id() of the pending firing: waits to retry, and waits for a rate limit's slot, that can be cut short.
         self._pauses: dict[int, asyncio.Timeout] = {}
         self._queued: dict[int, asyncio.Timeout] = {}
@@ -75,16 +75,16 @@ class Attempter:
         firing = pending.firing()
         is_first, pending.begun, pending.is_busy = not pending.begun, True, True
         if is_first:
-            self._history.of_firings.extend(pending.notes(firing))
+            self.history.of_firings.extend(pending.notes(firing))
         if target is None:
             if pending.progress and pending.progress.under_way:
                 return await self._keep(pending, firing, None, "unknown", INTERRUPTED)
             return await self._keep(pending, firing, None, "failed", "the trigger was removed from the Sensor")
         trigger = target.trigger
         if is_first and trigger.publishes:
-            if error := made_events.too_many_hops(self._name, firing, trigger, self._sensor.spec.limits.hops):
+            if error := made_events.too_many_hops(self._name, firing, trigger, self.sensor.spec.limits.hops):
                 return await self._keep(pending, firing, target, "failed", error)
-            may_be_reported = trigger.result and self._publications.may_have_found
+            may_be_reported = trigger.result and self.publications.may_have_found
             if may_be_reported and await self._ended_by_its_result(pending, firing, target):
                 return None
         if pending.is_superseded and await self._gives_way(pending, firing, trigger):
@@ -102,19 +102,19 @@ class Attempter:
         )
 
     async def _gives_way(self, pending: Pending, firing: Firing, trigger: Trigger) -> bool:
-        await self._publications.recovered.wait()
+        await self.publications.recovered.wait()
         progress, pending.is_superseded = pending.progress, False
-        if self._publications.is_unsettled(pending) or (progress and not progress.may_be_superseded(trigger)):
+        if self.publications.is_unsettled(pending) or (progress and not progress.may_be_superseded(trigger)):
             return False
         self.record_early_end(firing, progress, SUPERSEDED)
         return True
 
     def record_early_end(self, firing: Firing, progress: Progress | None, outcome: str) -> None:
         past = progress.action if progress else Attempts()
-        self._log.add(firing, outcome, past.failures, past.error)
-        if target := self._sensor.targets.get(firing.trigger):
+        self.log.add(firing, outcome, past.failures, past.error)
+        if target := self.sensor.targets.get(firing.trigger):
             target.counters.dropped[outcome] += 1
-        self._history.add(ended_early_note(self._clock(), firing.trigger, firing.key, firing.id, outcome))
+        self.history.add(ended_early_note(self._clock(), firing.trigger, firing.key, firing.id, outcome))
 
     async def _give_up(self, pending: Pending, firing: Firing, target: Target, is_first: bool) -> float | None:
         progress, dead_letter = pending.past(), target.dead_letter
@@ -127,8 +127,8 @@ class Attempter:
         if progress.dead_letter is None:
             progress.dead_letter = Attempts()
             self._save(pending)
-            await self._journal.stored()
-        loop_error = made_events.too_many_hops(self._name, firing, dead_letter.trigger, self._sensor.spec.limits.hops)
+            await self.journal.stored()
+        loop_error = made_events.too_many_hops(self._name, firing, dead_letter.trigger, self.sensor.spec.limits.hops)
         if loop_error or progress.dead_letter.are_over(dead_letter.trigger):
             error = f"{past.error}; and the dlqTrigger: {loop_error or progress.dead_letter.error}"
             return await self._keep(pending, firing, target, "failed", error)
@@ -146,30 +146,42 @@ class Attempter:
     ) -> float | None:
         if isinstance(gate, KeyGate) and (wait := gate.seconds_until_slot(pending.key)):
             return wait
+        await self._clear_to_start(pending, target.trigger, gate, is_retry=bool(past and past.failures))
+        if pending.has_ended:
+            return None
+        action = partial(target.performer.perform, firing)
+        return await self.see_through(pending, firing, target, self._clock(), action, past)
+
+    async def see_through(
+        self,
+        pending: Pending,
+        firing: Firing,
+        target: Target,
+        started: Micros,
+        action: Rest,
+        past: Attempts | None = None,
+    ) -> float | None:
+        """An attempt that may start, or has. Returns what `step` does."""
         trigger, number, is_dead_letter = target.trigger, past.failures + 1 if past else 1, firing.id != pending.id
         node = f"dead-letter/{pending.trigger}" if is_dead_letter else f"trigger/{pending.trigger}"
         has_result = trigger.result and not is_dead_letter
-        await self._clear_to_start(pending, trigger, gate, is_retry=number > 1)
-        if pending.has_ended:
-            return None
         self.acting.add(task := asyncio.current_task())
         try:
-            started = self._clock()
-            outcome = await self._act(pending, firing, target, started)
+            outcome = await self._act(pending, firing, target, started, action)
             ended = self._clock()
             target.counters.action_time.observe((ended - started) / SECOND)
             if not isinstance(outcome, ActionFailed):
                 if has_result:
                     await self._report(pending, firing, trigger, Ending("succeeded", number, None, outcome))
                     ended = self._clock()
-                self._history.add(
+                self.history.add(
                     Note(ended, node, "succeeded", pending.key, None, "", f"attempt {number}", (), pending.id)
                 )
                 if is_dead_letter:
-                    action = pending.past().action
-                    self._log.add(pending.firing(), DEAD_LETTER, action.failures, action.error)
+                    own = pending.past().action
+                    self.log.add(pending.firing(), DEAD_LETTER, own.failures, own.error)
                 else:
-                    self._log.add(firing, SUCCEEDED, number, "", ended)
+                    self.log.add(firing, SUCCEEDED, number, "", ended)
                 return None
             draw = round(random.random(), 4)
             error, pause = str(outcome)[:_LONGEST_ERROR], trigger.wait_after(number, outcome, draw)
@@ -208,13 +220,12 @@ class Attempter:
             wait.reschedule(0)
 
     async def _clear_to_start(self, pending: Pending, trigger: Trigger, gate: Gate | None, is_retry: bool) -> None:
-        # An emit never runs twice anyway, and whether it ran is never unknown.
-        once_only = trigger.at_least_once is False and not trigger.template.emit
+        once_only = trigger.runs_once_only
         if self.stopping:
             raise asyncio.CancelledError
-        if self._halting.halt:
+        if self.halting.halt:
             pending.is_busy = False
-            await self._halting.running.wait()
+            await self.halting.running.wait()
             pending.is_busy = True
             if pending.has_ended:
                 return
@@ -225,7 +236,7 @@ class Attempter:
         ):
             gate = None
         if not (gate or once_only or is_retry):
-            await self._journal.permit()
+            await self.journal.permit()
             return
 
         def announce() -> bool:
@@ -243,8 +254,8 @@ class Attempter:
                     gate.leave_slot()
             else:
                 announce()
-                await (gate.enter(pending.key) if gate else self._journal.stored())
-            await self._journal.permit()
+                await (gate.enter(pending.key) if gate else self.journal.stored())
+            await self.journal.permit()
         except asyncio.CancelledError:
             if pending.progress and pending.progress.under_way:
                 # It never started, so the next leader may run it.
@@ -253,14 +264,14 @@ class Attempter:
             raise
 
     async def _act(
-        self, pending: Pending, firing: Firing, target: Target, started: Micros
+        self, pending: Pending, firing: Firing, target: Target, started: Micros, action: Rest
     ) -> ActionResult | ActionFailed:
         counters = target.counters
         try:
-            result = await target.performer.perform(firing)
+            result = await action()
             if emit := target.trigger.template.emit:
                 event = made_events.emitted_event(self._name, emit, firing, result.value, started)
-                await self._publications.publish(pending, event)
+                await self.publications.publish(pending, event)
                 result = NO_RESULT
         except Exception as error:
             counters.note_failure(describe(error), started)
@@ -272,16 +283,15 @@ class Attempter:
 
     async def _report(self, pending: Pending, firing: Firing, trigger: Trigger, ending: Ending) -> None:
         assert trigger.result
-        name, event_id = trigger.result.event_name, made_events.result_id(firing)
         # A stream's own limit on a message may be lower than the bus's.
-        for max_bytes in (min(trigger.result.max_bytes, self._sensor.bus.max_payload - _ENVELOPE_BYTES), 0):
-            data = made_events.result_data(firing, ending, max_bytes)
+        name = trigger.result.event_name
+        for limit in (made_events.result_limit(trigger.result, self.sensor.bus.max_payload), 0):
+            event = made_events.result_event(self._name, name, firing, ending, limit, self._clock())
             try:
-                event = made_events.made_event(self._name, name, event_id, firing, data, self._clock())
-                return await self._publications.publish(pending, event)
+                return await self.publications.publish(pending, event)
             except EventRejected as rejected:
                 cause = rejected
-        self._sensor.counters.passed_over[cause.reason] += 1
+        self.sensor.counters.passed_over[cause.reason] += 1
         log.error("the bus refused a firing's result", trigger=pending.trigger, firing=pending.id, cause=str(cause))
         return None
 
@@ -294,17 +304,17 @@ class Attempter:
     def _mark_reported(self, pending: Pending) -> None:
         pending.past().reported = True
         self._save(pending)
-        self._publications.settled(pending)
+        self.publications.settled(pending)
 
     async def _ended_by_its_result(self, pending: Pending, firing: Firing, target: Target) -> bool:
         """A result that an earlier leader published is the firing's ending. True if nothing is left to do."""
-        data = await self._publications.found(made_events.result_id(firing))
+        data = await self.publications.found(made_events.result_id(firing))
         if data is None or (pending.progress and pending.progress.reported):
             return False
         ending = made_events.ending_in(data)
         if ending.outcome == "succeeded":
             self._note(f"trigger/{pending.trigger}", "succeeded", pending, f"attempt {ending.attempts}")
-            self._log.add(firing, SUCCEEDED, ending.attempts)
+            self.log.add(firing, SUCCEEDED, ending.attempts)
             return True
         progress = pending.past()
         if ending.outcome == "failed":
@@ -321,9 +331,9 @@ class Attempter:
         past = pending.past().action
         failure = Failure(firing, outcome, error, past.failures, self._clock(), reply=past.reply)
         # Were its last failure not journalled, a restart could run it to success and leave it listed as failed.
-        await self._journal.stored()
+        await self.journal.stored()
         while True:
-            await self._journal.permit()
+            await self.journal.permit()
             with self.keeping.attempt():
                 await self._failed.keep(failure)
                 break
@@ -334,15 +344,12 @@ class Attempter:
             f"trigger/{pending.trigger}", "kept", pending, failed_again(firing.retried) + with_reply(error, past.reply)
         )
         log.error("a firing failed for good, and is kept", trigger=pending.trigger, firing=pending.id, error=error)
-        self._log.add(firing, outcome, past.failures, error)
-        self._halting.kept(failure)
+        self.log.add(firing, outcome, past.failures, error)
+        self.halting.kept(failure)
         return None
 
-    def ended(self, pending: Pending) -> None:
-        self._publications.settled(pending)
-
     def _save(self, pending: Pending) -> None:
-        self._journal.put(PROGRESS + pending.id, pending.progress)
+        self.journal.put(PROGRESS + pending.id, pending.progress)
 
     def _note(self, node: str, outcome: str, pending: Pending, detail: str) -> None:
-        self._history.add(Note(self._clock(), node, outcome, pending.key, None, "", detail, (), pending.id))
+        self.history.add(Note(self._clock(), node, outcome, pending.key, None, "", detail, (), pending.id))

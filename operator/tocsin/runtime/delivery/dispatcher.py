@@ -1,9 +1,11 @@
-"""A Sensor's pending firings: which run now, which wait their turn, and which end before their time."""
+"""A Sensor's pending firings: what room they take, which lane has them, and which end before their time."""
 
 import asyncio
 from collections import deque
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from contextlib import suppress
+from itertools import groupby
+from operator import attrgetter
 
 import msgspec
 
@@ -11,11 +13,11 @@ from tocsin.core.event import Firing
 from tocsin.core.times import Micros
 from tocsin.core.waiting import Spawn
 from tocsin.engine.admission.partitions import Partition
-from tocsin.resources.models.sensor import DEFAULT_CONCURRENCY
 from tocsin.runtime.delivery.attempts import Attempter
 from tocsin.runtime.delivery.context import DeliveryContext
-from tocsin.runtime.delivery.pending import Pending, Progress, Target, decode_entry
-from tocsin.runtime.delivery.rate_gate import Gate, KeyGate, gate_of
+from tocsin.runtime.delivery.lane import Lane
+from tocsin.runtime.delivery.pending import Pending, Progress, decode_entry
+from tocsin.runtime.delivery.rate_gate import Gate, gate_of
 from tocsin.runtime.delivery.spools.backlog import Backlog, Waiting
 from tocsin.runtime.delivery.spools.firing_log import SUPERSEDED
 from tocsin.runtime.delivery.spools.spool import CHUNK_BYTES
@@ -24,34 +26,12 @@ from tocsin.runtime.journal.journal import Journal
 from tocsin.runtime.journal.snapshots import Entries
 
 _encode = msgspec.json.Encoder().encode
+_trigger_of = attrgetter("trigger")
 
 # How many of a backlog's firings are brought into memory ahead of their turn.
 _READ_AHEAD = 1000
 # How much of a backlog may wait in the journal for its place on the bus.
 _TAIL_BYTES = 2 << 20
-
-
-@dataclass(slots=True)
-class _Lane:
-    """One trigger's firings. Its trouble holds up no other trigger."""
-
-    target: Target | None
-    gate: Gate | None
-    # How many may run at once: without a key, and with one.
-    widths: tuple[int, int]
-    # Whether a keyed firing that waits to retry keeps its place among them.
-    waits_count: bool
-    is_suspended: bool
-    # With `supersede`: by key, the firings that a newer one may replace, with their times.
-    rivals: dict[str, list[tuple[Micros, Pending]]] | None
-    # One that has ended early may stay in these, only to pass on its key's turn.
-    ready: deque[Pending] = field(default_factory=deque)
-    # For each key with a firing ready or running, the ones behind it.
-    behind: dict[str, deque[Pending] | None] = field(default_factory=dict)
-    workers: int = 0
-    resting: int = 0
-    size: int = 0
-    bytes: int = 0
 
 
 class Dispatcher:
@@ -71,13 +51,9 @@ class Dispatcher:
         self._attempter = attempter
         self._bus_room = sensor.bus.room
         self._clock = sensor.clock
-        self._lanes: dict[str, _Lane] = {}
+        self._lanes: dict[str, Lane] = {}
         self._partition = partition
         self._gates: dict[str, Gate | None] = {}
-        self._workers: set[asyncio.Task[None]] = set()
-        # By the firing's ID: the end of a wait to retry, for those that hold no worker meanwhile.
-        self._resting: dict[str, tuple[asyncio.TimerHandle, Spawn]] = {}
-        self._steps = 0
 
     @property
     def room(self) -> int:
@@ -203,108 +179,47 @@ class Dispatcher:
         return unstarted
 
     def start(self, journalled: list[Pending], spawn: Spawn) -> None:
-        for pending in journalled:
-            lane = self._lanes[pending.trigger]
-            if pending.has_ended:
+        for name, group in groupby(sorted(journalled, key=_trigger_of), _trigger_of):
+            lane, firings = self._lanes[name], list(group)
+            if lane.rivals is None:
+                lane.start(firings, spawn)
                 continue
-            if lane.rivals is not None:
-                self._supersede(lane, pending.key, time := pending.firing().time)
-                lane.rivals.setdefault(pending.key, []).append((time, pending))
-            if lane.is_suspended:
-                continue
-            if pending.key:
-                if pending.key in lane.behind:
-                    queue = lane.behind[pending.key] = lane.behind[pending.key] or deque()
-                    queue.append(pending)
-                    continue
-                lane.behind[pending.key] = None
-            self._make_ready(lane, pending, spawn)
+            for pending in firings:
+                if not pending.has_ended:
+                    self._supersede(lane, pending.key, time := pending.firing().time)
+                    lane.rivals.setdefault(pending.key, []).append((time, pending))
+                    lane.start([pending], spawn)
 
-    def _make_ready(self, lane: _Lane, pending: Pending, spawn: Spawn) -> None:
-        lane.ready.append(pending)
-        if lane.workers < lane.widths[bool(pending.key)] and not self._attempter.stopping:
-            lane.workers += 1
-            worker = spawn(self._work(lane, spawn))
-            self._workers.add(worker)
-            worker.add_done_callback(self._workers.discard)
-
-    def _lane(self, name: str) -> _Lane:
+    def _lane(self, name: str) -> Lane:
         if name not in self._lanes:
-            lane = _Lane(None, None, (DEFAULT_CONCURRENCY, DEFAULT_CONCURRENCY), False, False, None)
-            if target := self._targets.get(name):
-                trigger, gate = target.trigger, self._gates[name]
-                widths, waits_count = self._spec.widths(trigger), bool(trigger.concurrency)
-                lane = _Lane(target, gate, widths, waits_count, trigger.suspend, {} if trigger.supersede else None)
-            self._lanes[name] = lane
+            target, gate = self._targets.get(name), self._gates.get(name)
+            self._lanes[name] = Lane(self._spec, target, gate, self._attempter, self.forget)
         return self._lanes[name]
 
-    async def _work(self, lane: _Lane, spawn: Spawn) -> None:
-        attempter = self._attempter
-        try:
-            while lane.ready and not attempter.stopping:
-                pending = lane.ready.popleft()
-                while (
-                    not pending.has_ended
-                    and (wait := await attempter.step(pending, lane.target, lane.gate)) is not None
-                ):
-                    pending.is_busy = False
-                    is_keys_wait = isinstance(lane.gate, KeyGate) and not pending.progress
-                    if wait and pending.key and (is_keys_wait or not lane.waits_count):
-                        self._rest(lane, pending, wait, spawn)
-                        break
-                    await attempter.wait_to_retry(pending, wait)
-                else:
-                    self._finish(lane, pending)
-                self._steps += 1
-                if not self._steps % DEFAULT_CONCURRENCY:
-                    # An action such as `log` never waits, and would keep the journal from being written.
-                    await asyncio.sleep(0)
-        finally:
-            lane.workers -= 1
-
-    def _rest(self, lane: _Lane, pending: Pending, seconds: float, spawn: Spawn) -> None:
-        self._resting[pending.id] = (asyncio.get_running_loop().call_later(seconds, self._wake, pending), spawn)
-        lane.resting += 1
-
-    def _wake(self, pending: Pending) -> None:
-        if pending.id in self._resting:
-            lane, (timer, spawn) = self._lanes[pending.trigger], self._resting.pop(pending.id)
-            timer.cancel()
-            lane.resting -= 1
-            self._make_ready(lane, pending, spawn)
-
-    def _finish(self, lane: _Lane, pending: Pending) -> None:
-        was_cut_short = pending.has_ended
-        if not was_cut_short:
-            self.forget(pending)
-        if pending.key:
-            if not (queue := lane.behind[pending.key]):
-                del lane.behind[pending.key]
-            elif was_cut_short:
-                # It takes that one's place, or a key that is often superseded would never get to the front.
-                lane.ready.appendleft(queue.popleft())
-            else:
-                lane.ready.append(queue.popleft())
-
-    def forget(self, pending: Pending) -> None:
-        """It has ended, or gone to its trigger's backlog."""
+    def forget(self, *ended: Pending) -> None:
+        """They are one trigger's, and have ended or gone to its backlog."""
+        if not ended:
+            return
         if not self.room:
             self._journal.wake.set()
-        lane, pending.has_ended = self._lanes[pending.trigger], True
-        del self.pending[pending.id]
-        self.bytes -= len(pending.entry)
-        lane.bytes -= len(pending.entry)
-        lane.size -= 1
-        self._journal.put(FIRING + pending.id, None)
-        if pending.progress:
-            self._journal.put(PROGRESS + pending.id, None)
-        self._attempter.ended(pending)
-        if lane.rivals:
-            others = [rival for rival in lane.rivals.pop(pending.key, ()) if rival[1] is not pending]
-            if others:
-                lane.rivals[pending.key] = others
+        lane, size = self._lanes[ended[0].trigger], 0
+        self._journal.delete_all([FIRING + pending.id for pending in ended])
+        for pending in ended:
+            pending.has_ended = True
+            del self.pending[pending.id]
+            size += len(pending.entry)
+            if pending.progress:
+                self._journal.put(PROGRESS + pending.id, None)
+            if lane.rivals:
+                others = [rival for rival in lane.rivals.pop(pending.key, ()) if rival[1] is not pending]
+                if others:
+                    lane.rivals[pending.key] = others
+        self.bytes -= size
+        lane.bytes -= size
+        lane.size -= len(ended)
+        self._attempter.publications.settled(*ended)
 
-    def _supersede(self, lane: _Lane, key: str, time: Micros) -> None:
+    def _supersede(self, lane: Lane, key: str, time: Micros) -> None:
         """A firing of that time has come. An older one, which a person has sent again, replaces no newer one."""
         if not (lane.rivals and lane.target):
             return
@@ -323,10 +238,7 @@ class Dispatcher:
         lane = self._lanes[pending.trigger]
         self.record_early_end(pending.firing(), pending.progress, outcome)
         self.forget(pending)
-        queue = lane.behind.get(pending.key) if pending.key else lane.ready
-        if queue and queue[-1] is pending:
-            queue.pop()
-        self._wake(pending)
+        lane.withdraw(pending)
         self._attempter.interrupt(pending, keeps_its_slot=outcome == SUPERSEDED and bool(pending.key))
         return True
 
@@ -340,23 +252,30 @@ class Dispatcher:
             return False
         past.not_before = 0
         self._journal.put(PROGRESS + pending.id, pending.progress)
-        self._wake(pending)
+        self._lanes[pending.trigger].wake(pending)
         self._attempter.interrupt(pending, keeps_its_slot=True)
         return True
 
     def stop(self) -> None:
         """Start nothing more."""
         self._attempter.stopping = True
-        for timer, _ in self._resting.values():
-            timer.cancel()
+        for lane in self._lanes.values():
+            for timer in lane.resting.values():
+                timer.cancel()
 
     async def drain(self, seconds: float) -> None:
         """Stop, and give the actions that are running this long to finish."""
         self.stop()
-        for worker in self._workers - self._attempter.acting:
-            if worker:
-                worker.cancel()
-        if self._workers:
-            await asyncio.wait(self._workers, timeout=seconds)
-        for worker in self._workers:
-            worker.cancel()
+        for task in self._tasks():
+            if task not in self._attempter.acting:
+                task.cancel()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                # A first attempt may yet be given a worker.
+                while tasks := self._tasks():
+                    await asyncio.wait(tasks)
+        for task in self._tasks():
+            task.cancel()
+
+    def _tasks(self) -> list[asyncio.Task[None]]:
+        return [task for lane in self._lanes.values() for task in lane.tasks if not task.done()]

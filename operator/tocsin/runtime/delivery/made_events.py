@@ -9,12 +9,16 @@ from tocsin.core.event import MAX_DEPTH, SENSOR_MADE, Event, Firing, Json
 from tocsin.core.json_text import nests_deeper
 from tocsin.core.times import Micros
 from tocsin.engine.admission.partitions import give_partition_key
-from tocsin.resources.models.trigger import FAILURE, Trigger
+from tocsin.resources.models.trigger import FAILURE, Result, Trigger
 from tocsin.triggers.emit import EmitTrigger
 
 INTERRUPTED = "the process ended while the action may have been under way, and atLeastOnce is false"
 _RESULT = ".result"
 _ID_LENGTH = 32
+# What a result's envelope may take of the bus's largest message.
+_ENVELOPE_BYTES = 16 << 10
+
+_encode = msgspec.json.Encoder().encode
 
 
 class Ending(msgspec.Struct, frozen=True, gc=False):
@@ -50,7 +54,7 @@ def dead_letter_of(firing: Firing, trigger: Trigger, error: str, attempts: int, 
 
 def too_many_hops(sensor: str, firing: Firing, trigger: Trigger, limit: int) -> str:
     """The error of a firing whose events would go past limits.hops, and otherwise ""."""
-    if not trigger.publishes or len(via := _via(firing)) < limit:
+    if not trigger.publishes or len(via := via_of(firing)) < limit:
         return ""
     chain = [*via, f"{sensor}/{trigger.publishes[0]}"]
     shown = chain if len(chain) <= 10 else [*chain[:3], "...", *chain[-6:]]
@@ -60,7 +64,7 @@ def too_many_hops(sensor: str, firing: Firing, trigger: Trigger, limit: int) -> 
 
 
 def made_event(sensor: str, name: str, event_id: str, firing: Firing, data: Json, time: Micros) -> Event:
-    via = (*_via(firing), f"{sensor}/{name}")
+    via = (*via_of(firing), f"{sensor}/{name}")
     return Event(event_id, sensor, name, SENSOR_MADE, time, data, firing.traceparent, via=via)
 
 
@@ -72,7 +76,17 @@ def emitted_event(sensor: str, emit: EmitTrigger, firing: Firing, data: Json, ti
     return event
 
 
-def result_data(firing: Firing, ending: Ending, max_bytes: int) -> Json:
+def result_limit(result: Result, max_payload: int) -> int:
+    return min(result.max_bytes, max_payload - _ENVELOPE_BYTES)
+
+
+def result_event(sensor: str, name: str, firing: Firing, ending: Ending, max_bytes: int, time: Micros) -> Event:
+    """Only for publishing: its data is the text that was measured."""
+    data = msgspec.Raw(result_text(firing, ending, max_bytes))
+    return made_event(sensor, name, result_id(firing), firing, data, time)
+
+
+def result_text(firing: Firing, ending: Ending, max_bytes: int) -> bytes:
     """Past `max_bytes` the bulk of the result is left out, then the events, and then what is left of the result."""
     value = ending.result.value
     data = {
@@ -86,17 +100,16 @@ def result_data(firing: Firing, ending: Ending, max_bytes: int) -> Json:
         "result": value,
         "truncated": ending.result.truncated,
     }
-    if _fits(data, max_bytes):
-        return data
+    if _fits(text := _encode(data), max_bytes):
+        return text
     data |= {"result": ending.result.without_bulk().value, "truncated": True}
-    if _fits(data, max_bytes):
-        return data
+    if _fits(text := _encode(data), max_bytes):
+        return text
     del data["events"]
-    return data if _fits(data, max_bytes) else data | {"result": None}
+    return text if _fits(text := _encode(data), max_bytes) else _encode(data | {"result": None})
 
 
-def _fits(data: Json, max_bytes: int) -> bool:
-    text = msgspec.json.encode(data)
+def _fits(text: bytes, max_bytes: int) -> bool:
     return len(text) <= max_bytes and not nests_deeper(text, MAX_DEPTH)
 
 
@@ -104,7 +117,8 @@ def ending_in(data: Json) -> Ending:
     return Ending(data["outcome"], data["attempts"], data["error"], ActionResult(data["result"]))
 
 
-def _via(firing: Firing) -> tuple[str, ...]:
+def via_of(firing: Firing) -> tuple[str, ...]:
+    """The longest chain of publications that led to it."""
     longest: tuple[str, ...] = ()
     for event in firing.events.values():
         if len(event.via) > len(longest):

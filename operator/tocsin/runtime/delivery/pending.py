@@ -1,5 +1,7 @@
 """A firing that has not ended, and the trigger that it is for."""
 
+import asyncio
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -12,6 +14,7 @@ from tocsin.core.times import SECOND, Micros
 from tocsin.resources.models.trigger import Trigger
 from tocsin.runtime.telemetry.counters import TriggerCounters
 from tocsin.runtime.telemetry.history import fired_note
+from tocsin.triggers.framework.launcher import Rest
 
 decode_entry = msgspec.json.Decoder(tuple[int, Firing]).decode
 
@@ -20,8 +23,22 @@ def with_reply(error: str, reply: str) -> str:
     return f"{error}: {reply.strip()}" if reply.strip() else error
 
 
+class Launches(Protocol):
+    """See triggers/framework/launcher.py."""
+
+    wake: asyncio.Event
+
+    async def launch(self, firings: Sequence[Firing]) -> None: ...
+
+    def collect(self) -> tuple[list[tuple[Firing, ActionResult]], list[tuple[Firing, Rest]]]: ...
+
+    def abandon(self) -> None: ...
+
+
 class Performs(Protocol):
     async def perform(self, firing: Firing) -> ActionResult: ...
+
+    def launcher(self) -> Launches | None: ...
 
     async def close(self) -> None: ...
 
@@ -99,6 +116,13 @@ class Pending(msgspec.Struct, gc=False):
     # It ends in place of its next attempt.
     is_superseded: bool = False
     has_ended: bool = False
+    # When its first attempt began, if that was in a batch.
+    started: Micros = 0
+
+    @property
+    def is_new(self) -> bool:
+        """Whether nothing has happened to it but the wait for its turn."""
+        return not (self.begun or self.progress or self.is_superseded or self.has_ended)
 
     @property
     def order(self) -> int:

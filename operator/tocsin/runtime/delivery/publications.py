@@ -5,7 +5,7 @@ stored, after a time-out or a recovery, the stream is read to find out. The jour
 """
 
 import asyncio
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import aclosing, suppress
 
 from tocsin.bus import wire
@@ -77,8 +77,10 @@ class Publications:
         if not self.recovered.is_set():
             await self.recovered.wait()
         self._unsettled.setdefault(pending.id, self._stream_end())
+        if event.id in self._doubtful:
+            await self._look_for(event.id)
         while event.id not in self._found:
-            if 0 < self._bus.room.seconds_full < _YIELD_SECONDS:
+            if self._must_yield:
                 await asyncio.sleep(1)
                 continue
             if not self._journal.may_act():
@@ -96,13 +98,35 @@ class Publications:
         self._found.pop(event.id, None)
         self.work.succeeded()
 
+    async def try_together(self, firing_ids: Sequence[str], events: Sequence[Event]) -> list[bool]:
+        """One try at each firing's new event. True for those that are stored: give the others to `publish`."""
+        if self._must_yield or not self._journal.may_act():
+            return [False] * len(events)
+        stream_end = self._stream_end()
+        for firing_id in firing_ids:
+            self._unsettled.setdefault(firing_id, stream_end)
+        outcomes = await self._bus.publish_together(events)
+        stored = [isinstance(outcome, bool) for outcome in outcomes]
+        if all(stored):
+            self.work.succeeded()
+            return stored
+        for event, outcome in zip(events, outcomes, strict=True):
+            if not isinstance(outcome, bool | BusFull | StreamFull | EventRejected):
+                self._doubtful.add(event.id)
+        return stored
+
+    @property
+    def _must_yield(self) -> bool:
+        return 0 < self._bus.room.seconds_full < _YIELD_SECONDS
+
     def is_unsettled(self, pending: Pending) -> bool:
         """Once `recovered`: whether an event of its is on the bus, and the journal does not know."""
         return pending.id in self._unsettled
 
-    def settled(self, pending: Pending) -> None:
-        """Call it together with the change to the journal that makes the firing's events needless to look for."""
-        self._unsettled.pop(pending.id, None)
+    def settled(self, *firings: Pending) -> None:
+        """Call it together with the change to the journal that makes their events needless to look for."""
+        for pending in firings if self._unsettled else ():
+            self._unsettled.pop(pending.id, None)
 
     async def _look_for(self, event_id: str) -> None:
         """One look serves all whose doubt arose before it began."""

@@ -58,15 +58,23 @@ class RateGate:
         self._unused = (None, 0)
         return 0 <= self._clock() - left_at < _SLOT_LASTS
 
-    def enter_at_once(self) -> bool:
-        """Take a slot if one is free and reserved, and the lease is fresh: the attempt must start with no wait."""
-        if not self._reservation or self._turn.locked() or not self._journal.may_act():
-            return False
+    def free_slots(self) -> int:
+        """How many attempts may start with no wait. Only slots that are reserved count."""
+        if not self._reservation or self._turn.locked():
+            return 0
         now = self._clock()
-        if (slot := self._next_slot(now)) > now + self._ahead:
-            return False
-        self._last_slot = max(slot, now)
-        return True
+        return max(0, (now + self._ahead - max(self._next_slot(now), now)) // self._spacing + 1)
+
+    def take_slots(self, count: int) -> None:
+        """Of those that are free, for attempts that start at once."""
+        now = self._clock()
+        self._last_slot = max(self._next_slot(now), now) + (count - 1) * self._spacing
+
+    def enter_at_once(self) -> bool:
+        """Take a slot if one is free, and the lease is fresh."""
+        if is_free := self._journal.may_act() and self.free_slots() > 0:
+            self.take_slots(1)
+        return is_free
 
     async def enter(self, announce: Callable[[], bool]) -> None:
         """Wait for a slot. `announce` is called just before it, and says whether the journal must be written first."""

@@ -2,7 +2,7 @@
 
 import asyncio
 import random
-from collections.abc import Awaitable, Mapping
+from collections.abc import Awaitable, Iterable, Mapping
 from contextlib import nullcontext
 from typing import TypeVar
 
@@ -65,6 +65,10 @@ class Journal:
         if not self._changes:
             self.touch()
         self._changes[name] = value
+
+    def delete_all(self, names: Iterable[str]) -> None:
+        self.touch()
+        self._changes.update(dict.fromkeys(names))
 
     def touch(self, within: float = _FLUSH_SECONDS) -> None:
         """Have a commit made soon."""

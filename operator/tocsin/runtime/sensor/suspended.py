@@ -30,6 +30,9 @@ class _NoAction:
     async def perform(self, firing: Firing) -> ActionResult:
         raise TocsinError("a suspended Sensor does not act")
 
+    def launcher(self) -> None:
+        pass
+
     async def close(self) -> None:
         """It has no client."""
 

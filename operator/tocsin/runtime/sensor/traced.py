@@ -31,5 +31,8 @@ class TracedPerformer:
                 span.fail(kind_of_error(describe(error)))
                 raise
 
+    def launcher(self) -> None:
+        """A span needs a task."""
+
     async def close(self) -> None:
         await self._performer.close()

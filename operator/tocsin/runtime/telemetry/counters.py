@@ -20,6 +20,15 @@ class Timings:
         self.buckets[bisect_left(BUCKET_SECONDS, seconds)] += 1
         self.total += seconds
 
+    def observe_all(self, times: list[float]) -> None:
+        # Those of a batch are close together, and seldom need a bucket each.
+        if times and (bucket := bisect_left(BUCKET_SECONDS, min(times))) == bisect_left(BUCKET_SECONDS, max(times)):
+            self.buckets[bucket] += len(times)
+        else:
+            for seconds in times:
+                self.buckets[bisect_left(BUCKET_SECONDS, seconds)] += 1
+        self.total += sum(times)
+
 
 @dataclass(slots=True)
 class TriggerCounters:

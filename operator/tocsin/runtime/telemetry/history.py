@@ -42,6 +42,10 @@ class History:
         self.notes.append(note)
         self.of_firings.append(note)
 
+    def add_all(self, notes: list[Note]) -> None:
+        self.notes.extend(notes)
+        self.of_firings.extend(notes)
+
     def make_room(self, arrival: Micros, size: int) -> None:
         """Before a large event is fed: forget the oldest notes, until those of large events fit."""
         self._large.append((arrival, size))

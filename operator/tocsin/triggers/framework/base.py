@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import structlog
+from msgspec import Struct
 from pydantic import Field
 
 from tocsin.core.errors import NO_RESULT, REPLY_BYTES, ActionFailed, ActionResult
@@ -50,8 +51,7 @@ class TriggerContext:
         return HttpClient(tls.context(self.secrets), anonymous.context(self.secrets), may_repeat=self.may_repeat)
 
 
-@dataclass(slots=True)
-class Attempt:
+class Attempt(Struct):
     """One try at one firing."""
 
     firing: Firing
@@ -64,6 +64,8 @@ class Attempt:
     result_bytes: int = 0
     # Set this if the sender is broken, to have the next attempt open another.
     sender_broke: bool = False
+    # What came of `Action.begin`, if that sent anything.
+    answer: Any = None
 
     @property
     def secrets(self) -> Secrets:
@@ -112,6 +114,8 @@ class Action(Spec):
     needs_kubernetes: ClassVar[bool] = False
     # Whether what `send` returns is the data of an event, for the runtime to publish.
     gives_event: ClassVar[bool] = False
+    # Whether it has `begin` and `success_of`, so that an attempt may need no task.
+    begins_at_once: ClassVar[bool] = False
     # The part of `policy` that applies to it: "status", "k8s" or "".
     policy_kind: ClassVar[str] = ""
     # Destinations, within the block, of URLs. An event's text that is written into one is escaped.
@@ -132,6 +136,16 @@ class Action(Spec):
     @abstractmethod
     async def send(self, sender: Any, attempt: Attempt) -> ActionResult | None:
         """Act once; `self` has its parameters applied. Return on success. A TocsinError's message is shown to users."""
+
+    def begin(
+        self, sender: Any, attempt: Attempt, answered: Callable[[Attempt, Any], None]
+    ) -> Callable[[], None] | None:
+        """Start an attempt, if that needs no wait, and return what aborts it. `answered` is later given its answer."""
+        return None
+
+    def success_of(self, attempt: Attempt) -> ActionResult | None:
+        """The result, if `attempt.answer` is plainly a success. Otherwise `send` goes on from that answer."""
+        return None
 
     def load_client(self) -> None:
         """Import the client library, so that a missing extra is reported at the start."""

@@ -4,7 +4,13 @@ import asyncio
 from math import inf
 from typing import Any
 
+from tocsin.core.errors import ActionFailed
+
 Task = asyncio.Task[Any]
+
+
+def timed_out(seconds: float) -> ActionFailed:
+    return ActionFailed(f"timed out after {seconds:g}s")
 
 
 class Deadlines:

@@ -15,8 +15,9 @@ from tocsin.core.spec import KeyRef, walk
 from tocsin.languages.parameters import Parameter, ParameterSource, Payload, compile_payload
 from tocsin.languages.scripts.suspension import suspendable
 from tocsin.triggers.framework.base import Action, Attempt, PayloadAction, TriggerContext
-from tocsin.triggers.framework.deadlines import Deadlines
+from tocsin.triggers.framework.deadlines import Deadlines, timed_out
 from tocsin.triggers.framework.editing import TemplateEditor
+from tocsin.triggers.framework.launcher import Launcher
 from tocsin.triggers.framework.policy import Policy
 from tocsin.triggers.framework.pool import ClientPool, Loan
 from tocsin.triggers.registry import Actions
@@ -50,7 +51,7 @@ class Performer:
         self._editor = TemplateEditor(template, parameters)
         self._fixed = action if self._editor.is_fixed and not any(action.unready()) else None
         # Only a parameter's template can take so long that others must have their turn meanwhile.
-        self._may_be_slow = any(
+        self.may_be_slow = any(
             isinstance(part, ParameterSource) and (part.data_template or part.context_template)
             for _, part in walk([*parameters, action])
         )
@@ -58,28 +59,38 @@ class Performer:
         self._keeps_payload = not self._editor.may_edit(("payload", "payload_from"))
         self._deadlines = Deadlines()
         self._pool = ClientPool()
+        # What each Attempt is given besides its firing and its payload.
+        self.lent = (policy, context, self._pool, result_bytes)
         self._open_usual_sender = partial(action.open_sender, context)
         self._settings_of = attrgetter("__class__", *action.sender_fields)
         self._settings = self._settings_of(action)
         # No parameter can change these.
         self._sender_secrets = [part for _, part in walk(self._settings) if isinstance(part, KeyRef)]
-        self._has_one_sender = not self._sender_secrets and not self._editor.may_edit(action.sender_fields)
+        self.has_one_sender = not self._sender_secrets and not self._editor.may_edit(action.sender_fields)
 
     def load_client(self) -> None:
         self._action.load_client()
 
+    def launcher(self) -> Launcher | None:
+        return Launcher(self) if self._action.begins_at_once else None
+
     async def perform(self, firing: Firing) -> ActionResult:
         """One attempt, bounded in time. Raises ActionFailed only, and may be called concurrently."""
-        task, seconds = None, 0.0
         try:
-            action, payload = await suspendable(self._build, firing) if self._may_be_slow else self._build(firing)
-            attempt = Attempt(firing, payload, self._policy, self._context, self._pool, self._result_bytes)
-            seconds = action.seconds_allowed(self._policy)
-            task = self._deadlines.begin(seconds)
-            loan = self._sender_for(action)
+            action, payload = await suspendable(self.build, firing) if self.may_be_slow else self.build(firing)
+        except Exception as error:
+            raise self._failure(error) from None
+        return await self.send(action, Attempt(firing, payload, *self.lent))
+
+    async def send(self, action: Action, attempt: Attempt, due: float = 0) -> ActionResult:
+        """`due` is the deadline, on the loop's clock, of an attempt that has begun."""
+        seconds = action.seconds_allowed(self._policy)
+        task = self._deadlines.begin(due - asyncio.get_running_loop().time() if due else seconds)
+        try:
+            loan = self.sender_for(action)
             if loan.client is not None and not action.is_connected(loan.client):
                 loan.discard()
-                loan = self._sender_for(action)
+                loan = self.sender_for(action)
             sender = loan.borrow() if loan.is_open else await loan.borrow_once_open()
             try:
                 result = await action.send(sender, attempt)
@@ -88,31 +99,33 @@ class Performer:
                     loan.discard()
                 loan.give_back()
             return result if result is NO_RESULT else self._bounded(result)
-        except ActionFailed as failure:
-            failure.result = self._bounded(failure.result)
-            raise
         except (Exception, asyncio.CancelledError) as error:
-            if task and self._deadlines.has_expired(task):
-                raise ActionFailed(f"timed out after {seconds:g}s") from None
+            if not isinstance(error, ActionFailed) and self._deadlines.has_expired(task):
+                raise timed_out(seconds) from None
             if isinstance(error, asyncio.CancelledError):
                 raise
-            # The errors of our own clients say what the receiver answered.
-            said = vars(error) if isinstance(error, TocsinError) else {}
-            details = {name: said[name] for name in ("retry_after", "status", "reply") if name in said}
-            raise ActionFailed(describe(error), **details) from None
+            raise self._failure(error) from None
         finally:
-            if task:
-                self._deadlines.end(task)
+            self._deadlines.end(task)
 
-    def _build(self, firing: Firing) -> tuple[Action, Payload | None]:
+    def _failure(self, error: Exception) -> ActionFailed:
+        if isinstance(error, ActionFailed):
+            error.result = self._bounded(error.result)
+            return error
+        # The errors of our own clients say what the receiver answered.
+        said = vars(error) if isinstance(error, TocsinError) else {}
+        details = {name: said[name] for name in ("retry_after", "status", "reply") if name in said}
+        return ActionFailed(describe(error), **details)
+
+    def build(self, firing: Firing) -> tuple[Action, Payload | None]:
         if self._fixed:
             return self._fixed, self._build_payload(firing)
         action = self._editor.action_for(firing)
         build_payload = self._build_payload if self._keeps_payload else _payload_builder(action)
         return action, build_payload(firing)
 
-    def _sender_for(self, action: Action) -> Loan[Any]:
-        if self._has_one_sender:
+    def sender_for(self, action: Action) -> Loan[Any]:
+        if self.has_one_sender:
             return self._pool.lend(_USUAL_SENDER, self._open_usual_sender)
         settings = self._settings_of(action)
         key: tuple[str, ...] = _USUAL_SENDER if settings == self._settings else ("sender", repr(settings))

@@ -1,7 +1,7 @@
 """How each firing ended, without its events' data. That is journalled with the end itself, so it is logged once."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator, Iterable, Mapping
 
 import msgspec
 
@@ -108,15 +108,22 @@ class FiringLog:
 
     def add(self, firing: Firing, outcome: str, attempts: int, error: str = "", now: Micros = 0) -> None:
         """Call it together with the change to the journal that ends the firing."""
+        self.add_all([firing], outcome, attempts, error, now)
+
+    def add_all(self, firings: Iterable[Firing], outcome: str, attempts: int, error: str, now: Micros) -> None:
         if not self._is_on:
             return
-        events, alert = {}, ""
-        for name, event in firing.events.items():
-            events[name] = event.id
-            if not alert and type(event.data) is dict and "alert" in event.data:
-                alert = _alert_state(event.data["alert"])
-        facts = (firing.id, firing.trigger, firing.key, firing.time, now or self._clock(), outcome, attempts)
-        self.spool.add(_encode(Logged(*facts, firing.retried, events, error[:_LONGEST_ERROR], alert)))
+        now, error, add = now or self._clock(), error[:_LONGEST_ERROR], self.spool.add
+        for each in firings:
+            events, alert = {}, ""
+            for name, event in each.events.items():
+                events[name] = event.id
+                if not alert and type(event.data) is dict and "alert" in event.data:
+                    alert = _alert_state(event.data["alert"])
+            logged = Logged(
+                each.id, each.trigger, each.key, each.time, now, outcome, attempts, each.retried, events, error, alert
+            )
+            add(_encode(logged))
 
     def before_commit(self) -> None:
         spool = self.spool

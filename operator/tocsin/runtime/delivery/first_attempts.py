@@ -1,0 +1,160 @@
+"""A trigger's first attempts, a batch at a time through each stage: begin, hear back, publish, and record.
+
+Only a plain success ends here. Any other attempt goes to a worker as it stands, and attempts.py sees it through.
+"""
+
+import asyncio
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import NamedTuple, Self
+
+from tocsin.core.errors import ActionResult
+from tocsin.core.event import Event, Firing
+from tocsin.core.note import Note
+from tocsin.core.times import SECOND, Micros
+from tocsin.runtime.delivery import made_events
+from tocsin.runtime.delivery.attempts import Attempter
+from tocsin.runtime.delivery.made_events import Ending
+from tocsin.runtime.delivery.pending import Launches, Pending, Target, decode_entry
+from tocsin.runtime.delivery.rate_gate import Gate, KeyGate, RateGate
+from tocsin.runtime.delivery.spools.firing_log import SUCCEEDED
+from tocsin.runtime.telemetry.history import fired_note
+from tocsin.triggers.framework.launcher import Rest
+
+_Success = tuple[Firing, ActionResult]
+
+
+class Unfinished(NamedTuple):
+    """An attempt that has begun, as `Attempter.see_through` takes it."""
+
+    pending: Pending
+    firing: Firing
+    target: Target
+    started: Micros
+    rest: Rest
+
+
+async def _known(result: ActionResult) -> ActionResult:
+    return result
+
+
+class FirstAttempts:
+    @classmethod
+    def of(cls, target: Target, gate: Gate | None, attempter: Attempter) -> Self | None:
+        """None if each attempt needs a worker: to wait for the journal, to publish twice, or to act at all."""
+        trigger = target.trigger
+        if isinstance(gate, KeyGate) or trigger.runs_once_only or len(trigger.publishes) > 1:
+            return None
+        launcher = target.performer.launcher()
+        return cls(target, gate, attempter, launcher) if launcher else None
+
+    def __init__(self, target: Target, gate: RateGate | None, attempter: Attempter, launcher: Launches) -> None:
+        # By ID.
+        self.under_way: dict[str, Pending] = {}
+        # Set it to have `next_ends` return, if need be with none.
+        self.wake = launcher.wake
+        self._target, self._trigger, self._gate = target, target.trigger, gate
+        self._attempter, self._launcher = attempter, launcher
+        self._sensor = sensor = attempter.sensor
+        self._name, self._node = sensor.identity.name, f"trigger/{target.trigger.template.name}"
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """For the one task that calls `begin` and `next_ends`. If that is cancelled, so are the attempts."""
+        self._attempter.acting.add(task := asyncio.current_task())
+        try:
+            yield
+        finally:
+            self._attempter.acting.discard(task)
+            self._launcher.abandon()
+
+    def takes(self, pending: Pending) -> bool:
+        return pending.is_new and self._may_start(1) > 0
+
+    def _may_start(self, wanted: int) -> int:
+        """How many may, with nothing to wait for."""
+        attempter = self._attempter
+        is_in_doubt = self._trigger.publishes and attempter.publications.may_have_found
+        if is_in_doubt or attempter.halting.halt or not attempter.journal.may_act():
+            return 0
+        return min(wanted, self._gate.free_slots()) if self._gate else wanted
+
+    def take(self, ready: deque[Pending], room: int) -> list[Firing]:
+        """From the front of `ready`, up to the first that needs a worker. Call `begin` with them at once."""
+        batch, now = [], self._sensor.clock()
+        hop_limit = self._sensor.spec.limits.hops if self._trigger.publishes else None
+        for _ in range(room and self._may_start(room)):
+            if not (pending := ready[0]).is_new:
+                break
+            firing = decode_entry(pending.entry)[1]
+            if hop_limit is not None and len(made_events.via_of(firing)) >= hop_limit:
+                break
+            pending.begun, pending.is_busy, pending.started = True, True, now
+            self.under_way[pending.id] = ready.popleft()
+            batch.append(firing)
+        if self._gate and batch:
+            self._gate.take_slots(len(batch))
+        return batch
+
+    async def begin(self, batch: list[Firing]) -> None:
+        if batch:
+            await self._launcher.launch(batch)
+            self._attempter.history.of_firings.extend(map(fired_note, batch))
+
+    async def next_ends(self) -> tuple[list[Pending], list[Unfinished]]:
+        """Those that have succeeded, which the caller must now take out of the journal, and those for a worker."""
+        await self.wake.wait()
+        self.wake.clear()
+        successes, others = self._launcher.collect()
+        answered = ended = self._sensor.clock()
+        if successes and self._trigger.publishes:
+            successes = await self._published(successes, others, answered)
+            ended = self._sensor.clock()
+        unfinished = []
+        for firing, rest in others:
+            pending = self.under_way.pop(firing.id)
+            unfinished.append(Unfinished(pending, firing, self._target, pending.started, rest))
+        # To store its event is an emit's action, but no part of one that has a result.
+        acted = answered if self._trigger.result else ended
+        return self._record([firing for firing, _ in successes], acted, ended), unfinished
+
+    async def _published(
+        self, successes: list[_Success], others: list[tuple[Firing, Rest]], now: Micros
+    ) -> list[_Success]:
+        """Those whose events are stored at the first try. The rest are added to `others`."""
+        try:
+            events = self._events_of(successes, now)
+        except Exception:
+            stored = [False] * len(successes)  # Each worker finds out whether the fault is its own firing's.
+        else:
+            stored = await self._attempter.publications.try_together([firing.id for firing, _ in successes], events)
+        if all(stored):
+            return successes
+        others += [(each[0], partial(_known, each[1])) for each, ok in zip(successes, stored, strict=True) if not ok]
+        return [each for each, ok in zip(successes, stored, strict=True) if ok]
+
+    def _events_of(self, successes: list[_Success], now: Micros) -> list[Event]:
+        if emit := self._trigger.template.emit:
+            return [made_events.emitted_event(self._name, emit, each, data, now) for each, (data, _) in successes]
+        result = self._trigger.result
+        assert result
+        name, limit = result.event_name, made_events.result_limit(result, self._sensor.bus.max_payload)
+        return [
+            made_events.result_event(self._name, name, firing, Ending(SUCCEEDED, 1, None, given), limit, now)
+            for firing, given in successes
+        ]
+
+    def _record(self, firings: list[Firing], acted: Micros, ended: Micros) -> list[Pending]:
+        counters, node = self._target.counters, self._node
+        done = [self.under_way.pop(firing.id) for firing in firings]
+        counters.succeeded += len(done)
+        counters.action_time.observe_all([(acted - pending.started) / SECOND for pending in done])
+        delays = [pending.started - firing.time for pending, firing in zip(done, firings, strict=True)]
+        counters.event_to_action.observe_all([delay / SECOND if delay > 0 else 0 for delay in delays])
+        self._attempter.history.add_all(
+            [Note(ended, node, SUCCEEDED, each.key, None, "", "attempt 1", (), each.id) for each in done]
+        )
+        self._attempter.log.add_all(firings, SUCCEEDED, 1, "", ended)
+        return done

@@ -1,0 +1,154 @@
+"""Once a connection is open, first attempts have no task. Whatever then happens must end as it would with one."""
+
+import asyncio
+from contextlib import asynccontextmanager
+
+import pytest
+from aiohttp import web
+
+from tests.support.asking import asked
+from tests.support.in_process import open_bus, publish, running, sensor, stop
+from tests.support.waiting import eventually
+from tocsin.core.errors import BusUnavailable
+from tocsin.languages.templates import functions
+from tocsin.triggers.framework.performer import Performer
+
+
+@pytest.fixture
+def with_a_task(monkeypatch):
+    """The data of the firings whose attempts began in a task."""
+    found, perform = [], Performer.perform
+
+    def noting(self, firing):
+        found.append(firing.events["a"].data)
+        return perform(self, firing)
+
+    monkeypatch.setattr(Performer, "perform", noting)
+    return found
+
+
+@asynccontextmanager
+async def warmed(where, trigger):
+    async with asked(where, sensor(trigger)) as tocsin:
+        await publish(tocsin.process, "first")
+        await tocsin.until(fired=1, pending=0)
+        yield tocsin
+
+
+def call(endpoint, http, **delivery):
+    trigger = endpoint.trigger(**delivery)
+    trigger["template"]["http"] |= http
+    return trigger
+
+
+async def never():
+    await asyncio.Event().wait()
+
+
+@pytest.mark.parametrize(
+    ("answer", "paths", "outcome", "error"),
+    [
+        (lambda: 200, ["/call"], "succeeded", ""),
+        (lambda: 503, ["/call"], "failed", "the server answered HTTP 503"),
+        (lambda: web.Response(status=307, headers={"Location": "/b"}), ["/call", "/b"], "succeeded", ""),
+        (never, ["/call"], "failed", "timed out after 1s"),
+    ],
+    ids=["success", "refusal", "redirect", "silence"],
+)
+async def test_each_answer_is_acted_on_and_nothing_is_sent_twice(
+    tmp_path, endpoint, with_a_task, answer, paths, outcome, error
+):
+    async with warmed(tmp_path, call(endpoint, {"timeout": 1}, result={"eventName": "r"})) as tocsin:
+        endpoint.answer = lambda call: answer() if call.path == "/call" else 200
+        await publish(tocsin.process, "second")
+        await tocsin.until(fired=2, pending=0)
+        newest, _ = await tocsin.get("log")
+        assert (newest["outcome"], newest["attempts"], newest.get("error") or "") == (outcome, 1, error)
+        assert (await tocsin.process.bus.events.bounds()).count == 4
+    assert ([each.path for each in endpoint.calls[1:]], with_a_task) == (paths, ["first"])
+
+
+async def test_a_connection_that_is_closed_on_a_request_is_no_failure(tmp_path, with_a_task):
+    requests = []
+
+    async def answer_once(reader, writer):
+        requests.append(await reader.readuntil(b'"first"' if not requests else b'"second"'))
+        writer.write(b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n")
+        await reader.read(1)
+        writer.close()
+
+    async with await asyncio.start_server(answer_once, "127.0.0.1", 0) as server:
+        http = {"url": f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}", "payloadFrom": "a"}
+        async with warmed(tmp_path, {"template": {"name": "call", "http": http}}) as tocsin:
+            await publish(tocsin.process, "second")
+            await tocsin.until(fired=2, pending=0, failed=0)
+    assert (len(requests), with_a_task) == (2, ["first"])
+
+
+async def test_a_slow_call_takes_one_place_and_holds_up_no_other(tmp_path, endpoint):
+    released, under_way, most = asyncio.Event(), set(), []
+
+    async def answer(call):
+        under_way.add(call.id)
+        most.append(len(under_way))
+        await (released.wait() if call.body == 0 else asyncio.sleep(0.005))
+        under_way.remove(call.id)
+        return 200
+
+    async with warmed(tmp_path, endpoint.trigger(concurrency=3)) as tocsin:
+        endpoint.answer = answer
+        for n in range(40):
+            await publish(tocsin.process, n)
+        await tocsin.until(fired=41, pending=1)
+        released.set()
+        await tocsin.until(pending=0)
+    assert (len(most), max(most)) == (40, 3)
+
+
+async def test_a_stop_waits_for_a_call_and_for_the_worker_that_follows_its_redirect(tmp_path, endpoint, with_a_task):
+    async def redirect_once_stopping(call):
+        await eventually(lambda: attempter.stopping)
+        await asyncio.sleep(0.05)
+        return 200 if call.path == "/b" else web.Response(status=307, headers={"Location": "/b"})
+
+    spec = sensor(endpoint.trigger())
+    async with running(open_bus(tmp_path), spec) as process:
+        attempter = process.sensors[0].leading().delivery.attempter
+        await publish(process, "first")
+        await eventually(lambda: endpoint.calls and not process.sensors[0].view.pending)
+        endpoint.answer = redirect_once_stopping
+        await publish(process, "second")
+        await eventually(lambda: len(endpoint.calls) == 2)
+        await stop(process)
+    async with asked(tmp_path, spec) as tocsin:
+        await tocsin.until(pending=0)
+    assert ([each.path for each in endpoint.calls], with_a_task) == (["/call", "/call", "/b"], ["first"])
+
+
+async def test_a_template_that_has_to_wait_is_left_to_a_task(tmp_path, endpoint, with_a_task, monkeypatch):
+    monkeypatch.setattr(functions, "_LONG_SEARCH", 50)
+    source = {"dependencyName": "a", "dataTemplate": '{{ regexFind "[a-z]" .Input }}'}
+    trigger = call(endpoint, {"payload": [{"src": source, "dest": "v"}]}, payload="", atLeastOnce=True)
+    async with warmed(tmp_path, trigger) as tocsin:
+        for text in ("x", "y" * 100, "z"):
+            await publish(tocsin.process, text)
+        await tocsin.until(fired=4, pending=0)
+    assert ([each.body["v"] for each in endpoint.calls], with_a_task) == (list("fxyz"), ["first", "y" * 100])
+
+
+@pytest.mark.parametrize("is_stored", [True, False])
+async def test_an_event_that_the_bus_does_not_confirm_is_stored_once(nats_server, monkeypatch, is_stored):
+    trigger = {"template": {"name": "out", "emit": {"eventName": "out", "payloadFrom": "a"}}}
+    async with warmed(nats_server, trigger) as tocsin:
+        bus, sent_again = tocsin.process.bus, []
+        together, alone = bus.publish_together, bus.publish
+
+        async def unconfirmed(events):
+            await together(events if is_stored else [])
+            monkeypatch.setattr(bus, "publish", lambda event: sent_again.append(event) or alone(event))
+            return [BusUnavailable("the bus did not answer")] * len(events)
+
+        monkeypatch.setattr(bus, "publish_together", unconfirmed)
+        await publish(tocsin.process, "second")
+        await tocsin.until(fired=2, pending=0)
+        assert ((await bus.events.bounds()).count, len(sent_again)) == (4, not is_stored)
