@@ -8,6 +8,8 @@ import tempfile
 import time
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from statistics import median
 
@@ -117,13 +119,12 @@ class Rig:
 
         async def publish(client):
             stream = client.jetstream()
-            for number, (name, text) in enumerate(events, 1):
-                headers = {"Nats-Msg-Id": text[30:62].decode()}
-                if number % 2000:
-                    await client.publish(f"default.src.{name}", text, headers=headers)
-                else:
-                    await stream.publish(f"default.src.{name}", text, headers=headers, timeout=60)
-            await client.flush(60)
+            remaining = iter(events)
+            while batch := list(islice(remaining, 2000)):
+                for number, (name, text) in enumerate(batch, 1):
+                    # The stream stores them in order, so its answer to the last covers them all.
+                    send = client.publish if number < len(batch) else partial(stream.publish, timeout=60)
+                    await send(f"default.src.{name}", text, headers={"Nats-Msg-Id": text[30:62].decode()})
 
         self.connected(publish)
 
