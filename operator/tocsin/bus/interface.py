@@ -57,7 +57,7 @@ class Bounds(Struct, frozen=True):
     size: int = 0
 
     def restarted_since(self, position: Position) -> bool:
-        """True if the sequences here cannot be the ones that the position was read from."""
+        """Whether the sequences here seem not to be those that the position was read from. See `has_restarted`."""
         return self.count > 0 and self.first <= position.seq and self.first_arrival > position.arrival
 
 
@@ -112,6 +112,14 @@ class Stream(Protocol):
     async def delete(self, seq: int) -> None: ...
 
     async def trim(self, before: int) -> None: ...
+
+
+async def has_restarted(stream: Stream, bounds: Bounds, position: Position) -> bool:
+    """A stream that was made anew, or lost its tail to a power cut, has put newer messages at old sequences."""
+    if last_read := await stream.get(position.seq) if position.seq else None:
+        return last_read.arrival > position.arrival
+    # The bounds alone can mislead, if the bus's clock was ahead when it stamped its oldest message.
+    return bounds.restarted_since(position)
 
 
 class Bus(Protocol):

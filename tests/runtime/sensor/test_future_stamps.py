@@ -53,3 +53,25 @@ async def test_a_backfill_goes_on_past_it_and_repeats_nothing(tmp_path, endpoint
         await tocsin.until(pending=0)
     assert found == [(n, "handed over" if n % 2 else "decided") for n in range(8 - has_end)]
     assert numbers(endpoint) == list(range(8 - has_end))
+
+
+async def test_nothing_is_read_again_when_it_has_become_the_streams_oldest(tmp_path, endpoint, monkeypatch):
+    once = sensor(endpoint.trigger(), limits={"dedupeIds": 1})
+    async with running(open_bus(tmp_path), once) as process:
+        await publish(process, {"n": 0})
+        await eventually(lambda: endpoint.calls)
+        await stop(process)
+    async with running(
+        open_bus(tmp_path), sensor(endpoint.trigger("call", "b"), name="other", dependencies=dependencies("b"))
+    ) as process:
+        await publish_ahead(monkeypatch, process, {"n": 1})
+        await publish(process, {"n": 2})
+    async with running(bus := open_bus(tmp_path), once) as process:
+        await eventually(lambda: len(endpoint.calls) == 3)
+        await bus.events.trim(2)
+        await stop(process)
+    async with running(open_bus(tmp_path), once) as process:
+        await publish(process, {"n": 3})
+        await eventually(lambda: 3 in numbers(endpoint))
+        assert "StreamRecreated" not in str(process.status())
+    assert numbers(endpoint) == [0, 1, 2, 3]

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import structlog
 
-from tocsin.bus.interface import Bounds, Bus, Message, Position, Reader, StreamUnreadable
+from tocsin.bus.interface import Bounds, Bus, Message, Position, Reader, StreamUnreadable, has_restarted
 from tocsin.bus.subjects import newest_of
 from tocsin.core.clock import Clock
 from tocsin.core.errors import BusUnavailable
@@ -128,12 +128,11 @@ class Feed:
 
     async def _open(self) -> Reader:
         bounds = await self._bus.events.bounds()
-        cursor = self._cursor
-        last_read = await self._bus.events.get(cursor.seq) if cursor.seq else None
-        # A stream that lost its tail, to a power cut or a restored volume, has put newer events at old sequences.
-        if bounds.restarted_since(cursor) or (last_read and last_read.arrival > cursor.arrival):
+        if bounds.last < self._cursor.seq:
+            # During an election the last sequence may be an old one.
+            bounds = await self._bus.events.settled_bounds()
+        if await has_restarted(self._bus.events, bounds, self._cursor):
             self._restart()
-        # During an election the last sequence may be an old one. Going by time is right either way.
         if self._cursor.seq and self._cursor.seq <= bounds.last:
             return await self._bus.events.read(seq=self._cursor.seq + 1, subjects=self.subjects)
         return await self._bus.events.read(time=self._cursor.arrival + 1, subjects=self.subjects)
@@ -206,7 +205,9 @@ class Feed:
             # With no timer due, time need not pass, which spares a cluster a round among its servers.
             bounds, until = await events.bounds(), self._quiet_until
         self.stream_start, self._stream_end = bounds.first, Position(bounds.last, bounds.last_arrival)
-        if bounds.restarted_since(self._cursor):
+        cursor = self._cursor
+        # Meanwhile the reader may have found out for itself.
+        if bounds.restarted_since(cursor) and await has_restarted(events, bounds, cursor) and self._cursor == cursor:
             self._restart()
         if self._cursor.precedes(bounds.last, bounds.last_arrival):
             newest = await newest_of(events, self.subjects)

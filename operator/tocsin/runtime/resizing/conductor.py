@@ -7,7 +7,7 @@ from contextlib import aclosing, suppress
 import structlog
 from msgspec import structs
 
-from tocsin.bus.interface import Bus, Position
+from tocsin.bus.interface import Bus, Position, has_restarted
 from tocsin.core.clock import Clock
 from tocsin.core.errors import BusUnavailable
 from tocsin.core.identity import Identity
@@ -89,7 +89,7 @@ class Conductor:
         """A point that none has passed, and that each can get to."""
         bounds = await self._bus.events.bounds()
         ahead = max((each.position for each in points), key=lambda position: position.seq)
-        is_of_this_stream = ahead.seq <= bounds.last and not bounds.restarted_since(ahead)
+        is_of_this_stream = ahead.seq <= bounds.last and not await has_restarted(self._bus.events, bounds, ahead)
         position = Position(ahead.seq if is_of_this_stream else 0, max(each.position.arrival for each in points))
         now = max(min(position.arrival, clock()), *(each.now for each in points))
         # One may have run its timers up to its next event, and so be later than some of the others' events.
