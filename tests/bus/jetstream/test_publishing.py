@@ -63,6 +63,7 @@ async def test_an_event_that_a_cluster_refused_is_stored_when_it_is_sent_again(t
                 await bus.publish(second)
             await patiently(lambda: bus.events.configure("UPDATE", config))
             await patiently(lambda: bus.publish(second))
-            assert not await patiently(lambda: bus.publish(second))
             assert (await patiently(bus.events.bounds)).count == 2
+            # A 2.9 cluster is never asked to drop a repeat, which would put its servers out of step.
+            assert await patiently(lambda: bus.publish(second)) == bus._connected().is_before_2_10
         await bus.close()

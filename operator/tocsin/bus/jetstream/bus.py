@@ -144,8 +144,7 @@ class JetStreamBus:
         return await outcomes_of(sent)
 
     async def store_again(self, messages: Sequence[tuple[str, str, bytes]]) -> None:
-        connection = self._connected()
-        sent = [Publication(connection, subject, body, message_id) for subject, message_id, body in messages]
+        sent = [self._publication(subject, body, message_id) for subject, message_id, body in messages]
         for outcome in await outcomes_of(sent):
             if isinstance(outcome, BaseException):
                 raise outcome
@@ -153,7 +152,14 @@ class JetStreamBus:
     def _send(self, event: Event) -> Publication:
         body = wire.encode(event, self.max_payload)
         subject = self.subject(event.source, event.subject, event.partition_key)
-        return Publication(self._connected(), subject, body, names.message_id(event))
+        return self._publication(subject, body, names.message_id(event))
+
+    def _publication(self, subject: str, body: bytes, message_id: str) -> Publication:
+        connection = self._connected()
+        # Each server of such a cluster counts for itself the repeats that it has dropped. When the counts differ, after
+        # a restart or an election, one skips new messages or the leader stores none. Sensors drop repeats in any case.
+        is_risky = self._event_settings.get("num_replicas", 1) > 1 and connection.is_before_2_10
+        return Publication(connection, subject, body, "" if is_risky else message_id)
 
     def _own_config(self, subject: str, **settings: object) -> dict[str, Any]:
         if not self._event_settings:

@@ -8,6 +8,7 @@ import socket
 from collections import deque
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import cached_property
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
@@ -112,7 +113,7 @@ class Connection:
         """Whether the server has lately said that this user may not ask for it. nats-py lowers its words' case."""
         return any(f'"$JS.API.{operation}"'.lower() in violation for violation in self._violations)
 
-    @property
+    @cached_property
     def is_before_2_10(self) -> bool:
         version = self.client.connected_server_version
         return (version.major, version.minor) < (2, 10)
@@ -207,9 +208,9 @@ class Connection:
             raise _refusal(error.get("err_code", 0), error.get("description", ""))
         return reply
 
-    async def store(self, subject: str, body: bytes, message_id: str = "") -> dict[str, Any]:
+    async def store(self, subject: str, body: bytes) -> dict[str, Any]:
         """Publish to a stream."""
-        return self.receipt(await self.begin_storing(subject, body, message_id))
+        return self.receipt(await self.begin_storing(subject, body, ""))
 
     def begin_storing(self, subject: str, body: bytes, message_id: str) -> asyncio.Future[bytes | None]:
         """Sends at once. `receipt` reads the answer."""
