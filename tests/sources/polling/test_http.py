@@ -7,6 +7,8 @@ from tests.support.broker_tls import BASIC_AUTH, MUTUAL_TLS, Pki
 from tests.support.receivers import WebServer, server_tls
 from tests.support.sources import Recorder, entry
 from tests.support.waiting import eventually
+from tocsin.core.clock import wall_clock
+from tocsin.core.times import MINUTE
 
 
 def source(server, **fields):
@@ -114,3 +116,33 @@ async def test_a_failed_poll_can_be_an_event():
         "down",
         [],
     )
+
+
+async def test_an_entry_whose_first_reply_is_not_modified_is_ready():
+    def answer(request):
+        return web.Response(status=304) if "If-None-Match" in request.headers else listing(1, ETag='"a"')
+
+    async with WebServer(answer) as server:
+        async with (seen := Recorder()).running(source(server)):
+            await polls(server)
+        async with asyncio.timeout(10), seen.running(source(server)):
+            assert seen.ids == ["1"]
+
+
+async def test_an_item_that_comes_back_is_emitted_again_however_many_left_with_it():
+    answers = [listing(*range(3000)), listing("other"), listing(*range(3000))]
+    async with WebServer(lambda _: answers.pop(0) if answers else listing()) as server:
+        async with (seen := Recorder()).running(source(server)):
+            await polls(server, 4)
+    assert (len(seen.events), len(seen.duplicates)) == (6001, 0)
+
+
+async def test_ids_are_plain_again_once_few_items_leave(monkeypatch):
+    start = wall_clock()
+    async with WebServer(lambda _: listing(*range(1500))) as server, (seen := Recorder()).running(source(server)):
+        await polls(server)
+        for minutes, name in ((0, "a"), (5, "b"), (10, "b"), (10, "c")):
+            monkeypatch.setattr("tocsin.sources.polling.base.wall_clock", lambda late=minutes: start + late * MINUTE)
+            server.answer = lambda _, name=name: listing(name)
+            await polls(server)
+    assert ["#" in each for each in seen.ids[-3:]] == [False, True, False]

@@ -116,6 +116,8 @@ class PollingSource(FilteredSource):
             return False
         if answer.items is not None:
             await self._take(context, memory, answer, answer.items)
+        else:
+            context.ready()
         context.warn(answer.warning)
         return answer.has_more
 
@@ -153,7 +155,7 @@ class PollingSource(FilteredSource):
             context.ready()
         for start in range(0, len(events), _SENT_TOGETHER):
             await publish_all(context, events[start : start + _SENT_TOGETHER])
-        after = Memory(memory.polls, answer.place, seen, memory.departed_after(seen), skipping)
+        after = replace(memory.after(seen, wall_clock()), place=answer.place, skipping=skipping, not_before=0)
         if after != memory or not memory.polls:
             await save(context, replace(after, polls=memory.polls + 1).stored())
         if not skipping:
@@ -178,7 +180,7 @@ class PollingSource(FilteredSource):
                 context.dropped("duplicate", "two items of one poll have the same id")
             elif mark not in known:
                 # The bus and the Sensors would take one that comes back soon for a duplicate.
-                event_id = f"{item_id}#{memory.polls}" if mark in departed else item_id
+                event_id = f"{item_id}#{memory.polls}" if mark in departed or memory.has_lost_track else item_id
                 events.append((event_id, self.with_metadata(item.data)))
             seen.add(mark)
         if items and not seen:

@@ -6,11 +6,13 @@ import msgspec
 
 from tocsin.core.errors import TocsinError
 from tocsin.core.event import Json
-from tocsin.core.times import Micros
+from tocsin.core.times import MINUTE, Micros
 
 FORMAT_VERSION = 1
 
 _MOST_DEPARTED = 1000
+# For this long, the bus and the Sensors take an ID that they have seen for a duplicate.
+_PERIOD = 5 * MINUTE
 
 
 class Memory(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
@@ -24,6 +26,8 @@ class Memory(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
     skipping: int = 0
     # The server asked to be left alone until then.
     not_before: Micros = 0
+    # The number of a recent period, how many IDs left in it, and how many in the period before it.
+    churn: tuple[int, int, int] = (0, 0, 0)
 
     @classmethod
     def load(cls, saved: Json) -> "Memory":
@@ -37,9 +41,19 @@ class Memory(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
     def stored(self) -> Json:
         return {"v": FORMAT_VERSION, **msgspec.to_builtins(self)}
 
-    def departed_after(self, seen: tuple[str, ...]) -> tuple[str, ...]:
-        present = set(seen)
-        return tuple(each for each in (*self.departed, *self.seen) if each not in present)[-_MOST_DEPARTED:]
+    @property
+    def has_lost_track(self) -> bool:
+        """Whether `departed` lacks some that left lately. It reads no clock, so a repeated poll gives the same IDs."""
+        return sum(self.churn[1:]) > _MOST_DEPARTED
+
+    def after(self, seen: tuple[str, ...], now: Micros) -> "Memory":
+        present, (period, count, earlier) = set(seen), self.churn
+        departed = tuple(each for each in (*self.departed, *self.seen) if each not in present)[-_MOST_DEPARTED:]
+        if (passed := now // _PERIOD - period) > 0:
+            period, count, earlier = period + passed, 0, count if passed == 1 else 0
+        count += sum(each not in present for each in self.seen)
+        churn = (period, count, earlier) if count or earlier else (0, 0, 0)
+        return msgspec.structs.replace(self, seen=seen, departed=departed, churn=churn)
 
 
 def digest(text: bytes, size: int = 8) -> str:
