@@ -10,6 +10,7 @@ from tests.support.broker_tls import PASSWORD, USERNAME
 ERROR, STARTUP, READY, AUTHENTICATE = range(4)
 OPTIONS, SUPPORTED, QUERY, RESULT, PREPARE, EXECUTE, REGISTER = range(5, 12)
 AUTH_RESPONSE, AUTH_SUCCESS = 0x0F, 0x10
+_HAS_PAGING_STATE = 0x08
 VARCHAR = b"\x00\x0d"
 # Each column's type, as the protocol spells it.
 COLUMNS = {
@@ -45,9 +46,10 @@ def _specs(columns):
     return _string("shop") + _string("orders") + b"".join(_string(name) + kind for name, kind in columns.items())
 
 
-def _rows(columns, rows):
+def _rows(columns, rows, paging_state=None):
     cells = b"".join(_bytes(row.get(name)) for row in rows for name in columns)
-    return RESULT, _int(2) + _int(1) + _int(len(columns)) + _specs(columns) + _int(len(rows)) + cells
+    head = _int(3) + _int(len(columns)) + _bytes(paging_state) if paging_state else _int(1) + _int(len(columns))
+    return RESULT, _int(2) + head + _specs(columns) + _int(len(rows)) + cells
 
 
 class Cassandra:
@@ -55,6 +57,7 @@ class Cassandra:
 
     def __init__(self, tls=None):
         self.rows, self.statements, self.consistencies, self.refusal = [], [], [], ""
+        self.page_sizes = []
         self._tls, self._writers = tls, set()
 
     async def __aenter__(self):
@@ -112,16 +115,21 @@ class Cassandra:
         return RESULT, _int(4) + statement_id + bound + _int(4) + _int(0)
 
     def _execute(self, body):
-        _, index, consistency, _, count = struct.unpack_from(">HHHBH", body)
+        _, index, consistency, flags, count = struct.unpack_from(">HHHBH", body)
         self.consistencies.append(consistency)
         if self.refusal:
             return ERROR, _int(0x2200) + _string(self.refusal)
-        if self.statements[index].startswith("select"):
-            return _rows(COLUMNS, self.rows)
         values, at = [], 9
         for _ in range(count):
             size = struct.unpack_from(">i", body, at)[0]
             values.append(None if size < 0 else body[at + 4 : at + 4 + size])
             at += 4 + max(size, 0)
+        if self.statements[index].startswith("select"):
+            size, start = struct.unpack_from(">i", body, at)[0], 0
+            if flags & _HAS_PAGING_STATE:
+                start = struct.unpack_from(">i", body, at + 8)[0]
+            self.page_sizes.append(size)
+            end = start + size
+            return _rows(COLUMNS, self.rows[start:end], _int(end) if end < len(self.rows) else None)
         self.rows.append(dict(zip(re.findall(r":(\w+)", self.statements[index]), values, strict=True)))
         return RESULT, _int(1)

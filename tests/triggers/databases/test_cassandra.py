@@ -22,9 +22,9 @@ ORDER = {
 LOGIN = {"login/username": USERNAME, "login/password": PASSWORD}
 
 
-def trigger(port, statement=INSERT, secrets=LOGIN, **fields):
+def trigger(port, statement=INSERT, secrets=LOGIN, result_bytes=1000, **fields):
     block = {"hosts": [f"127.0.0.1:{port}"], "keyspace": "shop", "auth": BASIC_AUTH, "payloadFrom": "a"}
-    return performing({"cassandra": block | {"statement": statement, **fields}}, secrets, result_bytes=1000)
+    return performing({"cassandra": block | {"statement": statement, **fields}}, secrets, result_bytes=result_bytes)
 
 
 async def test_values_are_bound_in_their_columns_types_and_read_back(tmp_path):
@@ -39,8 +39,8 @@ async def test_values_are_bound_in_their_columns_types_and_read_back(tmp_path):
                 "rows": [ORDER | {"firing": firing.id}],
                 "rowCount": 1,
             }
-            node.rows *= 100
-            assert await performer.perform(firing_of()) == ({"rowCount": 100}, True)
+            node.rows *= 10
+            assert await performer.perform(firing_of()) == ({"rowCount": 10}, True)
 
 
 async def test_failures_name_their_cause_and_quote_no_value():
@@ -65,3 +65,14 @@ async def test_failures_name_their_cause_and_quote_no_value():
             assert "login was refused" in str(await failure_of(stranger.perform(firing_of(ORDER))))
     async with trigger(free_port()) as performer:
         assert "connection refused" in str(await failure_of(performer.perform(firing_of(ORDER))))
+
+
+async def test_small_rows_come_in_few_pages_and_large_ones_in_small_pages():
+    async with Cassandra() as node, trigger(node.port, "select * from orders", result_bytes=1 << 20) as performer:
+        node.rows = [{"id": number.to_bytes(4)} for number in range(10_000)]
+        result = await performer.perform(firing_of())
+        assert [row["id"] for row in result.value["rows"]] == list(range(10_000))
+        assert len(node.page_sizes) < 30
+        node.rows, node.page_sizes = [{"note": b"x" * 50_000}] * 1000, []
+        assert await performer.perform(firing_of()) == ({"rowCount": None}, True)
+        assert node.page_sizes == [16, 16]

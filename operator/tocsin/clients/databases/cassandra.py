@@ -27,7 +27,9 @@ from tocsin.net.causes import network_cause
 
 # Every release since Cassandra 2.2 speaks it, and so does ScyllaDB.
 _PROTOCOL = 4
-_PAGE_ROWS = 500
+# The driver takes a page whole, and the server counts it in rows, whatever their size.
+_FIRST_PAGE_ROWS = 16
+_LARGEST_PAGE_ROWS = 500
 _MOST_ROWS = 10_000
 
 
@@ -98,14 +100,20 @@ class Keyspace:
                 if statement not in self._prepared:
                     self._prepared[statement] = await asyncio.to_thread(self._session.prepare, statement)
             bound = _bound(self._prepared[statement], values)
-            bound.consistency_level, bound.fetch_size = ConsistencyLevel.name_to_value[consistency], _PAGE_ROWS
+            bound.consistency_level, bound.fetch_size = ConsistencyLevel.name_to_value[consistency], _FIRST_PAGE_ROWS
             rows, paging_state = Rows([], _MOST_ROWS, most_bytes), None
             while True:
                 page = await _finished(self._session.execute_async(bound, timeout=seconds, paging_state=paging_state))
                 rows.columns = page.column_names or []
                 rows.add(page.current_rows)
-                if rows.cut or not (paging_state := page.paging_state):
+                if not (paging_state := page.paging_state):
                     return rows
+                if rows.cut:
+                    rows.is_counted = False
+                    return rows
+                # As many as would still fit, if they are like those so far.
+                fitting = rows.room * rows.count // max(1, most_bytes - rows.room)
+                bound.fetch_size = max(_FIRST_PAGE_ROWS, min(fitting, 2 * bound.fetch_size, _LARGEST_PAGE_ROWS))
 
 
 def _bound(prepared: Any, values: Mapping[str, Json]) -> Any:

@@ -32,6 +32,8 @@ class Rows:
     cut: bool = False
     # How many rows the statement gave or changed.
     count: int = 0
+    # False if the statement has more, which were never asked for.
+    is_counted: bool = True
 
     def name_columns(self, columns: list[str]) -> None:
         if repeated := {name for name in columns if columns.count(name) > 1}:

@@ -46,5 +46,5 @@ class StatementAction(PayloadAction):
 
 def result_of(rows: Rows) -> ActionResult:
     if rows.cut:
-        return ActionResult({"rowCount": rows.count}, truncated=True)
+        return ActionResult({"rowCount": rows.count if rows.is_counted else None}, truncated=True)
     return ActionResult({"rows": rows.documents, "rowCount": rows.count})
