@@ -11,6 +11,7 @@ from tests.support.in_process import open_bus, publish, running, sensor, stop
 from tests.support.waiting import eventually
 from tocsin.core.errors import BusUnavailable
 from tocsin.languages.templates import functions
+from tocsin.runtime.journal.writer import Writer
 from tocsin.triggers.framework.performer import Performer
 
 
@@ -152,3 +153,58 @@ async def test_an_event_that_the_bus_does_not_confirm_is_stored_once(nats_server
         await publish(tocsin.process, "second")
         await tocsin.until(fired=2, pending=0)
         assert ((await bus.events.bounds()).count, len(sent_again)) == (4, not is_stored)
+
+
+async def test_results_that_wait_for_the_bus_hold_up_no_call_that_has_begun(tmp_path, endpoint, monkeypatch):
+    """Or the rest of that call would come after its deadline, and after the lease that allowed it."""
+    storing, may_store = asyncio.Event(), asyncio.Event()
+
+    async def answer(call):
+        if call.body == "warm":
+            await eventually(lambda: len(endpoint.calls) == 3)
+        elif call.body == "moved" and call.path == "/call":
+            await storing.wait()
+            return web.Response(status=307, headers={"Location": "/b"})
+        elif call.body == "plain":
+            await eventually(lambda: len(endpoint.calls) >= 5)
+        return 200
+
+    async with warmed(tmp_path, endpoint.trigger(result={"eventName": "r"})) as tocsin:
+        endpoint.answer, together = answer, tocsin.process.bus.publish_together
+
+        async def slowly(events):
+            storing.set()
+            await may_store.wait()
+            return await together(events)
+
+        for _ in range(2):
+            await publish(tocsin.process, "warm")
+        await tocsin.until(fired=3, pending=0)
+        monkeypatch.setattr(tocsin.process.bus, "publish_together", slowly)
+        for text in ("plain", "moved"):
+            await publish(tocsin.process, text)
+        await eventually(lambda: endpoint.to("/b"), "the redirect to be followed", 10)
+        may_store.set()
+        await tocsin.until(fired=5, pending=0, failed=0)
+        assert (await tocsin.process.bus.events.bounds()).count == 10
+
+
+async def test_a_lease_that_lapses_while_a_wide_batch_is_built_ends_the_batch(tmp_path, monkeypatch):
+    trigger = {"template": {"name": "out", "emit": {"eventName": "out", "payloadFrom": "a"}}, "concurrency": 2000}
+    built, build = [], Performer.build
+    async with warmed(tmp_path, trigger) as tocsin:
+        journal, may_act = tocsin.delivery.attempter.journal, Writer.may_act
+        tocsin.delivery.attempter.stopping = True
+        for number in range(1000):
+            await publish(tocsin.process, number)
+        await tocsin.until(pending=1000)
+        await tocsin.journalled()
+        with monkeypatch.context() as lapsing:
+            lapsing.setattr(Performer, "build", lambda self, firing: built.append(firing) or build(self, firing))
+            lapsing.setattr(Writer, "may_act", lambda self: may_act(self) and not built)
+            tocsin.delivery.attempter.stopping = False
+            await publish(tocsin.process, "last")
+            await eventually(lambda: built)
+            await journal.stored()
+            assert len(built) <= 256
+        await tocsin.until(fired=1002, pending=0)

@@ -59,6 +59,9 @@ class FirstAttempts:
         self._attempter, self._launcher = attempter, launcher
         self._sensor = sensor = attempter.sensor
         self._name, self._node = sensor.identity.name, f"trigger/{target.trigger.template.name}"
+        # Successes whose events are yet to be sent, and the one batch that waits for the bus, with its time.
+        self._unpublished: list[_Success] = []
+        self._publishing: tuple[asyncio.Task[list[bool]], list[_Success], Micros] | None = None
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -69,6 +72,8 @@ class FirstAttempts:
         finally:
             self._attempter.acting.discard(task)
             self._launcher.abandon()
+            if self._publishing:
+                self._publishing[0].cancel()
 
     def takes(self, pending: Pending) -> bool:
         return pending.is_new and self._may_start(1) > 0
@@ -109,8 +114,9 @@ class FirstAttempts:
         self.wake.clear()
         successes, others = self._launcher.collect()
         answered = ended = self._sensor.clock()
-        if successes and self._trigger.publishes:
-            successes = await self._published(successes, others, answered)
+        if self._trigger.publishes:
+            self._unpublished += successes
+            successes, answered = await self._published(others)
             ended = self._sensor.clock()
         unfinished = []
         for firing, rest in others:
@@ -120,20 +126,36 @@ class FirstAttempts:
         acted = answered if self._trigger.result else ended
         return self._record([firing for firing, _ in successes], acted, ended), unfinished
 
-    async def _published(
-        self, successes: list[_Success], others: list[tuple[Firing, Rest]], now: Micros
-    ) -> list[_Success]:
-        """Those whose events are stored at the first try. The rest are added to `others`."""
+    async def _published(self, others: list[tuple[Firing, Rest]]) -> tuple[list[_Success], Micros]:
+        """Those whose events were stored at the first try, and when that began. The rest are added to `others`.
+
+        It waits for the bus only if that holds up no other attempt, whose deadline and lease would run out meanwhile.
+        """
+        stored: list[bool] = []
+        tried: list[_Success] = []
+        began = now = self._sensor.clock()
+        if len(self._unpublished) == len(self.under_way) > 0:
+            tried, self._unpublished = self._unpublished, []
+            stored = await self._try_to_store(tried, now)
+        elif self._publishing and self._publishing[0].done():
+            (task, tried, began), self._publishing = self._publishing, None
+            stored = task.result()
+        if self._unpublished and not self._publishing:
+            batch, self._unpublished = self._unpublished, []
+            task = asyncio.create_task(self._try_to_store(batch, now))
+            task.add_done_callback(lambda _: self.wake.set())
+            self._publishing = task, batch, now
+        if all(stored):
+            return tried, began
+        others += [(each[0], partial(_known, each[1])) for each, ok in zip(tried, stored, strict=True) if not ok]
+        return [each for each, ok in zip(tried, stored, strict=True) if ok], began
+
+    async def _try_to_store(self, successes: list[_Success], now: Micros) -> list[bool]:
         try:
             events = self._events_of(successes, now)
         except Exception:
-            stored = [False] * len(successes)  # Each worker finds out whether the fault is its own firing's.
-        else:
-            stored = await self._attempter.publications.try_together([firing.id for firing, _ in successes], events)
-        if all(stored):
-            return successes
-        others += [(each[0], partial(_known, each[1])) for each, ok in zip(successes, stored, strict=True) if not ok]
-        return [each for each, ok in zip(successes, stored, strict=True) if ok]
+            return [False] * len(successes)  # Each worker finds out whether the fault is its own firing's.
+        return await self._attempter.publications.try_together([firing.id for firing, _ in successes], events)
 
     def _events_of(self, successes: list[_Success], now: Micros) -> list[Event]:
         if emit := self._trigger.template.emit:

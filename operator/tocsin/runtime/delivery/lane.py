@@ -16,6 +16,9 @@ from tocsin.runtime.delivery.first_attempts import FirstAttempts, Unfinished
 from tocsin.runtime.delivery.pending import Pending, Target
 from tocsin.runtime.delivery.rate_gate import Gate, KeyGate
 
+# A batch begins on one look at the lease, and gives no other task a turn while its templates are filled in.
+_LARGEST_BATCH = 256
+
 
 class Lane:
     _spawn: Spawn
@@ -103,11 +106,14 @@ class Lane:
     async def _run_batches(self, first: FirstAttempts) -> None:
         with first.running():
             while True:
-                batch = first.take(self.ready, self._room)
+                batch = first.take(self.ready, min(self._room, _LARGEST_BATCH))
                 self._running += len(batch)
+                await first.begin(batch)
+                if len(batch) == _LARGEST_BATCH:
+                    await asyncio.sleep(0)
+                    continue
                 for _ in range(self._room):
                     self._hire()
-                await first.begin(batch)
                 if not first.under_way:
                     break
                 succeeded, unfinished = await first.next_ends()
