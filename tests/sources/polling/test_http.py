@@ -131,9 +131,9 @@ async def test_an_entry_whose_first_reply_is_not_modified_is_ready():
 
 async def test_an_item_that_comes_back_is_emitted_again_however_many_left_with_it():
     answers = [listing(*range(3000)), listing("other"), listing(*range(3000))]
-    async with WebServer(lambda _: answers.pop(0) if answers else listing()) as server:
-        async with (seen := Recorder()).running(source(server)):
-            await polls(server, 4)
+    server = WebServer(lambda _: answers.pop(0) if answers else listing())
+    async with server, (seen := Recorder()).running(source(server)):
+        await polls(server, 4)
     assert (len(seen.events), len(seen.duplicates)) == (6001, 0)
 
 
