@@ -1,6 +1,7 @@
 """What is done to the processes, one fault at a time."""
 
 import asyncio
+import math
 from collections import Counter
 from contextlib import suppress
 
@@ -21,6 +22,7 @@ KINDS = (
     "cut bus network",
 )
 MOMENTS = ("at random", "during a snapshot", "during a trim")
+HUNG_SECONDS = 45
 
 
 async def patiently(call):
@@ -47,6 +49,7 @@ class Faults:
         self.kinds += 4 * [kind for kind in self.kinds if kind != "fill bus"]
         self.done, self.moments = Counter(), Counter()
         self.takeovers = []
+        self.hung_servers, self._hung_at = 0, -math.inf
 
     async def inflict(self, number):
         kind, moment = self.kinds[number % len(self.kinds)], self.rng.choice(MOMENTS)
@@ -175,7 +178,7 @@ class Faults:
 
     async def _await_replicas(self):
         """The bus promises nothing if a second server fails before the first has caught up."""
-        async with asyncio.timeout(180):
+        async with asyncio.timeout(300):
             for stream in await self._streams():
                 while not await self._is_current(stream):
                     await asyncio.sleep(0.2)
@@ -183,5 +186,15 @@ class Faults:
     async def _is_current(self, stream):
         with suppress(BusUnavailable):
             peers = (await self.bus._connected().api(f"STREAM.INFO.{stream}"))["cluster"].get("replicas", [])
+            for peer in peers:
+                await self._restart_if_hung(int(peer["name"].removeprefix("n")), peer["active"] / 1e9)
             # A peer counts as current for some seconds after it was last heard.
             return [peer["current"] and peer["active"] < 1e9 for peer in peers] == [True, True]
+
+    async def _restart_if_hung(self, number, silent_seconds):
+        """nats-server 2.10 can hang as it recovers. The other two carry on, but no further fault could be inflicted."""
+        now = asyncio.get_running_loop().time()
+        if min(silent_seconds, now - self._hung_at) > HUNG_SECONDS:
+            self.hung_servers, self._hung_at = self.hung_servers + 1, now
+            self.cluster.servers[number].kill()
+            await asyncio.to_thread(self.cluster.servers[number].start)

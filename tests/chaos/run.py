@@ -268,6 +268,7 @@ class Chaos:
             "faults": dict(self.faults.done),
             "moments": dict(self.faults.moments),
             "slowest takeover, s": round(max(self.faults.takeovers, default=0), 1),
+            "servers that hung, and were restarted": self.faults.hung_servers,
             "pairs": len(pairs),
             "repeats": sum(ids.total() - 1 for ids in repeatable.values()),
             "kept as unknown, with atLeastOnce: false": len(unknown),
