@@ -2,7 +2,6 @@
 
 import asyncio
 import faulthandler
-import gc
 import os
 import signal
 import socket
@@ -17,6 +16,7 @@ import typer
 import uvloop
 
 from tocsin.console.protocol import VIEWER_KEY_FILE
+from tocsin.core.waiting import alongside
 from tocsin.net.connections import raise_file_limit
 from tocsin.runtime.process.front import fronting
 from tocsin.runtime.process.health import health_answers, health_app
@@ -93,11 +93,8 @@ async def serving(
     async with (
         fronting(health_answers(process), lambda: _status_app(process), listen, "--listen") as bound,
         fronting({}, lambda: _console_app(process, drafts), console, "--console") as console_bound,
+        alongside(process.keep_collecting()),
     ):
-        # State is many small objects with no cycles, which the collector would walk again and again.
-        gc.freeze()
-        gc.set_threshold(50_000, 20, 100)
-        gc.enable()
         yield f"{socket.gethostname()}/{bound}", console_bound
 
 

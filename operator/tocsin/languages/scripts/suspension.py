@@ -22,13 +22,17 @@ class _Stack(greenlet):
 
     awaiting: Awaitable[Any] | None = None
 
-    def run(self, work: Callable[[], object]) -> None:
+    def __init__(self) -> None:
+        super().__init__()
+        # With no work, since a greenlet keeps for ever what it was started with.
+        self.switch()
+
+    def run(self) -> None:
         assert self.parent is not None
+        # In a list, so that a spare stack keeps neither the work nor its result alive.
+        result: list[object] = []
         while True:
-            # In a list, so that a spare stack keeps neither the work nor its result alive.
-            result = [work()]
-            del work
-            work = self.parent.switch(result)
+            result = [self.parent.switch(result)()]
 
 
 class _Spare(threading.local):

@@ -1,9 +1,10 @@
 """One process: a bus, and the EventSources and Sensors that run on it."""
 
 import asyncio
+from collections.abc import Coroutine
 from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import structlog
 
@@ -17,6 +18,7 @@ from tocsin.core.waiting import alongside, in_turns, poll_until, wait_for_event
 from tocsin.resources.models.sensor import Sensor
 from tocsin.runtime.process.supervisor import LAST_WRITE_SECONDS, Member, Runner, Slot, Supervisor
 from tocsin.runtime.process.suspended import SuspendedSensors
+from tocsin.runtime.sensor.garbage import garbage
 from tocsin.runtime.sensor.leader import STOP_SECONDS
 from tocsin.runtime.sensor.runner import SensorRunner
 from tocsin.runtime.sensor.sharing import Sharing
@@ -138,6 +140,10 @@ class Process:
             self.members.detach()
             await self._close_servers()
             await self.bus.close()
+
+    def keep_collecting(self) -> Coroutine[Any, Any, None]:
+        """It takes charge of the interpreter's collector, so it is for a process that runs nothing else."""
+        return garbage.keep_collecting(lambda: any(each.view for each in self.sensors), pooled=bool(self._sharing))
 
     async def _wait_for_end(self) -> None:
         def nothing_to_wait_for() -> bool:

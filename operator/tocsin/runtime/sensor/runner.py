@@ -38,6 +38,7 @@ from tocsin.runtime.resizing.guests import Guests
 from tocsin.runtime.resizing.orders import Orders
 from tocsin.runtime.resizing.resizer import Resizer
 from tocsin.runtime.resizing.shares import Journals, split_of
+from tocsin.runtime.sensor.garbage import garbage
 from tocsin.runtime.sensor.leader import Leader
 from tocsin.runtime.sensor.lookup_tables import LookupTables
 from tocsin.runtime.sensor.parts import SensorParts
@@ -155,6 +156,7 @@ class SensorRunner:
                 await self.lease.serve(self._take_up)
                 await self.guests.gone()
         finally:
+            garbage.note_an_end()
             for target in self.parts.targets.values():
                 for each in filter(None, (target, target.dead_letter)):
                     await each.performer.close()
@@ -225,6 +227,7 @@ class SensorRunner:
                 await resizer.move(recovered.entries, self._tables.texts)
         finally:
             self._resizer = None
+            garbage.note_an_end()
 
     async def _learn_routing(self, writer: Writer, entries: dict[str, bytes]) -> None:
         if writer.share.count > 1:
