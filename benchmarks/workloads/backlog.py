@@ -95,7 +95,9 @@ class Backlog:
         # Only now, since the first such question makes a process load its HTTP server.
         assert ((status := tocsin.status())["received"], status["pending"]) == (count, 0), "it had not finished"
         tocsin.kill()
-        assert self._stored() == stored + work.emits * count, f"{work.title} made {self._stored() - stored} events of {count}"
+        assert self._stored() == stored + work.emits * count, (
+            f"{work.title} made {self._stored() - stored} events of {count}"
+        )
         rate = self.checked_rate(wanted) if wanted else count / self._seconds_between(stored + 1, stored + count)
         return Result(rate, spent / count * 1e6, memory)
 

@@ -101,6 +101,18 @@ def decode(text: bytes, arrival: Micros) -> Event:
     return _event(found, data, arrival)
 
 
+def decode_all(texts: Sequence[bytes], arrivals: Sequence[Micros]) -> list[Event]:
+    """Up to the first that `decode` might refuse or mend. Each is timed by its arrival."""
+    events, data_texts = [], []
+    with suppress(ValueError, RecursionError):
+        for found, text, arrival in zip(map(_decode_sound_envelope, texts), texts, arrivals, strict=False):
+            data = found.data if found.data_base64 is None else _decode_sound_data(text := found.data_base64)
+            found.time = None
+            events.append(_event(found, data, arrival))
+            data_texts.append(text)
+    return events[: plainly_sound(data_texts, MAX_DEPTH)]
+
+
 def _decode_flawed(text: bytes) -> tuple[_CloudEvent, Json]:
     """JSON that has to be mended, or data that is no JSON."""
     try:

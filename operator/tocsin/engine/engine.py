@@ -25,6 +25,7 @@ from tocsin.engine.admission.dedupe import Dedupe
 from tocsin.engine.admission.dependencies import Admitted, DependencyNode, SourceNode
 from tocsin.engine.admission.partitions import UNDIVIDED, Split
 from tocsin.engine.admission.wildcards import Wildcards
+from tocsin.engine.direct import direct_routes, new_and_alike
 from tocsin.engine.graph import Graph
 from tocsin.engine.inert import unwritten
 from tocsin.engine.inert.lanes import Decode, lanes_of
@@ -75,6 +76,9 @@ class Engine:
         self._dedupe = dedupe(logic.limits.dedupe_window, logic.limits.dedupe_ids)
         self._graph = Graph(logic.plan, identity, split, self._dedupe, self.firings, self.notes)
         self._sources = self._graph.sources
+        self._routes = direct_routes(self._graph)
+        # Whether `feed_direct` can take any event.
+        self.has_direct_routes = bool(self._routes)
         self._deepest = max(domain.depth for domain in self._graph.domains)
         self.subjects = set(self._sources)
         self.plan, self.partition = logic.plan, self._graph.partition
@@ -140,8 +144,27 @@ class Engine:
             self._dedupe.add_all(seen, ids[:count], arrivals[:count])
         return count
 
+    def feed_direct(
+        self, events: Sequence[Event], messages: list[bytes], room: int, in_time: Iterator[bool], decode: Decode
+    ) -> int:
+        """Does what `feed` would for the first of these that only fire triggers, and says how many those were.
+
+        They are in order, and timed by their arrivals. It makes no more firings than `room`, and needs a plain Dedupe.
+        """
+        source = self._source_of(events[0]) if events and events[0].time >= self.now else None
+        if not (source and (route := self._routes.get(source))):
+            return 0
+        arrivals, seen = [event.time for event in events], self._dedupe.of((events[0].source, events[0].subject))
+        events = events[: min(bisect_left(arrivals, self.next_due), room // len(self._graph.triggers))]
+        ids = new_and_alike(events, seen.ids)
+        if count := len(keys := route.keys_of_taken(events[: len(ids)], in_time)):
+            self.now = arrivals[count - 1]
+            self._dedupe.add_all(seen, ids[:count], arrivals[:count])
+            self.firings += route.fire(events[:count], keys, messages[:count], decode)
+        return count
+
     def write_notes(self) -> None:
-        """Call before reading `notes`, if `feed_inert` is used."""
+        """Call before reading `notes`, if `feed_inert` or `feed_direct` is used."""
         unwritten.write_out(self.notes)
 
     def filters_out(self, event: Event) -> bool:

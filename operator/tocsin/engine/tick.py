@@ -1,6 +1,7 @@
 """One key's part in a tick, and the nodes that it passes through."""
 
 from collections import deque
+from collections.abc import Sequence
 from hashlib import blake2b
 from typing import Any
 
@@ -152,6 +153,18 @@ class Tick(Struct, gc=False):
         else:
             tick = f"{self.instant}\n{self.state.seen}"
         return f"{owner}\n{ordinal}\n{len(self.key)}\n{self.key}\n{tick}{self.salt}"
+
+
+def first_ids(owner: str, keys: Sequence[str], causes: Sequence[Event]) -> list[str]:
+    """`Tick.new_id` of the ordinal 0, for the ticks of events that have one name and are timed by their arrivals."""
+    name, blank, ids = f"{causes[0].source}\n{causes[0].subject}", blake2b(digest_size=16), []
+    for key, cause in zip(keys, causes, strict=True):
+        time, digest = str(cause.time), blank.copy()
+        unique_id = cause.unique_id if cause.sender else cause.id
+        text = f"{owner}\n0\n{len(key)}\n{key}\n{time}\n{time}\n{name}\n{unique_id}"
+        digest.update(text.encode("utf-8", "surrogatepass"))
+        ids.append(digest.hexdigest())
+    return ids
 
 
 def _like(event: Event, event_id: str, time: Micros, data: Json, role: str) -> Event:

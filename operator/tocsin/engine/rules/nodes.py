@@ -221,21 +221,21 @@ class TriggerNode(MatchingNode):
     ) -> None:
         super().__init__(plan.id, position, matcher, notes)
         self.trigger_name, self._firings = plan.spec.name, firings
-        self._owner = f"{identity.home.origin}/{plan.spec.name}"
+        self.owner = f"{identity.home.origin}/{plan.spec.name}"
         self._inputs = frozenset(matcher.conditions.names)
-        self._fires_unkeyed = identity.partition == 0
+        self.fires_unkeyed = identity.partition == 0
 
     def run(self, tick: Tick) -> None:
         # Most ticks of a keyed rule give a trigger nothing, and only held events can time out.
         if self.slot is None and self._inputs.isdisjoint(tick.events):
             return
         matches = self.match(self.matcher, tick)
-        if not matches or not (tick.key or self._fires_unkeyed):
+        if not matches or not (tick.key or self.fires_unkeyed):
             return
         self.passed += len(matches)
         for ordinal, match in enumerate(matches):
             time = max(tick.time, *[event.time for event in match.values()]) if tick.marked else tick.time
-            firing = Firing(tick.new_id(self._owner, ordinal), self.trigger_name, tick.key, time, match)
+            firing = Firing(tick.new_id(self.owner, ordinal), self.trigger_name, tick.key, time, match)
             self._firings.append(firing)
             if self.notes is not None:
                 causes = tuple([event.id for event in match.values()])

@@ -2,9 +2,9 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from itertools import groupby
+from itertools import compress, groupby
 from operator import attrgetter
 
 import msgspec
@@ -28,6 +28,8 @@ from tocsin.runtime.journal.snapshots import Entries
 _encode = msgspec.json.Encoder().encode
 _trigger_of = attrgetter("trigger")
 
+# Fewer firings are quicker one by one.
+_LEAST_BATCH = 4
 # How many of a backlog's firings are brought into memory ahead of their turn.
 _READ_AHEAD = 1000
 # How much of a backlog may wait in the journal for its place on the bus.
@@ -63,6 +65,10 @@ class Dispatcher:
             return 0 if is_full else max(0, self._max_count - self._running_load()[0])
         is_full = self.bytes >= self._max_bytes or self.bytes >= self._bus_room.pending_bytes
         return 0 if is_full or len(self.pending) >= self._max_count else self._max_count - len(self.pending)
+
+    def room_for(self, size: int) -> int:
+        """How many more firings of up to that size may be accepted all at once."""
+        return 0 if self.backlogs else min(self.room, int(self.byte_room // size))
 
     @property
     def byte_room(self) -> float:
@@ -152,6 +158,31 @@ class Dispatcher:
             queue = backlog.unmoved
         self._add(Pending(firing.id, firing.trigger, firing.key, entry), queue)
         self._journal.put(FIRING + firing.id, msgspec.Raw(entry))
+
+    def accept_fired(self, firings: Sequence[Firing]) -> None:
+        """`accept` and count those that the engine has just made."""
+        if len(firings) >= _LEAST_BATCH and not self.backlogs:
+            return self._accept_batch(firings)
+        for firing in firings:
+            if target := self._targets.get(firing.trigger):
+                target.counters.fired += 1
+            self.accept(firing)
+        return None
+
+    def _accept_batch(self, firings: Sequence[Firing]) -> None:
+        entries = list(map(_encode, enumerate(firings, self.order + 1)))
+        ids, triggers = [each.id for each in firings], [each.trigger for each in firings]
+        batch = list(map(Pending, ids, triggers, [each.key for each in firings], entries))
+        self.order += len(batch)
+        self.pending.update(zip(ids, batch, strict=True))
+        self.unstarted += batch
+        self._journal.put_all([FIRING + each for each in ids], map(msgspec.Raw, entries))
+        for name in dict.fromkeys(triggers):
+            lane, own = self._lane(name), list(compress(entries, map(name.__eq__, triggers)))
+            size = sum(map(len, own))
+            self.bytes, lane.bytes, lane.size = self.bytes + size, lane.bytes + size, lane.size + len(own)
+            if lane.target:
+                lane.target.counters.fired += len(own)
 
     def admit(self, waiting: Waiting) -> None:
         """One that comes back from its trigger's backlog."""

@@ -66,6 +66,10 @@ class Journal:
             self.touch()
         self._changes[name] = value
 
+    def put_all(self, names: Iterable[str], values: Iterable[object]) -> None:
+        self.touch()
+        self._changes.update(zip(names, values, strict=True))
+
     def delete_all(self, names: Iterable[str]) -> None:
         self.touch()
         self._changes.update(dict.fromkeys(names))

@@ -94,8 +94,7 @@ class Snapshots:
             self._journal_bytes = self._state_bytes = self.events_since = 0
         left = _SLICE_BYTES
         for name, value in self._remaining:
-            encoded = _encode(value)
-            changes[name] = msgspec.Raw(encoded)
+            encoded = changes[name] = value if type(value) is msgspec.Raw else msgspec.Raw(_encode(value))
             size = len(name) + len(encoded)
             if not name.startswith(FIRING):
                 self._state_bytes += size

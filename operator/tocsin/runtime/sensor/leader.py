@@ -27,6 +27,7 @@ from tocsin.runtime.lasting.renamed import rename_entries
 from tocsin.runtime.reading.brake import Brake
 from tocsin.runtime.reading.feed import Feed, Quiet
 from tocsin.runtime.reading.shared_feed import MemberFeed
+from tocsin.runtime.sensor.direct_runs import DirectRuns
 from tocsin.runtime.sensor.parts import SensorParts
 from tocsin.runtime.sensor.place import Place
 from tocsin.runtime.sensor.scripts_ahead import ScriptsAhead
@@ -93,6 +94,7 @@ class Leader:
         paths = engine.filtered_paths
         self._skimmer = None if paths is None else wire.Skimmer(paths)
         self._sieve = Sieve(engine, self._subjects)
+        self._direct = DirectRuns(engine, self._subjects, self.delivery.dispatcher.room_for)
         self._restored: Restored | None = None
         self._logic: object = None
         # The engine runs by the logic from before an edit, so its firings have the names from before it.
@@ -205,12 +207,12 @@ class Leader:
         self.delivery.after_commit(spawn)
 
     def _accept_firings(self) -> None:
-        for firing in self.engine.take_firings():
-            if self.is_before_edit:
-                firing = self._parts.renames.firing(firing)
-            if target := self._parts.targets.get(firing.trigger):
-                target.counters.fired += 1
-            self.delivery.dispatcher.accept(firing)
+        if not self.engine.firings:
+            return
+        firings = self.engine.take_firings()
+        if self.is_before_edit:
+            firings = list(map(self._parts.renames.firing, firings))
+        self.delivery.dispatcher.accept_fired(firings)
 
     async def _work(self, spawn: Spawn) -> bool:
         if sharing := self._parts.sharing:
@@ -249,10 +251,13 @@ class Leader:
         uptime = self._parts.uptime
         believable, deadline = self.clock.believable(self.engine.now), uptime() + self._slice
         stretches = [(0, 0, len(batch))] if self._restored else self._sieve.stretches(batch, believable, self._slice)
+        if self.engine.has_direct_routes and not self._restored:
+            stretches = self._direct.among(stretches, batch, believable, self._slice)
         done = received = 0
-        for inert, start, end in stretches:
+        for in_runs, start, end in stretches:
+            self._accept_firings()
             applied, fed = self._apply_each(batch[start:end], believable, deadline)
-            done, received = start + applied, received + inert + fed
+            done, received = start + applied, received + in_runs + fed
             if done < end or not self.delivery.dispatcher.room or uptime() > deadline:
                 break
         if done:
