@@ -3,10 +3,13 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.asking import asked
 from tests.support.console import ask, connector, emit, records, watched_page
+from tests.support.in_process import publish, status_of
 from tests.support.tocsin import Sink, Tocsin, manifest
-from tests.support.waiting import wait_until
+from tests.support.waiting import eventually, wait_until
 from tocsin.cli.commands.why import _links_not_followed
+from tocsin.cli.printing import of_sensor
 from tocsin.cli.remote import Remote
 
 
@@ -106,3 +109,22 @@ def test_the_first_page_draws_the_chains(browser, running):
         expect(connector(page, "default/sensor/second", "default/sensor/last")).to_have_text("answer")
         page.locator(".card", has_text="second").click()
         expect(page.locator("#place")).to_contain_text("sensor/second")
+
+
+@pytest.mark.parametrize("is_recent", [True, False])
+async def test_a_chain_is_followed_through_a_sensor_whose_history_has_moved_on(tmp_path, is_recent):
+    chain = [sensor("first", "src", "a", emits("order")), sensor("last", "first", "order", emits("done"))]
+    async with asked(tmp_path, *chain) as tocsin:
+        await publish(tocsin.process, {})
+        await eventually(lambda: status_of(tocsin.process).fired and not status_of(tocsin.process).pending)
+        await tocsin.until(pending=0)
+        view = tocsin.process.sensors[0].view
+        firing = view.firing_notes[0].firing
+        view.notes.clear()
+        if not is_recent:
+            view.firing_notes.clear()
+        for query in ({}, {"resource": "sensor/last"}, *[{"resource": "sensor/first"}] * is_recent):
+            steps = list(map(of_sensor, await tocsin.get("why", id=firing, **query)))
+            assert sensors_in(steps) == ["first", "last"]
+            assert all(step["inferred"] == (step["sensor"] == "first") for step in steps)
+            assert [step["madeBy"]["followed"] for step in steps if step["madeBy"]] == [True]

@@ -27,7 +27,10 @@ from tocsin.runtime.delivery.made_events import firing_id_of
 _MOST_STEPS = 500
 # Of the events and firings by which a chain is followed into one Sensor.
 _MOST_LINKS = 100
+# Of those, the ones that are looked for beyond the history, since each takes a search of the firing log.
+_MOST_RECALLED = 5
 _INFERRED = "its steps have left the history, so this is pieced together from the bus and the Sensor as it is now"
+_RECALLED = "some of the chain has left the history, so only its firings are shown"
 _OF_KEY = "the history does not go back far enough, so some of this is from the firing log and the key's present state"
 
 Found = tuple[Event, Message]
@@ -57,7 +60,9 @@ async def _in_sensors(ask: Ask, wanted: str, key: str) -> AsyncGenerator[list[Li
     for inquiry in sorted(
         (each for each in chain.inquiries if each.notes), key=lambda each: each.notes[0].time if wanted else 0
     ):
-        yield inquiry.steps(inquiry.with_suspensions(inquiry.notes))
+        yield inquiry.steps(inquiry.with_suspensions(inquiry.notes), inquiry.is_recalled)
+    if any(each.is_recalled for each in chain.inquiries):
+        yield [{"notice": _RECALLED}]
     for inquiry in chain.asked if key and not wanted else ():
         yield await inquiry.rest_of_key(key)
     untraced = [inquiry for inquiry in chain.asked if wanted and not inquiry.notes]
@@ -90,6 +95,9 @@ class _Chain:
 
     async def follow(self, wanted: str) -> None:
         """From Sensor to Sensor: back to what began it, and on to all that came of it."""
+        for inquiry in self.asked:
+            if not inquiry.notes and inquiry.has_lately_published(wanted):
+                await inquiry.recall({wanted})
         work = deque(inquiry for inquiry in self.asked if inquiry.notes)
         for inquiry in work:
             inquiry.ids |= {wanted, firing_id_of(wanted)}
@@ -105,7 +113,10 @@ class _Chain:
                     other.ids.add(link.id)
                     grown[other] = None
             for other in grown:
-                other.notes = await other.of_ids(other.ids) or other.notes
+                if notes := await other.of_ids(other.ids):
+                    other.notes, other.is_recalled = notes, False
+                elif not other.notes:
+                    await other.recall({link.id for _, link in leads if link.source == other.name})
                 work.append(other)
 
 
@@ -117,6 +128,8 @@ class _Inquiry:
         # What it has been asked about, and what its history has on those.
         self.ids: set[str] = set()
         self.notes: list[Note] = []
+        # Whether those are only what is still known of its firings.
+        self.is_recalled = False
 
     @cached_property
     def _ring(self) -> list[Note]:
@@ -137,6 +150,17 @@ class _Inquiry:
         # With only a firing's attempts left here, the recent firings tell more.
         only_attempts = all(note.firing and note.outcome != "fired" for note in notes)
         return [] if only_attempts and any(note.firing in wanted for note in self._view.firing_notes) else notes
+
+    def has_lately_published(self, firing_id: str) -> bool:
+        return bool(self._spec.published()) and any(note.firing == firing_id for note in self._view.firing_notes)
+
+    async def recall(self, firing_ids: set[str]) -> None:
+        """A busy Sensor's history is short, and its neighbour's may still hold what came of these."""
+        with suppress(BusUnavailable):
+            for firing_id in sorted(firing_ids)[:_MOST_RECALLED]:
+                notes = await traces.firings_of(self._ask, self.leader, firing_id)
+                self.notes += [note for note in notes if note.firing == firing_id]
+        self.is_recalled = bool(self.notes)
 
     async def of_key(self, key: str) -> list[Note]:
         limit = self._ask.number("limit", 5, 100)
