@@ -4,6 +4,7 @@ import base64
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from itertools import repeat
 from typing import Literal, Self
 
 import msgspec
@@ -76,6 +77,9 @@ class Parameter(Spec):
         """The value for what was found in an event."""
         return value
 
+    def found_all(self, values: list[Json]) -> list[Json]:
+        return values
+
     def _select(self, subject: Json, template: str, key: str) -> Json:
         failures = []
         if template:
@@ -136,6 +140,40 @@ def compile_payload(items: Sequence[Parameter]) -> Callable[[Firing], Payload]:
         return Payload(document, msgspec.json.encode(document), True)
 
     return build
+
+
+def compile_payloads(items: Sequence[Parameter]) -> Callable[[Sequence[Firing]], list[Payload]]:
+    """`compile_payload` for many firings, an item at a time."""
+    build = compile_payload(items)
+    if not all(_FIELD_NAME.fullmatch(item.dest) for item in items):
+        return lambda firings: list(map(build, firings))
+    columns = [(item.dest, item.src.use_raw_data, compile_column(item)) for item in items]
+
+    def build_all(firings: Sequence[Firing]) -> list[Payload]:
+        documents: list[Json] = [{} for _ in firings]
+        for dest, is_raw, column in columns:
+            if (values := column(firings)) is None:
+                return list(map(build, firings))
+            for document, value in zip(documents, values if is_raw else value_texts(values), strict=True):
+                document[dest] = value
+        return list(map(Payload, documents, map(msgspec.json.encode, documents), repeat(True)))
+
+    return build_all
+
+
+def compile_column(item: Parameter) -> Callable[[Sequence[Firing]], list[Json] | None]:
+    """The item's value for each firing, or None unless all have the event that it reads."""
+    name, path = item.src.dependency_name, _data_path(item.src)
+
+    def column(firings: Sequence[Firing]) -> list[Json] | None:
+        try:
+            data = [firing.events[name].data for firing in firings]
+        except KeyError:
+            return None
+        values = list(map(path, data)) if path else [MISSING]
+        return list(map(item.read, firings)) if MISSING in values else item.found_all(values)
+
+    return column
 
 
 def compile_items(items: Sequence[Parameter]) -> Callable[[Firing], Iterable[tuple[Parameter, Json]]]:
@@ -207,6 +245,10 @@ def _whole_body(value: Json) -> Payload:
 
 def value_text(value: Json) -> str:
     return str(value) if type(value) in (str, int) else "null" if value is None else as_text(value)
+
+
+def value_texts(values: list[Json]) -> list[str]:
+    return list(map(str if {str, int}.issuperset(map(type, values)) else value_text, values))
 
 
 def _overwrite(parameter: Parameter, value: Json, _current: Json) -> Json:

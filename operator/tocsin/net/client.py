@@ -1,7 +1,7 @@
 """Outgoing HTTP: pooled, with no cookies, bounded replies, careful redirects, and errors that never quote a URL."""
 
 import ssl
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache, partial
 from typing import Self, TypeVar
 from urllib.parse import urljoin
@@ -11,9 +11,18 @@ from msgspec import structs
 from tocsin import __version__
 from tocsin.core.errors import TocsinError, describe
 from tocsin.net.causes import network_cause
-from tocsin.net.transports.base import Answer, BadExchange, Reply, Request, StaleConnection, Transport, retry_after
+from tocsin.net.transports.base import (
+    Answer,
+    BadExchange,
+    Reply,
+    Request,
+    Requests,
+    StaleConnection,
+    Transport,
+    retry_after,
+)
 from tocsin.net.transports.direct import DirectTransport
-from tocsin.net.urls import Origin, configured_proxies, proxy_for, split_url
+from tocsin.net.urls import Origin, configured_proxies, proxy_for, split_url, split_urls
 
 __all__ = ["USER_AGENT", "HttpClient", "HttpError", "Reply", "retry_after"]
 
@@ -88,6 +97,29 @@ class HttpClient:
         """Send it now if a connection is ready for it, and return what aborts it. `complete` takes the answer."""
         # Nothing that goes by a proxy has a direct connection.
         return self._direct.begin(request, answered, token)
+
+    def begin_all(
+        self,
+        method: str,
+        urls: str | list[str],
+        headers: Mapping[str, str | list[str]],
+        bodies: list[bytes],
+        keep: int,
+        answered: Callable[[T, Answer], None],
+        tokens: Sequence[T],
+    ) -> list[Callable[[], None]] | None:
+        """`begin` for as many of the first as there are connections. A list has an item for each request.
+
+        None if they cannot go together, and then none has.
+        """
+        parts = split_url(urls) if isinstance(urls, str) else split_urls(urls)
+        if not parts or (method == "GET" and any(bodies)):
+            return None
+        origin, paths = parts
+        headers = {**headers, **_usual_headers(tuple(headers), origin.login)}
+        return self._direct.begin_all(
+            Requests(method, origin, paths, headers, bodies, self._tls, keep), answered, tokens
+        )
 
     async def complete(self, request: Request, answer: Answer | None = None) -> Reply:
         """Send it, unless `begin` has got that `answer`, and follow redirects."""

@@ -3,7 +3,7 @@
 import ipaddress
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
@@ -39,6 +39,18 @@ def split_url(url: str) -> tuple[Origin, str] | None:
         return None
     rest = _UNFIT_FOR_A_URL.sub(_escaped, parts[2])
     return origin, rest if rest.startswith("/") else f"/{rest}"
+
+
+def split_urls(urls: Sequence[str]) -> tuple[Origin, list[str]] | None:
+    """`split_url` of each, or None unless they have one origin."""
+    if not (parts := _PARTS.match(urls[0])) or not (origin := _origin(parts[1])):
+        return None
+    root = f"{parts[1]}/"
+    paths = [url[len(root) - 1 :] for url in urls if url.startswith(root)]
+    if len(paths) == len(urls) and not _UNFIT_FOR_A_URL.search("".join(paths)):
+        return origin, paths
+    paths = [each[1] for each in map(split_url, urls) if each and each[0] == origin]
+    return (origin, paths) if len(paths) == len(urls) else None
 
 
 def _escaped(unfit: re.Match[str]) -> str:

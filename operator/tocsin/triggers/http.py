@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 from pydantic import BeforeValidator, Field
 
@@ -15,13 +15,23 @@ from tocsin.net.headers import BROKEN_VALUE, CONTROL_CHARACTER, header_faults, n
 from tocsin.net.replies import reply_data
 from tocsin.net.tls import TlsConfig
 from tocsin.net.urls import split_url
-from tocsin.triggers.framework.base import ATTEMPT_SECONDS, Attempt, PayloadAction, TriggerContext, refusal
+from tocsin.triggers.framework.base import (
+    ATTEMPT_SECONDS,
+    Abort,
+    Attempt,
+    Columns,
+    PayloadAction,
+    TriggerContext,
+    refusal,
+)
 from tocsin.triggers.framework.policy import Policy, is_success
 from tocsin.triggers.framework.urls import url_faults
 
 if TYPE_CHECKING:
     from tocsin.net.client import HttpClient
     from tocsin.net.transports.base import Reply, Request
+
+Value = TypeVar("Value")
 
 _OWN_HEADERS = {name.lower(): name for name in ("Idempotency-Key", "Content-Type", "traceparent")}
 
@@ -39,6 +49,7 @@ class HttpTrigger(PayloadAction):
     needs_payload = False
     takes_bare_body = True
     begins_at_once = True
+    column_fields = ("url", "headers")
 
     url: str = Field(description="Where to send the request.")
     method: Annotated[
@@ -80,10 +91,39 @@ class HttpTrigger(PayloadAction):
             raise refusal("the server", reply, result)
         return result
 
-    def begin(
-        self, sender: HttpClient, attempt: Attempt, answered: Callable[[Attempt, Any], None]
-    ) -> Callable[[], None] | None:
+    def begin(self, sender: HttpClient, attempt: Attempt, answered: Callable[[Attempt, Any], None]) -> Abort | None:
         return sender.begin(self._request(sender, attempt), answered, attempt)
+
+    @property
+    def begins_alike(self) -> bool:
+        return not self.dynamic_headers
+
+    def begin_all(
+        self,
+        sender: HttpClient,
+        attempts: Sequence[Attempt],
+        columns: Columns,
+        answered: Callable[[Attempt, Any], None],
+    ) -> list[Abort] | None:
+        first, firings = attempts[0], [attempt.firing for attempt in attempts]
+        payloads = [attempt.payload for attempt in attempts if attempt.payload]
+        own: dict[str, str | list[str]] = {"Idempotency-Key": [firing.id for firing in firings]}
+        if len(are_json := {payload.is_json for payload in payloads}) > 1:
+            return None
+        if True in are_json:
+            own["Content-Type"] = "application/json"
+        written = {key: texts for (_, key), texts in columns.items() if key}
+        if any(map(name_fault, written)) or any(CONTROL_CHARACTER.search("".join(each)) for each in written.values()):
+            return None
+        if any([event.traceparent for firing in firings for event in firing.events.values()]):  # noqa: C419 (quicker)
+            own["traceparent"] = parents = [firing.traceparent for firing in firings]
+            if not all(parents) or CONTROL_CHARACTER.search("".join(parents)):
+                return None
+        urls = columns.get(("url", None)) or self.url
+        given: dict[str, str | list[str]] = {**self.headers, **written}
+        headers = _replaced(own, self._given_headers(first, given))
+        bodies = [payload.body for payload in payloads] or [b""] * len(attempts)
+        return sender.begin_all(self.method, urls, headers, bodies, first.reply_bytes, answered, attempts)
 
     def success_of(self, attempt: Attempt) -> ActionResult | None:
         reply = attempt.answer
@@ -95,26 +135,22 @@ class HttpTrigger(PayloadAction):
 
     def _request(self, sender: HttpClient, attempt: Attempt) -> Request:
         payload, firing = attempt.payload, attempt.firing
-        headers = {"Idempotency-Key": firing.id}
+        own = {"Idempotency-Key": firing.id}
         if payload and payload.is_json:
-            headers["Content-Type"] = "application/json"
+            own["Content-Type"] = "application/json"
         if (traceparent := firing.traceparent) and not CONTROL_CHARACTER.search(traceparent):
-            headers["traceparent"] = traceparent
-        if given := self._given_headers(attempt):
-            for name in given:
-                headers.pop(_OWN_HEADERS.get(name.lower(), ""), None)
-            headers |= given
+            own["traceparent"] = traceparent
+        headers = _replaced(own, self._given_headers(attempt, self.headers))
         return sender.request(self.method, self.url, headers, payload.body if payload else None, attempt.reply_bytes)
 
     def _result(self, reply: Reply) -> ActionResult:
         return ActionResult(reply_data(reply, [header.name.lower() for header in self.secure_headers]), reply.cut)
 
-    def _given_headers(self, attempt: Attempt) -> dict[str, str]:
+    def _given_headers(self, attempt: Attempt, fixed: Mapping[str, Value]) -> Mapping[str, Value | str]:
         """A later header replaces an earlier one, in whatever case each is spelled."""
-        given = self.headers
         if self.dynamic_headers or self.secure_headers or self.basic_auth or self.host:
-            return dict(_last_of_each([*given.items(), *self._worked_out_headers(attempt)]))
-        return dict(_last_of_each(given.items())) if len(given) > 1 else given
+            return _last_of_each([*fixed.items(), *self._worked_out_headers(attempt)])
+        return _last_of_each(fixed.items()) if len(fixed) > 1 else fixed
 
     def _worked_out_headers(self, attempt: Attempt) -> Iterator[tuple[str, str]]:
         # An absent dependency's `value` goes first, so that a present one's event replaces it.
@@ -129,8 +165,15 @@ class HttpTrigger(PayloadAction):
             yield "Host", self.host
 
 
-def _last_of_each(headers: Iterable[tuple[str, str]]) -> Iterable[tuple[str, str]]:
-    return {name.lower(): (name, value) for name, value in headers}.values()
+def _last_of_each(headers: Iterable[tuple[str, Value]]) -> dict[str, Value]:
+    return dict({name.lower(): (name, value) for name, value in headers}.values())
+
+
+def _replaced(own: dict[str, Value], given: Mapping[str, Value]) -> dict[str, Value]:
+    for name in given:
+        own.pop(_OWN_HEADERS.get(name.lower(), ""), None)
+    own.update(given)
+    return own
 
 
 def _checked(name: str, value: str) -> tuple[str, str]:

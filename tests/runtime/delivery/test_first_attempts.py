@@ -1,7 +1,8 @@
 """Once a connection is open, first attempts have no task. Whatever then happens must end as it would with one."""
 
 import asyncio
-from contextlib import asynccontextmanager
+import re
+from contextlib import aclosing, asynccontextmanager
 
 import pytest
 from aiohttp import web
@@ -9,9 +10,12 @@ from aiohttp import web
 from tests.support.asking import asked
 from tests.support.in_process import open_bus, publish, running, sensor, stop
 from tests.support.waiting import eventually
+from tocsin.bus import wire
 from tocsin.core.errors import BusUnavailable
+from tocsin.core.event import Event
 from tocsin.languages.templates import functions
 from tocsin.runtime.journal.writer import Writer
+from tocsin.triggers.framework.launcher import Launcher
 from tocsin.triggers.framework.performer import Performer
 
 
@@ -191,7 +195,7 @@ async def test_results_that_wait_for_the_bus_hold_up_no_call_that_has_begun(tmp_
 
 async def test_a_lease_that_lapses_while_a_wide_batch_is_built_ends_the_batch(tmp_path, monkeypatch):
     trigger = {"template": {"name": "out", "emit": {"eventName": "out", "payloadFrom": "a"}}, "concurrency": 2000}
-    built, build = [], Performer.build
+    built, launch = [], Launcher.launch
     async with warmed(tmp_path, trigger) as tocsin:
         journal, may_act = tocsin.delivery.attempter.journal, Writer.may_act
         tocsin.delivery.attempter.stopping = True
@@ -200,7 +204,7 @@ async def test_a_lease_that_lapses_while_a_wide_batch_is_built_ends_the_batch(tm
         await tocsin.until(pending=1000)
         await tocsin.journalled()
         with monkeypatch.context() as lapsing:
-            lapsing.setattr(Performer, "build", lambda self, firing: built.append(firing) or build(self, firing))
+            lapsing.setattr(Launcher, "launch", lambda self, firings: built.extend(firings) or launch(self, firings))
             lapsing.setattr(Writer, "may_act", lambda self: may_act(self) and not built)
             tocsin.delivery.attempter.stopping = False
             await publish(tocsin.process, "last")
@@ -208,3 +212,47 @@ async def test_a_lease_that_lapses_while_a_wide_batch_is_built_ends_the_batch(tm
             await journal.stored()
             assert len(built) <= 256
         await tocsin.until(fired=1002, pending=0)
+
+
+@pytest.mark.parametrize("kind", ["call", "result", "emit"])
+async def test_batches_leave_the_same_history_log_counts_and_events_as_workers(
+    nats_server, endpoint, monkeypatch, kind
+):
+    trigger = endpoint.trigger("go", result={"eventName": "out"}) if kind == "result" else endpoint.trigger("go")
+    if kind == "emit":
+        trigger = {"template": {"name": "go", "emit": {"eventName": "out", "payloadFrom": "a"}}}
+    endpoint.answer = lambda _: web.Response(text="ok", headers={"Date": "today"})
+
+    async def all_that_shows(name):
+        async with asked(nats_server, sensor(trigger, name=name)) as tocsin:
+            bus, view = tocsin.process.bus, tocsin.process.sensors[0].view
+            events = [Event(f"{name}{n}", "src", "a", "webhook", 1, {"n": n, "pad": "x" * 9 * n}) for n in range(150)]
+            assert all(await bus.publish_together(events))
+            await tocsin.until(fired=150, pending=0)
+            logged, counters = (
+                await tocsin.get("log", limit=1000),
+                tocsin.delivery.attempter.sensor.targets["go"].counters,
+            )
+            numbers = {note.firing: note.causes[0].removeprefix(name) for note in view.notes if note.outcome == "fired"}
+            made = []
+            async with aclosing(await bus.events.read(seq=1, subjects=[bus.subject(name, "out")])) as reader:
+                while kind != "call" and len(made) < 150:
+                    made += [wire.decode(message.data, 0) for message in await reader.take(10)]
+            shown = [
+                *(
+                    [(each.firing, each.node, each.outcome, each.detail) for each in notes]
+                    for notes in (view.notes, view.firing_notes)
+                ),
+                [(each["outcome"], each["attempts"]) for each in logged],
+                [(each.id, each.type, each.data, each.via[0].removeprefix(name)) for each in made],
+                [counters.succeeded, sum(counters.action_time.buckets), sum(counters.event_to_action.buckets)],
+            ]
+        return [
+            sorted(re.sub("[0-9a-f]{32}", lambda found: numbers[found[0]], str(each)) for each in part)
+            for part in shown
+        ]
+
+    in_batches = await all_that_shows("one")
+    monkeypatch.setattr(Performer, "launcher", lambda _: None)
+    assert in_batches == await all_that_shows("two")
+    assert list(map(len, in_batches)) == [600, 300, 150, 0 if kind == "call" else 150, 3]

@@ -1,4 +1,6 @@
-from hypothesis import given
+from contextlib import suppress
+
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from tests.support.actions import firing_of, item, trigger_of
@@ -28,3 +30,24 @@ def test_editing_an_action_directly_is_the_same_as_editing_its_template(outer, i
 
     assert outcome(editor.action_for) == outcome(lambda firing: editor.edit(firing)[0])
     assert (trigger.template.http.url, trigger.template.http.headers) == ("http://h.invalid/", {"X-A": "a"})
+
+
+VALUES = st.sampled_from(["a", "b.c", "", "a/b", "..", "a\nb", "http://other.invalid/", 3, True, None, {"a": 1}])
+
+
+@given(items("http."), items(""), st.sampled_from(["", "/", "/?q="]), st.lists(VALUES, min_size=1, max_size=3))
+def test_editing_for_many_firings_at_once_is_the_same_as_for_each(outer, inner, path, values):
+    block = {"url": f"http://h.invalid{path}", "headers": {"X-A": "a"}, "parameters": inner}
+    trigger, firings = trigger_of({"http": block}, parameters=outer), [firing_of({"v": value}) for value in values]
+    editor = TemplateEditor(trigger.template, trigger.parameters)
+
+    def unless_refused(edit):
+        with suppress(EvaluationError):
+            return edit()
+
+    def together():
+        columns = editor.columns_for(firings)
+        assume(columns is not None)
+        return [dict(editor.action_in(columns, row)) for row in range(len(firings))]
+
+    assert unless_refused(together) == unless_refused(lambda: [dict(editor.action_for(each)) for each in firings])

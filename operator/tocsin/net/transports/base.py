@@ -41,6 +41,18 @@ class Request(Struct, frozen=True, gc=False):
     keep: int
 
 
+class Requests(Struct, frozen=True, gc=False):
+    """Many of them, to one server. A list has an item for each. A GET has no body."""
+
+    method: str
+    origin: Origin
+    paths: str | list[str]
+    headers: Mapping[str, str | list[str]]
+    bodies: list[bytes]
+    tls: ssl.SSLContext | bool
+    keep: int
+
+
 class Reply(Struct, frozen=True, gc=False):
     status: int
     headers: Mapping[str, str]

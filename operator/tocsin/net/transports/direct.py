@@ -6,8 +6,8 @@ This is the `http` trigger's hot path, where aiohttp's client costs eight times 
 import asyncio
 import socket
 import ssl
-from collections.abc import Callable
-from functools import cache, lru_cache
+from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
 import aiohappyeyeballs
@@ -19,13 +19,16 @@ from tocsin.net.causes import CLOSED
 from tocsin.net.transports.base import (
     DRAIN_BYTES,
     DRAIN_SECONDS,
+    KEEP_ALIVE_SECONDS,
     Answer,
     BadExchange,
     Reply,
     Request,
+    Requests,
     StaleConnection,
     idle_seconds,
 )
+from tocsin.net.transports.request_bytes import all_encoded, encoded
 from tocsin.net.urls import Origin
 
 _LONGEST_HEAD = 128 << 10
@@ -44,7 +47,7 @@ class DirectTransport:
         self._sweep: asyncio.TimerHandle | None = None
 
     async def exchange(self, request: Request, *, fresh: bool = False) -> Reply:
-        wire, route = _encoded(request), (request.origin, request.tls)
+        wire, route = encoded(request), (request.origin, request.tls)
         connection = (None if fresh else self._reuse(route)) or await self._connect(route)
         answer: asyncio.Future[Reply] = asyncio.get_running_loop().create_future()
         connection.send(wire, request, _settle, answer)
@@ -57,11 +60,31 @@ class DirectTransport:
 
     def begin(self, request: Request, answered: _Answered, token: object) -> Callable[[], None] | None:
         """Only on a connection that is idle. What it returns aborts the request, and is for use until the answer."""
-        wire = _encoded(request)
+        wire = encoded(request)
         if connection := self._reuse((request.origin, request.tls)):
             connection.send(wire, request, answered, token)
             return connection.transport.abort
         return None
+
+    def begin_all(self, requests: Requests, answered: _Answered, tokens: Sequence[object]) -> list[Callable[[], None]]:
+        """`begin` for each in turn, until no connection is idle."""
+        wires, aborts = all_encoded(requests), list[Callable[[], None]]()
+        idle, now = self._idle.get((requests.origin, requests.tls)), asyncio.get_running_loop().time()
+        keep = 0 if requests.method == "HEAD" else requests.keep
+        for wire, token in zip(wires, tokens, strict=True):
+            while idle:
+                connection = idle.pop()
+                transport = connection.transport
+                if now < connection.usable_until and not transport.is_closing():
+                    break
+                transport.abort()
+            else:
+                break
+            connection.expect(keep, answered, token)
+            self._unsent.append((transport, wire))
+            aborts.append(transport.abort)
+        asyncio.get_running_loop().call_soon(self._write)
+        return aborts
 
     async def close(self) -> None:
         if self._sweep:
@@ -131,23 +154,6 @@ def _settle(future: asyncio.Future[Reply], answer: Answer) -> None:
         future.set_result(answer)
 
 
-def _encoded(request: Request) -> bytes:
-    method, headers, body = request.method, request.headers, request.body or b""
-    pattern, names_host = _header_lines(tuple(headers))
-    lines = pattern % tuple(headers.values())
-    if not len(headers) == lines.count("\n") == lines.count("\r"):
-        raise BadExchange("a header holds a line break")
-    host = "" if names_host else f"Host: {request.origin.authority}\r\n"
-    length = f"Content-Length: {len(body)}\r\n" if body or method != "GET" else ""
-    return f"{method} {request.path} HTTP/1.1\r\n{host}{lines}{length}\r\n".encode() + body
-
-
-@lru_cache(maxsize=256)
-def _header_lines(names: tuple[str, ...]) -> tuple[str, bool]:
-    """A pattern for the values of these headers, and whether Host is one of them."""
-    return "".join(f"{name.replace('%', '%%')}: %s\r\n" for name in names), "host" in map(str.lower, names)
-
-
 @cache
 def _verified() -> ssl.SSLContext:
     return ssl.create_default_context()
@@ -180,22 +186,24 @@ class _Connection(asyncio.Protocol):
         self._complete = self._reusable = False
         self._drain_limit: asyncio.TimerHandle | None = None
         # 0 until it has carried a request.
-        self._usable_until = 0.0
+        self.usable_until = 0.0
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = transport  # type: ignore[assignment]
 
     def is_usable(self) -> bool:
-        return self._loop.time() < self._usable_until and not self.transport.is_closing()
+        return self._loop.time() < self.usable_until and not self.transport.is_closing()
 
     def send(self, wire: bytes, request: Request, answered: _Answered, token: object) -> None:
         if self.transport.is_closing():
             raise BadExchange(CLOSED)
-        self._answered, self.token = answered, token
         # The reply to a HEAD names a length, and has no body.
-        self._keep = 0 if request.method == "HEAD" else request.keep
-        self._status, self._received, self._complete = 0, 0, False
+        self.expect(0 if request.method == "HEAD" else request.keep, answered, token)
         self._pool.write_soon(self.transport, wire)
+
+    def expect(self, keep: int, answered: _Answered, token: object) -> None:
+        self._keep, self._answered, self.token = keep, answered, token
+        self._status, self._received, self._complete = 0, 0, False
 
     def data_received(self, data: bytes) -> None:
         if self._answered is None:
@@ -252,15 +260,22 @@ class _Connection(asyncio.Protocol):
             self._answered(token, answer)
 
     def _finish(self) -> None:
-        self._reply()
-        self._answered = None
-        self._body.clear()
+        """This is `_reply` too, written out, since nearly every reply ends here."""
+        token, answered, headers, body, cut = self.token, self._answered, self._headers, b"", False
+        self.token = self._answered = None
+        if self._body:
+            limit = self._keep or REPLY_BYTES
+            body, cut = bytes(self._body[:limit]), len(self._body) > limit
+            self._body.clear()
+        if token is not None and answered:
+            answered(token, Reply(self._status, headers, body, cut))
         if self._drain_limit:
             self._drain_limit.cancel()
             self._drain_limit = None
         # A server may answer before it has read the whole request.
         if self._reusable and not self.transport.get_write_buffer_size():
-            self._usable_until = self._loop.time() + idle_seconds(self._headers)
+            seconds = idle_seconds(headers) if "Keep-Alive" in headers else KEEP_ALIVE_SECONDS
+            self.usable_until = self._loop.time() + seconds
             self._pool.release(self)
         else:
             self.transport.abort()
@@ -280,7 +295,7 @@ class _Connection(asyncio.Protocol):
 
     def connection_lost(self, error: Exception | None) -> None:
         self._pool.forget(self)
-        if self._usable_until and not self._received:
+        if self.usable_until and not self._received:
             self._end(StaleConnection(CLOSED))
         else:
             self._end(error if isinstance(error, ssl.SSLError) else BadExchange(CLOSED))

@@ -8,8 +8,10 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import islice
 from typing import NamedTuple, Self
 
+from tocsin.core.columns import leading
 from tocsin.core.errors import ActionResult
 from tocsin.core.event import Event, Firing
 from tocsin.core.note import Note
@@ -17,10 +19,9 @@ from tocsin.core.times import SECOND, Micros
 from tocsin.runtime.delivery import made_events
 from tocsin.runtime.delivery.attempts import Attempter
 from tocsin.runtime.delivery.made_events import Ending
-from tocsin.runtime.delivery.pending import Launches, Pending, Target, decode_entry
+from tocsin.runtime.delivery.pending import Launches, Pending, Target, decode_entry, firing_in
 from tocsin.runtime.delivery.rate_gate import Gate, KeyGate, RateGate
 from tocsin.runtime.delivery.spools.firing_log import SUCCEEDED
-from tocsin.runtime.telemetry.history import fired_note
 from tocsin.triggers.framework.launcher import Rest
 
 _Success = tuple[Firing, ActionResult]
@@ -38,6 +39,12 @@ class Unfinished(NamedTuple):
 
 async def _known(result: ActionResult) -> ActionResult:
     return result
+
+
+def _success_notes(time: Micros, node: str, ids: list[str], keys: list[str]) -> list[Note]:
+    return [
+        Note(time, node, SUCCEEDED, key, None, "", "attempt 1", (), each) for each, key in zip(ids, keys, strict=True)
+    ]
 
 
 class FirstAttempts:
@@ -88,17 +95,17 @@ class FirstAttempts:
 
     def take(self, ready: deque[Pending], room: int) -> list[Firing]:
         """From the front of `ready`, up to the first that needs a worker. Call `begin` with them at once."""
-        batch, now = [], self._sensor.clock()
-        hop_limit = self._sensor.spec.limits.hops if self._trigger.publishes else None
-        for _ in range(room and self._may_start(room)):
-            if not (pending := ready[0]).is_new:
-                break
-            firing = decode_entry(pending.entry)[1]
-            if hop_limit is not None and len(made_events.via_of(firing)) >= hop_limit:
-                break
+        taken = list(islice(ready, room and self._may_start(room)))
+        del taken[leading([each.is_new for each in taken]) :]
+        batch = [firing for _, firing in map(decode_entry, [each.entry for each in taken])]
+        if self._trigger.publishes:
+            hops = self._sensor.spec.limits.hops
+            if max([len(event.via) for firing in batch for event in firing.events.values()], default=0) >= hops:
+                del batch[leading([len(made_events.via_of(firing)) < hops for firing in batch]) :]
+        now = self._sensor.clock()
+        for pending in taken[: len(batch)]:
             pending.begun, pending.is_busy, pending.started = True, True, now
             self.under_way[pending.id] = ready.popleft()
-            batch.append(firing)
         if self._gate and batch:
             self._gate.take_slots(len(batch))
         return batch
@@ -106,7 +113,7 @@ class FirstAttempts:
     async def begin(self, batch: list[Firing]) -> None:
         if batch:
             await self._launcher.launch(batch)
-            self._attempter.history.of_firings.extend(map(fired_note, batch))
+            self._attempter.history.add_fired(batch, [self.under_way[each.id].entry for each in batch], firing_in)
 
     async def next_ends(self) -> tuple[list[Pending], list[Unfinished]]:
         """Those that have succeeded, which the caller must now take out of the journal, and those for a worker."""
@@ -169,14 +176,13 @@ class FirstAttempts:
         ]
 
     def _record(self, firings: list[Firing], acted: Micros, ended: Micros) -> list[Pending]:
-        counters, node = self._target.counters, self._node
+        counters = self._target.counters
         done = [self.under_way.pop(firing.id) for firing in firings]
         counters.succeeded += len(done)
         counters.action_time.observe_all([(acted - pending.started) / SECOND for pending in done])
         delays = [pending.started - firing.time for pending, firing in zip(done, firings, strict=True)]
         counters.event_to_action.observe_all([delay / SECOND if delay > 0 else 0 for delay in delays])
-        self._attempter.history.add_all(
-            [Note(ended, node, SUCCEEDED, each.key, None, "", "attempt 1", (), each.id) for each in done]
-        )
+        ids, keys = [each.id for each in done], [each.key for each in done]
+        self._attempter.history.add_all(len(done), partial(_success_notes, ended, self._node, ids, keys))
         self._attempter.log.add_all(firings, SUCCEEDED, 1, "", ended)
         return done

@@ -19,6 +19,10 @@ from tocsin.triggers.framework.launcher import Rest
 decode_entry = msgspec.json.Decoder(tuple[int, Firing]).decode
 
 
+def firing_in(entry: bytes) -> Firing:
+    return decode_entry(entry)[1]
+
+
 def with_reply(error: str, reply: str) -> str:
     return f"{error}: {reply.strip()}" if reply.strip() else error
 

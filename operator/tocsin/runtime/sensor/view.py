@@ -8,6 +8,7 @@ from tocsin.core.event import Event, Json
 from tocsin.core.note import Note
 from tocsin.core.wildcards import takes
 from tocsin.engine.engine import NodeCounts
+from tocsin.engine.inert.unwritten import write_out
 from tocsin.engine.plan import Plan
 from tocsin.runtime.delivery.halting import Halt
 from tocsin.runtime.delivery.pending import Pending
@@ -26,7 +27,6 @@ class LeaderView:
         narrowed = leader.engine.shards
         readers = [each for each in plan.dependencies if each.origins[0].subject in narrowed]
         self.sharded_nodes = {node for each in readers for node in (each.id, *each.inputs)}
-        self.firing_notes: deque[Note] = leader.history.of_firings
         self.pending: Mapping[str, Pending] = leader.delivery.dispatcher.pending
         self.firing_log, self.suspensions = leader.delivery.log, leader.delivery.suspensions
 
@@ -39,6 +39,12 @@ class LeaderView:
         """To be read at once, before the engine runs again."""
         self._engine.write_notes()
         return self._engine.notes
+
+    @property
+    def firing_notes(self) -> deque[Note]:
+        """To be read at once too."""
+        write_out(self._leader.history.of_firings)
+        return self._leader.history.of_firings
 
     @property
     def place(self) -> Place:

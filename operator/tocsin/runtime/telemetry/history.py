@@ -1,15 +1,19 @@
 """A Sensor's recent steps, in memory, for `why`, `tap` and the console. Bounded by count and by size."""
 
 from collections import deque
+from collections.abc import Callable
 
 from tocsin.core.event import Firing
 from tocsin.core.note import Note
 from tocsin.core.times import Micros
+from tocsin.engine.inert.unwritten import stand_in
 
 # The count is bound enough for smaller events.
 LARGE_EVENT_BYTES = 4 << 10
 _MOST_BYTES = 16 << 20
 _MOST_DELIVERY_NOTES = 2000
+_LEAST_UNWRITTEN, _MOST_UNWRITTEN = 4, 20_000
+_SMALL_ENTRY_BYTES = 1000
 
 
 def fired_note(firing: Firing) -> Note:
@@ -42,9 +46,21 @@ class History:
         self.notes.append(note)
         self.of_firings.append(note)
 
-    def add_all(self, notes: list[Note]) -> None:
-        self.notes.extend(notes)
-        self.of_firings.extend(notes)
+    def add_all(self, count: int, write: Callable[[], list[Note]]) -> None:
+        """As `add`, for so many notes. They are written only if somebody looks: see engine/inert/unwritten.py."""
+        if self.notes.maxlen:
+            is_worthwhile = count >= _LEAST_UNWRITTEN and self.notes.maxlen <= _MOST_UNWRITTEN
+            notes = [stand_in(0, "trigger", write)] * count if is_worthwhile else write()
+            self.notes.extend(notes)
+            self.of_firings.extend(notes)
+
+    def add_fired(self, firings: list[Firing], entries: list[bytes], decode: Callable[[bytes], Firing]) -> None:
+        """Their attempts begin. If their journal entries are small, those are kept until somebody looks."""
+        if len(entries) >= _LEAST_UNWRITTEN and max(map(len, entries)) <= _SMALL_ENTRY_BYTES:
+            note = stand_in(0, "trigger", lambda: [fired_note(decode(entry)) for entry in entries])
+            self.of_firings.extend([note] * len(entries))
+        else:
+            self.of_firings.extend(map(fired_note, firings))
 
     def make_room(self, arrival: Micros, size: int) -> None:
         """Before a large event is fed: forget the oldest notes, until those of large events fit."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -29,6 +29,10 @@ if TYPE_CHECKING:
 ATTEMPT_SECONDS = 60
 
 log = structlog.get_logger()
+
+# What parameters write for each of some firings: by the attribute, and the key if that is a map.
+Columns = dict[tuple[str, str | None], list[str]]
+Abort = Callable[[], None]
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,6 +120,8 @@ class Action(Spec):
     gives_event: ClassVar[bool] = False
     # Whether it has `begin` and `success_of`, so that an attempt may need no task.
     begins_at_once: ClassVar[bool] = False
+    # The attributes whose Columns `begin_all` takes.
+    column_fields: ClassVar[tuple[str, ...]] = ()
     # The part of `policy` that applies to it: "status", "k8s" or "".
     policy_kind: ClassVar[str] = ""
     # Destinations, within the block, of URLs. An event's text that is written into one is escaped.
@@ -137,11 +143,23 @@ class Action(Spec):
     async def send(self, sender: Any, attempt: Attempt) -> ActionResult | None:
         """Act once; `self` has its parameters applied. Return on success. A TocsinError's message is shown to users."""
 
-    def begin(
-        self, sender: Any, attempt: Attempt, answered: Callable[[Attempt, Any], None]
-    ) -> Callable[[], None] | None:
+    def begin(self, sender: Any, attempt: Attempt, answered: Callable[[Attempt, Any], None]) -> Abort | None:
         """Start an attempt, if that needs no wait, and return what aborts it. `answered` is later given its answer."""
         return None
+
+    @property
+    def begins_alike(self) -> bool:
+        """Whether `begin_all` is worth trying."""
+        return True
+
+    def begin_all(
+        self, sender: Any, attempts: Sequence[Attempt], columns: Columns, answered: Callable[[Attempt, Any], None]
+    ) -> list[Abort] | None:
+        """`begin` for as many of the first as need no wait. `self` is as in the manifest, and `columns` are unchecked.
+
+        With None, or an error, nothing has been sent: they differ too much, or one has a fault.
+        """
+        return []
 
     def success_of(self, attempt: Attempt) -> ActionResult | None:
         """The result, if `attempt.answer` is plainly a success. Otherwise `send` goes on from that answer."""

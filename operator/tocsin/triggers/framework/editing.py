@@ -14,7 +14,7 @@ from tocsin.core.event import Firing, Json
 from tocsin.core.spec import Fault, FieldPath, KeyRef, Spec, format_path, references, walk
 from tocsin.languages.gjson import MISSING
 from tocsin.languages.parameters import Parameter, apply_parameters
-from tocsin.triggers.framework.base import Action
+from tocsin.triggers.framework.base import Action, Columns
 from tocsin.triggers.framework.policy import Policy
 from tocsin.triggers.framework.text_edits import NotText, TextEdits
 from tocsin.triggers.framework.urls import UrlParameter, finish_url
@@ -88,6 +88,24 @@ class TemplateEditor:
         fields = vars(self._action).copy()
         for edits in self._text_edits:
             edits.apply(fields, firing)
+        return self._with(fields)
+
+    def edits_only(self, attributes: Collection[str]) -> bool:
+        """Whether its parameters do no more than write text into these, so that `columns_for` may be used."""
+        return self._text_edits is not None and all(each.attributes.issubset(attributes) for each in self._text_edits)
+
+    def columns_for(self, firings: Sequence[Firing]) -> Columns | None:
+        """What `action_for` would write for each, unchecked. None if a firing lacks an event."""
+        columns: Columns = {}
+        return columns if all(edits.apply_all(columns, firings) for edits in self._text_edits or ()) else None
+
+    def action_in(self, columns: Columns, row: int) -> Action:
+        fields = vars(self._action).copy()
+        for (name, key), texts in columns.items():
+            fields[name] = texts[row] if key is None else fields[name] | {key: texts[row]}
+        return self._with(fields)
+
+    def _with(self, fields: dict[str, Json]) -> Action:
         # Pickling's way to fill a model, which takes a third of the time of copying one.
         action = object.__new__(type(self._action))
         action.__setstate__(self._state | {"__dict__": fields})

@@ -11,7 +11,7 @@ from tocsin.core.errors import ActionFailed, ActionResult
 from tocsin.core.event import Firing
 from tocsin.languages.parameters import Payload
 from tocsin.languages.scripts.suspension import WouldWait, suspendable, without_waiting
-from tocsin.triggers.framework.base import Action, Attempt, TriggerContext
+from tocsin.triggers.framework.base import Abort, Action, Attempt, Columns, TriggerContext
 from tocsin.triggers.framework.deadlines import timed_out
 from tocsin.triggers.framework.policy import Policy
 from tocsin.triggers.framework.pool import ClientPool, Loan
@@ -19,13 +19,21 @@ from tocsin.triggers.framework.pool import ClientPool, Loan
 # What is left of an attempt that turns out to need a task. It ends as `Performer.perform` does.
 Rest = Callable[[], Awaitable[ActionResult]]
 
+# Fewer are quicker one by one.
+_LEAST_ALIKE = 3
+
 
 class _Performer(Protocol):
     may_be_slow: bool
     has_one_sender: bool
+    alike: Action | None
     lent: tuple[Policy | None, TriggerContext, ClientPool, int]
 
     def build(self, firing: Firing) -> tuple[Action, Payload | None]: ...
+
+    def build_all(self, firings: Sequence[Firing]) -> tuple[Columns, Sequence[Payload | None]] | None: ...
+
+    def action_in(self, columns: Columns, row: int) -> Action: ...
 
     def sender_for(self, action: Action) -> Loan[Any]: ...
 
@@ -39,7 +47,10 @@ class _Flight(Attempt):
     loan: Loan[Any] = None  # type: ignore[assignment]
     # On the loop's clock.
     due: float = 0
-    abort: Callable[[], None] | None = None
+    # With these, `action` is the manifest's, and the flight's own is made only if it is needed.
+    columns: Columns | None = None
+    row: int = 0
+    abort: Abort | None = None
 
 
 async def _fail(failure: ActionFailed) -> ActionResult:
@@ -62,6 +73,8 @@ class Launcher:
 
     async def launch(self, firings: Sequence[Firing]) -> None:
         """It never waits. A template that would is left to a task, with the firings after it."""
+        if len(firings) >= _LEAST_ALIKE and (action := self._performer.alike) and await self._as_one(action, firings):
+            return
         left = list(reversed(firings))
         flights: list[_Flight] = []
         if self._performer.may_be_slow:
@@ -72,6 +85,42 @@ class Launcher:
         for firing in reversed(left):
             self._leave(firing, partial(self._performer.perform, firing))
         self._begin(flights)
+
+    async def _as_one(self, action: Action, firings: Sequence[Firing]) -> bool:
+        """Launch all of them together, a step at a time, or none if any is unusual."""
+        performer = self._performer
+        policy, context, pool, result_bytes = performer.lent
+        due = self._loop.time() + action.seconds_allowed(policy)
+        try:
+            if not (loan := performer.sender_for(action)).is_open:
+                return False
+            if performer.may_be_slow:
+                built = await suspendable(performer.build_all, firings, waiter=without_waiting)
+            else:
+                built = performer.build_all(firings)
+            if built is None:
+                return False
+            columns, payloads = built
+            flights = [
+                _Flight(
+                    each, payload, policy, context, pool, result_bytes, False, None, action, loan, due, columns, row
+                )
+                for each, payload, row in zip(firings, payloads, range(len(firings)), strict=True)
+            ]
+            aborts = action.begin_all(loan.client, flights, columns, self._land)
+        except Exception:
+            return False  # One by one, the firing whose fault it is will meet it again.
+        if aborts is None:
+            return False
+        loan.borrow(len(flights))
+        for flight, abort in zip(flights, aborts, strict=False):
+            flight.abort, self._flying[flight.firing.id] = abort, flight
+        if unsent := flights[len(aborts) :]:
+            self._landed += unsent
+            self.wake.set()
+        if aborts and due < self._timer_due:
+            self._set_timer(due)
+        return True
 
     def _prepare(self, left: list[Firing], flights: list[_Flight]) -> None:
         performer, now = self._performer, self._loop.time()
@@ -132,8 +181,13 @@ class Launcher:
             if (result := flight.action.success_of(flight)) is not None:
                 successes.append((flight.firing, result))
             else:
-                others.append((flight.firing, partial(self._performer.send, flight.action, flight, flight.due)))
+                others.append((flight.firing, partial(self._send, flight)))
         return successes, others
+
+    async def _send(self, flight: _Flight) -> ActionResult:
+        performer = self._performer
+        action = performer.action_in(flight.columns, flight.row) if flight.columns else flight.action
+        return await performer.send(action, flight, flight.due)
 
     def abandon(self) -> None:
         """Give up whatever is under way."""

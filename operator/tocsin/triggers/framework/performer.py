@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from operator import attrgetter
 from typing import Any
 
@@ -12,9 +12,9 @@ import msgspec
 from tocsin.core.errors import NO_RESULT, ActionFailed, ActionResult, EvaluationError, TocsinError, describe
 from tocsin.core.event import Firing, Json
 from tocsin.core.spec import KeyRef, walk
-from tocsin.languages.parameters import Parameter, ParameterSource, Payload, compile_payload
+from tocsin.languages.parameters import Parameter, ParameterSource, Payload, compile_payload, compile_payloads
 from tocsin.languages.scripts.suspension import suspendable
-from tocsin.triggers.framework.base import Action, Attempt, PayloadAction, TriggerContext
+from tocsin.triggers.framework.base import Action, Attempt, Columns, PayloadAction, TriggerContext
 from tocsin.triggers.framework.deadlines import Deadlines, timed_out
 from tocsin.triggers.framework.editing import TemplateEditor
 from tocsin.triggers.framework.launcher import Launcher
@@ -67,6 +67,9 @@ class Performer:
         # No parameter can change these.
         self._sender_secrets = [part for _, part in walk(self._settings) if isinstance(part, KeyRef)]
         self.has_one_sender = not self._sender_secrets and not self._editor.may_edit(action.sender_fields)
+        is_sound = self._fixed or (not self._editor.is_fixed and self._editor.edits_only(action.column_fields))
+        # The manifest's block, if `build_all` may be used.
+        self.alike = action if is_sound and action.begins_at_once and action.begins_alike else None
 
     def load_client(self) -> None:
         self._action.load_client()
@@ -123,6 +126,19 @@ class Performer:
         action = self._editor.action_for(firing)
         build_payload = self._build_payload if self._keeps_payload else _payload_builder(action)
         return action, build_payload(firing)
+
+    def build_all(self, firings: Sequence[Firing]) -> tuple[Columns, Sequence[Payload | None]] | None:
+        columns = self._editor.columns_for(firings)
+        return None if columns is None else (columns, self._build_payloads(firings))
+
+    @cached_property
+    def _build_payloads(self) -> Callable[[Sequence[Firing]], Sequence[Payload | None]]:
+        if isinstance(action := self._action, PayloadAction) and action.payload and not action.payload_from:
+            return compile_payloads(action.payload)
+        return lambda firings: list(map(self._build_payload, firings))
+
+    def action_in(self, columns: Columns, row: int) -> Action:
+        return self._fixed or self._editor.action_in(columns, row)
 
     def sender_for(self, action: Action) -> Loan[Any]:
         if self.has_one_sender:

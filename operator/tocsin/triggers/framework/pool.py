@@ -59,9 +59,9 @@ class Loan(Generic[Client]):
     async def __aexit__(self, *_: object) -> None:
         self.give_back()
 
-    def borrow(self) -> Client:
+    def borrow(self, users: int = 1) -> Client:
         """Only if it `is_open`. This and `give_back` do what `async with` does, without two coroutines."""
-        self._users += 1
+        self._users += users
         return self.client  # type: ignore[return-value]
 
     async def borrow_once_open(self) -> Client:

@@ -54,6 +54,9 @@ class UrlParameter(Parameter):
     def found(self, value: Json) -> str:
         return self._fenced(value_text(value), starts=True)
 
+    def found_all(self, values: list[Json]) -> list[Json]:
+        return list(map(self.found, values))
+
     def _fenced(self, text: str, *, starts: bool, as_path: bool = False, encoded: bool = False) -> str:
         appended = self.operation == "append"
         # Where it starts the URL, the manifest asks the event for an address.
@@ -61,6 +64,11 @@ class UrlParameter(Parameter):
             return text
         way = _PATH if as_path or self.src.url_escape == "path" else _SEGMENT
         return f"{_FENCE}{way}{'+' if appended else '-'}{'%' if encoded else '-'}{text}{_FENCE}"
+
+
+def appends_plainly(url: str, words: list[str]) -> bool:
+    """Whether each may be appended to the manifest's URL as it is, with no fence: `finish_url` would change nothing."""
+    return bool(_PAST_THE_HOST.match(url)) and all(map(_NEEDS_NO_ESCAPE.fullmatch, words))
 
 
 def finish_url(marked: str) -> str:

@@ -113,7 +113,7 @@ class FiringLog:
     def add_all(self, firings: Iterable[Firing], outcome: str, attempts: int, error: str, now: Micros) -> None:
         if not self._is_on:
             return
-        now, error, add = now or self._clock(), error[:_LONGEST_ERROR], self.spool.add
+        now, error, records = now or self._clock(), error[:_LONGEST_ERROR], []
         for each in firings:
             events, alert = {}, ""
             for name, event in each.events.items():
@@ -123,7 +123,8 @@ class FiringLog:
             logged = Logged(
                 each.id, each.trigger, each.key, each.time, now, outcome, attempts, each.retried, events, error, alert
             )
-            add(_encode(logged))
+            records.append(_encode(logged))
+        self.spool.add_all(records)
 
     def before_commit(self) -> None:
         spool = self.spool
