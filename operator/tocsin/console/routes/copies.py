@@ -6,7 +6,7 @@ from contextlib import aclosing
 from tocsin.bus import wire
 from tocsin.console.asking import Ask, Refused
 from tocsin.console.protocol import Line
-from tocsin.console.routes.events import checked_subject
+from tocsin.console.routes.events import checked_subject, give_source_keys
 from tocsin.core.clock import wall_clock
 from tocsin.core.errors import EventRejected
 
@@ -35,6 +35,8 @@ async def publish(ask: Ask) -> AsyncGenerator[list[Line]]:
         raise Refused(400, str(rejected)) from None
     for event in events:
         checked_subject(event.source, event.subject)
+    if cause := give_source_keys(ask, events):
+        yield [{"notice": f"an event has no partitionKey: {cause}"}]
     lines: list[Line] = []
     for event, outcome in zip(events, await bus.publish_together(events), strict=True):
         if isinstance(outcome, BaseException):

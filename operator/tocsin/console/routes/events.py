@@ -195,6 +195,21 @@ def _ids_of(event: Event) -> tuple[str, ...]:
     return (event.id, firing_id_of(event.id)) if event.type == SENSOR_MADE else (event.id,)
 
 
+def give_source_keys(ask: Ask, events: Collection[Event]) -> str:
+    """To those that have none, the partitionKey that their entry here would give. Returns why one goes without."""
+    expressions = {
+        (source.identity.name, each.name): each.source.partition_key
+        for source in ask.sources
+        for each in source.entries
+    }
+    causes = [
+        give_partition_key(event, expression)
+        for event in events
+        if not event.partition_key and (expression := expressions.get((event.source, event.subject)))
+    ]
+    return next(filter(None, causes), "")
+
+
 async def emit(ask: Ask) -> AsyncGenerator[list[Line]]:
     bus, known = ask.need_bus(), _known(ask)
     pair = checked_subject(ask.text("source"), ask.text("event"))
@@ -207,11 +222,7 @@ async def emit(ask: Ask) -> AsyncGenerator[list[Line]]:
     kind = ask.text("type") or known.get(pair, "webhook")
     event = Event(ask.text("id") or secrets.token_hex(16), *pair, kind, wall_clock(), data)
     event.partition_key = ask.text("partitionKey")
-    entries = (
-        each.source for source in ask.sources for each in source.entries if (source.identity.name, each.name) == pair
-    )
-    expression = next((entry.partition_key for entry in entries), None)
-    if expression and not event.partition_key and (cause := give_partition_key(event, expression)):
+    if cause := give_source_keys(ask, [event]):
         yield [{"notice": f"the event has no partitionKey: {cause}"}]
     try:
         is_new = await bus.publish(event)
