@@ -304,3 +304,43 @@ async def test_an_index_of_subjects_agrees_with_asking_everyone(bus):
         for subject in subjects:
             assert sorted(index.readers_of(subject)) == [name for name in readers if subject in readers[name]]
         index.remove(*readers.popitem())
+
+
+USUAL = [
+    Event("1", "src", "a", "t", 5, {"é": [None]}),
+    Event("2", "s.rc", "b", "", 0, None, "00-1-2-01", "text/plain", via=("s/a b", "t/c"), partition_key="k"),
+    Event("3", "src", "a", "t", 5, [[]] * 200),
+]
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        USUAL[0],
+        Event("a b", "src", "a", "t", 5, 1),
+        Event("é", "src", "a", "t", 5, 1),
+        Event("x" * 200, "src", "a", "t", 5, 1),
+        Event("4", "src", "a", "t", 5, 1, sender="/s"),
+        Event("4", "src", "a", "t", 5, object()),
+        Event("4", "src", "a", "t", 5, "x" * (9 << 20)),
+        Event("4", "src", "a", "t", 5, json.loads("[" * 102 + "]" * 102)),
+    ],
+)
+async def test_events_published_together_are_stored_as_each_would_be_alone(bus, other):
+    async def alone(each):
+        try:
+            return await bus.publish(each)
+        except EventRejected as rejected:
+            return rejected.reason
+
+    events = [*USUAL, other]
+    outcomes = [getattr(each, "reason", each) for each in await bus.publish_together(events)]
+    is_usable = outcomes[-1] in (True, False)
+    assert outcomes == [True, True, True, other is not USUAL[0] if is_usable else await alone(other)]
+    stored = await read(bus.events, outcomes.count(True), seq=1)
+    assert [(message.subject, message.data) for message in stored] == [
+        (bus.subject(each.source, each.subject, each.partition_key), wire.encode(each, bus.max_payload))
+        for each in events[: len(stored)]
+    ]
+    # So they had the same IDs.
+    assert not any([await alone(each) for each in events[: len(stored)]])

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from functools import lru_cache
 
 from tocsin.core.event import SHARDS, Event, key_hash
@@ -11,7 +11,9 @@ from tocsin.core.identity import Identity
 _UNSAFE = re.compile(r"[.*>~\s\x00-\x1f\x7f]")
 # No escaped name holds this, since an escape goes on in hex.
 _SHARD = "~s"
-_PLAIN_ID = re.compile(r"[!-~]{1,200}")
+_LONGEST_ID = 200
+_PLAIN_ID = re.compile(rf"[!-~]{{1,{_LONGEST_ID}}}")
+_PLAIN_BYTES = bytes(range(ord("!"), ord("~") + 1))
 _STORED = re.compile(r"tocsin_(?:journal|failed|spool|reader)_[^_]+_(?P<namespace>[^_]+)_[^_]+_(?P<uid>[^_]+)_\d+")
 _KINDS = {"sensor": "Sensor", "eventsource": "EventSource"}
 _JOURNAL = re.compile(rf"tocsin_journal_({'|'.join(_KINDS)})_([^_]+)_([^_]+)_([^_]+)_(\d+)")
@@ -29,6 +31,15 @@ def _plain_subject(stream: str, source: str, event_name: str) -> str:
 def event_subject(stream: str, source: str, event_name: str, partition_key: str = "") -> str:
     plain = _plain_subject(stream, source, event_name)
     return shard_subject(plain, key_hash(partition_key) % SHARDS) if partition_key else plain
+
+
+def event_subjects(stream: str, events: Sequence[Event]) -> list[str]:
+    return [
+        event_subject(stream, each.source, each.subject, each.partition_key)
+        if each.partition_key
+        else _plain_subject(stream, each.source, each.subject)
+        for each in events
+    ]
 
 
 def shard_subject(plain: str, shard: int) -> str:
@@ -49,6 +60,15 @@ def message_id(event: Event) -> str:
     """A sender's ID can hold anything, and a header cannot."""
     text = f"{event.source}/{event.subject}/{event.unique_id}"
     return text if _PLAIN_ID.fullmatch(text) else hashlib.sha256(text.encode()).hexdigest()
+
+
+def message_ids(events: Sequence[Event]) -> list[str]:
+    texts = [f"{each.source}/{each.subject}/{each.id}" for each in events if not each.sender]
+    joined = "".join(texts)
+    is_plain = joined.isascii() and not joined.encode().translate(None, _PLAIN_BYTES)
+    if is_plain and len(texts) == len(events) and max(map(len, texts), default=0) <= _LONGEST_ID:
+        return texts
+    return list(map(message_id, events))
 
 
 def stored_name(purpose: str, owner: Identity) -> str:

@@ -33,6 +33,24 @@ class _CloudEvent(msgspec.Struct, gc=False):
     partitionkey: str | int | None = None
 
 
+class _Written(msgspec.Struct, omit_defaults=True, gc=False):
+    """What `to_cloud_event` gives, in a form that is quicker to make."""
+
+    specversion: str
+    id: str
+    source: str
+    subject: str
+    type: str
+    time: str
+    datacontenttype: str
+    data: Json
+    traceparent: str = ""
+    sendersource: str = ""
+    partitionkey: str = ""
+    hops: int = 0
+    hopchain: str = ""
+
+
 class _Identified(msgspec.Struct, gc=False):
     id: str
 
@@ -88,6 +106,33 @@ def encode(event: Event, limit: int) -> bytes:
     if len(text) > limit:
         raise EventRejected("too_large", f"the event takes {len(text)} bytes, and the bus takes {limit} at most")
     return text
+
+
+def encode_all(events: Sequence[Event], limit: int) -> list[bytes] | None:
+    """None if `encode` might refuse any of them."""
+    try:
+        documents = [
+            _Written(
+                "1.0",
+                each.id,
+                each.source,
+                each.subject,
+                each.type,
+                format_time(each.time),
+                each.content_type,
+                each.data,
+                each.traceparent or "",
+                each.sender or "",
+                each.partition_key or "",
+                len(each.via),
+                _hop_chain(each.via) if each.via else "",
+            )
+            for each in events
+        ]
+        texts = list(map(_encode, documents))
+    except (RecursionError, TypeError, ValueError):
+        return None
+    return texts if max(map(len, texts), default=0) <= limit and plainly_sound(texts, MAX_DEPTH) == len(texts) else None
 
 
 def decode(text: bytes, arrival: Micros) -> Event:

@@ -144,7 +144,8 @@ class HttpTrigger(PayloadAction):
         return sender.request(self.method, self.url, headers, payload.body if payload else None, attempt.reply_bytes)
 
     def _result(self, reply: Reply) -> ActionResult:
-        return ActionResult(reply_data(reply, [header.name.lower() for header in self.secure_headers]), reply.cut)
+        secret = [header.name.lower() for header in self.secure_headers] if self.secure_headers else ()
+        return ActionResult(reply_data(reply, secret), reply.cut)
 
     def _given_headers(self, attempt: Attempt, fixed: Mapping[str, Value]) -> Mapping[str, Value | str]:
         """A later header replaces an earlier one, in whatever case each is spelled."""

@@ -9,7 +9,7 @@ from tests.chaos.cluster import Cluster
 from tests.chaos.faults import patiently
 from tests.support.in_process import open_bus
 from tests.support.waiting import eventually
-from tocsin.bus.jetstream.publishing import Publication, outcomes_of
+from tocsin.bus.jetstream.publishing import Publication, outcomes_of, store_together
 from tocsin.core.clock import wall_clock
 from tocsin.core.errors import BusUnavailable
 from tocsin.core.event import Event
@@ -22,8 +22,9 @@ ONLY_NOTED = [
 ]
 
 
+@pytest.mark.parametrize("together", [False, True])
 @pytest.mark.parametrize("answer", ONLY_NOTED)
-async def test_an_id_that_was_only_noted_is_stored_once_under_another(nats_server, monkeypatch, answer):
+async def test_an_id_that_was_only_noted_is_stored_once_under_another(nats_server, monkeypatch, answer, together):
     monkeypatch.setattr("tocsin.bus.jetstream.publishing._SETTLE_SECONDS", 0)
     stored, noted = {"old": b"old"}, {"lost", "lost twice", "lost twice 1", "never", "never 1", "never 2"}
 
@@ -35,6 +36,8 @@ async def test_an_id_that_was_only_noted_is_stored_once_under_another(nats_serve
         return await message.respond(json.dumps(reply).encode())
 
     async def send(*names):
+        if together:
+            return await store_together(connection, ["fake"] * len(names), list(map(str.encode, names)), list(names))
         return await outcomes_of([Publication(connection, "fake", name.encode(), name) for name in names])
 
     bus = open_bus(nats_server)
@@ -46,6 +49,34 @@ async def test_an_id_that_was_only_noted_is_stored_once_under_another(nats_serve
         assert await send("lost", "lost twice") == [False, False]
     await bus.close()
     assert sorted(stored.values()) == [b"lost", b"lost twice", b"new", b"old"]
+
+
+@pytest.mark.parametrize("with_ids", [True, False])
+async def test_each_message_of_a_batch_has_its_own_outcome(nats_server, with_ids):
+    """Whatever the order of the answers, and though one comes twice, or never."""
+    stored, waiting = b'{"stream":"s", "seq":1}', []
+    answers = {
+        b"twice": [stored, b"{}"],
+        b"silent": [],
+        b"lines": [b'{"seq":\r\n1}'],
+        b"odd": [b"{}"],
+        b"new": [stored],
+    }
+
+    async def backwards(message):
+        waiting.append(message)
+        for each in reversed(waiting) if len(waiting) == len(answers) else ():
+            for answer in answers[each.data]:
+                await connection.client.publish(each.reply, answer)
+
+    bus = open_bus(nats_server)
+    await bus.connect()
+    await (connection := bus._connected()).client.subscribe("fake", cb=backwards)
+    subjects, ids = ["fake"] * len(answers) + ["nobody"], list("abcdef") if with_ids else None
+    *outcomes, unheard = map(str, await store_together(connection, subjects, [*answers, b""], ids))
+    assert outcomes == ["True", "the bus did not answer", "True", "something other than JetStream answered", "True"]
+    assert "not serving" in unheard
+    await bus.close()
 
 
 async def test_an_event_that_a_cluster_refused_is_stored_when_it_is_sent_again(tmp_path):

@@ -4,11 +4,16 @@ import json
 
 import pytest
 from aiohttp import web
+from msgspec import structs
 
 from tests.support.in_process import open_bus, publish, running, sensor, status_of
 from tests.support.waiting import eventually
 from tocsin.core.clock import wall_clock
+from tocsin.core.errors import NO_RESULT, ActionResult
+from tocsin.core.event import Event, Firing
+from tocsin.runtime.delivery import made_events
 from tocsin.runtime.delivery.failed import FailedFirings
+from tocsin.triggers.emit import EmitTrigger
 
 TRACE = "00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01"
 
@@ -139,3 +144,24 @@ async def test_after_a_crash_the_bus_is_looked_at_before_anything_is_sent_again(
         await eventually(lambda: not status_of(process).pending)
         assert (await process.bus.events.bounds()).count == 60
     assert len(endpoint.calls) == 20
+
+
+@pytest.mark.parametrize("max_bytes", [100_000, 250, 0])
+@pytest.mark.parametrize(
+    "last",
+    [{}, {"traceparent": TRACE}, {"via": ("t/b",)}, {"data": json.loads("[" * 99 + "]" * 99)}, {"data": "x" * 300}],
+)
+def test_the_events_of_a_batch_are_those_of_each_firing(last, max_bytes):
+    causes = [Event("e", "src", "a", "t", 1, {"n": 1})] * 2 + [
+        structs.replace(Event("e", "src", "a", "t", 1, 2), **last)
+    ]
+    firings = [Firing(f"{n:032}", "go", "k", 1, {"a": cause}, retried=n) for n, cause in enumerate(causes)]
+    results = [NO_RESULT, ActionResult({"status": 200}, truncated=True), ActionResult({"body": "b"})]
+    assert made_events.first_successes("s", "out", firings, results, max_bytes, 7) == [
+        made_events.result_event("s", "out", firing, made_events.Ending("succeeded", 1, None, result), max_bytes, 7)
+        for firing, result in zip(firings, results, strict=True)
+    ]
+    for keyed in ({}, {"partitionKey": "key"}):
+        block = EmitTrigger.model_validate({"eventName": "out", "payloadFrom": "a", **keyed})
+        alone = [made_events.emitted_event("s", block, firing, n, 7) for n, firing in enumerate(firings)]
+        assert made_events.emitted_events("s", block, firings, range(3), 7) == alone

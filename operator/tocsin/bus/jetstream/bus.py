@@ -13,7 +13,7 @@ from tocsin.bus.address import BusAddress
 from tocsin.bus.interface import DUPLICATE_WINDOW, EVENT_RETENTION, PRESENCE_RETENTION, Message, Stream, StreamMissing
 from tocsin.bus.jetstream.connection import LOST, Connection, Refusal
 from tocsin.bus.jetstream.journal import JetStreamJournal
-from tocsin.bus.jetstream.publishing import Publication, outcomes_of
+from tocsin.bus.jetstream.publishing import Publication, outcomes_of, store_together
 from tocsin.bus.jetstream.storage import JetStreamStorage
 from tocsin.bus.jetstream.stream import CappedStream, JetStreamStream, ResourceStream
 from tocsin.bus.room import Room
@@ -135,6 +135,14 @@ class JetStreamBus:
         return await sent.settle() if outcome is None else outcome
 
     async def publish_together(self, events: Sequence[Event]) -> Sequence[bool | BaseException]:
+        if len(events) > 1 and (bodies := wire.encode_all(events, self.max_payload)):
+            subjects = names.event_subjects(self._address.stream, events)
+            try:
+                connection = self._connected()
+                ids = names.message_ids(events) if self._may_drop_repeats(connection) else None
+                return await store_together(connection, subjects, bodies, ids)
+            except TocsinError as error:
+                return [error] * len(events)
         sent: list[Publication | TocsinError] = []
         for event in events:
             try:
@@ -156,10 +164,12 @@ class JetStreamBus:
 
     def _publication(self, subject: str, body: bytes, message_id: str) -> Publication:
         connection = self._connected()
-        # Each server of such a cluster counts for itself the repeats that it has dropped. When the counts differ, after
+        return Publication(connection, subject, body, message_id if self._may_drop_repeats(connection) else "")
+
+    def _may_drop_repeats(self, connection: Connection) -> bool:
+        # Each server of a 2.9 cluster counts for itself the repeats that it has dropped. When the counts differ, after
         # a restart or an election, one skips new messages or the leader stores none. Sensors drop repeats in any case.
-        is_risky = self._event_settings.get("num_replicas", 1) > 1 and connection.is_before_2_10
-        return Publication(connection, subject, body, "" if is_risky else message_id)
+        return not (self._event_settings.get("num_replicas", 1) > 1 and connection.is_before_2_10)
 
     def _own_config(self, subject: str, **settings: object) -> dict[str, Any]:
         if not self._event_settings:

@@ -19,6 +19,7 @@ from nats.aio.subscription import Subscription
 
 from tocsin.bus.address import BusAddress
 from tocsin.bus.interface import StreamFull, StreamMissing
+from tocsin.bus.jetstream.answers import PLACE, Answers
 from tocsin.bus.jetstream.nats_client import DirectClient, Receiver, RunReader
 from tocsin.bus.room import Room
 from tocsin.core.errors import BusFull, BusUnavailable, TocsinError, describe
@@ -60,6 +61,7 @@ class Connection:
         self._numbers = itertools.count()
         # By reply subject: the answer, and when it is overdue.
         self._waiting: dict[str, tuple[asyncio.Future[bytes | None], float]] = {}
+        self._answers = Answers(lambda reply_to: self._settle(reply_to, b""))
         self._sweep: asyncio.TimerHandle | None = None
         self._violations: deque[str] = deque(maxlen=_VIOLATIONS_KEPT)
 
@@ -107,7 +109,7 @@ class Connection:
                 skip_subject_validation=True,
                 **options,
             )
-            await self.subscribe(f"{self._inbox}.*", self._answered)
+            await self.subscribe(f"{self._inbox}.*", self._answered, self._answers.read_run)
 
     def forbids(self, operation: str) -> bool:
         """Whether the server has lately said that this user may not ask for it. nats-py lowers its words' case."""
@@ -159,7 +161,11 @@ class Connection:
             tell()
 
     def _answered(self, subject: bytes, _reply: bytes, data: bytes, _headers: bytes) -> None:
-        self._settle(subject.decode(), data)
+        reply_to, is_of_batch, place = subject.partition(PLACE.encode())
+        if is_of_batch:
+            self._answers.take(reply_to, place, data)
+        else:
+            self._settle(subject.decode(), data)
 
     def _settle(self, reply_to: str, message: bytes | None) -> None:
         if (waiting := self._waiting.pop(reply_to, None)) and not waiting[0].done():
@@ -175,11 +181,14 @@ class Connection:
 
     def send(self, subject: str, body: bytes, reply_to: str, message_id: str = "") -> None:
         """Nothing piles up unsent: callers wait for their replies, and missed pings end the connection."""
+        self._check_sendable(len(body))
+        self.client.post(subject, body, reply_to, message_id)
+
+    def _check_sendable(self, size: int) -> None:
         if self.lost.is_set() or not self.client.is_connected:
             raise BusUnavailable(LOST)
-        if len(body) > self.client.max_payload:
-            raise BusUnavailable(f"a message of {len(body)} bytes is more than the bus's max_payload")
-        self.client.post(subject, body, reply_to, message_id)
+        if size > self.client.max_payload:
+            raise BusUnavailable(f"a message of {size} bytes is more than the bus's max_payload")
 
     async def request(
         self, subject: str, body: bytes = b"", message_id: str = "", seconds: float = 0
@@ -188,9 +197,12 @@ class Connection:
         return self._reply(await self._ask(subject, body, message_id, seconds))
 
     def _ask(self, subject: str, body: bytes, message_id: str, seconds: float) -> asyncio.Future[bytes | None]:
-        loop = asyncio.get_running_loop()
         reply_to = f"{self._inbox}.{next(self._numbers)}"
         self.send(subject, body, reply_to, message_id)
+        return self._answer_to(reply_to, seconds)
+
+    def _answer_to(self, reply_to: str, seconds: float) -> asyncio.Future[bytes | None]:
+        loop = asyncio.get_running_loop()
         answer, _ = self._waiting[reply_to] = loop.create_future(), loop.time() + (seconds or REQUEST_SECONDS)
         self._sweep = self._sweep or loop.call_later(_SWEEP_SECONDS, self._end_overdue)
         return answer
@@ -216,6 +228,16 @@ class Connection:
         """Sends at once. `receipt` reads the answer."""
         self._room.wrote(len(body))
         return self._ask(subject, body, message_id, REQUEST_SECONDS)
+
+    async def store_all(self, subjects: list[str], bodies: list[bytes], ids: list[str] | None) -> list[bytes | None]:
+        """The answer to each, for `receipt`. If it raises, nothing was sent."""
+        self._check_sendable(max(map(len, bodies)))
+        self._room.wrote(sum(map(len, bodies)))
+        reply_to = f"{self._inbox}.{next(self._numbers)}"
+        self.client.post_all(subjects, bodies, reply_to + PLACE, ids)
+        with self._answers.awaited(reply_to, len(bodies)) as answers:
+            await self._answer_to(reply_to, REQUEST_SECONDS)
+        return answers
 
     def receipt(self, answer: bytes | None) -> dict[str, Any]:
         try:

@@ -6,6 +6,7 @@ Only this file uses the client's private parts. They are why pyproject.toml hold
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import chain, repeat
 
 from nats.aio.client import Client
 from nats.aio.subscription import Subscription
@@ -15,6 +16,8 @@ from nats.protocol.parser import Parser
 Receiver = Callable[[bytes, bytes, bytes, bytes], None]
 # Takes all of its whole messages that follow one another in these bytes from this place, and says where they end.
 RunReader = Callable[[bytes, int], int]
+
+_AROUND_AN_ID = len("NATS/1.0\r\nNats-Msg-Id: \r\n\r\n")
 
 
 class DirectClient(Client):
@@ -53,6 +56,28 @@ class DirectClient(Client):
         # The client's own buffer keeps it in order with subscriptions, and is written out at a close.
         self._pending += head.encode(), body, b"\r\n"
         self._pending_data_size += len(head) + len(body) + 2
+        self._write_soon()
+
+    def post_all(self, subjects: list[str], bodies: list[bytes], reply_to: str, message_ids: list[str] | None) -> None:
+        """`post` for each, with its place among them added to `reply_to`."""
+        sizes = enumerate(map(len, bodies))
+        if message_ids:
+            heads = [
+                f"HPUB {subject} {reply_to}{place} {(more := len(its_id) + _AROUND_AN_ID)} {more + size}\r\n"
+                f"NATS/1.0\r\nNats-Msg-Id: {its_id}\r\n\r\n"
+                for subject, (place, size), its_id in zip(subjects, sizes, message_ids, strict=True)
+            ]
+        else:
+            heads = [
+                f"PUB {each} {reply_to}{place} {size}\r\n" for each, (place, size) in zip(subjects, sizes, strict=True)
+            ]
+        self._pending.append(
+            whole := b"".join(chain.from_iterable(zip(map(str.encode, heads), bodies, repeat(b"\r\n"))))
+        )
+        self._pending_data_size += len(whole)
+        self._write_soon()
+
+    def _write_soon(self) -> None:
         if not self._write_is_due:
             self._write_is_due = True
             asyncio.get_running_loop().call_soon(self._write)

@@ -5,6 +5,7 @@ lost in an election or refused. It answers every later try with "duplicate", at 
 """
 
 import asyncio
+import re
 from collections.abc import Sequence
 
 from tocsin.bus.jetstream.connection import Connection, Refusal
@@ -15,16 +16,22 @@ _ID_IN_PROCESS = 10158
 # For a message that is only on its way.
 _SETTLE_SECONDS = 0.5
 _MOST_IDS = 3
+# The answer for a message that is new, and stored.
+_STORED = re.compile(rb'\{"stream":"[^"]*+",(?: ?"domain":"[^"]*+",)? ?"seq":[1-9][0-9]*+\}')
+
+Answer = asyncio.Future[bytes | None]
 
 
 class Publication:
-    """It is sent as it is made."""
+    """It is sent as it is made, unless it has been and its `answer` is given."""
 
     __slots__ = ("_answer", "_body", "_connection", "_id", "_subject")
 
-    def __init__(self, connection: Connection, subject: str, body: bytes, message_id: str) -> None:
+    def __init__(
+        self, connection: Connection, subject: str, body: bytes, message_id: str, answer: Answer | None = None
+    ) -> None:
         self._connection, self._subject, self._body, self._id = connection, subject, body, message_id
-        self._answer = connection.begin_storing(subject, body, message_id)
+        self._answer = answer or connection.begin_storing(subject, body, message_id)
 
     async def first_outcome(self) -> bool | None:
         """True if it is new, False if it was stored before, and None if only its ID is known."""
@@ -54,6 +61,23 @@ class Publication:
                 return None
             raise
         return not reply.get("duplicate") if reply["seq"] else None
+
+
+async def store_together(
+    connection: Connection, subjects: list[str], bodies: list[bytes], message_ids: list[str] | None
+) -> Sequence[bool | BaseException]:
+    """What `outcomes_of` gives for a Publication of each. Those are made only if an answer is unusual."""
+    answers = await connection.store_all(subjects, bodies, message_ids)
+    if all(map(_STORED.fullmatch, [answer or b"" for answer in answers])):
+        return [True] * len(answers)
+    rows = zip(subjects, bodies, message_ids or [""] * len(bodies), map(_known, answers), strict=True)
+    return await outcomes_of([Publication(connection, *row) for row in rows])
+
+
+def _known(answer: bytes | None) -> Answer:
+    future: Answer = asyncio.get_running_loop().create_future()
+    future.set_result(answer)
+    return future
 
 
 async def outcomes_of(sent: Sequence[Publication | TocsinError]) -> list[bool | BaseException]:

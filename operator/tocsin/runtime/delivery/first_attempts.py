@@ -18,7 +18,6 @@ from tocsin.core.note import Note
 from tocsin.core.times import SECOND, Micros
 from tocsin.runtime.delivery import made_events
 from tocsin.runtime.delivery.attempts import Attempter
-from tocsin.runtime.delivery.made_events import Ending
 from tocsin.runtime.delivery.pending import Launches, Pending, Target, decode_entry, firing_in
 from tocsin.runtime.delivery.rate_gate import Gate, KeyGate, RateGate
 from tocsin.runtime.delivery.spools.firing_log import SUCCEEDED
@@ -165,15 +164,13 @@ class FirstAttempts:
         return await self._attempter.publications.try_together([firing.id for firing, _ in successes], events)
 
     def _events_of(self, successes: list[_Success], now: Micros) -> list[Event]:
+        firings, results = zip(*successes, strict=True)
         if emit := self._trigger.template.emit:
-            return [made_events.emitted_event(self._name, emit, each, data, now) for each, (data, _) in successes]
+            return made_events.emitted_events(self._name, emit, firings, [result.value for result in results], now)
         result = self._trigger.result
         assert result
-        name, limit = result.event_name, made_events.result_limit(result, self._sensor.bus.max_payload)
-        return [
-            made_events.result_event(self._name, name, firing, Ending(SUCCEEDED, 1, None, given), limit, now)
-            for firing, given in successes
-        ]
+        limit = made_events.result_limit(result, self._sensor.bus.max_payload)
+        return made_events.first_successes(self._name, result.event_name, firings, results, limit, now)
 
     def _record(self, firings: list[Firing], acted: Micros, ended: Micros) -> list[Pending]:
         counters = self._target.counters

@@ -1,12 +1,14 @@
 """The events that a firing makes: what `emit` stores, its `result`, and what its dead letter gets. No I/O."""
 
 import hashlib
+from collections.abc import Iterable, Sequence
+from itertools import repeat
 
 import msgspec
 
 from tocsin.core.errors import NO_RESULT, ActionResult
 from tocsin.core.event import MAX_DEPTH, SENSOR_MADE, Event, Firing, Json
-from tocsin.core.json_text import nests_deeper
+from tocsin.core.json_text import nests_deeper, plainly_sound
 from tocsin.core.times import Micros
 from tocsin.engine.admission.partitions import give_partition_key
 from tocsin.resources.models.trigger import FAILURE, Result, Trigger
@@ -27,6 +29,20 @@ class Ending(msgspec.Struct, frozen=True, gc=False):
     attempts: int
     error: str | None = None
     result: ActionResult = NO_RESULT
+
+
+class _Reported(msgspec.Struct, gc=False):
+    """A result's data."""
+
+    outcome: str
+    trigger: str
+    firing: str
+    key: str
+    attempts: int
+    error: str | None
+    events: dict[str, Json] | msgspec.UnsetType
+    result: Json
+    truncated: bool
 
 
 def result_id(firing: Firing) -> str:
@@ -68,6 +84,26 @@ def made_event(sensor: str, name: str, event_id: str, firing: Firing, data: Json
     return Event(event_id, sensor, name, SENSOR_MADE, time, data, firing.traceparent, via=via)
 
 
+def _made_events(
+    sensor: str, name: str, ids: Iterable[str], firings: Sequence[Firing], data: Iterable[Json], time: Micros
+) -> list[Event]:
+    if any([event.via or event.traceparent for firing in firings for event in firing.events.values()]):  # noqa: C419
+        return list(map(made_event, repeat(sensor), repeat(name), ids, firings, data, repeat(time)))
+    via = (f"{sensor}/{name}",)
+    return [
+        Event(its_id, sensor, name, SENSOR_MADE, time, its_data, "", "application/json", "", via)
+        for its_id, its_data in zip(ids, data, strict=True)
+    ]
+
+
+def emitted_events(
+    sensor: str, emit: EmitTrigger, firings: Sequence[Firing], data: Sequence[Json], time: Micros
+) -> list[Event]:
+    if emit.partition_key:
+        return list(map(emitted_event, repeat(sensor), repeat(emit), firings, data, repeat(time)))
+    return _made_events(sensor, emit.event_name, [firing.id for firing in firings], firings, data, time)
+
+
 def emitted_event(sensor: str, emit: EmitTrigger, firing: Firing, data: Json, time: Micros) -> Event:
     """One whose partitionKey is unusable goes without, and a dependency that is keyed by that says so."""
     event = made_event(sensor, emit.event_name, firing.id, firing, data, time)
@@ -86,27 +122,39 @@ def result_event(sensor: str, name: str, firing: Firing, ending: Ending, max_byt
     return made_event(sensor, name, result_id(firing), firing, data, time)
 
 
+def first_successes(
+    sensor: str, name: str, firings: Sequence[Firing], results: Sequence[ActionResult], max_bytes: int, time: Micros
+) -> list[Event]:
+    """The `result_event` of each firing, whose first attempt has succeeded."""
+    endings = list(map(Ending, repeat("succeeded"), repeat(1), repeat(None), results))
+    texts = list(map(_encode, map(_reported, firings, endings)))
+    if max(map(len, texts)) > max_bytes or plainly_sound(texts, MAX_DEPTH) < len(texts):
+        texts = list(map(result_text, firings, endings, repeat(max_bytes)))
+    return _made_events(sensor, name, map(result_id, firings), firings, map(msgspec.Raw, texts), time)
+
+
 def result_text(firing: Firing, ending: Ending, max_bytes: int) -> bytes:
     """Past `max_bytes` the bulk of the result is left out, then the events, and then what is left of the result."""
-    value = ending.result.value
-    data = {
-        "outcome": ending.outcome,
-        "trigger": firing.trigger,
-        "firing": firing.id,
-        "key": firing.key,
-        "attempts": ending.attempts,
-        "error": ending.error,
-        "events": {name: event.data for name, event in firing.events.items()},
-        "result": value,
-        "truncated": ending.result.truncated,
-    }
+    data = _reported(firing, ending)
     if _fits(text := _encode(data), max_bytes):
         return text
-    data |= {"result": ending.result.without_bulk().value, "truncated": True}
+    data.result, data.truncated = ending.result.without_bulk().value, True
     if _fits(text := _encode(data), max_bytes):
         return text
-    del data["events"]
-    return text if _fits(text := _encode(data), max_bytes) else _encode(data | {"result": None})
+    data.events = msgspec.UNSET
+    if _fits(text := _encode(data), max_bytes):
+        return text
+    data.result = None
+    return _encode(data)
+
+
+def _reported(firing: Firing, ending: Ending) -> _Reported:
+    events, (value, truncated) = {}, ending.result
+    for name, event in firing.events.items():
+        events[name] = event.data
+    return _Reported(
+        ending.outcome, firing.trigger, firing.id, firing.key, ending.attempts, ending.error, events, value, truncated
+    )
 
 
 def _fits(text: bytes, max_bytes: int) -> bool:
