@@ -344,3 +344,19 @@ async def test_large_rows_after_a_small_one_are_not_held_together(db, shape):
         finally:
             tracemalloc.stop()
     assert result.value == {"rowCount": 60}
+
+
+@pytest.mark.parametrize(
+    ("ending", "misses_rows"),
+    [
+        ("order by id limit 9", False),
+        ("order by o.id asc, total desc fetch first 9 rows only", False),
+        ("order by id desc", False),
+        ("ORDER BY id DESC LIMIT 9", True),
+        ("limit 9", True),
+    ],
+)
+def test_a_limit_that_would_take_the_cursor_past_rows_is_warned_of(ending, misses_rows):
+    fields = {"urlSecret": {"name": "db", "key": "url"}, "cursor": {"column": "id", "start": 0}}
+    query = f"select * from o where id > :cursor {ending}"
+    assert ("limit leaves out" in faults_in({"sql": {"rows": fields | {"query": query}}})) == misses_rows

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import date, datetime
@@ -29,6 +30,9 @@ _FROM_TEXT: dict[str, Callable[[str], Any]] = {
     "Decimal": Decimal,
     "bytes": bytes.fromhex,
 }
+_LIMIT = re.compile(r"\b(?:limit\s+\d|fetch\s+(?:first|next)\b)", re.IGNORECASE)
+# The direction of an order's first column.
+_ORDER = re.compile(r"\border\s+by\s+[^\s,]+(\s+desc\b)?", re.IGNORECASE)
 
 
 class Cursor(Spec):
@@ -57,6 +61,9 @@ class SqlSource(PollingSource, SqlServer):
             yield Fault(("query",), f"never uses the cursor: add where {self.cursor.column} > :cursor")
         if not self.cursor and "cursor" in names:
             yield Fault(("cursor",), "the query uses :cursor, so give its column and start")
+        if self.cursor and _LIMIT.search(self.query) and all(_ORDER.findall(self.query)):
+            advice = f"the cursor would pass the rows that limit leaves out: write order by {self.cursor.column}"
+            yield Fault(("query",), f"{advice}, with no desc", warning=True)
 
     def load_client(self) -> None:
         self.load_drivers()
