@@ -99,6 +99,10 @@ class Backlog:
             f"{work.title} made {self._stored() - stored} events of {count}"
         )
         rate = self.checked_rate(wanted) if wanted else count / self._seconds_between(stored + 1, stored + count)
+        if work.emits:
+            # Or each later turn would have these to pass over too, besides the backlog.
+            made = f"default.{sensor['metadata']['name']}.*"
+            bench.connected(lambda client: client.jetstream().purge_stream("default", subject=made))
         return Result(rate, spent / count * 1e6, memory)
 
     def checked_rate(self, wanted):

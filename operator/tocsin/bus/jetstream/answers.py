@@ -9,8 +9,8 @@ from msgspec import Struct
 # A message's reply subject is its batch's, then this, and then its place in the batch.
 PLACE = ":"
 
-# MSG subject id size, and a body of one line.
-_ANSWER = re.compile(rb"MSG ([^ :]++):([0-9]++) [0-9]++ ([0-9]++)\r\n([^\r]*+)\r\n")
+# MSG subject id size, and a body of one line. Some servers leave two spaces where a reply subject would be.
+_ANSWER = re.compile(rb"MSG ([^ :]++):([0-9]++) [0-9]++ ++([0-9]++)\r\n([^\r]*+)\r\n")
 
 
 class _Batch(Struct, gc=False):
