@@ -132,7 +132,10 @@ def encode_all(events: Sequence[Event], limit: int) -> list[bytes] | None:
         texts = list(map(_encode, documents))
     except (RecursionError, TypeError, ValueError):
         return None
-    return texts if max(map(len, texts), default=0) <= limit and plainly_sound(texts, MAX_DEPTH) == len(texts) else None
+    # Whoever gives data as text has measured its depth.
+    unmeasured = [text for text, each in zip(texts, events, strict=True) if type(each.data) is not msgspec.Raw]
+    fit = max(map(len, texts), default=0) <= limit and plainly_sound(unmeasured, MAX_DEPTH) == len(unmeasured)
+    return texts if fit else None
 
 
 def decode(text: bytes, arrival: Micros) -> Event:

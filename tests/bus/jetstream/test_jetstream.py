@@ -1,13 +1,14 @@
 """What only a NATS server can do to Tocsin."""
 
 import asyncio
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 
 import nats
 import pytest
 
 from tests.support.secrets import GivenSecrets
 from tests.support.servers import NatsServer
+from tests.support.waiting import eventually
 from tocsin.bus.address import BusAddress
 from tocsin.bus.jetstream.bus import JetStreamBus
 from tocsin.bus.jetstream.connection import Connection
@@ -85,3 +86,27 @@ async def test_a_rotated_login_is_used_at_the_next_connection_and_never_quoted(t
             with pytest.raises(BusUnavailable, match="refused the credentials") as refusal:
                 await bus.connect()
     assert "hunter2" not in str(refusal.value)
+
+
+async def test_a_reader_that_goes_unfiltered_is_woken_only_by_what_it_asked_for(nats_server, monkeypatch):
+    monkeypatch.setattr(Connection, "recounts_backlogs", True)
+    monkeypatch.setattr("tocsin.bus.jetstream.stream._FEW_MESSAGES", 0)
+    monkeypatch.setattr("tocsin.bus.jetstream.pull_reader._PULL_SECONDS", 600)
+
+    def others(start, count):
+        return [Event(f"o{n}", "other", "a", "test", 0, None) for n in range(start, start + count)]
+
+    async with connected(nats_server) as bus:
+        await bus.events.ensure()
+        async with aclosing(await bus.events.read(subjects=["default.src.a"])) as reader:
+            taking = asyncio.create_task(reader.take(600))
+            await bus.publish_together(others(0, 3))
+            await eventually(lambda: reader._delivered == 3)
+            await bus.events.bounds()
+            assert not taking.done()
+            await bus.publish(event(1))
+            assert [message.seq for message in await taking] == [1, 2, 3, 4]
+            # It holds no more than one request's worth.
+            taking = asyncio.create_task(reader.take(600))
+            await bus.publish_together(others(3, 1200))
+            assert len(await taking) == 996

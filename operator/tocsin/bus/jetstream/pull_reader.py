@@ -15,6 +15,7 @@ from nats.aio.subscription import Subscription
 
 from tocsin.bus.interface import Message
 from tocsin.bus.jetstream.connection import LOST, REQUEST_SECONDS, Connection
+from tocsin.bus.subjects import filter_matches
 from tocsin.core.errors import BusUnavailable
 from tocsin.core.waiting import poll_until, wait_for_event
 
@@ -44,8 +45,10 @@ def _sizes(words: bytes) -> tuple[int, int]:
 class PullReader:
     _subscription: Subscription
 
-    def __init__(self, connection: Connection, stream: str) -> None:
+    def __init__(self, connection: Connection, stream: str, awaited: str = "") -> None:
+        """Given an `awaited` filter, other messages end no wait. They come with its next match, or in bulk."""
         self._connection = connection
+        self._awaited = awaited
         self._stream = stream
         self._name = f"tocsin-{secrets.token_hex(8)}"
         self._delivery = re.compile(_DELIVERY % self._name.encode())
@@ -107,7 +110,8 @@ class PullReader:
         self._messages += map(Message, numbers[::3], [time // 1000 for time in numbers[2::3]], names, bodies)
         self._owed -= len(bodies)
         self._delivered += len(bodies)
-        self._changed.set()
+        if not self._awaited or self._owed <= 0 or any(filter_matches(self._awaited, name) for name in set(names)):
+            self._changed.set()
         return end
 
     def _received(self, subject: bytes, reply: bytes, _data: bytes, headers: bytes) -> None:

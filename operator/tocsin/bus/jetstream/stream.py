@@ -72,11 +72,14 @@ class JetStreamStream:
             start = {"deliver_policy": "by_start_sequence", "opt_start_seq": seq}
         elif time:
             start = {"deliver_policy": "by_start_time", "opt_start_time": format_time(time)}
+        awaited = ""
         if await self._needs_a_list(subjects):
             start["filter_subjects"] = sorted(subjects)
-        elif subjects and not await self._is_better_unfiltered(narrowest_wildcard(subjects)):
+        elif subjects and await self._is_better_unfiltered(narrowest_wildcard(subjects)):
+            awaited = narrowest_wildcard(subjects)
+        elif subjects:
             start["filter_subject"] = narrowest_wildcard(subjects)
-        reader = PullReader(connection, self._name)
+        reader = PullReader(connection, self._name, awaited)
         await reader.open(start)
         return reader
 

@@ -25,6 +25,8 @@ from tocsin.triggers.framework.launcher import Rest
 
 _Success = tuple[Firing, ActionResult]
 
+_GATHER_SECONDS = 0.002
+
 
 class Unfinished(NamedTuple):
     """An attempt that has begun, as `Attempter.see_through` takes it."""
@@ -68,6 +70,8 @@ class FirstAttempts:
         # Successes whose events are yet to be sent, and the one batch that waits for the bus, with its time.
         self._unpublished: list[_Success] = []
         self._publishing: tuple[asyncio.Task[list[bool]], list[_Success], Micros] | None = None
+        self._gathering: asyncio.TimerHandle | None = None
+        self._has_waited = False
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -94,7 +98,9 @@ class FirstAttempts:
 
     def take(self, ready: deque[Pending], room: int) -> list[Firing]:
         """From the front of `ready`, up to the first that needs a worker. Call `begin` with them at once."""
-        taken = list(islice(ready, room and self._may_start(room)))
+        if not room:
+            return []
+        taken = list(islice(ready, self._may_start(room)))
         del taken[leading([each.is_new for each in taken]) :]
         batch = [firing for _, firing in map(decode_entry, [each.entry for each in taken])]
         if self._trigger.publishes:
@@ -130,7 +136,7 @@ class FirstAttempts:
             unfinished.append(Unfinished(pending, firing, self._target, pending.started, rest))
         # To store its event is an emit's action, but no part of one that has a result.
         acted = answered if self._trigger.result else ended
-        return self._record([firing for firing, _ in successes], acted, ended), unfinished
+        return self._record([firing for firing, _ in successes], acted, ended) if successes else [], unfinished
 
     async def _published(self, others: list[tuple[Firing, Rest]]) -> tuple[list[_Success], Micros]:
         """Those whose events were stored at the first try, and when that began. The rest are added to `others`.
@@ -141,13 +147,13 @@ class FirstAttempts:
         tried: list[_Success] = []
         began = now = self._sensor.clock()
         if len(self._unpublished) == len(self.under_way) > 0:
-            tried, self._unpublished = self._unpublished, []
+            tried = self._take_unpublished()
             stored = await self._try_to_store(tried, now)
         elif self._publishing and self._publishing[0].done():
             (task, tried, began), self._publishing = self._publishing, None
             stored = task.result()
-        if self._unpublished and not self._publishing:
-            batch, self._unpublished = self._unpublished, []
+        if self._unpublished and not self._publishing and self._have_gathered():
+            batch = self._take_unpublished()
             task = asyncio.create_task(self._try_to_store(batch, now))
             task.add_done_callback(lambda _: self.wake.set())
             self._publishing = task, batch, now
@@ -155,6 +161,23 @@ class FirstAttempts:
             return tried, began
         others += [(each[0], partial(_known, each[1])) for each, ok in zip(tried, stored, strict=True) if not ok]
         return [each for each, ok in zip(tried, stored, strict=True) if ok], began
+
+    def _have_gathered(self) -> bool:
+        """A few successes wait a moment for more, since a write to the bus costs as much as many of its events."""
+        if 2 * len(self._unpublished) >= len(self.under_way) or self._has_waited:
+            return True
+        self._gathering = self._gathering or asyncio.get_running_loop().call_later(_GATHER_SECONDS, self._end_gathering)
+        return False
+
+    def _end_gathering(self) -> None:
+        self._has_waited = True
+        self.wake.set()
+
+    def _take_unpublished(self) -> list[_Success]:
+        if self._gathering:
+            self._gathering.cancel()
+        taken, self._unpublished, self._gathering, self._has_waited = self._unpublished, [], None, False
+        return taken
 
     async def _try_to_store(self, successes: list[_Success], now: Micros) -> list[bool]:
         try:
