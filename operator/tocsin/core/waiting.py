@@ -60,6 +60,17 @@ async def in_turns(items: Iterable[T]) -> AsyncIterator[T]:
         yield item
 
 
+class Turnstile:
+    """Lets tasks through a few in each turn of the loop. A thousand that set out together would hold it for seconds."""
+
+    def __init__(self) -> None:
+        self._places = asyncio.Semaphore(2)
+
+    async def wait(self) -> None:
+        async with self._places:
+            await asyncio.sleep(0)
+
+
 def alongside(*work: Coroutine[Any, Any, None]) -> AbstractAsyncContextManager[Spawn]:
     """Run these for as long as the block, which can start more. The first failure ends all, and is raised as it is."""
     return _Alongside(work)

@@ -28,7 +28,7 @@ from tocsin.net.causes import network_cause
 
 log = structlog.get_logger()
 # As the operator writes it. Most pods then need no YAML parser.
-_MANAGED_LOGIN = re.compile(r'username: (?P<user>\w+)\npassword: "(?P<password>[-\w]+)"\n')
+_MANAGED_LOGIN = re.compile(r'username: (?P<user>\w+)\npassword: "(?P<password>[-\w]+)"\n?')
 Result = TypeVar("Result")
 
 REQUEST_SECONDS = 2.0

@@ -149,6 +149,8 @@ class Lease:
         presence = self._presence
         if presence and not await wait_for_event(presence.began, _LOOK_SECONDS):
             return None
+        if presence:
+            await presence.turnstile.wait()
         async with presence.turns if presence else nullcontext():
             await self._stream.ensure()
             bounds = await self._stream.bounds()

@@ -16,7 +16,7 @@ from tocsin.bus.interface import Stream, StreamMissing
 from tocsin.core.errors import BusUnavailable
 from tocsin.core.identity import Identity
 from tocsin.core.times import Micros
-from tocsin.core.waiting import alongside, wait_for_event
+from tocsin.core.waiting import Turnstile, alongside, wait_for_event
 from tocsin.runtime.journal.record import LEASE_SECONDS, Header
 
 _BEAT_SECONDS = 1
@@ -81,7 +81,7 @@ class Presence:
         self.began = asyncio.Event()
         self.stream = stream
         # Bounds how many Sensors read their journals at once, as at a start or a takeover.
-        self.turns = asyncio.Semaphore(32)
+        self.turns, self.turnstile = asyncio.Semaphore(32), Turnstile()
         self._loop = asyncio.get_running_loop()
         self.tried_at = self._loop.time()
         self._renewed_at = self._loop.time() - LEASE_SECONDS

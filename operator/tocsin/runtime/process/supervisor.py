@@ -11,7 +11,7 @@ from tocsin.core.errors import StoreRefused, TocsinError, describe
 from tocsin.core.identity import Identity
 from tocsin.core.interfaces import Secrets
 from tocsin.core.status import Problem, ResourceStatus
-from tocsin.core.waiting import Flag, Spawn, alongside, wait_for_event
+from tocsin.core.waiting import Flag, Spawn, Turnstile, alongside, wait_for_event
 from tocsin.resources.models.sensor import Sensor
 from tocsin.runtime.sensor.leader import STOP_SECONDS
 from tocsin.runtime.sensor.runner import SensorRunner
@@ -87,6 +87,7 @@ class Supervisor:
         self._build = build
         self._isolating = isolating
         self._spawn: Spawn | None = None
+        self._turnstile = Turnstile()
 
     def apply(self, members: Iterable[Member]) -> None:
         """Run these, and no others."""
@@ -131,6 +132,7 @@ class Supervisor:
 
     async def _keep_running(self, slot: Slot) -> None:
         while True:
+            await self._turnstile.wait()
             member = slot.member
             try:
                 if not slot.stopping.is_set():

@@ -23,7 +23,7 @@ class Garbage:
     async def keep_collecting(self, any_leads: Callable[[], bool], *, pooled: bool) -> None:
         gc.freeze()
         # A young collection takes about a millisecond for each 1,500 objects, and a pool's members all wait for it.
-        gc.set_threshold(*((10_000, 5, 2000) if pooled else (50_000, 20, 100)))
+        gc.set_threshold(*((5000, 2, 5000) if pooled else (50_000, 20, 100)))
         gc.enable()
         while True:
             await asyncio.sleep(_LOOK_SECONDS)
