@@ -12,6 +12,8 @@ T = TypeVar("T")
 Spawn = Callable[[Coroutine[Any, Any, None]], asyncio.Task[None]]
 
 _TURN_SECONDS = 0.001
+# About as many turns of the loop as an event needs to become an action.
+_TURNS_GIVEN = 16
 
 
 class Flag(asyncio.Event):
@@ -58,6 +60,12 @@ async def in_turns(items: Iterable[T]) -> AsyncIterator[T]:
             await asyncio.sleep(0)
             until = time.perf_counter() + _TURN_SECONDS
         yield item
+
+
+async def give_way() -> None:
+    """Between two pieces of bulk work. Turns of the loop that nobody needs cost a few microseconds each."""
+    for _ in range(_TURNS_GIVEN):
+        await asyncio.sleep(0)
 
 
 class Turnstile:

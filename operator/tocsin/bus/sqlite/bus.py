@@ -28,7 +28,7 @@ from tocsin.core.errors import BusFull, BusUnavailable
 from tocsin.core.event import Event
 from tocsin.core.identity import Identity
 from tocsin.core.times import Micros
-from tocsin.core.waiting import alongside, wait_for_event
+from tocsin.core.waiting import alongside, give_way, wait_for_event
 
 _EVENTS = "default"
 _PRESENCE = "tocsin_presence"
@@ -94,7 +94,7 @@ class EmbeddedStream:
             pass
         return await self.bounds()
 
-    async def stretches(self, after: int) -> AsyncGenerator[tuple[int, int, int], None]:
+    async def stretches(self, after: int, times: int = 1) -> AsyncGenerator[tuple[int, int, int], None]:
         """The stream's ID and a first and last sequence, up to its present end. Other tasks run between them."""
         with self.file.reading() as database:
             stream, end = self.row(database, "id, last_seq")
@@ -102,10 +102,10 @@ class EmbeddedStream:
             with self.file.reading() as database:
                 query = "SELECT min(seq) FROM messages WHERE stream = ? AND seq > ?"
                 first = database.execute(query, (stream, after)).fetchone()[0] or end
-            after = min(end, first + _STRETCH - 1)
+            after = min(end, first + times * _STRETCH - 1)
             yield stream, first, after
             if after < end:
-                await asyncio.sleep(0)
+                await give_way()
 
     async def read(self, *, seq: int = 0, time: Micros = 0, subjects: Collection[str] = ()) -> Reader:
         with self.file.reading() as database:
@@ -176,7 +176,7 @@ class EmbeddedStream:
     async def trim(self, before: int) -> None:
         while (cut := self._next_cut(before)) < before:
             self._remove("seq < ?", cut)
-            await asyncio.sleep(0)
+            await give_way()
         self._remove("seq < ?", before)
 
     def _next_cut(self, before: int) -> int:
@@ -197,13 +197,14 @@ class EmbeddedStream:
                 self._remove(f"seq < {bounds.first + _BATCH} AND arrival < ?", before)
             else:
                 return
-            await asyncio.sleep(0)
+            await give_way()
 
 
 class EmbeddedReader:
     def __init__(self, stream: EmbeddedStream, after: int, subjects: Collection[str]) -> None:
         self._stream = stream
         self._after = after
+        self._is_behind = False
         self._subjects = tuple(subjects)
         # The plus keeps SQLite on the index that is in stream order. The other one is quicker only to count names.
         self._filter = f"AND +subject IN ({', '.join('?' * len(subjects))})" if subjects else ""
@@ -219,6 +220,7 @@ class EmbeddedReader:
         """Empty only if there is none up to the stream's end."""
         query, size = f"SELECT seq, arrival, subject, data {_IN_STRETCH} {self._filter} ORDER BY seq", 0
         batch: list[Message] = []
+        self._is_behind = False
         async with aclosing(self._stream.stretches(self._after)) as stretches:
             async for stream, first, last in stretches:
                 values = (stream, first, last, *self._subjects)
@@ -227,9 +229,9 @@ class EmbeddedReader:
                         batch.append(Message(*row))
                         size += len(row[3])
                         if len(batch) == _BATCH or size > _BATCH_BYTES:
-                            self._after = row[0]
+                            self._after, self._is_behind = row[0], True
                             return batch
-                self._after = last
+                self._after, self._is_behind = last, last - first + 1 == _STRETCH
                 if batch:
                     break
         return batch
@@ -237,7 +239,7 @@ class EmbeddedReader:
     async def take(self, seconds: float) -> list[Message]:
         loop = asyncio.get_running_loop()
         deadline = loop.time() + seconds
-        await asyncio.sleep(0)
+        await (give_way() if self._is_behind else asyncio.sleep(0))
         while True:
             self._changed.clear()
             if (batch := await self._next_batch()) or loop.time() >= deadline:
@@ -246,7 +248,8 @@ class EmbeddedReader:
 
     async def backlog(self) -> int:
         query, count = f"SELECT count(*) {_IN_STRETCH} {self._counting_filter}", 0
-        async for stretch in self._stream.stretches(self._after):
+        # Names are counted in their index alone, which is ten times as quick.
+        async for stretch in self._stream.stretches(self._after, times=1 if "+" in self._counting_filter else 10):
             with self._stream.file.reading() as database:
                 count += database.execute(query, (*stretch, *self._subjects)).fetchone()[0]
         return count
@@ -303,7 +306,7 @@ class EmbeddedBus:
                 query = "DELETE FROM recent_ids WHERE id > ? AND id <= ? AND arrival < ?"
                 database.execute(query, (after, last, before))
             after = last
-            await asyncio.sleep(0)
+            await give_way()
 
     async def close(self) -> None:
         self._file.close()

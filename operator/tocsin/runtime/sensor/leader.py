@@ -14,7 +14,7 @@ from tocsin.bus.restored import Restored
 from tocsin.bus.subjects import subjects_of
 from tocsin.core.errors import EventRejected
 from tocsin.core.times import MILLISECOND, Micros
-from tocsin.core.waiting import Spawn, alongside
+from tocsin.core.waiting import Spawn, alongside, give_way
 from tocsin.engine.engine import Engine
 from tocsin.languages.scripts.suspension import suspendable
 from tocsin.runtime.delivery.delivery import Delivery
@@ -41,10 +41,8 @@ log = structlog.get_logger()
 STOP_SECONDS = 25
 # The engine yields this often, so that actions, heartbeats and health checks have their turn.
 _SLICE = 20 * MILLISECOND
-# A neighbour's event needs about ten turns of the loop to become an action.
+# In a pool, its neighbours wait for it.
 _POOLED_SLICE = 2 * MILLISECOND
-# So a Sensor that has used up such a slice lets this many go by, which costs little if nobody needs them.
-_TURNS_GIVEN = 4
 # Of a larger event, what the filters read is decoded first, and the rest only if it passes.
 _SKIM_BYTES = 1000
 
@@ -167,8 +165,7 @@ class Leader:
                     await self._commit(spawn)
                     uncommitted = 0
                 elif worked:
-                    for _ in range(_TURNS_GIVEN if self._parts.sharing and spent >= self._slice else 1):
-                        await asyncio.sleep(0)
+                    await (give_way() if self._parts.sharing and spent >= self._slice else asyncio.sleep(0))
                 else:
                     await journal.wait()
             await self._commit(spawn, released=True)
