@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import structlog
 
@@ -82,17 +83,23 @@ async def apply_edits(
     seen = applied
     while True:
         await asyncio.sleep(_WATCH_SECONDS)
-        before, seen = seen, await asyncio.to_thread(watched.stamps)
-        # An editor may empty a file before it writes it, so a change must hold still for one look.
-        if seen != before or seen == applied:
+        try:
+            before, seen = seen, await asyncio.to_thread(watched.stamps)
+            # An editor may empty a file before it writes it, so a change must hold still for one look.
+            if seen != before or seen == applied:
+                continue
+            manifests, refused, problems = await asyncio.to_thread(watched.load, partial(choose, partition=partition))
+        except OSError as error:
+            log.warning("cannot look for edits, so all goes on as it was", cause=error.strerror)
             continue
         applied = seen
-        manifests, problems = await asyncio.to_thread(watched.load)
+        for file, fault in refused:
+            log.error("an edited file has a fault, so its last good version goes on", file=file, problem=fault)
         for problem in problems:
             if problem.warning:
                 log.warning("an edited file has a warning", problem=str(problem))
             else:
-                log.error("an edited file has a fault, so its last good version goes on", problem=str(problem))
+                log.error("a deleted file has left a fault", problem=str(problem))
         try:
             chosen = choose(manifests, partition)
         except TocsinError as error:

@@ -1,8 +1,10 @@
 """Loads manifests from files, folders and standard input, and checks them against each other."""
 
+import os
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from operator import attrgetter
 from pathlib import Path
 
 from tocsin.core.errors import MissingReference, TocsinError
@@ -82,17 +84,27 @@ def read_text(path: str) -> str:
 
 
 def manifest_files(folder: Path, recursive: bool) -> Iterator[Path]:
+    return map(Path, manifest_names(str(folder), recursive))
+
+
+def manifest_names(folder: str, recursive: bool) -> Iterator[str]:
     """Hidden files and folders are passed over, and so are links to folders, which can form a loop."""
-    for path in sorted(folder.glob("[!.]*")):
-        if not path.is_dir():
-            if path.suffix.lower() in _SUFFIXES and not _is_for_another_command(path):
-                yield path
-        elif recursive and not path.is_symlink():
-            yield from manifest_files(path, recursive)
+    try:
+        with os.scandir(folder) as listed:
+            entries = sorted((entry for entry in listed if entry.name[0] != "."), key=attrgetter("name"))
+    except (FileNotFoundError, NotADirectoryError, PermissionError):
+        return
+    for entry in entries:
+        # A link may be broken, or lead to itself.
+        if not (Path(entry).is_dir() if entry.is_symlink() else entry.is_dir()):
+            if entry.name.lower().endswith(_SUFFIXES) and not _is_for_another_command(entry.name):
+                yield entry.path
+        elif recursive and not entry.is_symlink():
+            yield from manifest_names(entry.path, recursive)
 
 
-def _is_for_another_command(path: Path) -> bool:
-    return path.name.endswith(TEST_SUFFIXES) or path.name in _OTHER_TOOLS_FILES
+def _is_for_another_command(name: str) -> bool:
+    return name.endswith(TEST_SUFFIXES) or name in _OTHER_TOOLS_FILES
 
 
 class Reading:
@@ -120,7 +132,7 @@ class _Loader:
     def read_path(self, path: str) -> None:
         self._order.setdefault(path, len(self._order))
         if path == "-" or not Path(path).is_dir():
-            if not (_is_for_another_command(Path(path)) and Path(path).exists()):
+            if not (_is_for_another_command(Path(path).name) and Path(path).exists()):
                 self._read_file(path, named=True)
             return
         files = list(manifest_files(Path(path), self._recursive))
