@@ -1,6 +1,7 @@
 """The memory of idle pods, run as the operator runs them: python -m benchmarks.pod_memory [POOL_MEMBERS]"""
 
 import json
+import subprocess
 import sys
 import tempfile
 import time
@@ -42,10 +43,27 @@ def report(title, pod):
     for path in ("/healthz", "/status", "/metrics"):
         pod.get(path)
     time.sleep(2)
-    memory = psutil.Process(pod.process.pid).memory_info()
+    print_memory(title, pod.process.pid)
+
+
+def print_memory(title, pid):
+    memory = psutil.Process(pid).memory_info()
     print(
         f"{title}: {memory.rss / 2**20:.0f} MiB resident, {(memory.rss - memory.shared) / 2**20:.0f} MiB of it its own"
     )
+
+
+def report_floor():
+    """What a Sensor's pod would take if Tocsin's own code and data took nothing."""
+    code = (
+        "import sys; sys.modules['rich'] = sys.modules['aiohttp'] = None\n"
+        "import asyncio, ssl, greenlet, httptools, msgspec, nats, pydantic, structlog, typer, uvloop\n"
+        "pydantic.create_model('One', field=(int, 0))(); ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT); print(); input()"
+    )
+    with subprocess.Popen([sys.executable, "-uc", code], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as bare:
+        bare.stdout.readline()
+        print_memory("Python with a Sensor's libraries, and none of Tocsin", bare.pid)
+        bare.communicate(b"\n")
 
 
 def managed_bus(folder):
@@ -65,6 +83,7 @@ def managed_bus(folder):
 
 
 def main(members):
+    report_floor()
     with tempfile.TemporaryDirectory() as name, Sink() as sink, ExitStack() as stack:
         bus, address = managed_bus(folder := Path(name))
         stack.enter_context(bus)

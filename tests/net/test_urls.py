@@ -1,5 +1,8 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+from tocsin.net import urls
 from tocsin.net.urls import origin_of, proxy_for, split_url
 
 
@@ -46,3 +49,8 @@ def test_a_url_is_split_for_the_wire(url, authority, path):
 )
 def test_what_is_no_url(url):
     assert split_url(url) is None
+
+
+@given(st.from_regex(r"https?://[-a-z0-9.A]{1,12}(:[0-9]{0,6}|:80|:443)?", fullmatch=True))
+def test_a_plain_origin_is_read_as_yarl_reads_it(text):
+    assert origin_of(text) == urls._normalised_origin(text)

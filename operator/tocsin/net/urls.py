@@ -12,6 +12,8 @@ from urllib.parse import quote
 from tocsin.net.auth import basic_authorization
 
 _PARTS = re.compile(r"\s*([^/?#]*//[^/?#]*)([^#]*)")
+_PLAIN_ORIGIN = re.compile(r"(https?)://([-a-z0-9]+(?:\.[-a-z0-9]+)*)(?::([1-9][0-9]{0,4}))?")
+_USUAL_PORTS = {"http": 80, "https": 443}
 _UNFIT_FOR_A_URL = re.compile(r"[^-\w.~!$&'()*+,;=:@/?%\[\]]|%(?![0-9A-Fa-f]{2})", re.ASCII)
 _NO_PROXY_ENTRY = re.compile(r"\*?\.?\[?(.+?)\]?(?::(\d+))?")
 
@@ -60,6 +62,15 @@ def _escaped(unfit: re.Match[str]) -> str:
 
 @lru_cache(maxsize=1024)
 def _origin(text: str) -> Origin | None:
+    """Most need nothing normalised, which spares a pod the megabyte that yarl takes."""
+    if not (plain := _PLAIN_ORIGIN.fullmatch(text)):
+        return _normalised_origin(text)
+    scheme, host, port = plain[1], plain[2], int(plain[3] or _USUAL_PORTS[plain[1]])
+    authority = host if port == _USUAL_PORTS[scheme] else f"{host}:{port}"
+    return Origin(scheme, host, port, authority, "") if port < 65536 else None
+
+
+def _normalised_origin(text: str) -> Origin | None:
     from yarl import URL
 
     with suppress(ValueError):

@@ -5,14 +5,20 @@ import os
 import re
 import subprocess
 import sys
+from datetime import UTC, datetime
 
 import pytest
 
 from tests.support.tocsin import TOCSIN, Tocsin
 from tests.support.waiting import wait_until
 from tests.test_layout import HEAVY
+from tocsin.bus.address import BusAddress
+from tocsin.bus.jetstream import connection
+from tocsin.controller.bus.credentials import credentials_for
+from tocsin.controller.bus.objects import client_data
 from tocsin.core.clock import wall_clock
 from tocsin.core.times import format_time
+from tocsin.runtime.process.mounts import MountedValues
 
 
 @pytest.fixture
@@ -101,6 +107,7 @@ def test_a_plain_sensors_pod_imports_nothing_heavy_until_its_console_is_asked(na
         "opentelemetry",
         "prometheus_client",
         "yaml",
+        "yarl",
         "sqlite3",
         "urllib.request",
         "tocsin.runtime.source.runner",
@@ -123,3 +130,11 @@ def test_nats_still_finds_its_websocket_library_after_a_slim_import():
         "asyncio.run(main()); assert 'aiohttp' in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], check=True, env={}, capture_output=True)
+
+
+def test_the_managed_buses_login_is_read_from_its_mount_without_a_yaml_parser(tmp_path, monkeypatch):
+    credentials = credentials_for("localhost", {}, datetime.now(UTC))
+    mount(tmp_path, "secrets/bus/auth", client_data(credentials)["client-auth"])
+    address = BusAddress.model_validate({"url": "nats://bus", "accessSecret": {"name": "bus", "key": "auth"}})
+    monkeypatch.setitem(sys.modules, "yaml", None)
+    assert connection._login(address, MountedValues(tmp_path)) == {"user": "tocsin", "password": credentials.password}
