@@ -256,7 +256,7 @@ async def test_reading_and_trimming_cross_stretches(bus, monkeypatch):
 
 @pytest.mark.parametrize("bus", ["embedded"], indirect=True)
 async def test_the_embedded_bus_lets_others_run_during_long_work(bus):
-    await bus.store_again([(bus.subject("src", "common"), "", b"{}")] * 20_000)
+    await bus.store_again([(bus.subject("src", "common"), "", b"{}")] * 60_000)
 
     async def turns_during(work):
         task, turns = asyncio.ensure_future(work), 0
@@ -269,7 +269,8 @@ async def test_the_embedded_bus_lets_others_run_during_long_work(bus):
     for wanted in ("rare", "r*"):
         async with aclosing(await bus.events.read(subjects=subjects_of(bus, [("other", wanted)]))) as reader:
             assert await turns_during(reader.backlog()) >= 10
-            assert await turns_during(reader.take(0)) >= 10
+            # A reader of names has no long work: the index leads it past the others' events.
+            assert (await turns_during(reader.take(0)) >= 10) == ("*" in wanted)
     assert await turns_during(bus.events.read(time=2**62)) >= 10
     assert await turns_during(bus.events.trim(20_001)) >= 10
 

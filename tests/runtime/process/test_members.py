@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import Counter
+from itertools import pairwise
 
 import nats
 import pytest
@@ -230,3 +231,20 @@ async def test_a_watching_run_is_not_ready_while_a_new_member_has_no_place(tmp_p
         assert not process.status().ready
         refusing.clear()
         await eventually(lambda: process.status().ready)
+
+
+async def test_members_that_start_or_take_over_together_do_so_a_few_in_each_turn_of_the_loop(tmp_path, endpoint):
+    async def most_that_begin_to_lead_in_one_turn(process):
+        counts = [0]
+        while counts[-1] < len(sensors):
+            await asyncio.sleep(0)
+            counts.append(sum(bool(each.lease.writer) for each in process.sensors))
+        return max(after - before for before, after in pairwise(counts))
+
+    sensors = [own_event(endpoint, n) for n in range(40)]
+    async with running(open_bus(tmp_path), *sensors, wait=False) as first:
+        assert await most_that_begin_to_lead_in_one_turn(first) <= 4
+        async with running(open_bus(tmp_path), *sensors, wait=False, holder="there") as standby:
+            await eventually(lambda: standby.status().ready)
+            first.stopping.set()
+            assert await most_that_begin_to_lead_in_one_turn(standby) <= 4

@@ -55,6 +55,9 @@ _SUBJECTS = """
     )
     SELECT {} FROM subjects WHERE name GLOB :glob
 """
+_NEXT_NAMED = (
+    "SELECT min((SELECT min(seq) FROM messages WHERE stream = ? AND subject = column1 AND seq > ?)) FROM (VALUES {})"
+)
 _NEWEST_MATCHING = _SUBJECTS.format("max((SELECT max(seq) FROM messages WHERE stream = :stream AND subject = name))")
 
 
@@ -105,7 +108,7 @@ class EmbeddedStream:
             after = min(end, first + times * _STRETCH - 1)
             yield stream, first, after
             if after < end:
-                await give_way()
+                await asyncio.sleep(0)
 
     async def read(self, *, seq: int = 0, time: Micros = 0, subjects: Collection[str] = ()) -> Reader:
         with self.file.reading() as database:
@@ -176,7 +179,7 @@ class EmbeddedStream:
     async def trim(self, before: int) -> None:
         while (cut := self._next_cut(before)) < before:
             self._remove("seq < ?", cut)
-            await give_way()
+            await asyncio.sleep(0)
         self._remove("seq < ?", before)
 
     def _next_cut(self, before: int) -> int:
@@ -197,14 +200,14 @@ class EmbeddedStream:
                 self._remove(f"seq < {bounds.first + _BATCH} AND arrival < ?", before)
             else:
                 return
-            await give_way()
+            await asyncio.sleep(0)
 
 
 class EmbeddedReader:
     def __init__(self, stream: EmbeddedStream, after: int, subjects: Collection[str]) -> None:
         self._stream = stream
         self._after = after
-        self._is_behind = False
+        self._was_full = False
         self._subjects = tuple(subjects)
         # The plus keeps SQLite on the index that is in stream order. The other one is quicker only to count names.
         self._filter = f"AND +subject IN ({', '.join('?' * len(subjects))})" if subjects else ""
@@ -212,15 +215,27 @@ class EmbeddedReader:
         if any("*" in subject for subject in subjects):
             self._subjects = (_glob(names.narrowest_wildcard(subjects)),)
             self._filter = self._counting_filter = "AND +subject GLOB ?"
+        self._has_names = " IN " in self._filter
         self._poll = _POLL_FOR_EVENTS_SECONDS if subjects else _POLL_SECONDS
         self._changed = asyncio.Event()
         stream.readers.add(self._changed)
+
+    def _skip_ahead(self) -> None:
+        """By the index of subjects, or each of a pool's members would go through another's whole backlog."""
+        with self._stream.file.reading() as database:
+            stream, end = self._stream.row(database, "id, last_seq")
+            if end - self._after > _STRETCH:
+                query = _NEXT_NAMED.format(", ".join(["(?)"] * len(self._subjects)))
+                (found,) = database.execute(query, (stream, self._after, *self._subjects)).fetchone()
+                self._after = found - 1 if found else end
 
     async def _next_batch(self) -> list[Message]:
         """Empty only if there is none up to the stream's end."""
         query, size = f"SELECT seq, arrival, subject, data {_IN_STRETCH} {self._filter} ORDER BY seq", 0
         batch: list[Message] = []
-        self._is_behind = False
+        if self._has_names and not self._was_full:
+            self._skip_ahead()
+        self._was_full = False
         async with aclosing(self._stream.stretches(self._after)) as stretches:
             async for stream, first, last in stretches:
                 values = (stream, first, last, *self._subjects)
@@ -229,9 +244,9 @@ class EmbeddedReader:
                         batch.append(Message(*row))
                         size += len(row[3])
                         if len(batch) == _BATCH or size > _BATCH_BYTES:
-                            self._after, self._is_behind = row[0], True
+                            self._after, self._was_full = row[0], True
                             return batch
-                self._after, self._is_behind = last, last - first + 1 == _STRETCH
+                self._after = last
                 if batch:
                     break
         return batch
@@ -239,7 +254,7 @@ class EmbeddedReader:
     async def take(self, seconds: float) -> list[Message]:
         loop = asyncio.get_running_loop()
         deadline = loop.time() + seconds
-        await (give_way() if self._is_behind else asyncio.sleep(0))
+        await asyncio.sleep(0)
         while True:
             self._changed.clear()
             if (batch := await self._next_batch()) or loop.time() >= deadline:
@@ -249,9 +264,10 @@ class EmbeddedReader:
     async def backlog(self) -> int:
         query, count = f"SELECT count(*) {_IN_STRETCH} {self._counting_filter}", 0
         # Names are counted in their index alone, which is ten times as quick.
-        async for stretch in self._stream.stretches(self._after, times=1 if "+" in self._counting_filter else 10):
+        async for stretch in self._stream.stretches(self._after, times=10 if self._has_names else 1):
             with self._stream.file.reading() as database:
                 count += database.execute(query, (*stretch, *self._subjects)).fetchone()[0]
+            await give_way()
         return count
 
     async def aclose(self) -> None:
@@ -306,7 +322,7 @@ class EmbeddedBus:
                 query = "DELETE FROM recent_ids WHERE id > ? AND id <= ? AND arrival < ?"
                 database.execute(query, (after, last, before))
             after = last
-            await give_way()
+            await asyncio.sleep(0)
 
     async def close(self) -> None:
         self._file.close()

@@ -5,12 +5,12 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 
 from tocsin.bus import wire
-from tocsin.bus.interface import Bus, Message, Position
+from tocsin.bus.interface import Bus, Message, Position, Reader
 from tocsin.bus.subjects import SubjectIndex, every_subject
 from tocsin.core.clock import Clock
 from tocsin.core.errors import BusUnavailable, EventRejected
 from tocsin.core.times import SECOND, Micros
-from tocsin.core.waiting import Flag, alongside
+from tocsin.core.waiting import Flag, alongside, give_way
 from tocsin.engine.engine import NEVER
 from tocsin.runtime.journal.bus_clock import BusClock
 from tocsin.runtime.journal.presence import Presence
@@ -209,6 +209,10 @@ class MemberFeed(Feed):
                     await self._turned.wait()
         finally:
             self._shared.leave(self)
+
+    async def _read(self, reader: Reader) -> int:
+        await give_way()
+        return await super()._read(reader)
 
     def _read_something(self) -> None:
         cursor, missed = self._cursor, self._missed
