@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,8 +17,10 @@ from tocsin.resources.models.base import Resource
 
 # By a file's path: its text, or why it cannot be read.
 Texts = dict[str, str | TocsinError]
-# By its whereabouts: a fault's file, and its words.
-_Faults = dict[tuple[object, ...], tuple[str, str]]
+# A file, and a fault in words.
+_Blame = tuple[str, str]
+# By each fault's whereabouts.
+_Faults = dict[tuple[object, ...], _Blame]
 
 
 def _text_of(file: str) -> str | TocsinError:
@@ -30,7 +33,7 @@ def _text_of(file: str) -> str | TocsinError:
 class Edit(NamedTuple):
     manifests: Manifests
     # The files that count as their last good versions, each with why.
-    refused: list[tuple[str, str]]
+    refused: list[_Blame]
     # What is newly wrong with the manifests as they now count. Only a deleted file can leave a fault among them.
     problems: list[Problem]
 
@@ -38,6 +41,22 @@ class Edit(NamedTuple):
 def _whereabouts(problem: Problem) -> tuple[object, ...]:
     """Without the line, which any edit may move."""
     return problem.file, problem.path, problem.message
+
+
+def _sort_out(
+    files: list[str], new_faults: Callable[[frozenset[str]], list[_Blame]], taken: frozenset[str] = frozenset()
+) -> tuple[frozenset[str], list[_Blame]]:
+    """The edited files that bring no fault, and why not the others. If the faults do not tell which, halving does."""
+    if not files or not (faults := new_faults(taken.union(files))):
+        return taken.union(files), []
+    if faulty := {file for file, _ in faults}.intersection(files):
+        taken, refused = _sort_out([file for file in files if file not in faulty], new_faults, taken)
+        return taken, [(file, fault) for file, fault in faults if file in faulty] + refused
+    if len(files) == 1:
+        return taken, [(files[0], fault) for _, fault in faults]
+    taken, first = _sort_out(files[: len(files) // 2], new_faults, taken)
+    taken, second = _sort_out(files[len(files) // 2 :], new_faults, taken)
+    return taken, first + second
 
 
 class WatchedManifests(Reading):
@@ -82,27 +101,26 @@ class WatchedManifests(Reading):
         """
         present = self._read()
         self._checked_before, self._checked = self._checked, {}
-        self._good = {file: self._good.get(file, "") for file in present}
-        changed = {file: text for file, text in present.items() if text != self._good[file]}
-        manifests, faults = self._tried(changed, try_out)
-        refused = []
-        if faults and changed:
-            known = self._tried({}, try_out)[1]
+        is_any_gone = not present.keys() >= self._good.keys()
+        good = {file: self._good.get(file, "") for file in present}
 
-            def new_faults(edits: Texts) -> list[tuple[str, str]]:
-                found = faults if edits is changed else self._tried(edits, try_out)[1]
-                return [fault for where, fault in found.items() if where not in known]
+        @lru_cache(maxsize=2)
+        def tried(edited: frozenset[str]) -> tuple[Manifests, _Faults]:
+            return self._tried(good | {file: present[file] for file in edited}, try_out)
 
-            refused = self._take(changed, new_faults)
-            manifests = self._load(self._good)
-        else:
-            self._good |= changed
+        known = set(tried(frozenset())[1]) if is_any_gone else self._told
+        taken, refused = _sort_out(
+            [file for file in present if present[file] != good[file]],
+            lambda edited: [fault for where, fault in tried(edited)[1].items() if where not in known],
+        )
+        manifests, _ = tried(taken)
+        self._good = good | {file: present[file] for file in taken}
         self._parsed = {name: parsed for name, parsed in self._parsed.items() if str(Path(name)) in present}
         told, self._told = self._told, set(map(_whereabouts, manifests.problems))
         return Edit(manifests, refused, [each for each in manifests.problems if _whereabouts(each) not in told])
 
-    def _tried(self, edits: Texts, try_out: Callable[[Manifests], object]) -> tuple[Manifests, _Faults]:
-        manifests = self._load(self._good | edits)
+    def _tried(self, texts: Texts, try_out: Callable[[Manifests], object]) -> tuple[Manifests, _Faults]:
+        manifests = self._load(texts)
         faults: _Faults = {
             _whereabouts(problem): (str(Path(problem.file)), str(problem))
             for problem in manifests.problems
@@ -113,19 +131,6 @@ class WatchedManifests(Reading):
         except TocsinError as error:
             faults[(str(error),)] = ("", str(error))
         return manifests, faults
-
-    def _take(self, edits: Texts, new_faults: Callable[[Texts], list[tuple[str, str]]]) -> list[tuple[str, str]]:
-        """Takes the edits that bring no fault, and says why not the others. If faults do not tell which, halves do."""
-        if not edits or not (faults := new_faults(edits)):
-            self._good |= edits
-            return []
-        if own := [(file, fault) for file, fault in faults if file in edits]:
-            faulty = {file for file, _ in own}
-            return own + self._take({file: text for file, text in edits.items() if file not in faulty}, new_faults)
-        if len(edits) == 1:
-            return [(file, fault) for file in edits for _, fault in faults]
-        items, half = list(edits.items()), len(edits) // 2
-        return self._take(dict(items[:half]), new_faults) + self._take(dict(items[half:]), new_faults)
 
     def _load(self, texts: Texts) -> Manifests:
         self._texts = texts
