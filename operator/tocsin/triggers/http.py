@@ -81,6 +81,9 @@ class HttpTrigger(PayloadAction):
     def seconds_allowed(self, policy: Policy | None) -> float:
         return self.timeout or ATTEMPT_SECONDS
 
+    def load_client(self) -> None:
+        import tocsin.net.client  # noqa: F401
+
     def open_sender(self, context: TriggerContext) -> HttpClient:
         return context.http(self.tls)
 

@@ -54,8 +54,10 @@ class Receiver:
         self._under_way = 0
         self._held_bytes = 0
         self._max_held_bytes = max(MAX_HELD_BYTES, 2 * listener.max_payload_size)
-        self.rotating = listener.rotation and Rotating(
-            listener.rotation, context.secrets, listener.auth_secret, source.verifying_secrets()
+        self.rotating = (
+            Rotating(listener.rotation, context.secrets, listener.auth_secret, source.verifying_secrets())
+            if listener.rotation
+            else None
         )
         self.route = Route(listener.method, listener.endpoint, self._handle, context.dropped, self._key_pair())
 
