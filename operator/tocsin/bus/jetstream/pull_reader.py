@@ -8,6 +8,8 @@ import re
 import secrets
 from contextlib import suppress
 from functools import lru_cache
+from itertools import repeat
+from operator import eq
 from typing import Any
 
 import msgspec
@@ -16,6 +18,7 @@ from nats.aio.subscription import Subscription
 from tocsin.bus.interface import Message
 from tocsin.bus.jetstream.connection import LOST, REQUEST_SECONDS, Connection
 from tocsin.bus.subjects import filter_matches
+from tocsin.core.columns import leading
 from tocsin.core.errors import BusUnavailable
 from tocsin.core.waiting import poll_until, wait_for_event
 
@@ -42,6 +45,11 @@ def _sizes(words: bytes) -> tuple[int, int]:
     return int(header_size or 0), int(size)
 
 
+@lru_cache(maxsize=1024)
+def _matches(subject_filter: str, subject: bytes) -> bool:
+    return filter_matches(subject_filter, subject.decode("utf-8", "replace"))
+
+
 class PullReader:
     _subscription: Subscription
 
@@ -54,7 +62,10 @@ class PullReader:
         self._delivery = re.compile(_DELIVERY % self._name.encode())
         self._inbox = connection.client.new_inbox()
         self._max_bytes = max(_BATCH_BYTES, 2 * connection.client.max_payload)
-        self._messages: list[Message] = []
+        # Of the messages that have yet to be taken.
+        self._subjects: list[bytes] = []
+        self._numerals: list[bytes] = []
+        self._bodies: list[bytes] = []
         self._delivered = 0
         self._pulls = 0
         self._owed = 0
@@ -89,11 +100,11 @@ class PullReader:
         self._changed.set()
 
     def _read_run(self, wire: bytes, start: int) -> int:
-        """It only cuts each message out. Their numbers and subjects are then converted all at once."""
+        """It only cuts each message out. Runs are short when the answers to a Sensor's own writes come between."""
         if self._broken:
             return start
-        subjects, numerals, bodies, match, end = [], [], [], self._delivery.match, start
-        last = len(wire) - 2
+        subjects, numerals, bodies = self._subjects, self._numerals, self._bodies
+        match, end, last, before = self._delivery.match, start, len(wire) - 2, len(bodies)
         while found := match(wire, end):
             subject, numeral, sizes = found.groups()
             header_size, size = _sizes(sizes)
@@ -103,16 +114,23 @@ class PullReader:
             numerals.append(numeral)
             bodies.append(wire[head_end + header_size : head_end + size])
             end = head_end + size + 2
-        numbers, expected = _decode_numbers(b"[%b]" % b".".join(numerals).replace(b".", b",")), self._delivered + 1
-        if not bodies or numbers[1::3] != list(range(expected, expected + len(bodies))):
-            return start
-        names = b" ".join(subjects).decode("utf-8", "replace").split(" ")
-        self._messages += map(Message, numbers[::3], [time // 1000 for time in numbers[2::3]], names, bodies)
-        self._owed -= len(bodies)
-        self._delivered += len(bodies)
-        if not self._awaited or self._owed <= 0 or any(filter_matches(self._awaited, name) for name in set(names)):
+        self._owed -= len(bodies) - before
+        self._delivered += len(bodies) - before
+        if not self._awaited or self._owed <= 0 or any(map(_matches, repeat(self._awaited), subjects[before:])):
             self._changed.set()
         return end
+
+    def _take_messages(self) -> list[Message]:
+        """The numbers and subjects of all that were cut out are converted at once. It ends before a gap."""
+        subjects, numerals, bodies = self._subjects, self._numerals, self._bodies
+        self._subjects, self._numerals, self._bodies = [], [], []
+        numbers = _decode_numbers(b"[%b]" % b".".join(numerals).replace(b".", b","))
+        expected = range(self._delivered - len(bodies) + 1, self._delivered + 1)
+        if numbers[1::3] != list(expected):
+            self._break("a delivery went missing")
+            del bodies[leading(map(eq, numbers[1::3], expected)) :]
+        names = b" ".join(subjects).decode("utf-8", "replace").split(" ")
+        return list(map(Message, numbers[::3], [time // 1000 for time in numbers[2::3]], names, bodies))
 
     def _received(self, subject: bytes, reply: bytes, _data: bytes, headers: bytes) -> None:
         """Whatever `_read_run` has left."""
@@ -147,7 +165,7 @@ class PullReader:
     async def take(self, seconds: float) -> list[Message]:
         loop = asyncio.get_running_loop()
         deadline = loop.time() + seconds
-        while not self._messages:
+        while not (self._bodies and (messages := self._take_messages())):
             if self._broken:
                 raise BusUnavailable(self._broken)
             self._changed.clear()
@@ -159,7 +177,6 @@ class PullReader:
                     self._break("the consumer stopped answering")
                 elif loop.time() >= deadline - 0.001:
                     return []
-        messages, self._messages = self._messages, []
         self._overdue_at = max(self._overdue_at, loop.time() + REQUEST_SECONDS)
         if loop.time() >= self._warm_at:
             self._warm_at = loop.time() + _WARM_EVERY_SECONDS
@@ -179,7 +196,7 @@ class PullReader:
         if not (info["num_pending"] or await poll_until(lambda: self._delivered >= sent, REQUEST_SECONDS)):
             self._break("a delivery went missing")
             raise BusUnavailable(self._broken)
-        return int(info["num_pending"]) + len(self._messages)
+        return int(info["num_pending"]) + len(self._bodies)
 
     async def aclose(self) -> None:
         self._connection.on_loss.discard(self._disconnected)
