@@ -106,7 +106,8 @@ class Links:
             yield _warning(index, "eventName" if sources else "eventSourceName", message)
 
     def _check_partition_key(self, sensor: Sensor, index: int, name: str, event: str) -> Iterator[Fault]:
-        keys = [entry.partition_key for found, (_, entry) in self._entries.get(name, {}).items() if found == event]
+        found = self._entries.get(name, {}).get(event)
+        keys = [found[1].partition_key] if found else []
         if (maker := self._sensors.get(name)) and event in maker.spec.published():
             keys += maker.spec.partition_keys_of(event)
         if any(keys) and sensor.api_version == ARGO_API_VERSION:
