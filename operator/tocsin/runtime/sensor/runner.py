@@ -262,9 +262,13 @@ class SensorRunner:
 
     async def _sample_faults(self, engine: Engine) -> None:
         self._faults = FaultRates(self.parts.clock())
+        counted_at, counts = None, {}
         while True:
             await asyncio.sleep(SAMPLE_SECONDS)
-            self._faults.sample(self.parts.clock(), engine.counts(), engine.take_lateness_needed())
+            # Counting again would be most of what an idle pool does.
+            if counted_at != (progress := (self.parts.counters.received, engine.now)):
+                counted_at, counts = progress, engine.counts()
+            self._faults.sample(self.parts.clock(), counts, engine.take_lateness_needed())
             if self._health:
                 await self._health.recount()
 
