@@ -4,11 +4,12 @@ from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache
-from typing import Any, TypedDict
+from typing import Any, Literal, TypedDict
 from urllib.parse import quote, unquote
 
 import msgspec
 
+from tocsin.core.columns import until_failure
 from tocsin.core.errors import EventRejected
 from tocsin.core.event import MAX_DEPTH, Event, Json, too_deep
 from tocsin.core.json_text import json_reader, nests_deeper, plainly_sound, read_json
@@ -49,6 +50,26 @@ class _Written(msgspec.Struct, omit_defaults=True, gc=False):
     partitionkey: str = ""
     hops: int = 0
     hopchain: str = ""
+
+
+class _Glimpse(Event, array_like=False, kw_only=True):
+    """An event that is decoded in one step, without its time or hops. It refuses all that `_CloudEvent` does."""
+
+    type: str = ""
+    data: Json = None
+    content_type: str = msgspec.field(default="application/json", name="datacontenttype")
+    sender: str = msgspec.field(default="", name="sendersource")
+    partition_key: str = msgspec.field(default="", name="partitionkey")
+    data_base64: bytes | None = None
+    # These are only checked.
+    made: datetime | None = msgspec.field(default=None, name="time")
+    hops: int = 0
+    hopchain: str = ""
+    # And no message can set these.
+    time: Literal[0] = msgspec.field(default=0, name="arrival")
+    via: tuple[()] = ()
+    role: Literal[""] = ""
+    input: Literal[""] = ""
 
 
 class _Identified(msgspec.Struct, gc=False):
@@ -212,12 +233,16 @@ class Skimmer:
         envelope = msgspec.defstruct("Skimmed", [("data", shape | None, None)], bases=(_CloudEvent,))
         self._decode_envelope: Callable[[bytes], Any] = msgspec.json.Decoder(envelope).decode
         self._decode_data = msgspec.json.Decoder(shape).decode
+        glimpse = msgspec.defstruct("Glimpsed", [("data", shape | None, None)], bases=(_Glimpse,), kw_only=True)
+        self._glimpse: Callable[[bytes], Any] = msgspec.json.Decoder(glimpse).decode
 
     def skim(self, text: bytes, arrival: Micros, is_enough: Callable[[Event], bool]) -> Event | None:
         """The event with that part of its data, if it `is_enough`. None too for any that `decode` might refuse."""
         try:
             found = self._decode_envelope(text)
             if found.data_base64 is not None:
+                if found.data is not None:
+                    return None
                 text = found.data_base64
                 found.data = self._decode_data(text)
             if not text.isascii():
@@ -227,26 +252,15 @@ class Skimmer:
         event = _event(found, found.data, arrival)
         return event if is_enough(event) and not nests_deeper(text, MAX_DEPTH) else None
 
-    def skim_all(self, texts: Sequence[bytes], arrivals: Sequence[Micros]) -> list[Event]:
-        """Up to the first that `decode` might refuse or mend. Each is timed by its arrival, with no trace or hops."""
-        events, data_texts, decode_data = [], [], self._decode_data
+    def skim_all(self, texts: Sequence[bytes]) -> Sequence[Event]:
+        """Up to the first that `decode` might refuse or mend. They lack their times and hops."""
+        events, data_texts, decode_data = until_failure(map(self._glimpse, texts)), [], self._decode_data
         with suppress(ValueError, RecursionError):
-            for found, text, arrival in zip(map(self._decode_envelope, texts), texts, arrivals, strict=False):
-                data = found.data if found.data_base64 is None else decode_data(text := found.data_base64)
-                event = Event(
-                    found.id,
-                    found.source,
-                    found.subject,
-                    found.type,
-                    arrival,
-                    data,
-                    "",
-                    found.datacontenttype,
-                    found.sendersource,
-                )
-                if found.partitionkey is not None:
-                    event.partition_key = str(found.partitionkey)
-                events.append(event)
+            for event, text in zip(events, texts, strict=False):
+                if event.data_base64 is not None:
+                    if event.data is not None:
+                        break
+                    event.data = decode_data(text := event.data_base64)
                 data_texts.append(text)
         return events[: plainly_sound(data_texts, MAX_DEPTH)]
 

@@ -18,6 +18,8 @@ from tocsin.core.event import Json
 T = TypeVar("T")
 
 _HALF_PAIR = re.compile("[\ud800-\udfff]")
+# Counting twice through a shorter text is quicker than translating it once.
+_SHORT = 1000
 _ALL_SQUARE = bytes.maketrans(b"{}", b"[]")
 _NO_STRUCTURE = bytes(byte for byte in range(256) if byte not in b'[]{}"')
 _NO_OPENING = bytes(byte for byte in range(256) if byte not in b"[{\0")
@@ -45,12 +47,16 @@ read_json: Callable[[bytes | str], Json] = json_reader(object)
 
 def nests_deeper(text: bytes, limit: int) -> bool:
     """Of valid JSON, at a fraction of the cost of decoding it, or of walking what was decoded."""
-    if len(text) <= 2 * limit or text.count(b"{") + text.count(b"[") <= limit:
+    if len(text) <= 2 * limit or (len(text) < _SHORT and text.count(b"{") + text.count(b"[") <= limit):
+        return False
+    if (structure := text.translate(_ALL_SQUARE, _NO_STRUCTURE)).count(b"[") <= limit:
         return False
     if b"\\" in text:
-        text = text.replace(b"\\\\", b"").replace(b'\\"', b"")
+        structure = text.replace(b"\\\\", b"").replace(b'\\"', b"").translate(_ALL_SQUARE, _NO_STRUCTURE)
     # Most strings hold no bracket, and so are empty by now. The others lie between every second pair of quotes.
-    brackets = b"".join(text.translate(_ALL_SQUARE, _NO_STRUCTURE).replace(b'""', b"").split(b'"')[::2])
+    brackets = structure.translate(None, b'"')
+    if 2 * structure.count(b'""') < len(structure) - len(brackets):
+        brackets = b"".join(structure.replace(b'""', b"").split(b'"')[::2])
     for levels_left in range(limit, -1, -1):
         if len(brackets) <= 2 * levels_left:
             return False

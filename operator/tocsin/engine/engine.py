@@ -183,10 +183,10 @@ class Engine:
         if source := self._source_of(event):
             self._dedupe.is_new(source.seen, event.unique_id, arrival)
 
-    def takers_of(self, event: Event) -> list[DependencyNode]:
-        """The dependencies that `feed` would give this event to as things stand, for running their scripts ahead."""
+    def takers_of(self, event: Event) -> tuple[list[DependencyNode], set[str]]:
+        """The dependencies that `feed` gives events of this name and type to, and the IDs that it now refuses."""
         source = self._source_of(event)
-        return [] if source is None or event.unique_id in source.seen.ids else source.dependencies + source.splitters
+        return ([], set()) if source is None else (source.dependencies + source.splitters, source.seen.ids)
 
     def _take(self, source: SourceNode, admitted: list[Admitted], arrival: Micros) -> None:
         keys_before = len(self._store.recent)

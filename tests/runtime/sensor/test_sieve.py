@@ -6,6 +6,7 @@ import json
 import random
 import re
 from contextlib import suppress
+from operator import attrgetter
 
 import msgspec
 import pytest
@@ -33,6 +34,38 @@ ALERT = "alert: {when: data.v > 97"
 WINDOW = "{window: {size: 1s, aggregate: {n: count()}}}"
 FLAWS = [b'"\xff"', b'"\\ud800"', b"1e999", b"[" * 150 + b"]" * 150, b"[%b1]" % (b"[]," * 150), b"}"]
 KEYED = "key: data.k"
+IS_HIGH = "{path: v, type: number, comparator: '>', value: ['95']}"
+IS_SEVEN = "{path: k, type: number, value: ['7']}"
+SCREENED_OR_NOT = [
+    f"filters: {{data: [{IS_HIGH}, {IS_SEVEN}]}}",
+    f"filters: {{data: [{IS_HIGH}, {IS_SEVEN}], dataLogicalOperator: or}}",
+    f"filters: {{data: [{IS_HIGH}], context: {{type: sensor}}}}",
+    f"filters: {{data: [{IS_HIGH}], context: {{type: sensor}}}}, filtersLogicalOperator: or",
+    f"filters: {{data: [{IS_HIGH}], exprs: [{{expr: k < 25, fields: [{{name: k, path: k}}]}}]}}",
+    "filters: {data: [{path: in.word, type: string, value: [^w7$, w11]}]}",
+    "filters: {data: [{path: in.word, type: string, value: ['w7[0-3]']}]}",
+    "filters: {data: [{path: in.rare, type: bool, value: ['true']}]}",
+    "filters: {data: [{path: in.list.0, type: number, value: ['1']}]}",
+]
+# What else an envelope may hold. The last few are names of an Event's own fields.
+ATTRIBUTES = [
+    {"sendersource": "/s"},
+    {"type": "sensor"},
+    {"time": None},
+    {"time": "noon"},
+    {"id": 5},
+    {"hops": "1"},
+    {"hops": 2, "hopchain": "a/b"},
+    {"partitionkey": 7},
+    {"partitionkey": "7"},
+    {"datacontenttype": None},
+    {"traceparent": f"00-{'1' * 32}-{'2' * 16}-01"},
+    {"data_base64": "eyJ2IjogMX0="},
+    {"input": "m"},
+    {"role": "summary"},
+    {"via": ["a/b"]},
+    {"arrival": 1},
+]
 
 
 def sensor_of(each_dependency, rules="", fire="m"):
@@ -42,6 +75,7 @@ def sensor_of(each_dependency, rules="", fire="m"):
 WITH_RUNS = [
     sensor_of(f"{{name: m, {HIGH}}}"),
     sensor_of(f"{{name: m, {HIGH}}}, {{name: o, eventName: m, {ODD}}}, {{name: n}}", fire="(m || o) && n"),
+    *(sensor_of(f"{{name: m, {each}}}") for each in SCREENED_OR_NOT),
     sensor_of(f"{{name: m, eventName: '*', {HIGH}}}, {{name: n, {ODD}}}", fire="m || n"),
     one_rule(WINDOW, f"{KEYED}, time: data.t, {HIGH}", "lateness: 1s"),
     one_rule("{where: data.v > 97}"),
@@ -90,12 +124,14 @@ def messages(rng, count):
         arrival += 3 * SECOND if rarely() else -MILLISECOND if rarely() else rng.choice([0, MILLISECOND, 9000])
         name = rng.choice(["n", "other"]) if rarely() or rarely() else "m"
         data = {"k": rng.randrange(50), "v": rng.randrange(100), "t": arrival / SECOND}
+        data["in"] = {"word": f"w{data['v']}", "rare": data["v"] == 1, "list": [data["v"]]}
         if rarely():
-            data = rng.choice([None, {"k": 1}, {"v": 1}, data | {"v": "x"}, data | {"pad": "x" * 5000}])
+            odd = {rng.choice(["k", "v", "in"]): rng.choice(["x", "99", True, None, 1.0, 2**70, [], [1], {}])}
+            data = rng.choice([None, [1], {"k": 1}, {"v": 1}, data | odd, data | odd, data | {"pad": "x" * 5000}])
         event = {"id": str(seq - rng.randrange(100) if rarely() else seq), "source": "src", "subject": name}
         event |= {"data": data, "time": "2026-03-01T00:00:00Z"}
         if rarely():
-            event |= rng.choice([{"sendersource": "/s"}, {"type": "sensor"}, {"time": None}, {"id": 5}])
+            event |= rng.choice(ATTRIBUTES)
         text = json.dumps(event).encode()
         if rarely():
             text = text.replace(b'"k"', b'"flaw": %b, "k"' % rng.choice(FLAWS))
@@ -170,10 +206,44 @@ def test_runs_decide_count_note_and_store_as_single_events_do(spec, seed):
     assert sifted > (0 if seed == 3 else 200) if spec in WITH_RUNS else sifted == 0
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_runs_change_nothing_across_edits_in_any_partition_with_few_looks_at_the_history(seed):
+    rng = random.Random(seed)
+    count = rng.choice([1, 1, 3])
+    options = {"history": rng.choice([1, 7, 900]), "split": Split(count), "partition": rng.randrange(count)}
+    singly, in_runs = Run(WITH_RUNS[0], **options), Run(WITH_RUNS[0], **options)
+    left, sifted = list(messages(rng, 3000)), 0
+    while left:
+        spec = rng.choice(WITH_RUNS + WITHOUT_RUNS[:2])
+        singly.restart(spec)
+        sieve = Sieve(in_runs.restart(spec).engine, SUBJECTS)
+        for size in rng.choices(range(1, 200), k=3):
+            batch, left = left[:size], left[size:]
+            for message in batch:
+                feed_one(singly.engine, message)
+            sifted += feed_in_runs(in_runs.engine, batch, sieve)
+        assert all_that_shows(in_runs) == all_that_shows(singly)
+        assert in_runs.journal == singly.journal
+    assert sifted
+
+
+@pytest.mark.parametrize("flaw", [b"1", *FLAWS])
+@pytest.mark.parametrize("attributes", ATTRIBUTES)
+def test_what_is_skimmed_would_have_been_decoded_alike(attributes, flaw):
+    envelope = {"id": "1", "source": "src", "subject": "m", "data": {"v": 1, "flaw": "FLAW"}, "time": None} | attributes
+    plain, skimmer = json.dumps(envelope).encode().replace(b'"FLAW"', flaw), wire.Skimmer({("v",)})
+    read = attrgetter("unique_id", "source", "subject", "type", "content_type", "partition_key", "role", "input")
+    for text in (plain, in_base64(plain)):
+        for part in filter(None, [*skimmer.skim_all([text]), skimmer.skim(text, START, bool)]):
+            assert (read(part), part.data["v"]) == (read(whole := wire.decode(text, START)), whole.data["v"])
+
+
 @pytest.mark.parametrize(
     "each_dependency",
     [
         "{name: m, filters: {script: return event.v > 97}}",
+        f"{{name: m, filters: {{data: [{IS_HIGH}], script: return event.k > 20}}}}",
+        f"{{name: m, transform: {{script: 'if event.k == 3 then return {{1}} end return event'}}, {HIGH}}}",
         f"{{name: m, transform: {{jq: '.w = 1 | if .v == 5 then ., . elif .v == 6 then 1 end'}}, {HIGH}}}",
         f"{{name: m, {HIGH}}}, "
         "{name: o, eventName: m, transform: {jq: '{w: .v}'}, filters: {script: return event.w == 1}}",

@@ -23,6 +23,8 @@ from tocsin.core.errors import BusUnavailable
 from tocsin.core.waiting import poll_until, wait_for_event
 
 _BATCH = 1000
+# The server rests between two requests, so a reader that has had this many asks for as many at once.
+_LONG_PULL = 4 * _BATCH
 _BATCH_BYTES = 4 << 20
 _PULL_SECONDS = 2
 _NANOSECONDS = 10**9
@@ -32,8 +34,8 @@ _WARM_EVERY_SECONDS = 0.02
 # [H]MSG subject id reply [header_size] size, where the reply is
 # $JS.ACK[.domain.account].stream.consumer.deliveries.sequence.consumer_sequence.time.pending[.token]
 _DELIVERY = (
-    rb"H?MSG ([^ ]++) [0-9]++ \$JS\.ACK\.(?:|[^. ]++\.[^. ]++\.)[^. ]++\.%b\.[0-9]++"
-    rb"\.([0-9]++\.[0-9]++\.[0-9]++)[^ ]++ ([^\r]++)\r\n"
+    rb"H?+MSG ([^ ]++) [^ ]++ \$JS\.ACK\.[^.]++\.(?:%(name)b|[^.]++\.[^.]++\.%(name)b)\.[^.]++"
+    rb"\.([^.]++\.[^.]++\.[^.]++)[^ ]++ ([^\r]++)\r\n"
 )
 _decode_numbers = msgspec.json.Decoder(list[int]).decode
 
@@ -59,7 +61,7 @@ class PullReader:
         self._awaited = awaited
         self._stream = stream
         self._name = f"tocsin-{secrets.token_hex(8)}"
-        self._delivery = re.compile(_DELIVERY % self._name.encode())
+        self._delivery = re.compile(_DELIVERY % {b"name": self._name.encode()})
         self._inbox = connection.client.new_inbox()
         self._max_bytes = max(_BATCH_BYTES, 2 * connection.client.max_payload)
         # Of the messages that have yet to be taken.
@@ -121,13 +123,15 @@ class PullReader:
         return end
 
     def _take_messages(self) -> list[Message]:
-        """The numbers and subjects of all that were cut out are converted at once. It ends before a gap."""
-        subjects, numerals, bodies = self._subjects, self._numerals, self._bodies
-        self._subjects, self._numerals, self._bodies = [], [], []
+        """A batch, whose numbers and subjects are converted at once. It ends before a gap."""
+        first = self._delivered - len(self._bodies) + 1
+        subjects, numerals, bodies = self._subjects[:_BATCH], self._numerals[:_BATCH], self._bodies[:_BATCH]
+        del self._subjects[:_BATCH], self._numerals[:_BATCH], self._bodies[:_BATCH]
         numbers = _decode_numbers(b"[%b]" % b".".join(numerals).replace(b".", b","))
-        expected = range(self._delivered - len(bodies) + 1, self._delivered + 1)
+        expected = range(first, first + len(bodies))
         if numbers[1::3] != list(expected):
             self._break("a delivery went missing")
+            self._subjects, self._numerals, self._bodies = [], [], []
             del bodies[leading(map(eq, numbers[1::3], expected)) :]
         names = b" ".join(subjects).decode("utf-8", "replace").split(" ")
         return list(map(Message, numbers[::3], [time // 1000 for time in numbers[2::3]], names, bodies))
@@ -153,8 +157,8 @@ class PullReader:
 
     def _pull(self) -> None:
         self._pulls += 1
-        self._owed = _BATCH
-        request = {"batch": _BATCH, "max_bytes": self._max_bytes, "expires": _PULL_SECONDS * _NANOSECONDS}
+        self._owed = _BATCH if self._awaited or self._delivered < _LONG_PULL else _LONG_PULL
+        request = {"batch": self._owed, "max_bytes": self._max_bytes, "expires": _PULL_SECONDS * _NANOSECONDS}
         self._overdue_at = asyncio.get_running_loop().time() + _PULL_SECONDS + REQUEST_SECONDS
         self._connection.send(
             f"$JS.API.CONSUMER.MSG.NEXT.{self._stream}.{self._name}",
@@ -184,7 +188,7 @@ class PullReader:
                 request = b'{"seq":%d}' % messages[-1].seq
                 self._connection.send(f"$JS.API.STREAM.MSG.GET.{self._stream}", request, self._inbox)
         # The next batch travels while this one is worked on.
-        if self._owed <= 0 and not self._broken:
+        if self._owed <= 0 and len(self._bodies) <= _BATCH and not self._broken:
             with suppress(BusUnavailable):
                 self._pull()
         return messages

@@ -10,9 +10,9 @@ from pydantic import Field
 from tocsin.core.errors import CompileError, EvaluationError
 from tocsin.core.event import Event, Json
 from tocsin.core.spec import Fault, Spec
-from tocsin.engine.admission.rejection import FILTER_ERROR, FILTERED, Check, Rejection, failure, quote
-from tocsin.languages.evaluation.patterns import compile_pattern
-from tocsin.languages.gjson import MISSING, PathText, as_text, compile_path, path_warnings
+from tocsin.engine.admission.rejection import FILTER_ERROR, FILTERED, Check, Rejection, Screen, failure, quote
+from tocsin.languages.evaluation.patterns import compile_pattern, is_plain_word
+from tocsin.languages.gjson import MISSING, PathText, as_text, compile_for_each, compile_path, path_warnings
 from tocsin.languages.gjson.values import as_truth, parse_number
 from tocsin.languages.templates import TemplateText, render_value
 
@@ -73,6 +73,16 @@ class DataFilter(Spec):
                 return failure(label, error)
 
         return check
+
+    def compile_screen(self) -> Screen | None:
+        """None if a test may be slow, or end otherwise the next time, as a template's or a pattern's can."""
+        has_patterns = self.type == "string" and not all(map(is_plain_word, self.value))
+        if self.template or has_patterns or not (get_each := compile_for_each(self.path)):
+            return None
+        direct, passes = _COERCIONS[self.type][0], self._test()
+        return lambda data: [
+            place for place, value in enumerate(get_each(data)) if type(value) not in direct or passes(value)
+        ]
 
     def _test(self) -> Callable[[Json], bool]:
         wanted = [_READERS[self.type](text) for text in self.value]

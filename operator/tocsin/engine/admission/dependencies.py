@@ -2,7 +2,7 @@
 
 import sys
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import compress, zip_longest
 
 from msgspec import structs
@@ -16,7 +16,7 @@ from tocsin.core.times import MINUTE, SECOND, Micros, format_duration, parse_tim
 from tocsin.engine.admission.dedupe import SeenIds
 from tocsin.engine.admission.filters import ScriptFilter, compile_filters
 from tocsin.engine.admission.partitions import Partition
-from tocsin.engine.admission.rejection import Rejection, quote
+from tocsin.engine.admission.rejection import SCREENED_OUT, Rejection, quote
 from tocsin.engine.admission.transform import Transformer
 from tocsin.engine.plan import NodeId, dependency_id
 from tocsin.engine.rules.formulas import Formula, usable_number
@@ -59,6 +59,7 @@ class DependencyNode(Node):
         # Whether its filters and its key may be tried on an event that lacks its own time.
         self.can_be_sifted = not reads_time
         self.has_scripts, self.has_filters = bool(self.transform or self.script_filter), self._filter is not None
+        self._screen = filters.compile_screen(operator) if filters else None
         # Its filters, with a script's answer left for `admit`.
         self._filter_ahead = self._filter
         if self.script_filter:
@@ -109,13 +110,23 @@ class DependencyNode(Node):
             events = events[: leading([type(event.data) is dict for event in events])]
         if not self.transform:
             return events
-        answers = until_failure(map(self.transform.peek, [event.data for event in events]))
-        answers = answers[: leading([not extra_outputs for _, extra_outputs in answers])]
-        return [_changed(event, event.time, data) for event, (data, _) in zip(events, answers, strict=False)]
+        results = self.transform.peek_each([event.data for event in events])
+        return [structs.replace(event, data=data) for event, data in zip(events, results, strict=False)]
 
-    def rejections(self, events: Iterable[Event]) -> list[Rejection | None]:
+    def rejections(self, events: Sequence[Event], in_time: Iterator[bool]) -> list[Rejection | None]:
         assert self._filter_ahead
-        return until_failure(map(self._filter_ahead, events))
+        if not self._screen:
+            return until_failure(map(self._filter_ahead, compress(events, in_time)))
+        places = self._screen([event.data for event in events])
+        checked = until_failure(map(self._filter_ahead, compress(map(events.__getitem__, places), in_time)))
+        found: list[Rejection | None] = [SCREENED_OUT] * [*places, len(events)][len(checked)]
+        for place, rejection in zip(places, checked, strict=False):
+            found[place] = rejection
+        return found
+
+    def why_screened_out(self, event: Event) -> Rejection | None:
+        assert self._filter
+        return self._filter(event)
 
     def keys_of(self, events: Sequence[Event], in_time: Iterator[bool]) -> list[str]:
         return self._key.keys(events, in_time) if self._key else [""] * len(events)
@@ -124,7 +135,7 @@ class DependencyNode(Node):
         owned = list(map(self._partition.owns, keys)) if self._partition else [True] * len(keys)
         if not self._filter:
             return owned
-        rejections = self.rejections(compress(events, in_time))
+        rejections = self.rejections(events, in_time)
         return [is_owned and rejection is None for is_owned, rejection in zip(owned, rejections, strict=False)]
 
     def admit(self, event: Event, arrival: Micros, message: bytes = b"") -> "Admitted | None":

@@ -13,7 +13,7 @@ from tocsin.core.event import Event, Json
 from tocsin.core.spec import Fault, Spec, TimeZone
 from tocsin.core.times import to_datetime
 from tocsin.engine.admission.data_filter import DataFilter
-from tocsin.engine.admission.rejection import FILTERED, Check, Rejection, failure, joined, quote
+from tocsin.engine.admission.rejection import FILTERED, Check, Rejection, Screen, failure, joined, quote
 from tocsin.engine.admission.transform import ScriptText
 from tocsin.languages.gjson import MISSING, PathText, compile_path, leading_keys, path_warnings
 from tocsin.languages.govaluate import ExprText, compile_expr, names_read
@@ -171,6 +171,13 @@ class Filters(Spec):
     @property
     def has_groups(self) -> bool:
         return bool(self.exprs or self.data or self.context or self.time or self.script)
+
+    def compile_screen(self, operator: str) -> Screen | None:
+        """That of the check which runs first, if an event that fails it goes no further."""
+        has_other_ways = (operator == "or" and (self.context or self.time or self.script)) or (
+            self.data_logical_operator == "or" and len(self.data) > 1
+        )
+        return self.data[0].compile_screen() if self.data and not (self.exprs or has_other_ways) else None
 
     def paths_read(self) -> set[tuple[str, ...]]:
         """The filters read nothing of an event's data but what lies under these. () is all of it."""

@@ -26,6 +26,10 @@ class Rejection(Struct, gc=False):
 
 # Never raises. None lets the event pass.
 Check = Callable[[Event], Rejection | None]
+# Of many events' data, the places of those that a check must still see. It is sure to find the others `filtered`.
+Screen = Callable[[list[Json]], list[int]]
+# What stands for such an event's rejection. The check gives the real one, to whoever wants it in words.
+SCREENED_OUT = Rejection(FILTERED, str, "")
 
 
 def failure(label: str, message: object) -> Rejection:

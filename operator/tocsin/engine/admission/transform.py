@@ -5,6 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from tocsin.core.columns import leading
 from tocsin.core.errors import EvaluationError
 from tocsin.core.event import Json
 from tocsin.core.spec import Fault, Spec
@@ -46,6 +47,13 @@ class Transformer:
     def peek(self, data: Json) -> tuple[Json, int]:
         """The same, from an answer that was fetched ahead."""
         return self._checked(self.script.peek(data))
+
+    def peek_each(self, batch: list[Json]) -> list[Json]:
+        """The new data, up to the first whose answer is not there, or is anything but one object."""
+        answers = self.script.peek_each(batch)
+        if self._is_jq:
+            answers = [answer[0] if type(answer) is list and not answer[1] else None for answer in answers]
+        return answers[: leading([type(answer) is dict for answer in answers])]
 
     def _checked(self, answer: Json) -> tuple[Json, int]:
         result, extra = answer if self._is_jq else (answer, 0)

@@ -1,10 +1,9 @@
 """The two ways in which a source's events can be inert."""
 
 from abc import ABC, abstractmethod
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import compress, repeat
+from itertools import repeat
 from typing import Any
 
 from msgspec import structs
@@ -13,6 +12,7 @@ from tocsin.core.event import Event
 from tocsin.core.note import Note
 from tocsin.core.times import Micros
 from tocsin.engine.admission.dependencies import DependencyNode, SourceNode
+from tocsin.engine.admission.rejection import FILTERED, SCREENED_OUT
 from tocsin.engine.graph import Graph
 from tocsin.engine.inert.unwritten import stand_in
 from tocsin.engine.rules.formulas import Verdict
@@ -90,16 +90,23 @@ class Filtered(Lane):
         rejections, transformed = [], []
         for node in self._source.dependencies:
             given = node.as_transformed(events)
-            rejections.append(node.rejections(compress(given, in_time)))
+            rejections.append(node.rejections(given, in_time))
             if node.transform:
                 transformed.append([event.data for event in given])
-        return rejections + transformed, list(map(all, zip(*rejections, strict=False)))
+        inert = [rejection is not None for rejection in rejections[0]]
+        for more in rejections[1:]:
+            inert = [so_far and rejection is not None for so_far, rejection in zip(inert, more, strict=False)]
+        return rejections + transformed, inert
 
     def _count(self, findings: Findings) -> Drops:
         drops: Drops = []
         for node, rejections in zip(self._source.dependencies, findings, strict=False):
             node.received += len(rejections)
-            drops += [(node, *each) for each in Counter([rejection.reason for rejection in rejections]).items()]
+            if rejections[0] is SCREENED_OUT and rejections.count(SCREENED_OUT) == len(rejections):
+                drops.append((node, FILTERED, len(rejections)))
+                continue
+            reasons = [rejection.reason for rejection in rejections]
+            drops += [(node, reason, reasons.count(reason)) for reason in sorted(set(reasons))]
         return drops
 
     def _notes(self, findings: Findings, arrivals: list[Micros], messages: list[bytes], decode: Decode) -> list[Note]:
@@ -113,6 +120,8 @@ class Filtered(Lane):
                     note.event = structs.replace(decode(message, time), data=next(transformed))
                 else:
                     note.message = message
+                if rejection is SCREENED_OUT:
+                    note.detail = node.why_screened_out(note.event or decode(message, time))
         return notes
 
 

@@ -183,8 +183,9 @@ class Store:
 
     def take_changes(self) -> dict[str, object]:
         changes, self.changes = self.changes, {}
+        clocks = slice(self._clocks)
         for key, state in self._touched.items():
-            changes[HEAD + key] = self._head(state)
+            changes[HEAD + key] = Head(state.seen, state.order, state.cells[clocks])
         self._touched = {}
         return changes
 
@@ -194,11 +195,12 @@ class Store:
             return
         # dict's own iterator is many times quicker than OrderedDict's, and the order does not matter here.
         keys, items = ["", *dict.keys(self.overdue), *dict.keys(self.recent)], list(self.items)
+        clocks, recent = slice(self._clocks), self.recent.get
         for key in keys:
-            if (state := self.find(key)) is None:
+            if (state := recent(key) or self.find(key)) is None:
                 continue
             if state.order:
-                yield HEAD + key, self._head(state)
+                yield HEAD + key, Head(state.seen, state.order, state.cells[clocks])
             # A slot that is empty here, and filled meanwhile, is among the changes.
             for slot in self._slots:
                 if state.cells[slot.index] is None:
@@ -208,9 +210,6 @@ class Store:
         for name in items:
             if name in self.items:
                 yield name, self.items[name]
-
-    def _head(self, state: KeyState) -> Head:
-        return Head(state.seen, state.order, state.cells[: self._clocks])
 
 
 def waiting_name(place: Place) -> str:

@@ -37,6 +37,11 @@ def compile_pattern(text: str) -> Callable[[str], bool]:
     return test
 
 
+def is_plain_word(text: str) -> bool:
+    """Such a pattern's test is quick, and cannot fail."""
+    return bool(_PLAIN.fullmatch(text))
+
+
 def _compare(word: str, *, at_start: bool, at_end: bool) -> Callable[[str], bool]:
     """Most patterns in filters are plain words, and a string method is many times faster than a call of RE2."""
     if at_start and at_end:

@@ -2,7 +2,7 @@
 
 import operator
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from itertools import takewhile
 from typing import Annotated
@@ -16,7 +16,17 @@ from tocsin.languages.gjson.budget import charge, charged, with_budget
 from tocsin.languages.gjson.modifiers import MODIFIERS
 from tocsin.languages.gjson.values import MISSING, as_text, as_truth, compile_glob, from_json, parse_number
 
-__all__ = ["MISSING", "Path", "PathText", "as_text", "compile_path", "compile_query", "leading_keys", "path_warnings"]
+__all__ = [
+    "MISSING",
+    "Path",
+    "PathText",
+    "as_text",
+    "compile_for_each",
+    "compile_path",
+    "compile_query",
+    "leading_keys",
+    "path_warnings",
+]
 
 Path = Callable[[Json], Json]
 # Follows dots only. It gives what it found, and the path after a pipe if it got that far.
@@ -71,6 +81,24 @@ def _compile(text: str) -> Path:
 
 
 PathText = Annotated[str, compiled_by(compile_path, "path")]
+
+
+def compile_for_each(text: str) -> Callable[[list[Json]], list[Json]] | None:
+    """A path of keys alone, read from many documents at once. None for any other path."""
+    if ".".join(keys := leading_keys(text)) != text:
+        return None
+    get, getters = compile_path(text), list(map(operator.itemgetter, keys))
+
+    def get_each(documents: list[Json]) -> list[Json]:
+        values: Iterable[Json] = documents
+        for getter in getters:
+            values = map(getter, values)
+        try:
+            return list(values)
+        except (KeyError, TypeError):
+            return list(map(get, documents))
+
+    return get_each
 
 
 def leading_keys(text: str) -> tuple[str, ...]:

@@ -2,8 +2,6 @@
 
 import re
 from collections.abc import Callable
-from contextlib import suppress
-from itertools import islice
 from typing import Any
 
 import jq
@@ -40,10 +38,12 @@ def compile_script(text: str) -> Callable[[bytes], bytes]:
         except ValueError as error:
             raise EvaluationError(f"jq: {error}") from None
         extra = 0
-        # What fails after the first output does not take that away.
-        with suppress(ValueError):
-            for _ in islice(outputs, _MOST_COUNTED):
-                extra += 1
+        try:
+            for _ in outputs:
+                if (extra := extra + 1) == _MOST_COUNTED:
+                    break
+        except ValueError:  # What fails after the first output does not take that away.
+            pass
         return f"[{result},{extra}]".encode()
 
     return run

@@ -1,12 +1,14 @@
 """One use of a script: its text, its pace, and the answers that were fetched ahead of their use."""
 
 from collections.abc import Sequence
+from itertools import repeat
 
 import msgspec
 
+from tocsin.core.columns import leading, until_failure
 from tocsin.core.errors import CompileError, EvaluationError
 from tocsin.core.event import MAX_DEPTH, Json
-from tocsin.core.json_text import nests_deeper
+from tocsin.core.json_text import nests_deeper, plainly_sound
 from tocsin.languages.scripts.suspension import can_suspend, suspend
 from tocsin.languages.scripts.worker import OK
 from tocsin.languages.scripts.workers import workers_of
@@ -14,6 +16,7 @@ from tocsin.languages.scripts.workers import workers_of
 _BATCH_BYTES = 256 << 10
 # After a slow event, so many in a row must be quick before the script has quick turns again.
 _PROBATION = 16
+_FIRST_TURN = 512
 _NOT_JSON = "the script's input or result cannot be written as JSON"
 # Argo's jq and Lua know no order of keys, and list them sorted.
 _encode = msgspec.json.Encoder(order="sorted").encode
@@ -31,6 +34,8 @@ class Script:
         self._text = _encode(text.removeprefix("\ufeff").encode(errors="replace").decode())
         self._deepest = MAX_DEPTH + wrapped
         self._slow_turns_left = 0
+        # What a turn has no time for is sent again, so one is given about as many as the last could answer.
+        self._most_in_turn = _FIRST_TURN
         # By the data's identity. The data is kept too, so that no other object can take on that identity.
         self._ahead: dict[int, tuple[Json, Answer]] = {}
 
@@ -55,23 +60,30 @@ class Script:
         """The answer that was fetched ahead, which is left for the call."""
         return _result(self._ahead[id(data)][1])
 
+    def peek_each(self, batch: Sequence[Json]) -> list[Answer]:
+        """Up to the first that was not fetched. An error is given, and not raised."""
+        return [answer for _, answer in until_failure(map(self._ahead.__getitem__, map(id, batch)))]
+
     async def fetch_ahead(self, batch: Sequence[Json]) -> int:
         """Takes one turn, and says for how many at the start of the batch it has the answers: at least one."""
         answers = await self._turn(batch)
-        for data, answer in zip(batch, answers, strict=False):
-            self._ahead[id(data)] = data, answer
+        self._ahead.update(zip(map(id, batch), zip(batch, answers, strict=False), strict=False))
         return len(answers)
 
     def forget(self) -> None:
         self._ahead.clear()
 
     async def _turn(self, batch: Sequence[Json]) -> list[Answer]:
-        encoded = _encode_start(batch[:1] if self._slow_turns_left else batch)
+        encoded = _encode_start(batch[: 1 if self._slow_turns_left else self._most_in_turn])
         if not encoded:
             return [EvaluationError(_NOT_JSON)]
         if not self._slow_turns_left:
             if replies := await self._workers.quick_turn(self._text, encoded):
-                return [self._read(reply) for reply in replies]
+                is_cut_short = len(replies) < len(encoded)
+                self._most_in_turn = (
+                    len(replies) if is_cut_short else max(self._most_in_turn, len(replies) * 9 // 8 + 1)
+                )
+                return self._read_all(replies)
             # Any of them may be the slow one.
             self._slow_turns_left = len(encoded)
         return [await self._slow_turn(encoded[0])]
@@ -89,6 +101,12 @@ class Script:
         if not (encoded := _encode_start([data])):
             return EvaluationError(_NOT_JSON)
         return self._read(self._workers.blocking_turn(self._text, encoded[0]))
+
+    def _read_all(self, replies: list[bytes]) -> list[Answer]:
+        texts = [reply[len(OK) :] for reply in replies]
+        plain = until_failure(map(_decode, texts[: leading(map(bytes.startswith, replies, repeat(OK)))]))
+        del plain[plainly_sound(texts[: len(plain)], self._deepest) :]
+        return [*plain, *map(self._read, replies[len(plain) :])]
 
     def _read(self, reply: bytes) -> Answer:
         if not reply.startswith(OK):

@@ -71,7 +71,7 @@ class ScriptsAhead:
         events_of: defaultdict[DependencyNode, list[tuple[int, Event]]] = defaultdict(list)
         # The IDs met so far, by the subjects that are this Sensor's.
         met = {subject: set[str]() for subject in {message.subject for message in batch} if subject in self._subjects}
-        size, takers_of = 0, self._engine.takers_of
+        size, names, takers, seen = 0, tuple[str, ...](), list[DependencyNode](), set[str]()
         for place, message in enumerate(batch):
             if size > _MOST_BYTES:
                 return place, events_of
@@ -82,9 +82,11 @@ class ScriptsAhead:
                 event = message.event = message.event or wire.decode(message.data, message.arrival)
             except EventRejected:
                 continue
-            if (event_id := event.unique_id) not in ids:
+            if names != (names := (event.source, event.subject, event.type)):
+                takers, seen = self._engine.takers_of(event)
+            if (event_id := event.unique_id if event.sender else event.id) not in ids and event_id not in seen:
                 ids.add(event_id)
-                for node in takers_of(event):
+                for node in takers:
                     events_of[node].append((place, event))
         return len(batch), events_of
 

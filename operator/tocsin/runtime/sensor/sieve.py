@@ -48,7 +48,9 @@ class Sieve:
                 at = sifted.start_of_run(at + fed + 1)
                 start, done = done, places[at - 1] + 1
                 yield fed, start, done
-            self._adapt(done - began, is_worthwhile=2 * in_runs >= at)
+            # That a batch ended says nothing of how far the next can be sifted.
+            reached = done - began if done < len(batch) else max(done - began, self._reach // 2)
+            self._adapt(reached, is_worthwhile=2 * in_runs >= at)
         self._unseen = max(0, self._unseen - (len(batch) - done))
         yield 0, done, len(batch)
 
@@ -79,7 +81,7 @@ class Sieve:
             del texts[leading([len(text) <= LARGE_EVENT_BYTES for text in texts]) :]
         # A reader that Sensors share has decoded them already.
         events = [message.event for message in takewhile(attrgetter("event"), part[: len(texts)]) if message.event]
-        return places, self._engine.sift(events or self._skimmer.skim_all(texts, arrivals), arrivals, texts, in_time)
+        return places, self._engine.sift(events or self._skimmer.skim_all(texts), arrivals, texts, in_time)
 
     @cached_property
     def _skimmer(self) -> wire.Skimmer:
