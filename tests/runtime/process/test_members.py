@@ -11,7 +11,9 @@ from tests.support.in_process import members_of, open_bus, publish, running, sen
 from tests.support.tocsin import dependencies
 from tests.support.waiting import eventually
 from tocsin.bus import wire
+from tocsin.core.clock import wall_clock
 from tocsin.core.errors import BusUnavailable
+from tocsin.core.event import Event
 from tocsin.runtime.reading import shared_feed
 
 
@@ -248,3 +250,25 @@ async def test_members_that_start_or_take_over_together_do_so_a_few_in_each_turn
             await eventually(lambda: standby.status().ready)
             first.stopping.set()
             assert await most_that_begin_to_lead_in_one_turn(standby) <= 4
+
+
+async def test_a_quiet_members_event_waits_for_few_slices_of_anothers_backlog(tmp_path, endpoint, monkeypatch):
+    monkeypatch.setattr("tocsin.runtime.sensor.leader._POOLED_SLICE", 0)
+    never = sensor(endpoint.trigger(conditions="a && b"), name="busy", dependencies=dependencies("a", "b"))
+    async with running(open_bus(tmp_path), own_event(endpoint, 1), never) as process:
+        await publish(process, 0, "e1")
+        await eventually(lambda: endpoint.calls)
+        bus, busy = process.bus, process.sensors[1].parts.counters
+        events = (Event(f"n{n}", "src", "a", "webhook", wall_clock(), n) for n in range(20_000))
+        await bus.store_again([(bus.subject("src", "a"), "", wire.encode(each, bus.max_payload)) for each in events])
+        await eventually(lambda: busy.received)
+        # Time enough for the shared reader to pass the backlog.
+        for _ in range(200):
+            await asyncio.sleep(0)
+        await publish(process, 1, "e1")
+        progress = set()
+        while len(endpoint.calls) < 2:
+            progress.add(busy.received)
+            await asyncio.sleep(0)
+        assert busy.received < 20_000
+        assert len(progress) <= 3
