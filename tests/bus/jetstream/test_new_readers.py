@@ -42,3 +42,25 @@ async def test_a_delivery_that_never_came_does_not_pass_for_the_streams_end(nats
         await bus.publish(Event("e", "src", "a", "webhook", 1, 1))
         with pytest.raises(BusUnavailable, match="went missing"):
             [batch async for batch in read_all(bus.events)]
+
+
+async def test_a_reader_gives_nothing_that_came_after_a_lost_delivery(nats_server, monkeypatch):
+    def lose_the_third(reader, wire, start):
+        end = read_run(reader, wire, start)
+        for place in [place for place, body in enumerate(reader._bodies) if b'"id":"3"' in body]:
+            del reader._subjects[place], reader._numerals[place], reader._bodies[place]
+            reader._delivered -= 1
+        return end
+
+    async def read_on(reader):
+        while True:
+            seqs.extend(message.seq for message in await reader.take(10))
+
+    read_run, seqs = PullReader._read_run, []
+    monkeypatch.setattr(PullReader, "_read_run", lose_the_third)
+    async with connected(nats_server) as bus:
+        await bus.publish_together([Event(str(n), "src", "a", "webhook", 1, 1) for n in range(1, 6)])
+        async with aclosing(await bus.events.read()) as reader:
+            with pytest.raises(BusUnavailable, match="went missing"):
+                await read_on(reader)
+    assert seqs == [1, 2]

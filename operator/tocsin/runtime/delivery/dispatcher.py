@@ -68,7 +68,7 @@ class Dispatcher:
 
     def room_for(self, size: int) -> int:
         """How many more firings of up to that size may be accepted all at once."""
-        return 0 if self.backlogs else min(self.room, int(self.byte_room // size))
+        return 0 if self.backlogs else min(self.room, max(0, int(self.byte_room // size)))
 
     @property
     def byte_room(self) -> float:

@@ -25,6 +25,7 @@ from tocsin.triggers.framework.launcher import Rest
 
 _Success = tuple[Firing, ActionResult]
 
+# How long successes wait for those of the other attempts. A write to the bus costs as much as dozens of its events.
 _GATHER_SECONDS = 0.002
 
 
@@ -71,7 +72,7 @@ class FirstAttempts:
         self._unpublished: list[_Success] = []
         self._publishing: tuple[asyncio.Task[list[bool]], list[_Success], Micros] | None = None
         self._gathering: asyncio.TimerHandle | None = None
-        self._has_waited = False
+        self._have_gathered = False
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -152,7 +153,9 @@ class FirstAttempts:
         elif self._publishing and self._publishing[0].done():
             (task, tried, began), self._publishing = self._publishing, None
             stored = task.result()
-        if self._unpublished and not self._publishing and self._have_gathered():
+        if self._unpublished and not self._gathering:
+            self._gathering = asyncio.get_running_loop().call_later(_GATHER_SECONDS, self._end_gathering)
+        elif self._have_gathered and not self._publishing:
             batch = self._take_unpublished()
             task = asyncio.create_task(self._try_to_store(batch, now))
             task.add_done_callback(lambda _: self.wake.set())
@@ -162,21 +165,14 @@ class FirstAttempts:
         others += [(each[0], partial(_known, each[1])) for each, ok in zip(tried, stored, strict=True) if not ok]
         return [each for each, ok in zip(tried, stored, strict=True) if ok], began
 
-    def _have_gathered(self) -> bool:
-        """A few successes wait a moment for more, since a write to the bus costs as much as many of its events."""
-        if 2 * len(self._unpublished) >= len(self.under_way) or self._has_waited:
-            return True
-        self._gathering = self._gathering or asyncio.get_running_loop().call_later(_GATHER_SECONDS, self._end_gathering)
-        return False
-
     def _end_gathering(self) -> None:
-        self._has_waited = True
+        self._have_gathered = True
         self.wake.set()
 
     def _take_unpublished(self) -> list[_Success]:
         if self._gathering:
             self._gathering.cancel()
-        taken, self._unpublished, self._gathering, self._has_waited = self._unpublished, [], None, False
+        taken, self._unpublished, self._gathering, self._have_gathered = self._unpublished, [], None, False
         return taken
 
     async def _try_to_store(self, successes: list[_Success], now: Micros) -> list[bool]:
