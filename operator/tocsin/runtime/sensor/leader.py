@@ -43,6 +43,8 @@ STOP_SECONDS = 25
 _SLICE = 20 * MILLISECOND
 # In a pool, its neighbours wait for it.
 _POOLED_SLICE = 2 * MILLISECOND
+# A batch that takes this long is a sign of a backlog, which the lag shows only at its next measurement.
+_LONG_WORK = MILLISECOND
 # Of a larger event, what the filters read is decoded first, and the rest only if it passes.
 _SKIM_BYTES = 1000
 
@@ -161,11 +163,13 @@ class Leader:
                 self._parts.counters.busy += spent
                 uncommitted += spent
                 # In a pool's short turns, a write after each would make the bus's latency the limit.
-                if journal.due or (dispatcher.unstarted and not (worked and self.feed.lag and uncommitted < _SLICE)):
+                is_behind = worked and (self.feed.lag or spent >= _LONG_WORK)
+                if journal.due or (dispatcher.unstarted and not (is_behind and uncommitted < _SLICE)):
                     await self._commit(spawn)
                     uncommitted = 0
                 elif worked:
-                    await (give_way() if self._parts.sharing and spent >= self._slice else asyncio.sleep(0))
+                    # Those turns also bring the next batch from the socket, if there is one.
+                    await (give_way() if spent >= _LONG_WORK else asyncio.sleep(0))
                 else:
                     await journal.wait()
             await self._commit(spawn, released=True)
