@@ -11,6 +11,7 @@ from operator import attrgetter
 import msgspec
 import pytest
 
+from tests.support.asking import asked
 from tests.support.engines import START, Run, one_rule
 from tests.support.in_process import open_bus, running, sensor, status_of
 from tests.support.tocsin import dependencies
@@ -293,3 +294,44 @@ async def test_a_sensor_drains_a_backlog_in_runs(tmp_path, endpoint, monkeypatch
         assert sorted(call.body["n"] for call in endpoint.calls) == [49, 99, 149, 199]
         assert status_of(process).received == 200
     assert sum(runs) > 100
+
+
+async def answers_after_draining(folder, endpoint, events, pooled):
+    """What the console says of a backlog that is read in two halves, with a crash after each."""
+    rule = {"name": "hot", "from": ["b"], "steps": [{"alert": {"when": "data.v > 97"}}]}
+    hot = {"data": [{"path": "v", "type": "number", "comparator": ">", "value": ["97"]}]}
+    both = dependencies("a", filters=hot) + dependencies("b", key="data.k")
+    manifests = [sensor(endpoint.trigger(conditions="a || hot", payload=None), dependencies=both, rules=[rule])]
+    manifests += [sensor(endpoint.trigger(conditions="c"), name="t", dependencies=dependencies("c"))] * pooled
+    answers = []
+    async with asked(folder, *manifests):
+        pass
+    for half in (events[:300], events[300:]):
+        bus = open_bus(folder)
+        async with alongside(bus.maintain()):
+            assert all(await bus.publish_together(half))
+        await bus.close()
+        async with asked(folder, *manifests) as tocsin:
+            await tocsin.until(received=len(half), pending=0)
+            whys = [await tocsin.summaries(id=event.id, sensor="s") for event in half[::23]]
+            whys += [await tocsin.summaries(key=key, sensor="s") for key in "012"]
+            (tapped,) = await tocsin.get("notes", limit=5000, sensor="s")
+            steps = [note | {"time": None} for note in tapped["notes"] if not note["firing"]]
+            engine = tocsin.process.sensors[0].leading().engine
+            answers.append((whys, steps, engine.counts(), engine.keys("", 100), status_of(tocsin.process, 0).fired))
+    return re.sub(r"\d{4}-\d\d-\d\dT[\d:.]+Z", "TIME", repr(answers))
+
+
+@pytest.mark.parametrize("pooled", [False, True])
+async def test_why_and_tap_answer_as_they_do_without_the_sieve(tmp_path, endpoint, monkeypatch, pooled):
+    rng, feed_inert, runs = random.Random(pooled), Engine.feed_inert, []
+    events = [
+        Event(f"e{n}", "src", "ab"[n // 100 % 2], "webhook", START, {"k": rng.randrange(9), "v": rng.randrange(100)})
+        for n in range(600)
+    ]
+    monkeypatch.setattr(Engine, "feed_inert", lambda *given: runs.append(feed_inert(*given)) or runs[-1])
+    sifted = await answers_after_draining(tmp_path / "sifted", endpoint, events, pooled)
+    assert sum(runs) > 100
+    assert "wanted > 97" in sifted
+    monkeypatch.setattr(Engine, "sift", lambda *_: None)
+    assert sifted.split("}") == (await answers_after_draining(tmp_path / "not", endpoint, events, pooled)).split("}")

@@ -133,7 +133,10 @@ class PullReader:
             self._break("a delivery went missing")
             self._subjects, self._numerals, self._bodies = [], [], []
             del bodies[leading(map(eq, numbers[1::3], expected)) :]
-        names = b" ".join(subjects).decode("utf-8", "replace").split(" ")
+        if subjects.count(subjects[0]) == len(subjects):
+            names = [subjects[0].decode("utf-8", "replace")] * len(subjects)
+        else:
+            names = b" ".join(subjects).decode("utf-8", "replace").split(" ")
         return list(map(Message, numbers[::3], [time // 1000 for time in numbers[2::3]], names, bodies))
 
     def _received(self, subject: bytes, reply: bytes, _data: bytes, headers: bytes) -> None:
