@@ -76,6 +76,19 @@ async def test_a_long_backlog_is_read_in_order(bus):
     assert [message.seq for message in await read(bus.events, 2500)] == list(range(1, 2501))
 
 
+async def test_a_backlog_of_many_small_events_comes_whole_in_bounded_batches(bus):
+    for start in range(0, 13_000, 500):
+        assert all(await bus.publish_together([event(n) for n in range(start, start + 500)]))
+    seqs = []
+    async with aclosing(await bus.events.read()) as reader:
+        while len(seqs) < 13_000:
+            batch = await reader.take(10)
+            assert 0 < len(batch) <= 1000
+            seqs += [message.seq for message in batch]
+            assert len(seqs) == 13_000 or await reader.backlog() > 0
+    assert seqs == list(range(1, 13_001))
+
+
 async def test_reading_starts_at_a_sequence_or_a_time_and_takes_the_subjects_asked_for(bus):
     for number, name in enumerate("abab"):
         await bus.publish(event(number, name))

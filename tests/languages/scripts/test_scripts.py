@@ -220,3 +220,19 @@ def test_a_worker_has_none_of_the_environment():
 def test_threads_get_their_own_answers():
     with ThreadPoolExecutor(4) as threads:
         assert list(threads.map(compile_jq(". + 1"), range(200))) == list(range(1, 201))
+
+
+@pytest.mark.parametrize("odd", ["empty", "error", "., .", "., error", "halt", "., halt", "null", "repeat(1)", "nan"])
+async def test_a_batch_gets_the_answers_that_its_events_would_get_alone(odd):
+    def answers():
+        for data in batch:
+            try:
+                yield script(data)
+            except EvaluationError as error:
+                yield str(error)
+
+    script, batch = jq_script(f"if .n == 3 then {odd} end"), [{"n": n % 5, "long": 10**20 + 1} for n in range(10)]
+    alone, done = list(answers()), 0
+    while done < len(batch):
+        done += await script.fetch_ahead(batch[done:])
+    assert list(answers()) == alone

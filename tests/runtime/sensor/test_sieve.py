@@ -315,11 +315,12 @@ async def answers_after_draining(folder, endpoint, events, pooled):
             await tocsin.until(received=len(half), pending=0)
             whys = [await tocsin.summaries(id=event.id, sensor="s") for event in half[::23]]
             whys += [await tocsin.summaries(key=key, sensor="s") for key in "012"]
-            (tapped,) = await tocsin.get("notes", limit=5000, sensor="s")
+            tapped = (await tocsin.get("notes", limit=5000, sensor="s"))[0]
             steps = [note | {"time": None} for note in tapped["notes"] if not note["firing"]]
             engine = tocsin.process.sensors[0].leading().engine
             answers.append((whys, steps, engine.counts(), engine.keys("", 100), status_of(tocsin.process, 0).fired))
-    return re.sub(r"\d{4}-\d\d-\d\dT[\d:.]+Z", "TIME", repr(answers))
+    # Arrivals differ, and with them the IDs of what rules give out.
+    return re.sub(r"\d{4}-\d\d-\d\dT[\d:.]+Z|[0-9a-f]{32}|'seconds': [\d.e-]+", "", repr(answers))
 
 
 @pytest.mark.parametrize("pooled", [False, True])

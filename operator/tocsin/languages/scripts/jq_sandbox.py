@@ -1,7 +1,8 @@
 """jq, inside the script worker."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any
 
 import jq
@@ -25,28 +26,41 @@ def compile_script(text: str) -> Callable[[bytes], bytes]:
         raise CompileError(f"jq's {directive[1]} is not available: a program cannot read files")
     # Renaming changes nothing that matters to this check inside a string, and elsewhere makes $ENV undefined.
     _compile(_PRELUDE + re.sub(r"\$ENV\b", "$refused_ENV", text))
-    # jq's own encoder keeps the digits of numbers that the program did not touch.
-    program = _compile(f"({text}\n) | tojson")
+    return _Program(text)
 
-    def run(data: bytes) -> bytes:
+
+class _Program:
+    def __init__(self, text: str) -> None:
+        # jq's own encoder keeps the digits of numbers that the program did not touch. The null ends an input's outputs.
+        self._program = _compile(f"(({text}\n) | tojson), null")
+        self._may_halt = "halt" in text
+
+    def __call__(self, data: bytes) -> bytes:
         """Gives [the first output, how many more there are]."""
         try:
-            outputs = iter(program.input_text(data.decode()))
-            result: str = next(outputs)
-        except StopIteration:
-            raise EvaluationError("the jq program gave no output") from None
+            outputs = iter(self._program.input_text(data.decode()))
+            result: str | None = next(outputs, None)
         except ValueError as error:
             raise EvaluationError(f"jq: {error}") from None
+        if result is None:
+            raise EvaluationError("the jq program gave no output")
         extra = 0
-        try:
-            for _ in outputs:
-                if (extra := extra + 1) == _MOST_COUNTED:
-                    break
-        except ValueError:  # What fails after the first output does not take that away.
-            pass
+        # What fails after the first output does not take that away.
+        with suppress(ValueError):
+            while extra < _MOST_COUNTED and next(outputs, None) is not None:
+                extra += 1
         return f"[{result},{extra}]".encode()
 
-    return run
+    def in_series(self, batch: list[bytes]) -> Iterator[bytes]:
+        """The same with one start of jq for all, up to the first that fails or has not exactly one output."""
+        if self._may_halt:  # That leaves out the null.
+            return
+        with suppress(ValueError):
+            outputs = iter(self._program.input_text(b"\n".join(batch).decode()))
+            for result in outputs:
+                if result is None or next(outputs, None) is not None:
+                    return
+                yield f"[{result},0]".encode()
 
 
 def _compile(text: str) -> Any:

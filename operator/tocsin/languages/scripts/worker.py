@@ -10,7 +10,7 @@ import resource
 import signal
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import lru_cache
 from importlib import import_module
@@ -61,9 +61,24 @@ def _answer(script: Script, data: bytes) -> bytes:
         result = script(data) if data else b""
     except TocsinError as error:
         return _refusal(error)
+    return _reply(result)
+
+
+def _reply(result: bytes) -> bytes:
     if len(result) > MAX_RESULT:
         return _refusal(f"the script's result is larger than {MAX_RESULT // 2**20} MiB")
     return OK + result
+
+
+def _answers(script: Script, batch: list[bytes]) -> Iterator[bytes]:
+    """A script may have a cheaper way through the start of a batch."""
+    done = 0
+    if len(batch) > 1 and (in_series := getattr(script, "in_series", None)):
+        for result in in_series(batch):
+            done += 1
+            yield _reply(result)
+    for data in batch[done:]:
+        yield _answer(script, data)
 
 
 def _turn(load: Callable[[bytes], Script], pace: bytes, text: bytes, batch: bytes) -> list[bytes]:
@@ -74,8 +89,8 @@ def _turn(load: Callable[[bytes], Script], pace: bytes, text: bytes, batch: byte
         return [_refusal(error)]
     _allow(QUICK_CPU_SECONDS if pace == QUICK else CPU_SECONDS + len(batch) * _CPU_SECONDS_PER_BYTE)
     replies, deadline = [], time.monotonic() + _TURN_SECONDS
-    for data in batch.split(SEPARATOR):
-        replies.append(_answer(script, data))
+    for answer in _answers(script, batch.split(SEPARATOR)):
+        replies.append(answer)
         if time.monotonic() > deadline:
             break
     return replies
