@@ -62,10 +62,9 @@ async def dropping_and_hurrying(world):
     async def command(runner):
         with suppress(BusUnavailable, TimeoutError):
             async with asyncio.timeout(30):
-                selection, retry = (
-                    Selection(trigger="plain", key=str(world.rng.randrange(20))),
-                    world.rng.random() < 0.3,
-                )
+                # One key seldom has a firing pending, so now and then the command is for all of them.
+                key = "" if world.rng.random() < 0.2 else str(world.rng.randrange(20))
+                selection, retry = Selection(trigger="plain", key=key), world.rng.random() < 0.3
                 await runner.leading().delivery.settle_pending(selection, retry=retry)
 
     while clock() < world.outcome.horizon:
