@@ -14,6 +14,8 @@ from tocsin.bus import wire
 from tocsin.core.errors import BusUnavailable
 from tocsin.core.event import Event
 from tocsin.languages.templates import functions
+from tocsin.runtime.delivery.first_attempts import FirstAttempts
+from tocsin.runtime.delivery.publications import Publications
 from tocsin.runtime.journal.writer import Writer
 from tocsin.triggers.framework.launcher import Launcher
 from tocsin.triggers.framework.performer import Performer
@@ -256,3 +258,42 @@ async def test_batches_leave_the_same_history_log_counts_and_events_as_workers(
     monkeypatch.setattr(Performer, "launcher", lambda _: None)
     assert in_batches == await all_that_shows("two")
     assert list(map(len, in_batches)) == [600, 300, 150, 0 if kind == "call" else 150, 3]
+
+
+@pytest.mark.parametrize(("concurrency", "begun", "width"), [({}, 256, 64), ({"concurrency": 8}, 8, 8)])
+async def test_results_that_wait_for_the_bus_lend_their_places_within_bounds(
+    tmp_path, endpoint, monkeypatch, concurrency, begun, width
+):
+    """And if the bus then fails, the workers that they get make no more calls at once than the trigger allows."""
+    may_fail, under_way, most = asyncio.Event(), set(), []
+
+    async def answer(call):
+        under_way.add(call.id)
+        most.append(len(under_way))
+        await asyncio.sleep(0.01 if may_fail.is_set() else 0)
+        under_way.remove(call.id)
+        return 200
+
+    async def full(_, firing_ids, events):
+        await may_fail.wait()
+        return [False] * len(events)
+
+    async def late(*given):
+        await may_fail.wait()
+        await alone(*given)
+
+    async with warmed(tmp_path, endpoint.trigger(result={"eventName": "r"}, **concurrency)) as tocsin:
+        bus, alone = tocsin.process.bus, Publications.publish
+        events = [Event(f"n{n}", "src", "a", "webhook", 1, n) for n in range(800)]
+        endpoint.answer = answer
+        monkeypatch.setattr(Publications, "try_together", full)
+        monkeypatch.setattr(Publications, "publish", late)
+        await bus.publish_together(events)
+        await eventually(lambda: len(most) >= begun and not under_way, timeout=20)
+        await tocsin.journalled()
+        assert len(most) == begun
+        monkeypatch.setattr(FirstAttempts, "_may_start", lambda *_: 0)
+        may_fail.set()
+        await tocsin.until(fired=801, pending=0)
+        assert (await bus.events.bounds()).count == 1602
+    assert (len(most), max(most) <= width) == (800, True)

@@ -27,6 +27,8 @@ _Success = tuple[Firing, ActionResult]
 
 # How long successes wait for those of the other attempts. A write to the bus costs as much as dozens of its events.
 _GATHER_SECONDS = 0.002
+# While firings wait to start, a result's delay matters less, and they are gathered for longer, up to this many.
+_BACKLOG_GATHER_SECONDS, _ENOUGH_GATHERED = 0.02, 128
 
 
 class Unfinished(NamedTuple):
@@ -86,6 +88,11 @@ class FirstAttempts:
             if self._publishing:
                 self._publishing[0].cancel()
 
+    @property
+    def storing(self) -> int:
+        """How many of those under way have acted, and wait only for their events to be stored."""
+        return len(self._unpublished) + (len(self._publishing[1]) if self._publishing else 0)
+
     def takes(self, pending: Pending) -> bool:
         return pending.is_new and self._may_start(1) > 0
 
@@ -121,15 +128,18 @@ class FirstAttempts:
             await self._launcher.launch(batch)
             self._attempter.history.add_fired(batch, [self.under_way[each.id].entry for each in batch], firing_in)
 
-    async def next_ends(self) -> tuple[list[Pending], list[Unfinished]]:
-        """Those that have succeeded, which the caller must now take out of the journal, and those for a worker."""
+    async def next_ends(self, more_follow: bool) -> tuple[list[Pending], list[Unfinished]]:
+        """Those that have succeeded, which the caller must now take out of the journal, and those for a worker.
+
+        `more_follow` if others will begin while these are `storing`.
+        """
         await self.wake.wait()
         self.wake.clear()
         successes, others = self._launcher.collect()
         answered = ended = self._sensor.clock()
         if self._trigger.publishes:
             self._unpublished += successes
-            successes, answered = await self._published(others)
+            successes, answered = await self._published(others, more_follow)
             ended = self._sensor.clock()
         unfinished = []
         for firing, rest in others:
@@ -139,7 +149,7 @@ class FirstAttempts:
         acted = answered if self._trigger.result else ended
         return self._record([firing for firing, _ in successes], acted, ended) if successes else [], unfinished
 
-    async def _published(self, others: list[tuple[Firing, Rest]]) -> tuple[list[_Success], Micros]:
+    async def _published(self, others: list[tuple[Firing, Rest]], more_follow: bool) -> tuple[list[_Success], Micros]:
         """Those whose events were stored at the first try, and when that began. The rest are added to `others`.
 
         It waits for the bus only if that holds up no other attempt, whose deadline and lease would run out meanwhile.
@@ -147,15 +157,16 @@ class FirstAttempts:
         stored: list[bool] = []
         tried: list[_Success] = []
         began = now = self._sensor.clock()
-        if len(self._unpublished) == len(self.under_way) > 0:
+        if len(self._unpublished) == len(self.under_way) > 0 and not more_follow:
             tried = self._take_unpublished()
             stored = await self._try_to_store(tried, now)
         elif self._publishing and self._publishing[0].done():
             (task, tried, began), self._publishing = self._publishing, None
             stored = task.result()
         if self._unpublished and not self._gathering:
-            self._gathering = asyncio.get_running_loop().call_later(_GATHER_SECONDS, self._end_gathering)
-        elif self._have_gathered and not self._publishing:
+            seconds = _BACKLOG_GATHER_SECONDS if more_follow else _GATHER_SECONDS
+            self._gathering = asyncio.get_running_loop().call_later(seconds, self._end_gathering)
+        if (self._have_gathered or len(self._unpublished) >= _ENOUGH_GATHERED) and not self._publishing:
             batch = self._take_unpublished()
             task = asyncio.create_task(self._try_to_store(batch, now))
             task.add_done_callback(lambda _: self.wake.set())

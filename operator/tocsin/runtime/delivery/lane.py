@@ -18,6 +18,8 @@ from tocsin.runtime.delivery.rate_gate import Gate, KeyGate
 
 # A batch begins on one look at the lease, and gives no other task a turn while its templates are filled in.
 _LARGEST_BATCH = 256
+# At the default concurrency, this many firings that wait only for the bus give their places to others meanwhile.
+_MOST_STORING = 192
 
 
 class Lane:
@@ -54,6 +56,7 @@ class Lane:
         self._forget = forget
         self._first = FirstAttempts.of(target, gate, attempter) if target else None
         self._is_batching = False
+        self._lends_places = bool(trigger and trigger.publishes and not trigger.concurrency and min(self._widths) > 1)
         # Workers, and first attempts that are under way without one.
         self._running = 0
         self._steps = 0
@@ -78,7 +81,13 @@ class Lane:
         """How many of those that are ready may start."""
         if not self.ready or self._attempter.stopping:
             return 0
-        return max(0, min(len(self.ready), self._widths[bool(self.ready[-1].key)] - self._running))
+        return max(0, min(len(self.ready), self._free_places))
+
+    @property
+    def _free_places(self) -> int:
+        """Below 0 if those that had given up their places have needed workers after all."""
+        lent = min(self._first.storing, _MOST_STORING) if self._lends_places and self._first else 0
+        return self._widths[bool(self.ready[-1].key)] + lent - self._running
 
     def _attend_to(self, newly_ready: int) -> None:
         if not (room := self._room):
@@ -116,7 +125,7 @@ class Lane:
                     self._hire()
                 if not first.under_way:
                     break
-                succeeded, unfinished = await first.next_ends()
+                succeeded, unfinished = await first.next_ends(self._lends_places and bool(self.ready))
                 self._running -= len(succeeded) + len(unfinished)
                 self._finish(succeeded)
                 for each in unfinished:
@@ -129,7 +138,7 @@ class Lane:
         # One that was hired for the next in line takes it, whatever it is by now.
         is_hired = unfinished is None
         while self.ready and not self._attempter.stopping:
-            if not is_hired and self._first and self._first.takes(self.ready[0]):
+            if not is_hired and self._first and (self._first.takes(self.ready[0]) or self._free_places < 0):
                 break
             is_hired = False
             await self._see_to(self.ready.popleft(), 0)
