@@ -1,7 +1,6 @@
 """What is done to the processes, one fault at a time."""
 
 import asyncio
-import math
 from collections import Counter
 from contextlib import suppress
 
@@ -49,7 +48,7 @@ class Faults:
         self.kinds += 4 * [kind for kind in self.kinds if kind != "fill bus"]
         self.done, self.moments = Counter(), Counter()
         self.takeovers = []
-        self.hung_servers, self._hung_at = 0, -math.inf
+        self.hung_servers = 0
 
     async def inflict(self, number):
         kind, moment = self.kinds[number % len(self.kinds)], self.rng.choice(MOMENTS)
@@ -178,23 +177,23 @@ class Faults:
 
     async def _await_replicas(self):
         """The bus promises nothing if a second server fails before the first has caught up."""
+        now = asyncio.get_running_loop().time
         async with asyncio.timeout(300):
             for stream in await self._streams():
-                while not await self._is_current(stream):
+                hung_at = now() + HUNG_SECONDS
+                while (behind := await self._peers_behind(stream)) != []:
+                    # nats-server 2.10 can hang as it recovers. The others carry on, but no next fault could follow.
+                    if behind and now() > hung_at:
+                        self.hung_servers, hung_at = self.hung_servers + 1, now() + HUNG_SECONDS
+                        (server := self.cluster.servers[behind[0]]).kill()
+                        await asyncio.to_thread(server.start)
                     await asyncio.sleep(0.2)
 
-    async def _is_current(self, stream):
+    async def _peers_behind(self, stream):
+        """Their numbers, or None if that cannot be told."""
         with suppress(BusUnavailable):
             peers = (await self.bus._connected().api(f"STREAM.INFO.{stream}"))["cluster"].get("replicas", [])
-            for peer in peers:
-                await self._restart_if_hung(int(peer["name"].removeprefix("n")), peer["active"] / 1e9)
-            # A peer counts as current for some seconds after it was last heard.
-            return [peer["current"] and peer["active"] < 1e9 for peer in peers] == [True, True]
-
-    async def _restart_if_hung(self, number, silent_seconds):
-        """nats-server 2.10 can hang as it recovers. The other two carry on, but no further fault could be inflicted."""
-        now = asyncio.get_running_loop().time()
-        if min(silent_seconds, now - self._hung_at) > HUNG_SECONDS:
-            self.hung_servers, self._hung_at = self.hung_servers + 1, now
-            self.cluster.servers[number].kill()
-            await asyncio.to_thread(self.cluster.servers[number].start)
+            if len(peers) == 2 and {peer["name"] for peer in peers} <= {"n0", "n1", "n2"}:
+                # A peer counts as current for some seconds after it was last heard.
+                return [int(peer["name"][1]) for peer in peers if not (peer["current"] and peer["active"] < 1e9)]
+        return None
