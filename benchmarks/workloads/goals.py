@@ -11,9 +11,9 @@ from benchmarks.workloads.sensors import EMIT, JQ, LUA, PARAMETERS, RATE_LIMIT, 
 SMALL, LARGE = 300, 7000
 # Works that drain one backlog, and how many events of each size that has.
 _GROUPS = (
-    ((ALL, PARAMETERS, TEMPLATE, RATE_LIMIT, UNLOGGED, RESULT, EMIT), {SMALL: 15_000, LARGE: 2000}),
-    ((FILTER,), {SMALL: 100_000, LARGE: 12_000}),
-    ((JQ, LUA), {SMALL: 10_000, LARGE: 800}),
+    ((ALL, PARAMETERS, TEMPLATE, RATE_LIMIT, UNLOGGED, RESULT, EMIT), {SMALL: 30_000, LARGE: 2000}),
+    ((FILTER,), {SMALL: 250_000, LARGE: 16_000}),
+    ((JQ, LUA), {SMALL: 20_000, LARGE: 800}),
 )
 # These have goals for small events only, and are not run on large ones.
 _SMALL_ONLY = (UNLOGGED, RESULT, EMIT)

@@ -27,8 +27,10 @@ _Success = tuple[Firing, ActionResult]
 
 # How long successes wait for those of the other attempts. A write to the bus costs as much as dozens of its events.
 _GATHER_SECONDS = 0.002
-# While firings wait to start, a result's delay matters less, and they are gathered for longer, up to this many.
-_BACKLOG_GATHER_SECONDS, _ENOUGH_GATHERED = 0.02, 128
+# While firings wait to start, an event's delay matters less, and they are gathered for longer, up to a batch.
+_BACKLOG_GATHER_SECONDS = 0.02
+# A crash repeats the calls whose results were not yet stored. It repeats nothing of an emit.
+_RESULTS_IN_A_BATCH, _EMITS_IN_A_BATCH = 128, 512
 
 
 class Unfinished(NamedTuple):
@@ -70,6 +72,7 @@ class FirstAttempts:
         self._attempter, self._launcher = attempter, launcher
         self._sensor = sensor = attempter.sensor
         self._name, self._node = sensor.identity.name, f"trigger/{target.trigger.template.name}"
+        self.batch_size = _EMITS_IN_A_BATCH if target.trigger.template.emit else _RESULTS_IN_A_BATCH
         # Successes whose events are yet to be sent, and the one batch that waits for the bus, with its time.
         self._unpublished: list[_Success] = []
         self._publishing: tuple[asyncio.Task[list[bool]], list[_Success], Micros] | None = None
@@ -166,7 +169,7 @@ class FirstAttempts:
         if self._unpublished and not self._gathering:
             seconds = _BACKLOG_GATHER_SECONDS if more_follow else _GATHER_SECONDS
             self._gathering = asyncio.get_running_loop().call_later(seconds, self._end_gathering)
-        if (self._have_gathered or len(self._unpublished) >= _ENOUGH_GATHERED) and not self._publishing:
+        if (self._have_gathered or len(self._unpublished) >= self.batch_size) and not self._publishing:
             batch = self._take_unpublished()
             task = asyncio.create_task(self._try_to_store(batch, now))
             task.add_done_callback(lambda _: self.wake.set())

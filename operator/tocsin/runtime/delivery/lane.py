@@ -18,8 +18,6 @@ from tocsin.runtime.delivery.rate_gate import Gate, KeyGate
 
 # A batch begins on one look at the lease, and gives no other task a turn while its templates are filled in.
 _LARGEST_BATCH = 256
-# At the default concurrency, this many firings that wait only for the bus give their places to others meanwhile.
-_MOST_STORING = 192
 
 
 class Lane:
@@ -86,7 +84,10 @@ class Lane:
     @property
     def _free_places(self) -> int:
         """Below 0 if those that had given up their places have needed workers after all."""
-        lent = min(self._first.storing, _MOST_STORING) if self._lends_places and self._first else 0
+        lent = 0
+        if self._lends_places and self._first:
+            # Those that wait only for the bus give up their places: enough to gather a batch while another is stored.
+            lent = min(self._first.storing, 2 * self._first.batch_size - DEFAULT_CONCURRENCY)
         return self._widths[bool(self.ready[-1].key)] + lent - self._running
 
     def _attend_to(self, newly_ready: int) -> None:

@@ -31,6 +31,9 @@ class Ending(msgspec.Struct, frozen=True, gc=False):
     result: ActionResult = NO_RESULT
 
 
+_AT_ONCE = Ending("succeeded", 1)
+
+
 class _Reported(msgspec.Struct, gc=False):
     """A result's data."""
 
@@ -126,16 +129,16 @@ def first_successes(
     sensor: str, name: str, firings: Sequence[Firing], results: Sequence[ActionResult], max_bytes: int, time: Micros
 ) -> list[Event]:
     """The `result_event` of each firing, whose first attempt has succeeded."""
-    endings = list(map(Ending, repeat("succeeded"), repeat(1), repeat(None), results))
-    texts = list(map(_encode, map(_reported, firings, endings)))
+    texts = list(map(_encode, map(_reported, firings, repeat(_AT_ONCE), results)))
     if max(map(len, texts)) > max_bytes or plainly_sound(texts, MAX_DEPTH) < len(texts):
+        endings = [msgspec.structs.replace(_AT_ONCE, result=result) for result in results]
         texts = list(map(result_text, firings, endings, repeat(max_bytes)))
     return _made_events(sensor, name, map(result_id, firings), firings, map(msgspec.Raw, texts), time)
 
 
 def result_text(firing: Firing, ending: Ending, max_bytes: int) -> bytes:
     """Past `max_bytes` the bulk of the result is left out, then the events, and then what is left of the result."""
-    data = _reported(firing, ending)
+    data = _reported(firing, ending, ending.result)
     if _fits(text := _encode(data), max_bytes):
         return text
     data.result, data.truncated = ending.result.without_bulk().value, True
@@ -148,8 +151,8 @@ def result_text(firing: Firing, ending: Ending, max_bytes: int) -> bytes:
     return _encode(data)
 
 
-def _reported(firing: Firing, ending: Ending) -> _Reported:
-    events, (value, truncated) = {}, ending.result
+def _reported(firing: Firing, ending: Ending, result: ActionResult) -> _Reported:
+    events, value, truncated = {}, result.value, result.truncated
     for name, event in firing.events.items():
         events[name] = event.data
     return _Reported(
