@@ -17,6 +17,7 @@ from nats.aio.subscription import Subscription
 
 from tocsin.bus.interface import Message
 from tocsin.bus.jetstream.connection import LOST, REQUEST_SECONDS, Connection
+from tocsin.bus.jetstream.warming import Warming
 from tocsin.bus.subjects import filter_matches
 from tocsin.core.columns import leading
 from tocsin.core.errors import BusUnavailable
@@ -30,7 +31,6 @@ _PULL_SECONDS = 2
 _NANOSECONDS = 10**9
 # In a cluster, our server may take this long to learn that another has a new consumer.
 _UNHEARD_SECONDS = 2
-_WARM_EVERY_SECONDS = 0.02
 # [H]MSG subject id reply [header_size] size, where the reply is
 # $JS.ACK[.domain.account].stream.consumer.deliveries.sequence.consumer_sequence.time.pending[.token]
 _DELIVERY = (
@@ -73,13 +73,12 @@ class PullReader:
         self._owed = 0
         self._overdue_at = self._heard_by = 0.0
         self._broken = ""
-        # When next to have the server read the block that it is sending from: see Connection.rereads_blocks.
-        self._warm_at = float("inf")
+        self._warming: Warming | None = None
         self._changed = asyncio.Event()
 
     async def open(self, start: dict[str, Any]) -> None:
         if "filter_subjects" in start and self._connection.rereads_blocks:
-            self._warm_at = 0
+            self._warming = Warming(start.get("opt_start_seq", 0))
         config = start | {
             "name": self._name,
             "ack_policy": "none",
@@ -160,7 +159,10 @@ class PullReader:
 
     def _pull(self) -> None:
         self._pulls += 1
-        self._owed = _BATCH if self._awaited or self._delivered < _LONG_PULL else _LONG_PULL
+        for seq in self._warming.before_a_pull() if self._warming else ():
+            self._connection.send(f"$JS.API.STREAM.MSG.GET.{self._stream}", b'{"seq":%d}' % seq, self._inbox)
+        is_short = self._awaited or self._warming or self._delivered < _LONG_PULL
+        self._owed = _BATCH if is_short else _LONG_PULL
         request = {"batch": self._owed, "max_bytes": self._max_bytes, "expires": _PULL_SECONDS * _NANOSECONDS}
         self._overdue_at = asyncio.get_running_loop().time() + _PULL_SECONDS + REQUEST_SECONDS
         self._connection.send(
@@ -185,11 +187,8 @@ class PullReader:
                 elif loop.time() >= deadline - 0.001:
                     return []
         self._overdue_at = max(self._overdue_at, loop.time() + REQUEST_SECONDS)
-        if loop.time() >= self._warm_at:
-            self._warm_at = loop.time() + _WARM_EVERY_SECONDS
-            with suppress(BusUnavailable):
-                request = b'{"seq":%d}' % messages[-1].seq
-                self._connection.send(f"$JS.API.STREAM.MSG.GET.{self._stream}", request, self._inbox)
+        if self._warming:
+            self._warming.took(messages)
         # The next batch travels while this one is worked on.
         if self._owed <= 0 and len(self._bodies) <= _BATCH and not self._broken:
             with suppress(BusUnavailable):
