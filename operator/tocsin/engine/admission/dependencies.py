@@ -11,7 +11,6 @@ from tocsin.core.columns import leading, until_failure
 from tocsin.core.errors import EvaluationError, describe
 from tocsin.core.event import Event, Json
 from tocsin.core.note import Note
-from tocsin.core.spelled_times import read_time
 from tocsin.core.times import MINUTE, SECOND, Micros, format_duration, parse_time
 from tocsin.engine.admission.dedupe import SeenIds
 from tocsin.engine.admission.filters import ScriptFilter, compile_filters
@@ -25,6 +24,7 @@ from tocsin.engine.state.format import Latest
 from tocsin.engine.state.store import Slot
 from tocsin.engine.tick import Node, Tick
 from tocsin.engine.time.domain import Domain
+from tocsin.engine.time.spelled_times import read_time
 
 _MOST_AHEAD = 5 * MINUTE
 # Far enough from the year 1 that the start of any window can be written. Go's zero time is not a time.

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tocsin.core.spelled_times import read_time
 from tocsin.core.times import format_time
+from tocsin.engine.time.spelled_times import read_time
 
 
 @pytest.mark.parametrize(
