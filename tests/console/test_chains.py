@@ -80,6 +80,26 @@ def test_tap_takes_names_that_wildcards_match_and_what_sensors_publish(running, 
     assert len(records(running, "tap", *words, "--since", "1h")) == count
 
 
+# Ahead of the page's tests: once the browser runs, its event loop holds this thread.
+@pytest.mark.parametrize("is_recent", [True, False])
+async def test_a_chain_is_followed_through_a_sensor_whose_history_has_moved_on(tmp_path, is_recent):
+    chain = [sensor("first", "src", "a", emits("order")), sensor("last", "first", "order", emits("done"))]
+    async with asked(tmp_path, *chain) as tocsin:
+        await publish(tocsin.process, {})
+        await eventually(lambda: status_of(tocsin.process).fired and not status_of(tocsin.process).pending)
+        await tocsin.until(pending=0)
+        view = tocsin.process.sensors[0].view
+        firing = view.firing_notes[0].firing
+        view.notes.clear()
+        if not is_recent:
+            view.firing_notes.clear()
+        for query in ({}, {"resource": "sensor/last"}, *[{"resource": "sensor/first"}] * is_recent):
+            steps = list(map(of_sensor, await tocsin.get("why", id=firing, **query)))
+            assert sensors_in(steps) == ["first", "last"]
+            assert all(step["inferred"] == (step["sensor"] == "first") for step in steps)
+            assert [step["madeBy"]["followed"] for step in steps if step["madeBy"]] == [True]
+
+
 def test_the_page_leads_from_sensor_to_sensor(browser, running):
     with watched_page(browser, running.console) as page:
         page.goto("/#resource=sensor/first&node=published/first/order")
@@ -109,22 +129,3 @@ def test_the_first_page_draws_the_chains(browser, running):
         expect(connector(page, "default/sensor/second", "default/sensor/last")).to_have_text("answer")
         page.locator(".card", has_text="second").click()
         expect(page.locator("#place")).to_contain_text("sensor/second")
-
-
-@pytest.mark.parametrize("is_recent", [True, False])
-async def test_a_chain_is_followed_through_a_sensor_whose_history_has_moved_on(tmp_path, is_recent):
-    chain = [sensor("first", "src", "a", emits("order")), sensor("last", "first", "order", emits("done"))]
-    async with asked(tmp_path, *chain) as tocsin:
-        await publish(tocsin.process, {})
-        await eventually(lambda: status_of(tocsin.process).fired and not status_of(tocsin.process).pending)
-        await tocsin.until(pending=0)
-        view = tocsin.process.sensors[0].view
-        firing = view.firing_notes[0].firing
-        view.notes.clear()
-        if not is_recent:
-            view.firing_notes.clear()
-        for query in ({}, {"resource": "sensor/last"}, *[{"resource": "sensor/first"}] * is_recent):
-            steps = list(map(of_sensor, await tocsin.get("why", id=firing, **query)))
-            assert sensors_in(steps) == ["first", "last"]
-            assert all(step["inferred"] == (step["sensor"] == "first") for step in steps)
-            assert [step["madeBy"]["followed"] for step in steps if step["madeBy"]] == [True]
