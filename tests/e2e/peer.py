@@ -63,7 +63,7 @@ class Load:
 
     async def _run(self, name, url):
         for n in itertools.count():
-            while (outcome := await post(url, {"n": n}, {"Idempotency-Key": f"{name}-{n}"})) != "200":
+            while (outcome := await post(url, {"n": n, "of": name}, {"Idempotency-Key": f"{name}-{n}"})) != "200":
                 self.refusals[outcome] += 1
                 await asyncio.sleep(0.2)
             self.accepted += 1

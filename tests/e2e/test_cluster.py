@@ -47,7 +47,9 @@ def load(request, space, peer, run):
 
         def sensor(self, **spec):
             trigger = call("forward", peer.url(self.name), n="load:body.n") | {"retryStrategy": {"steps": 20}}
-            return sensor("load", dependencies=[dependency("load")], triggers=[trigger], **spec)
+            # A Sensor starts from the whole second in which it was made, which may hold the last test's last event.
+            own = {"data": [{"path": "body.of", "type": "string", "value": [self.name]}]}
+            return sensor("load", dependencies=[dependency("load", filters=own)], triggers=[trigger], **spec)
 
         def flows(self):
             peer.wait_flowing(self.name)
@@ -58,7 +60,7 @@ def load(request, space, peer, run):
             wanted = set(range(tally["accepted"]))
             until(lambda: {call["body"]["n"] for call in peer.calls(self.name)} >= wanted, "every event's call")
             calls = peer.calls(self.name)
-            assert len({(call["body"]["n"], call["id"]) for call in calls}) == len(wanted)
+            assert sorted(n for n, _ in {(call["body"]["n"], call["id"]) for call in calls}) == sorted(wanted)
             print(f"{len(wanted)} accepted, {len(calls) - len(wanted)} repeated calls, refusals: {tally['refusals']}")
             return tally["refusals"]
 
