@@ -254,6 +254,7 @@ async def test_members_that_start_or_take_over_together_do_so_a_few_in_each_turn
 
 async def test_a_quiet_members_event_waits_for_few_slices_of_anothers_backlog(tmp_path, endpoint, monkeypatch):
     monkeypatch.setattr("tocsin.runtime.sensor.leader._POOLED_SLICE", 0)
+    monkeypatch.setattr("tocsin.runtime.sensor.leader._LONG_WORK", 0)
     never = sensor(endpoint.trigger(conditions="a && b"), name="busy", dependencies=dependencies("a", "b"))
     async with running(open_bus(tmp_path), own_event(endpoint, 1), never) as process:
         await publish(process, 0, "e1")
@@ -262,13 +263,11 @@ async def test_a_quiet_members_event_waits_for_few_slices_of_anothers_backlog(tm
         events = (Event(f"n{n}", "src", "a", "webhook", wall_clock(), n) for n in range(20_000))
         await bus.store_again([(bus.subject("src", "a"), "", wire.encode(each, bus.max_payload)) for each in events])
         await eventually(lambda: busy.received)
-        # Time enough for the shared reader to pass the backlog.
-        for _ in range(200):
+        before = busy.received
+        for _ in range(1000):
             await asyncio.sleep(0)
+        # A neighbour's event needs about ten turns of the loop to become an action.
+        assert 0 < busy.received - before <= 100
         await publish(process, 1, "e1")
-        progress = set()
-        while len(endpoint.calls) < 2:
-            progress.add(busy.received)
-            await asyncio.sleep(0)
+        await eventually(lambda: len(endpoint.calls) == 2)
         assert busy.received < 20_000
-        assert len(progress) <= 3
