@@ -101,7 +101,7 @@ async def test_a_reader_that_goes_unfiltered_is_woken_only_by_what_it_asked_for(
         async with aclosing(await bus.events.read(subjects=["default.src.a"])) as reader:
             taking = asyncio.create_task(reader.take(600))
             await bus.publish_together(others(0, 3))
-            await eventually(lambda: reader._delivered == 3)
+            await eventually(lambda: reader._reader._delivered == 3)
             await bus.events.bounds()
             assert not taking.done()
             await bus.publish(event(1))

@@ -4,11 +4,13 @@ import asyncio
 import base64
 from collections.abc import Callable, Collection
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from tocsin.bus.interface import Bounds, Message, Reader, StreamFull, StreamMissing
 from tocsin.bus.jetstream.connection import Connection, Refusal
 from tocsin.bus.jetstream.pull_reader import PullReader
+from tocsin.bus.jetstream.switching import SwitchingReader
 from tocsin.bus.names import narrowest_wildcard
 from tocsin.bus.subjects import few_filters, overlap
 from tocsin.core.times import format_time, parse_time
@@ -26,6 +28,14 @@ def _bounds_of(info: dict[str, Any]) -> Bounds:
     state = info["state"]
     first_arrival, last_arrival = (max(0, parse_time(state[name])) for name in ("first_ts", "last_ts"))
     return Bounds(state["messages"], state["first_seq"], first_arrival, state["last_seq"], last_arrival, state["bytes"])
+
+
+def _start_at(seq: int, time: int = 0) -> dict[str, Any]:
+    if seq:
+        return {"deliver_policy": "by_start_sequence", "opt_start_seq": seq}
+    if time:
+        return {"deliver_policy": "by_start_time", "opt_start_time": format_time(time)}
+    return {"deliver_policy": "all"}
 
 
 class JetStreamStream:
@@ -66,22 +76,24 @@ class JetStreamStream:
         return await self.bounds()
 
     async def read(self, *, seq: int = 0, time: int = 0, subjects: Collection[str] = ()) -> Reader:
-        connection, subjects = self._connection(), few_filters(subjects)
-        start: dict[str, Any] = {"deliver_policy": "all"}
-        if seq:
-            start = {"deliver_policy": "by_start_sequence", "opt_start_seq": seq}
-        elif time:
-            start = {"deliver_policy": "by_start_time", "opt_start_time": format_time(time)}
-        awaited = ""
+        subjects, start = few_filters(subjects), _start_at(seq, time)
         if await self._needs_a_list(subjects):
             start["filter_subjects"] = sorted(subjects)
-        elif subjects and await self._is_better_unfiltered(narrowest_wildcard(subjects)):
-            awaited = narrowest_wildcard(subjects)
+        elif subjects and await self._is_better_unfiltered(wildcard := narrowest_wildcard(subjects)):
+            return SwitchingReader(await self._open(start, wildcard), wildcard, partial(self._open_at, wildcard))
         elif subjects:
             start["filter_subject"] = narrowest_wildcard(subjects)
-        reader = PullReader(connection, self._name, awaited)
+        return await self._open(start)
+
+    async def _open(self, start: dict[str, Any], awaited: str = "") -> PullReader:
+        reader = PullReader(self._connection(), self._name, awaited)
         await reader.open(start)
         return reader
+
+    async def _open_at(self, subject_filter: str, seq: int, is_filtered: bool) -> PullReader:
+        if is_filtered:
+            return await self._open(_start_at(seq) | {"filter_subject": subject_filter})
+        return await self._open(_start_at(seq), subject_filter)
 
     async def _is_better_unfiltered(self, subject_filter: str) -> bool:
         """A reader of much of the stream would be slowed far more by the server's fault than by the other messages."""
