@@ -64,19 +64,6 @@ class DirectRoute:
         return notes
 
 
-def new_and_alike(events: Sequence[Event], seen: set[str]) -> list[str]:
-    """The events' IDs, up to the first that is a repeat, or that is named otherwise than the first."""
-    if not events:
-        return []
-    source, subject, kind = events[0].source, events[0].subject, events[0].type
-    alike = leading([each.subject == subject and each.source == source and each.type == kind for each in events])
-    ids = [each.unique_id if each.sender else each.id for each in events[:alike]]
-    if len(set(ids)) < len(ids) or not seen.isdisjoint(ids):
-        firsts: dict[str, int] = {}
-        del ids[leading([firsts.setdefault(each, at) == at and each not in seen for at, each in enumerate(ids)]) :]
-    return ids
-
-
 def direct_routes(graph: Graph) -> dict[SourceNode, DirectRoute]:
     routes = {}
     for source in graph.sources.values():

@@ -25,11 +25,11 @@ from tocsin.engine.admission.dedupe import Dedupe
 from tocsin.engine.admission.dependencies import Admitted, DependencyNode, SourceNode
 from tocsin.engine.admission.partitions import UNDIVIDED, Split
 from tocsin.engine.admission.wildcards import Wildcards
-from tocsin.engine.direct import direct_routes, new_and_alike
+from tocsin.engine.direct import direct_routes
 from tocsin.engine.graph import Graph
 from tocsin.engine.inert import unwritten
 from tocsin.engine.inert.lanes import Decode, lanes_of
-from tocsin.engine.inert.sifting import Sifted, sift
+from tocsin.engine.inert.sifting import Sifted, new_and_alike, sift
 from tocsin.engine.rules.step_nodes import StatelessNode
 from tocsin.engine.rules.tables import Table, read_table
 from tocsin.engine.spec.logic import Logic

@@ -1,6 +1,6 @@
 """Finding the runs of inert events among some that came one after another."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass
 from typing import Any
 
@@ -37,17 +37,24 @@ class Sifted:
         return found if (found := self.inert.find(0, start)) >= 0 else len(self)
 
 
+def new_and_alike(events: Sequence[Event], seen: Set[str] = frozenset()) -> list[str]:
+    """The events' IDs, up to the first that is a repeat, or that is named otherwise than the first."""
+    if not events:
+        return []
+    source, subject, kind = events[0].source, events[0].subject, events[0].type
+    alike = leading([each.subject == subject and each.source == source and each.type == kind for each in events])
+    ids = [each.unique_id if each.sender else each.id for each in events[:alike]]
+    if len(set(ids)) < len(ids) or (seen and not seen.isdisjoint(ids)):
+        firsts: dict[str, int] = {}
+        del ids[leading([firsts.setdefault(each, at) == at and each not in seen for at, each in enumerate(ids)]) :]
+    return ids
+
+
 def sift(
     lane: Lane, events: Sequence[Event], arrivals: list[Micros], messages: list[bytes], in_time: Iterator[bool]
 ) -> Sifted:
     """It ends before an event that is named otherwise than the first, or that repeats an ID."""
-    source, subject, kind = events[0].source, events[0].subject, events[0].type
-    events = events[
-        : leading([each.subject == subject and each.source == source and each.type == kind for each in events])
-    ]
-    ids = [each.unique_id if each.sender else each.id for each in events]
-    if len(set(ids)) < len(ids):
-        firsts: dict[str, int] = {}
-        events = events[: leading([firsts.setdefault(each, place) == place for place, each in enumerate(ids)])]
+    ids = new_and_alike(events)
+    events = events[: len(ids)]
     findings, inert = lane.judge(events, in_time)
-    return Sifted(lane, (source, subject), ids, arrivals, messages, findings, bytes(inert))
+    return Sifted(lane, (events[0].source, events[0].subject), ids, arrivals, messages, findings, bytes(inert))
