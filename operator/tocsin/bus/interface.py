@@ -62,14 +62,14 @@ class Bounds(Struct, frozen=True):
 
 
 class Reader(Protocol):
-    """Messages in stream order, with none left out. After BusUnavailable it is useless: open another."""
+    """Messages in stream order, with no wanted one left out. After BusUnavailable it is useless: open another."""
 
     async def take(self, seconds: float) -> list[Message]:
         """Whatever has arrived, in a bounded batch, as soon as there is anything; empty once the time is up."""
         ...
 
     async def backlog(self) -> int:
-        """How many messages wait to be taken."""
+        """How many messages wait to be taken. An estimate if it passes over some, but 0 only if there are none."""
         ...
 
     async def aclose(self) -> None: ...

@@ -101,12 +101,12 @@ async def test_a_reader_that_goes_unfiltered_is_woken_only_by_what_it_asked_for(
         async with aclosing(await bus.events.read(subjects=["default.src.a"])) as reader:
             taking = asyncio.create_task(reader.take(600))
             await bus.publish_together(others(0, 3))
-            await eventually(lambda: reader._reader._delivered == 3)
+            await eventually(lambda: reader._reader.others_in_a_row == 3)
             await bus.events.bounds()
             assert not taking.done()
             await bus.publish(event(1))
-            assert [message.seq for message in await taking] == [1, 2, 3, 4]
+            assert (await taking)[-1].seq == 4
             # It holds no more than one request's worth.
             taking = asyncio.create_task(reader.take(600))
             await bus.publish_together(others(3, 1200))
-            assert len(await taking) == 996
+            assert (await taking)[-1].seq == 1000

@@ -1,5 +1,6 @@
 """In a cluster, a consumer may be on another server, whose news travels apart from its deliveries."""
 
+import re
 from contextlib import aclosing
 
 import pytest
@@ -46,11 +47,11 @@ async def test_a_delivery_that_never_came_does_not_pass_for_the_streams_end(nats
 
 async def test_a_reader_gives_nothing_that_came_after_a_lost_delivery(nats_server, monkeypatch):
     def lose_the_third(reader, wire, start):
-        end = read_run(reader, wire, start)
-        for place in [place for place, body in enumerate(reader._bodies) if b'"id":"3"' in body]:
-            del reader._subjects[place], reader._numerals[place], reader._bodies[place]
-            reader._delivered -= 1
-        return end
+        third = re.compile(rb"HMSG \S+ \S+ \S+\.1\.3\.3\.(?:.*\n){5}")
+        if found := third.match(wire, start):
+            return found.end()
+        found = third.search(wire, start)
+        return read_run(reader, wire[: found.start()] if found else wire, start)
 
     async def read_on(reader):
         while True:

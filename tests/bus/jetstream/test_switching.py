@@ -5,6 +5,7 @@ import pytest
 
 from tests.bus.jetstream.test_jetstream import connected
 from tocsin.bus.jetstream.connection import Connection
+from tocsin.bus.subjects import subjects_of
 from tocsin.core.errors import BusUnavailable
 
 
@@ -47,10 +48,23 @@ async def test_it_does_not_go_on_by_sequence_in_a_stream_that_was_made_anew(nats
         async with aclosing(await bus.events.read(subjects=["default.src.a"])) as reader:
             await publish(bus, "b" * 20)
             got = []
-            while len(got) < 20:
+            while not got or got[-1].seq < 20:
                 got += await reader.take(30)
             await bus._connected().api("STREAM.DELETE.default")
             await bus.events.ensure()
             await publish(bus, "a" * 30)
             with pytest.raises(BusUnavailable):
                 await reader.take(30)
+
+
+async def test_a_partition_whose_own_shards_are_quiet_takes_no_filter_that_others_would_flood(nats_server, monkeypatch):
+    monkeypatch.setattr(Connection, "is_before_2_10", True)
+    async with connected(nats_server) as bus:
+        await bus.events.ensure()
+        await publish(bus, ["a~s1"] * 400)
+        subjects = subjects_of(bus, [("src", "a")], {("src", "a"): range(1)})
+        async with aclosing(await bus.events.read(subjects=subjects)) as reader:
+            first, got = reader._reader, []
+            while not got or got[-1].seq < 400:
+                got += await reader.take(30)
+            assert reader._reader is first

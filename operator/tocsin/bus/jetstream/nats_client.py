@@ -8,6 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from itertools import chain, repeat
 
+import nats.aio.client
 from nats.aio.client import Client
 from nats.aio.subscription import Subscription
 from nats.protocol.parser import Parser
@@ -18,6 +19,9 @@ Receiver = Callable[[bytes, bytes, bytes, bytes], None]
 RunReader = Callable[[bytes, int], int]
 
 _AROUND_AN_ID = len("NATS/1.0\r\nNats-Msg-Id: \r\n\r\n")
+
+# As much as the event loop reads at once. With the client's 32 KiB, each such read also pauses and resumes the socket.
+nats.aio.client.DEFAULT_BUFFER_SIZE = 256 << 10
 
 
 class DirectClient(Client):

@@ -4,12 +4,12 @@ Nothing is acknowledged: the journal holds the only position that counts.
 """
 
 import asyncio
-import re
+import math
 import secrets
+from collections.abc import Collection
 from contextlib import suppress
 from functools import lru_cache
 from itertools import repeat
-from operator import eq
 from typing import Any
 
 import msgspec
@@ -17,9 +17,9 @@ from nats.aio.subscription import Subscription
 
 from tocsin.bus.interface import Message
 from tocsin.bus.jetstream.connection import LOST, REQUEST_SECONDS, Connection
+from tocsin.bus.jetstream.deliveries import Deliveries, DeliveryMissing
 from tocsin.bus.jetstream.warming import Warming
 from tocsin.bus.subjects import filter_matches
-from tocsin.core.columns import leading
 from tocsin.core.errors import BusUnavailable
 from tocsin.core.waiting import poll_until, wait_for_event
 
@@ -31,20 +31,8 @@ _PULL_SECONDS = 2
 _NANOSECONDS = 10**9
 # In a cluster, our server may take this long to learn that another has a new consumer.
 _UNHEARD_SECONDS = 2
-# [H]MSG subject id reply [header_size] size, where the reply is
-# $JS.ACK[.domain.account].stream.consumer.deliveries.sequence.consumer_sequence.time.pending[.token]
-_DELIVERY = (
-    rb"H?+MSG ([^ ]++) [^ ]++ \$JS\.ACK\.[^.]++\.(?:%(name)b|[^.]++\.[^.]++\.%(name)b)\.[^.]++"
-    rb"\.([^.]++\.[^.]++\.[^.]++)[^ ]++ ([^\r]++)\r\n"
-)
-_decode_numbers = msgspec.json.Decoder(list[int]).decode
-
-
-@lru_cache(maxsize=4096)
-def _sizes(words: bytes) -> tuple[int, int]:
-    """Where a message's data begins and ends. Few are different, and looking one up is quicker than int()."""
-    header_size, _, size = words.rpartition(b" ")
-    return int(header_size or 0), int(size)
+# While the server has more to send, so many messages are gathered for so long. Each batch has a cost of its own.
+_GATHERED, _GATHER_SECONDS = 500, 0.005
 
 
 @lru_cache(maxsize=1024)
@@ -55,20 +43,18 @@ def _matches(subject_filter: str, subject: bytes) -> bool:
 class PullReader:
     _subscription: Subscription
 
-    def __init__(self, connection: Connection, stream: str, awaited: str = "") -> None:
-        """Given an `awaited` filter, other messages end no wait. They come with its next match, or in bulk."""
+    def __init__(self, connection: Connection, stream: str, subjects: Collection[str] = (), awaited: str = "") -> None:
+        """`awaited` is a filter that the server was not given. Then only `subjects` end a wait, or others in bulk."""
+        # How many of the latest deliveries it did not match.
+        self.others_in_a_row = 0
         self._connection = connection
         self._awaited = awaited
         self._stream = stream
         self._name = f"tocsin-{secrets.token_hex(8)}"
-        self._delivery = re.compile(_DELIVERY % {b"name": self._name.encode()})
+        self._deliveries = Deliveries(self._name, subjects)
         self._inbox = connection.client.new_inbox()
         self._max_bytes = max(_BATCH_BYTES, 2 * connection.client.max_payload)
-        # Of the messages that have yet to be taken.
-        self._subjects: list[bytes] = []
-        self._numerals: list[bytes] = []
-        self._bodies: list[bytes] = []
-        self._delivered = 0
+        self._gathering: asyncio.TimerHandle | None = None
         self._pulls = 0
         self._owed = 0
         self._overdue_at = self._heard_by = 0.0
@@ -101,42 +87,27 @@ class PullReader:
         self._changed.set()
 
     def _read_run(self, wire: bytes, start: int) -> int:
-        """It only cuts each message out. Runs are short when the answers to a Sensor's own writes come between."""
-        if self._broken:
-            return start
-        subjects, numerals, bodies = self._subjects, self._numerals, self._bodies
-        match, end, last, before = self._delivery.match, start, len(wire) - 2, len(bodies)
-        while found := match(wire, end):
-            subject, numeral, sizes = found.groups()
-            header_size, size = _sizes(sizes)
-            if (head_end := found.end()) + size > last:
-                break
-            subjects.append(subject)
-            numerals.append(numeral)
-            bodies.append(wire[head_end + header_size : head_end + size])
-            end = head_end + size + 2
-        self._owed -= len(bodies) - before
-        self._delivered += len(bodies) - before
-        if not self._awaited or self._owed <= 0 or any(map(_matches, repeat(self._awaited), subjects[before:])):
-            self._changed.set()
-        return end
-
-    def _take_messages(self) -> list[Message]:
-        """A batch, whose numbers and subjects are converted at once. It ends before a gap."""
-        first = self._delivered - len(self._bodies) + 1
-        subjects, numerals, bodies = self._subjects[:_BATCH], self._numerals[:_BATCH], self._bodies[:_BATCH]
-        del self._subjects[:_BATCH], self._numerals[:_BATCH], self._bodies[:_BATCH]
-        numbers = _decode_numbers(b"[%b]" % b".".join(numerals).replace(b".", b","))
-        expected = range(first, first + len(bodies))
-        if numbers[1::3] != list(expected):
+        try:
+            run = None if self._broken else self._deliveries.read_run(wire, start)
+        except DeliveryMissing:
             self._break("a delivery went missing")
-            self._subjects, self._numerals, self._bodies = [], [], []
-            del bodies[leading(map(eq, numbers[1::3], expected)) :]
-        if subjects.count(subjects[0]) == len(subjects):
-            names = [subjects[0].decode("utf-8", "replace")] * len(subjects)
-        else:
-            names = b" ".join(subjects).decode("utf-8", "replace").split(" ")
-        return list(map(Message, numbers[::3], [time // 1000 for time in numbers[2::3]], names, bodies))
+            return start
+        if not run:
+            return start
+        self._owed -= run.size
+        if self._awaited:
+            any_match = run.any_wanted or any(map(_matches, repeat(self._awaited), run.other_subjects))
+            self.others_in_a_row = 0 if any_match else self.others_in_a_row + run.size
+        is_due = run.any_wanted or not self._awaited
+        if self._owed <= 0 or len(self._deliveries) >= _GATHERED or (is_due and not run.more_follow):
+            self._changed.set()
+        elif is_due and not self._gathering:
+            self._gathering = asyncio.get_running_loop().call_later(_GATHER_SECONDS, self._end_gathering)
+        return run.end
+
+    def _end_gathering(self) -> None:
+        self._gathering = None
+        self._changed.set()
 
     def _received(self, subject: bytes, reply: bytes, _data: bytes, headers: bytes) -> None:
         """Whatever `_read_run` has left."""
@@ -161,7 +132,7 @@ class PullReader:
         self._pulls += 1
         for seq in self._warming.before_a_pull() if self._warming else ():
             self._connection.send(f"$JS.API.STREAM.MSG.GET.{self._stream}", b'{"seq":%d}' % seq, self._inbox)
-        is_short = self._awaited or self._warming or self._delivered < _LONG_PULL
+        is_short = self._awaited or self._warming or self._deliveries.count < _LONG_PULL
         self._owed = _BATCH if is_short else _LONG_PULL
         request = {"batch": self._owed, "max_bytes": self._max_bytes, "expires": _PULL_SECONDS * _NANOSECONDS}
         self._overdue_at = asyncio.get_running_loop().time() + _PULL_SECONDS + REQUEST_SECONDS
@@ -174,7 +145,7 @@ class PullReader:
     async def take(self, seconds: float) -> list[Message]:
         loop = asyncio.get_running_loop()
         deadline = loop.time() + seconds
-        while not (self._bodies and (messages := self._take_messages())):
+        while not (messages := self._deliveries.take(_BATCH)):
             if self._broken:
                 raise BusUnavailable(self._broken)
             self._changed.clear()
@@ -190,7 +161,7 @@ class PullReader:
         if self._warming:
             self._warming.took(messages)
         # The next batch travels while this one is worked on.
-        if self._owed <= 0 and len(self._bodies) <= _BATCH and not self._broken:
+        if self._owed <= 0 and len(self._deliveries) <= _BATCH and not self._broken:
             with suppress(BusUnavailable):
                 self._pull()
         return messages
@@ -199,10 +170,10 @@ class PullReader:
         info = await self._connection.api(f"CONSUMER.INFO.{self._stream}.{self._name}")
         sent = int(info["delivered"]["consumer_seq"])
         # The answer may overtake deliveries that it no longer counts, and a caller would take 0 for the stream's end.
-        if not (info["num_pending"] or await poll_until(lambda: self._delivered >= sent, REQUEST_SECONDS)):
+        if not (info["num_pending"] or await poll_until(lambda: self._deliveries.count >= sent, REQUEST_SECONDS)):
             self._break("a delivery went missing")
             raise BusUnavailable(self._broken)
-        return int(info["num_pending"]) + len(self._bodies)
+        return math.ceil(int(info["num_pending"]) * self._deliveries.kept_share) + len(self._deliveries)
 
     async def aclose(self) -> None:
         self._connection.on_loss.discard(self._disconnected)

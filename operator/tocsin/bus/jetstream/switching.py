@@ -7,34 +7,33 @@ from collections.abc import Awaitable, Callable
 
 from tocsin.bus.interface import Message
 from tocsin.bus.jetstream.pull_reader import PullReader
-from tocsin.bus.subjects import filter_matches
 
 # It takes the filter after so many other messages in a row, and gives it up after so many have come through it.
 _OTHERS_IN_A_ROW, _FILTERED_MESSAGES = 1000, 32
 
 
 class SwitchingReader:
-    def __init__(
-        self, unfiltered: PullReader, subject_filter: str, open_at: Callable[[int, bool], Awaitable[PullReader]]
-    ) -> None:
+    def __init__(self, unfiltered: PullReader, open_at: Callable[[int, bool], Awaitable[PullReader]]) -> None:
         """`open_at` takes a sequence, and whether to filter."""
-        self._reader, self._filter, self._open_at = unfiltered, subject_filter, open_at
+        self._reader, self._open_at = unfiltered, open_at
         self._is_filtered = False
-        self._last = self._count = 0
+        self._last = self._taken = 0
 
     async def take(self, seconds: float) -> list[Message]:
-        if self._count >= (_FILTERED_MESSAGES if self._is_filtered else _OTHERS_IN_A_ROW):
+        if self._is_time_to_switch():
             await self._switch()
         if batch := await self._reader.take(seconds):
-            self._last, self._count = batch[-1].seq, self._count + len(batch)
-            subjects = () if self._is_filtered else {message.subject for message in batch}
-            if any(filter_matches(self._filter, subject) for subject in subjects):
-                self._count = 0
+            self._last, self._taken = batch[-1].seq, self._taken + len(batch)
         return batch
+
+    def _is_time_to_switch(self) -> bool:
+        if self._is_filtered:
+            return self._taken >= _FILTERED_MESSAGES
+        return self._taken > 0 and self._reader.others_in_a_row >= _OTHERS_IN_A_ROW
 
     async def _switch(self) -> None:
         old, self._reader = self._reader, await self._open_at(self._last + 1, not self._is_filtered)
-        self._is_filtered, self._count = not self._is_filtered, 0
+        self._is_filtered, self._taken = not self._is_filtered, 0
         try:
             # This fails if the stream has been made anew, whose sequences mean something else.
             await old.backlog()

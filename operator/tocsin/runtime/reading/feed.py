@@ -68,7 +68,9 @@ class Feed:
         self._room = Flag()
         self._reader: Reader | None = None
         self._on_bus = 0
-        # Of what the reader gives. Before 2.10 it gives, and counts, other partitions' events too.
+        # Only a reader can count the backlog, so it is counted again once there is one.
+        self._backlog_is_a_guess = False
+        # Of what the reader gives. For a name such as `push-*` it gives, and counts, all of the source's events.
         self._wanted_share = 1.0
         # The first sequence that was jumped over since the stream's start was last looked at.
         self._skipped = 0
@@ -113,6 +115,7 @@ class Feed:
             while True:
                 try:
                     async with aclosing(await self._open()) as self._reader:
+                        self._rearm.set()
                         while left > 0:
                             left -= await self._read(self._reader)
                             failures, self._reader_trouble = 0, ""
@@ -151,7 +154,8 @@ class Feed:
             wanted = sum([message.subject in self.subjects for message in batch[:_SAMPLE]]) / _SAMPLE
             self._wanted_share = (self._wanted_share + wanted) / 2
         self._accept(batch)
-        return len(batch)
+        # Those that the reader passed over count too.
+        return max(len(batch), batch[-1].seq - batch[0].seq) if batch else 0
 
     def _accept(self, batch: list[Message]) -> None:
         start = next((i for i, found in enumerate(batch) if self._cursor.precedes(found.seq, found.arrival)), None)
@@ -191,6 +195,9 @@ class Feed:
                 self._probe_at = probed_at + _PROBE_EVERY
                 if self._wanted is not None:
                     self._probe_at = min(self._probe_at, self._wanted + MARGIN + 1)
+                if self._backlog_is_a_guess and self._reader:
+                    self._backlog_is_a_guess = False
+                    break
                 wait = min(self._probe_at - self._clock(), _PROBE_EVERY)
                 if wait <= 0 or not await wait_for_event(self._rearm, wait / SECOND + 0.001):
                     break
@@ -253,6 +260,7 @@ class Feed:
                 raise StreamUnreadable("the bus holds events but cannot read them: see its log and its disk")
 
     async def _backlog(self, bounds: Bounds) -> int:
+        self._backlog_is_a_guess = not self._reader
         with suppress(BusUnavailable):
             if self._reader:
                 return math.ceil(await self._reader.backlog() * max(self._wanted_share, 1 / _SAMPLE))
