@@ -96,6 +96,35 @@ async def test_a_long_body_is_cut_or_refused_as_the_caller_chose(answering):
             await wire.send(read=299_999)
 
 
+async def test_a_reply_that_is_repeated_is_read_as_each_caller_wants_it(answering):
+    other = OK.replace(b"200 OK", b"503 No\r\nRetry-After: 7")
+    async with answering(OK, OK, OK, other, other, OK) as wire:
+        replies = [await wire.send(keep=keep) for keep in (9, 1, 9, 9, 9, 9)]
+    assert [(one.status, one.body, one.cut, one.retry_after) for one in replies[:3]] == [
+        (200, b"hi", False, 0),
+        (200, b"h", True, 0),
+        (200, b"hi", False, 0),
+    ]
+    assert {(one.status, one.retry_after) for one in replies[3:]} == {(200, 0), (503, 7)}
+
+
+async def test_a_body_that_looks_like_the_last_reply_is_only_a_body(monkeypatch):
+    async def serve(reader, writer):
+        with closing(writer):
+            await reader.readuntil(b"{}")
+            writer.write(OK)
+            await reader.readuntil(b"{}")
+            writer.write(b"HTTP/1.1 500 X\r\nContent-Length: %d\r\n\r\n" % len(OK))
+            await eventually(lambda: any(each._status == 500 for each in client._direct._open))
+            writer.write(OK)
+
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    async with await asyncio.start_server(serve, "127.0.0.1", 0) as server, HttpClient() as client:
+        url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+        replies = [await client.send("POST", url, {}, b"{}", keep=99) for _ in range(2)]
+    assert [(one.status, one.body) for one in replies] == [(200, b"hi"), (500, OK)]
+
+
 async def test_a_body_that_breaks_off_is_not_taken_for_whole(answering):
     async with answering(b"HTTP/1.0 200 OK\r\nContent-Length: 9\r\n\r\nhi") as wire:
         with pytest.raises(HttpError, match="cut short"):

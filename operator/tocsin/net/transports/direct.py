@@ -6,6 +6,7 @@ This is the `http` trigger's hot path, where aiohttp's client costs eight times 
 import asyncio
 import socket
 import ssl
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
@@ -19,7 +20,6 @@ from tocsin.net.causes import CLOSED
 from tocsin.net.transports.base import (
     DRAIN_BYTES,
     DRAIN_SECONDS,
-    KEEP_ALIVE_SECONDS,
     Answer,
     BadExchange,
     Reply,
@@ -33,6 +33,7 @@ from tocsin.net.urls import Origin
 
 _LONGEST_HEAD = 128 << 10
 _SWEEP_SECONDS = 0.5
+_SHORT_REPLY_BYTES = 2048
 
 _Route = tuple[Origin, ssl.SSLContext | bool]
 # It is called once, with the token that came with the request.
@@ -41,7 +42,10 @@ _Answered = Callable[[Any, Answer], None]
 
 class DirectTransport:
     def __init__(self) -> None:
-        self._idle: dict[_Route, list[_Connection]] = {}
+        # The last short reply that came in one piece: its bytes, what they say, and how long its connection stays open.
+        # Many receivers say the same to every request, and that is parsed only once.
+        self.last_reply: tuple[bytes, Reply, float] = b"", Reply(0, {}, b""), 0
+        self._idle: defaultdict[_Route, list[_Connection]] = defaultdict(list)
         self._open: set[_Connection] = set()
         self._unsent: list[tuple[asyncio.Transport, bytes]] = []
         self._sweep: asyncio.TimerHandle | None = None
@@ -67,7 +71,7 @@ class DirectTransport:
         return None
 
     def begin_all(self, requests: Requests, answered: _Answered, tokens: Sequence[object]) -> list[Callable[[], None]]:
-        """`begin` for each in turn, until no connection is idle."""
+        """`begin` for each in turn, until no connection is idle. Being a batch already, they go out at once."""
         wires, aborts = all_encoded(requests), list[Callable[[], None]]()
         idle, now = self._idle.get((requests.origin, requests.tls)), asyncio.get_running_loop().time()
         keep = 0 if requests.method == "HEAD" else requests.keep
@@ -83,7 +87,7 @@ class DirectTransport:
             connection.expect(keep, answered, token)
             self._unsent.append((transport, wire))
             aborts.append(transport.abort)
-        asyncio.get_running_loop().call_soon(self._write)
+        self._write()
         return aborts
 
     async def close(self) -> None:
@@ -105,7 +109,7 @@ class DirectTransport:
                 transport.write(request)
 
     def release(self, connection: "_Connection") -> None:
-        self._idle.setdefault(connection.route, []).append(connection)
+        self._idle[connection.route].append(connection)
         self._sweep = self._sweep or asyncio.get_running_loop().call_later(_SWEEP_SECONDS, self._close_unused)
 
     def forget(self, connection: "_Connection") -> None:
@@ -209,25 +213,33 @@ class _Connection(asyncio.Protocol):
         if self._answered is None:
             self.transport.abort()
             return
-        self._received += len(data)
+        is_first_piece, self._received = not self._received, self._received + len(data)
+        wire, reply, seconds = self._pool.last_reply
+        if is_first_piece and data == wire and len(reply.body) <= (self._keep or REPLY_BYTES):
+            self._finish(reply, seconds)
+            return
         try:
             self._parser.feed_data(data)
         except (httptools.HttpParserError, httptools.HttpParserUpgrade):
             self._end(BadExchange("its answer is not HTTP"))
             return
         if self._complete:
-            self._finish()
+            reply, seconds = self._reply(), idle_seconds(self._headers) if self._reusable else 0
+            if is_first_piece and len(data) <= _SHORT_REPLY_BYTES and not reply.cut:
+                self._pool.last_reply = data, reply, seconds
+            self._body.clear()
+            self._finish(reply, seconds)
         elif not self._status:
             if self._received > _LONGEST_HEAD:
                 self._end(BadExchange("its headers are too long"))
         elif len(self._body) > self._keep > 0 or (not self._keep and self._received > DRAIN_BYTES):
-            self._reply()
+            self._answer(self._reply())
             self.transport.abort()
         elif not self._keep:
             self._drain_limit = self._drain_limit or self._loop.call_later(DRAIN_SECONDS, self.transport.abort)
             # Only a refusal's reason is worth waiting for.
             if self._status < 400 or len(self._body) > REPLY_BYTES:
-                self._reply()
+                self._answer(self._reply())
 
     def on_message_begin(self) -> None:
         if self._complete:
@@ -249,33 +261,27 @@ class _Connection(asyncio.Protocol):
         self._complete = self._status > 0
         self._reusable = self._parser.should_keep_alive()
 
-    def _reply(self) -> None:
+    def _reply(self) -> Reply:
         limit = self._keep or REPLY_BYTES
         cut = len(self._body) > limit or not self._complete
-        self._answer(Reply(self._status, self._headers, bytes(self._body[:limit]), cut))
+        return Reply(self._status, self._headers, bytes(self._body[:limit]), cut)
 
     def _answer(self, answer: Answer) -> None:
         token, self.token = self.token, None
         if token is not None and self._answered:
             self._answered(token, answer)
 
-    def _finish(self) -> None:
-        """This is `_reply` too, written out, since nearly every reply ends here."""
-        token, answered, headers, body, cut = self.token, self._answered, self._headers, b"", False
+    def _finish(self, reply: Reply, usable_for: float) -> None:
+        token, answered = self.token, self._answered
         self.token = self._answered = None
-        if self._body:
-            limit = self._keep or REPLY_BYTES
-            body, cut = bytes(self._body[:limit]), len(self._body) > limit
-            self._body.clear()
         if token is not None and answered:
-            answered(token, Reply(self._status, headers, body, cut))
+            answered(token, reply)
         if self._drain_limit:
             self._drain_limit.cancel()
             self._drain_limit = None
         # A server may answer before it has read the whole request.
-        if self._reusable and not self.transport.get_write_buffer_size():
-            seconds = idle_seconds(headers) if "Keep-Alive" in headers else KEEP_ALIVE_SECONDS
-            self.usable_until = self._loop.time() + seconds
+        if usable_for and not self.transport.get_write_buffer_size():
+            self.usable_until = self._loop.time() + usable_for
             self._pool.release(self)
         else:
             self.transport.abort()
@@ -283,7 +289,7 @@ class _Connection(asyncio.Protocol):
     def _end(self, error: Exception) -> None:
         """A status that has come stands, whatever happens to the body."""
         if self._status:
-            self._reply()
+            self._answer(self._reply())
         else:
             self._answer(error)
         self.transport.abort()

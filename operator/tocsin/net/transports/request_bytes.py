@@ -1,6 +1,9 @@
 """Requests as HTTP/1.1 has them on the wire."""
 
+from collections.abc import Iterable
 from functools import lru_cache
+from itertools import repeat
+from operator import add
 
 from tocsin.net.transports.base import BadExchange, Request, Requests
 
@@ -31,15 +34,19 @@ def all_encoded(requests: Requests) -> list[bytes]:
     texts = "".join([*headers, *(each if isinstance(each, str) else "".join(each) for each in values)])
     if "\n" in texts or "\r" in texts:
         raise BadExchange(_LINE_BREAK)
-    path, *shared = [_literal(each) if isinstance(each, str) else "%s" for each in values]
-    host = "" if _header_lines(tuple(headers))[1] else f"Host: {_literal(requests.origin.authority)}\r\n"
-    lines = "".join([f"{_literal(name)}: {value}\r\n" for name, value in zip(headers, shared, strict=True)])
-    # A GET's length is written with no characters.
-    length = "%.0s" if method == "GET" else "Content-Length: %d\r\n"
-    pattern = f"{method} {path} HTTP/1.1\r\n{host}{lines}{length}\r\n"
-    rows = zip(*[each for each in values if isinstance(each, list)], map(len, bodies), strict=True)
-    return [(pattern % row).encode() + body for row, body in zip(rows, bodies, strict=True)]
-
-
-def _literal(text: str) -> str:
-    return text.replace("%", "%%")
+    host = "" if _header_lines(tuple(headers))[1] else f"Host: {requests.origin.authority}\r\n"
+    parts = [f"{method} ", requests.paths, f" HTTP/1.1\r\n{host}"]
+    for name, value in headers.items():
+        parts += f"{name}: ", value, "\r\n"
+    if method != "GET":
+        parts += "Content-Length: ", list(map(str, map(len, bodies))), "\r\n"
+    columns: list[Iterable[str]] = []
+    shared = ""
+    for part in parts:
+        if isinstance(part, str):
+            shared += part
+        else:
+            columns += repeat(shared), part
+            shared = ""
+    columns.append(repeat(f"{shared}\r\n"))
+    return list(map(add, map(str.encode, map("".join, zip(*columns, strict=False))), bodies))
