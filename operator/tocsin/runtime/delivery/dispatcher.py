@@ -4,8 +4,8 @@ import asyncio
 from collections import deque
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from itertools import compress, groupby
-from operator import attrgetter
+from itertools import compress, groupby, repeat
+from operator import attrgetter, eq
 
 import msgspec
 
@@ -107,6 +107,11 @@ class Dispatcher:
         is_short = waiting < _READ_AHEAD or bool(lane.resting and not (lane.ready or self.unstarted))
         return not self._attempter.stopping and (waiting <= 0 or (is_short and self.has_spare_room))
 
+    def every_queue_has(self, count: int) -> bool:
+        """Whether any new firing would wait behind so many that are ready. One that supersedes might end some."""
+        lanes = self._lanes.values()
+        return len(self.pending) >= count and all(len(lane.ready) >= count and lane.rivals is None for lane in lanes)
+
     def pending_of(self, trigger: str) -> int:
         in_memory = self._lanes[trigger].size if trigger in self._lanes else 0
         return in_memory + (self.backlogs[trigger].head.count if trigger in self.backlogs else 0)
@@ -178,7 +183,7 @@ class Dispatcher:
         self.unstarted += batch
         self._journal.put_all([FIRING + each for each in ids], map(msgspec.Raw, entries))
         for name in dict.fromkeys(triggers):
-            lane, own = self._lane(name), list(compress(entries, map(name.__eq__, triggers)))
+            lane, own = self._lane(name), list(compress(entries, map(eq, triggers, repeat(name))))
             size = sum(map(len, own))
             self.bytes, lane.bytes, lane.size = self.bytes + size, lane.bytes + size, lane.size + len(own)
             if lane.target:

@@ -1,9 +1,11 @@
 """A leader's changes on their way into its journal: batched, with heartbeats and snapshots among them."""
 
 import asyncio
+import math
 import random
 from collections.abc import Awaitable, Iterable, Mapping
 from contextlib import nullcontext
+from itertools import repeat
 from typing import TypeVar
 
 import msgspec
@@ -72,7 +74,7 @@ class Journal:
 
     def delete_all(self, names: Iterable[str]) -> None:
         self.touch()
-        self._changes.update(dict.fromkeys(names))
+        self._changes.update(zip(names, repeat(None)))
 
     def touch(self, within: float = _FLUSH_SECONDS) -> None:
         """Have a commit made soon."""
@@ -99,10 +101,10 @@ class Journal:
     def due(self) -> bool:
         return self.snapshots.under_way or self._loop.time() >= self._write_by - 0.001
 
-    async def wait(self) -> None:
-        """Until someone sets `wake`, or a commit is due."""
+    async def wait(self, seconds: float = math.inf) -> None:
+        """Until someone sets `wake`, a commit is due, or the time is up."""
         if not self.due:
-            await wait_for_event(self.wake, self._write_by - self._loop.time())
+            await wait_for_event(self.wake, min(seconds, self._write_by - self._loop.time()))
         self.wake.clear()
 
     async def commit(self, more: Mapping[str, object] | None = None, *, released: bool = False) -> None:

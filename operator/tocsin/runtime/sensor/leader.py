@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -27,11 +28,12 @@ from tocsin.runtime.lasting.renamed import rename_entries
 from tocsin.runtime.reading.brake import Brake
 from tocsin.runtime.reading.feed import Feed, Quiet
 from tocsin.runtime.reading.shared_feed import MemberFeed
-from tocsin.runtime.sensor.direct_runs import DirectRuns
+from tocsin.runtime.sensor.pace import Pace
 from tocsin.runtime.sensor.parts import SensorParts
 from tocsin.runtime.sensor.place import Place
+from tocsin.runtime.sensor.runs.direct import DirectRuns
+from tocsin.runtime.sensor.runs.sieve import Sieve
 from tocsin.runtime.sensor.scripts_ahead import ScriptsAhead
-from tocsin.runtime.sensor.sieve import Sieve
 from tocsin.runtime.telemetry.history import LARGE_EVENT_BYTES, History
 from tocsin.runtime.telemetry.problems import Reason
 from tocsin.runtime.telemetry.recurring import Recurring
@@ -154,7 +156,7 @@ class Leader:
             spawn(self._read())
             stopped = spawn(self._stop_after(until))
             stopped.add_done_callback(lambda _: journal.wake.set())
-            uncommitted = 0
+            uncommitted, pace, commit = 0, Pace(dispatcher, journal), partial(self._commit, spawn)
             while not stopped.done():
                 began = self._parts.uptime()
                 worked = await self._work(spawn)
@@ -172,6 +174,8 @@ class Leader:
                     await (give_way() if spent >= _LONG_WORK else asyncio.sleep(0))
                 else:
                     await journal.wait()
+                if worked:
+                    await pace.let_actions_catch_up(commit)
             await self._commit(spawn, released=True)
 
     async def _mark(self) -> None:

@@ -24,8 +24,8 @@ from tocsin.core.times import HOUR, MILLISECOND, SECOND
 from tocsin.core.waiting import alongside
 from tocsin.engine.admission.partitions import Split
 from tocsin.engine.engine import NEVER, Engine
+from tocsin.runtime.sensor.runs.sieve import Sieve
 from tocsin.runtime.sensor.scripts_ahead import ScriptsAhead
-from tocsin.runtime.sensor.sieve import Sieve
 
 SUBJECTS = {"default.src.m", "default.src.n"}
 HIGH = "filters: {data: [{path: v, type: number, comparator: '>', value: ['97']}]}"

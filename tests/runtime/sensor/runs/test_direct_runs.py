@@ -6,7 +6,7 @@ import random
 import msgspec
 import pytest
 
-from tests.runtime.sensor.test_sieve import (
+from tests.runtime.sensor.runs.test_sieve import (
     HIGH,
     KEYED,
     SUBJECTS,
@@ -26,8 +26,8 @@ from tocsin.core.waiting import alongside
 from tocsin.engine.admission.partitions import Split
 from tocsin.engine.engine import NEVER, Engine
 from tocsin.runtime.delivery.dispatcher import Dispatcher
-from tocsin.runtime.sensor.direct_runs import DirectRuns
-from tocsin.runtime.sensor.sieve import Sieve
+from tocsin.runtime.sensor.runs.direct import DirectRuns
+from tocsin.runtime.sensor.runs.sieve import Sieve
 
 MOST = "filters: {data: [{path: v, type: number, comparator: '<', value: ['98']}]}"
 TIMED = "{name: r, from: [n], steps: [{window: {size: 100ms, aggregate: {n: count()}}}]}"
