@@ -17,7 +17,7 @@ HERE = Path(__file__).parent
 PEERS = {"mq-bridge 1.2": HERE / "mq_bridge_route.py", "Bytewax 0.21": HERE / "bytewax_flow.py"}
 WORKS = {FILTER: "filter", ALL: "call", ALERT: "alert"}
 # Works that drain one backlog, and how many events that has.
-_GROUPS = (((FILTER, ALERT), 150_000), ((ALL,), 20_000))
+_GROUPS = (((FILTER, ALERT), 150_000), ((ALL,), 60_000))
 # Neither peer is set up to send traces or metrics, and the environment must not switch them on.
 _NO_TELEMETRY = {"OTEL_SDK_DISABLED": "true", "DO_NOT_TRACK": "1", "no_proxy": "127.0.0.1"}
 # The work, the peers whose best rate it is compared with, and the least ratio.

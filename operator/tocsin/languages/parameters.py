@@ -14,7 +14,7 @@ from tocsin.core.errors import EvaluationError
 from tocsin.core.event import Event, Firing, Json
 from tocsin.core.spec import Fault, Spec
 from tocsin.core.times import SECOND, format_time
-from tocsin.languages.gjson import MISSING, Path, PathText, as_text, compile_path, path_warnings
+from tocsin.languages.gjson import MISSING, Path, PathText, as_text, compile_for_each, compile_path, path_warnings
 from tocsin.languages.gjson.destinations import DestinationText, compile_destination
 from tocsin.languages.gjson.values import from_json
 from tocsin.languages.templates import TemplateText, render_value
@@ -164,16 +164,21 @@ def compile_payloads(items: Sequence[Parameter]) -> Callable[[Sequence[Firing]],
 def compile_column(item: Parameter) -> Callable[[Sequence[Firing]], list[Json] | None]:
     """The item's value for each firing, or None unless all have the event that it reads."""
     name, path = item.src.dependency_name, _data_path(item.src)
+    read_each = path and (compile_for_each(item.src.data_key) or partial(_each_by, path))
 
     def column(firings: Sequence[Firing]) -> list[Json] | None:
         try:
             data = [firing.events[name].data for firing in firings]
         except KeyError:
             return None
-        values = list(map(path, data)) if path else [MISSING]
+        values = read_each(data) if read_each else [MISSING]
         return list(map(item.read, firings)) if MISSING in values else item.found_all(values)
 
     return column
+
+
+def _each_by(path: Path, documents: list[Json]) -> list[Json]:
+    return list(map(path, documents))
 
 
 def compile_items(items: Sequence[Parameter]) -> Callable[[Firing], Iterable[tuple[Parameter, Json]]]:

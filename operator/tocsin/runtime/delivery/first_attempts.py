@@ -9,13 +9,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from itertools import islice
+from operator import sub
 from typing import NamedTuple, Self
 
 from tocsin.core.columns import leading
 from tocsin.core.errors import ActionResult
 from tocsin.core.event import Event, Firing
 from tocsin.core.note import Note
-from tocsin.core.times import SECOND, Micros
+from tocsin.core.times import Micros
 from tocsin.runtime.delivery import made_events
 from tocsin.runtime.delivery.attempts import Attempter
 from tocsin.runtime.delivery.pending import Launches, Pending, Target, decode_entry, firing_in
@@ -207,12 +208,12 @@ class FirstAttempts:
 
     def _record(self, firings: list[Firing], acted: Micros, ended: Micros) -> list[Pending]:
         counters = self._target.counters
-        done = [self.under_way.pop(firing.id) for firing in firings]
+        ids, keys = [each.id for each in firings], [each.key for each in firings]
+        done = list(map(self.under_way.pop, ids))
         counters.succeeded += len(done)
-        counters.action_time.observe_all([(acted - pending.started) / SECOND for pending in done])
-        delays = [pending.started - firing.time for pending, firing in zip(done, firings, strict=True)]
-        counters.event_to_action.observe_all([delay / SECOND if delay > 0 else 0 for delay in delays])
-        ids, keys = [each.id for each in done], [each.key for each in done]
+        starts = [pending.started for pending in done]
+        counters.action_time.observe_all([acted - start for start in starts])
+        counters.event_to_action.observe_all(list(map(sub, starts, [firing.time for firing in firings])))
         self._attempter.history.add_all(len(done), partial(_success_notes, ended, self._node, ids, keys))
         self._attempter.log.add_all(firings, SUCCEEDED, 1, "", ended)
         return done

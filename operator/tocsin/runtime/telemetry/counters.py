@@ -1,14 +1,16 @@
 """What a process has counted. Plain numbers, which cost next to nothing until /metrics is read."""
 
-from bisect import bisect_left
+import math
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from dataclasses import dataclass, field
 
-from tocsin.core.times import Micros
+from tocsin.core.times import SECOND, Micros
 from tocsin.runtime.telemetry.refusals import Refusals
 
 _LONGEST_ERROR = 1000
 BUCKET_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 3600)
+_BUCKET_MICROS = [*(round(seconds * SECOND) for seconds in BUCKET_SECONDS), math.inf]
 
 
 @dataclass(slots=True)
@@ -20,14 +22,15 @@ class Timings:
         self.buckets[bisect_left(BUCKET_SECONDS, seconds)] += 1
         self.total += seconds
 
-    def observe_all(self, times: list[float]) -> None:
-        # Those of a batch are close together, and seldom need a bucket each.
-        if times and (bucket := bisect_left(BUCKET_SECONDS, min(times))) == bisect_left(BUCKET_SECONDS, max(times)):
-            self.buckets[bucket] += len(times)
-        else:
-            for seconds in times:
-                self.buckets[bisect_left(BUCKET_SECONDS, seconds)] += 1
-        self.total += sum(times)
+    def observe_all(self, times: list[Micros]) -> None:
+        """One below 0, as clocks that disagree can give, counts as 0. The list is sorted in place."""
+        times.sort()
+        self.total += sum(times[bisect_left(times, 0) :]) / SECOND
+        done = 0
+        while done < len(times):
+            bucket = bisect_left(_BUCKET_MICROS, times[done])
+            end = bisect_right(times, _BUCKET_MICROS[bucket], done)
+            self.buckets[bucket], done = self.buckets[bucket] + end - done, end
 
 
 @dataclass(slots=True)

@@ -23,6 +23,7 @@ SUCCEEDED, DEAD_LETTER, SUPERSEDED, DROPPED = "succeeded", "dead letter", "super
 OUTCOMES = (SUCCEEDED, DEAD_LETTER, "failed", "unknown", SUPERSEDED, DROPPED)
 
 _LONGEST_ERROR = 200
+_ENCODED_TOGETHER = 16
 _ALERT_STATES = ("raised", "escalated", "reminder", "cleared")
 # What may wait in the journal for the shelf. Past this the log loses chunks, and the Sensor goes on.
 _MOST_UNSPILLED = 4 << 20
@@ -113,18 +114,20 @@ class FiringLog:
     def add_all(self, firings: Iterable[Firing], outcome: str, attempts: int, error: str, now: Micros) -> None:
         if not self._is_on:
             return
-        now, error, records = now or self._clock(), error[:_LONGEST_ERROR], []
+        now, error, endings = now or self._clock(), error[:_LONGEST_ERROR], []
         for each in firings:
             events, alert = {}, ""
             for name, event in each.events.items():
                 events[name] = event.id
                 if not alert and type(event.data) is dict and "alert" in event.data:
                     alert = _alert_state(event.data["alert"])
-            logged = Logged(
+            ending = Logged(
                 each.id, each.trigger, each.key, each.time, now, outcome, attempts, each.retried, events, error, alert
             )
-            records.append(_encode(logged))
-        self.spool.add_all(records)
+            endings.append(ending)
+        # The spool only puts commas between records, so a few can be encoded as one.
+        for start in range(0, len(endings), _ENCODED_TOGETHER):
+            self.spool.add(_encode(endings[start : start + _ENCODED_TOGETHER])[1:-1])
 
     def before_commit(self) -> None:
         spool = self.spool

@@ -176,14 +176,6 @@ class Spool:
         if self._open_bytes >= CHUNK_BYTES:
             self.seal()
 
-    def add_all(self, records: list[bytes]) -> None:
-        if (size := self._open_bytes + sum(map(len, records))) < CHUNK_BYTES:
-            self._fresh += records
-            self._open_bytes = size
-        else:
-            for record in records:
-                self.add(record)
-
     def seal(self) -> None:
         if self._open_bytes:
             self._flush()
