@@ -3,6 +3,7 @@
 import asyncio
 from collections import OrderedDict
 from collections.abc import Callable, Mapping
+from functools import partial
 
 from tocsin.core.clock import Clock
 from tocsin.core.times import MILLISECOND, SECOND, Micros
@@ -24,6 +25,11 @@ _SLOT_LASTS = 5 * MILLISECOND
 _RESERVED_FOR = SECOND
 # A timer cannot space attempts more finely than this, so closer ones may start this much ahead of their slots.
 _GRAIN = 5 * MILLISECOND
+
+
+def _once_sent(note: Callable[[], None]) -> None:
+    """An attempt's request leaves in the loop's next turn, which other work can put off for longer than the slack."""
+    asyncio.get_running_loop().call_soon(note)
 
 
 class RateGate:
@@ -90,6 +96,7 @@ class RateGate:
                     self._review_later()
                 await self._sleep_until(slot - self._ahead)
                 await self._journal.permit()
+                _once_sent(self._note_sent)
             finally:
                 self._last_slot = max(min(slot, self._clock() + self._ahead), self._clock())
                 if self._clock() < self._rests_until:
@@ -99,6 +106,11 @@ class RateGate:
                     self._rests_until = 0
                 if not self._reservation:
                     self._store(self._last_slot)
+
+    def _note_sent(self) -> None:
+        self._last_slot = max(self._last_slot or 0, self._clock())
+        if not self._reservation and self.stored != STARTING:
+            self._store(self._last_slot)
 
     def _next_slot(self, now: Micros) -> Micros:
         # A clock that was set back must not stop the trigger for longer than one spacing.
@@ -164,8 +176,13 @@ class KeyGate:
         try:
             await self._journal.stored()
             await self._journal.permit()
+            _once_sent(partial(self._note_start, key))
         finally:
             self._starting.remove(key)
+            self._note_start(key)
+
+    def _note_start(self, key: str) -> None:
+        if key not in self._starting:
             self._starts[key] = self._clock()
             self._starts.move_to_end(key)
             self._journal.put(self._prefix + key, self._starts[key])
