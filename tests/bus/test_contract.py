@@ -136,18 +136,14 @@ async def test_the_server_leaves_out_other_shards_if_it_can(bus):
         assert await reader.backlog() == (400 if takes_one_filter else own)
 
 
-async def test_a_partition_is_given_and_counts_little_but_its_own_shards(bus):
+async def test_a_partition_is_given_little_but_its_own_shards(bus):
     for start in range(0, 12_000, 500):
         keys = map(str, range(start, start + 500))
         await bus.publish_together([Event(key, "src", "a", "t", 0, 1, partition_key=key) for key in keys])
     subjects = subjects_of(bus, [("src", "a")], {("src", "a"): range(0, 64, 8)})
     own = [n + 1 for n in range(12_000) if key_hash(str(n)) % 8 == 0]
     async with aclosing(await bus.events.read(subjects=subjects)) as reader:
-        found = []
-        while len(found) < 300:
-            found += await reader.take(30)
-        left = sum(seq > found[-1].seq for seq in own)
-        assert await reader.backlog() == pytest.approx(left, rel=1, abs=20)
+        found = await reader.take(30)
         while found[-1].seq < own[-1]:
             found += await reader.take(30)
     assert [each.seq for each in found if each.subject in subjects] == own

@@ -35,6 +35,8 @@ class Message(Struct, gc=False):
     data: bytes
     # Decoded, if several Sensors read it.
     event: Event | None = None
+    # On the last of a batch: how many of other subjects the reader was sent since the batch before, and left out.
+    passed_over: int = 0
 
 
 class Position(Struct, array_like=True, frozen=True):
@@ -69,7 +71,7 @@ class Reader(Protocol):
         ...
 
     async def backlog(self) -> int:
-        """How many messages wait to be taken. An estimate if it passes over some, but 0 only if there are none."""
+        """How many messages wait to be taken or passed over."""
         ...
 
     async def aclose(self) -> None: ...

@@ -3,6 +3,7 @@
 import random
 
 import pytest
+from msgspec.structs import replace
 
 from tocsin.bus.interface import Message
 from tocsin.bus.jetstream.deliveries import Deliveries, DeliveryMissing
@@ -49,7 +50,9 @@ def test_every_wanted_message_is_kept_whole_and_each_run_shows_how_far_it_went(r
         own += len(sent)
         assert (run and run.end, deliveries.count) == (6 + len(whole) if sent else None, own)
         kept = [each for each in sent if not subjects or each.subject[-1] in "aé" or each is sent[-1]]
-        assert deliveries.take(2) + deliveries.take(10) == kept
+        taken = deliveries.take(2) + deliveries.take(10)
+        assert [replace(each, passed_over=0) for each in taken] == kept
+        assert sum(each.passed_over for each in taken) == len(sent) - len(kept)
 
 
 @pytest.mark.parametrize("lost", [1, 2, 3])

@@ -19,8 +19,6 @@ from tocsin.bus.subjects import filter_matches
 # In a reply: deliveries, sequence, consumer_sequence, time and pending.
 _NUMBERS = 5
 _DOTS_TO_COMMAS = bytes.maketrans(b".", b",")
-# The share that is kept is that of about so many of the latest deliveries.
-_SAMPLE = 2000
 _MOST_REMEMBERED = 8192
 
 T = TypeVar("T")
@@ -73,9 +71,8 @@ class Deliveries:
 
     def __init__(self, consumer: str, subjects: Collection[str]) -> None:
         """With no `subjects`, all are wanted."""
-        # All that have come, whether or not they were kept.
-        self.count = 0
-        self.kept_share = 1.0
+        # All that have come, whether or not they were kept, and how many of those were up to the last one taken.
+        self.count = self.taken = 0
         self._first_line = re.compile(rb"[^\r]* (\$JS\.ACK\.[^ ]*\.%b\.)" % consumer.encode())
         # What every reply has before its numbers.
         self._reply_start = b""
@@ -127,7 +124,6 @@ class Deliveries:
         self._numerals += numerals
         self._bodies += bodies
         self.count, self._has_token = self.count + count, bool(token)
-        self.kept_share += (len(bodies) / count - self.kept_share) * count / max(count, min(self.count, _SAMPLE))
         return run
 
     def take(self, most: int) -> list[Message]:
@@ -140,4 +136,7 @@ class Deliveries:
             numerals = [each.rpartition(b".")[0] for each in numerals]
         numbers = _decode_numbers(b"[%b]" % b".".join(numerals).translate(_DOTS_TO_COMMAS))
         arrivals = [time // 1000 for time in numbers[3::_NUMBERS]]
-        return list(map(Message, numbers[1::_NUMBERS], arrivals, subjects, bodies))
+        messages = list(map(Message, numbers[1::_NUMBERS], arrivals, subjects, bodies))
+        before, self.taken = self.taken, numbers[2::_NUMBERS][-1]
+        messages[-1].passed_over = self.taken - before - len(messages)
+        return messages

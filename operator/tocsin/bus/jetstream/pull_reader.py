@@ -4,7 +4,6 @@ Nothing is acknowledged: the journal holds the only position that counts.
 """
 
 import asyncio
-import math
 import secrets
 from collections.abc import Collection
 from contextlib import suppress
@@ -173,7 +172,7 @@ class PullReader:
         if not (info["num_pending"] or await poll_until(lambda: self._deliveries.count >= sent, REQUEST_SECONDS)):
             self._break("a delivery went missing")
             raise BusUnavailable(self._broken)
-        return math.ceil(int(info["num_pending"]) * self._deliveries.kept_share) + len(self._deliveries)
+        return int(info["num_pending"]) + self._deliveries.count - self._deliveries.taken
 
     async def aclose(self) -> None:
         self._connection.on_loss.discard(self._disconnected)

@@ -70,7 +70,7 @@ class Feed:
         self._on_bus = 0
         # Only a reader can count the backlog, so it is counted again once there is one.
         self._backlog_is_a_guess = False
-        # Of what the reader gives. For a name such as `push-*` it gives, and counts, all of the source's events.
+        # Of what the reader counts. Before 2.10 it counts other partitions' events too.
         self._wanted_share = 1.0
         # The first sequence that was jumped over since the stream's start was last looked at.
         self._skipped = 0
@@ -149,13 +149,13 @@ class Feed:
         while self._ready:
             self._room.clear()
             await self._room.wait()
-        batch = await reader.take(_PROOF_SECONDS)
-        if len(batch) >= _SAMPLE:
-            wanted = sum([message.subject in self.subjects for message in batch[:_SAMPLE]]) / _SAMPLE
-            self._wanted_share = (self._wanted_share + wanted) / 2
+        if not (batch := await reader.take(_PROOF_SECONDS)):
+            return 0
+        if (read := len(batch) + batch[-1].passed_over) >= _SAMPLE:
+            sample = [message.subject in self.subjects for message in batch[:_SAMPLE]]
+            self._wanted_share = (self._wanted_share + sum(sample) / len(sample) * len(batch) / read) / 2
         self._accept(batch)
-        # Those that the reader passed over count too.
-        return max(len(batch), batch[-1].seq - batch[0].seq) if batch else 0
+        return read
 
     def _accept(self, batch: list[Message]) -> None:
         start = next((i for i, found in enumerate(batch) if self._cursor.precedes(found.seq, found.arrival)), None)
@@ -164,7 +164,8 @@ class Feed:
         batch = batch[start:]
         if batch[0].seq <= self._cursor.seq:
             self._restart()
-        self._note_jump(batch[-1].seq - len(batch))
+        # Of a batch that began before the cursor, there is no telling where those that were passed over lay.
+        self._note_jump(batch[-1].seq - len(batch) - (0 if start else batch[-1].passed_over))
         self._cursor = Position(batch[-1].seq, max(batch[-1].arrival, self._cursor.arrival))
         self._ready.append(batch)
         self._arrived()
