@@ -15,6 +15,8 @@ def test_the_holder_keeps_an_id_until_it_is_deleted_even_against_an_older_claima
         assert "newer-sensor" not in space.names("Deployment")
         space.edit("Sensor", "older", state={"id": "x"})
         space.wait_for_reason("Sensor", "older", "StateClaimed", "Sensor holder has")
+        space.create(sensor("newest", state={"id": "x"}))
+        space.wait_for_reason("Sensor", "newest", "StateClaimed", "Sensor holder has")
 
         space.delete("Sensor", "older")
         space.delete("Sensor", "holder")

@@ -50,16 +50,18 @@ class StateIds:
         async with self._turn:
             claims = await self._claims_beside(key)
             ours = _note(claims, key.name, claim)
+            contenders = [ours]
             for rival in [each for each in claims.values() if each.state == claim.state and each.name != key.name]:
                 self._directory.add_reads(key, {key._replace(name=rival.name)})
                 found = await self._api.find(KINDS[key.kind], key.namespace, rival.name)
-                theirs = _note(claims, rival.name, _claim_of(found) if found else None)
-                if ours and theirs and theirs.state == claim.state and theirs < ours:
-                    message = (
-                        f"{key.kind} {rival.name} has state.id {claim.state[1]}: "
-                        "this one takes over when that one is deleted, or give it another id"
-                    )
-                    raise Blocked(stalled(Reason.STATE_CLAIMED, message))
+                contenders.append(_note(claims, rival.name, _claim_of(found) if found else None))
+            holder = min(each for each in contenders if each and each.state == claim.state)
+            if holder is not ours:
+                message = (
+                    f"{key.kind} {holder.name} has state.id {claim.state[1]}: "
+                    "this one takes over when that one is deleted, or give it another id"
+                )
+                raise Blocked(stalled(Reason.STATE_CLAIMED, message))
             # The status says so only at the end of this pass, and a rival's may come first.
             claims[key.name] = claim._replace(is_new=False)
 
