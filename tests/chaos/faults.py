@@ -136,13 +136,17 @@ class Faults:
         """
         connection, piece = self.bus._connected, bytes(1_000_000)
         await patiently(lambda: connection().api("STREAM.CREATE.filler", {"name": "filler", "num_replicas": 3}, 8))
+        least_used = 0
         while True:
             account = await patiently(lambda: connection().api("INFO"))
-            missing = (0.92 * account["limits"]["max_storage"] - account["storage"]) // 3
+            # The account's figure lags behind what was stored, and going by it alone would run into the limit.
+            least_used = max(least_used, account["storage"])
+            missing = (0.92 * account["limits"]["max_storage"] - least_used) // 3
             if missing <= 0:
                 break
             for _ in range(1 + min(int(missing) // len(piece) // 2, 50)):
                 await patiently(lambda: connection().store("filler", piece))
+                least_used += 3 * len(piece)
         await self._await_warning("BusFull")
         await asyncio.sleep(self.rng.uniform(0, 4))
         await patiently(lambda: connection().api("STREAM.PURGE.filler", seconds=8))
