@@ -55,7 +55,7 @@ def check_same_firings(calm, stormy):
     wanted, got = calm.decided(), stormy.decided()
     assert not wanted.keys() - got.keys(), "firings were lost"
     assert not got.keys() - wanted.keys(), "firings were made up"
-    assert got == wanted
+    assert got == wanted, "firings were made up of other events"
     ended = {each.firing.id for each in stormy.attempts if each.succeeded} | stormy.kept.keys()
     ended |= {
         each.firing.events["$failure"].data["firing"]

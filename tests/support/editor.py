@@ -94,7 +94,7 @@ def press(page, name):
 
 def choose(page, words):
     """In the menu that is open."""
-    page.locator("dialog.menu input").fill(words)
+    page.locator("dialog.menu[open] input").fill(words)
     page.keyboard.press("Enter")
 
 

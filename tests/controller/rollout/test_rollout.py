@@ -1,6 +1,8 @@
 """An operator that comes back with another image, on a real API server."""
 
-from tests.support.resources import calling, conditions_of, external_bus, labelled, sensor, sensor_pool
+import pytest
+
+from tests.support.resources import calling, external_bus, labelled, sensor, sensor_pool
 from tests.support.waiting import wait_until
 from tocsin.controller.rollout.marks import INPUT, INSTALLATION, LABEL
 
@@ -39,7 +41,10 @@ def start(space, kubelet, *documents):
         space.wait_for_reason("Sensor", name, "Running")
 
 
-def clear(space):
+@pytest.fixture(autouse=True)
+def _leaving_no_canary(space):
+    """One would hold up the rollouts of every later test."""
+    yield
     space.kubectl("delete", "sensors,sensorpools", "--all")
 
 
@@ -52,7 +57,7 @@ def test_canaries_go_first_a_failure_stops_the_rest_and_edits_do_not_wait(cluste
 
     with cluster.operator(*flags) as operator:
         wait_for_stages(space, z="Rolling", **dict.fromkeys("abcde", "Waiting"))
-        assert conditions_of(space.get("Sensor", "a"))["Ready"]["status"] == "True"
+        space.wait_for_reason("Sensor", "a", "Running")
         (canary,) = kubelet.new_pods("z")
         kubelet.set_status(canary, containerStatuses=[CRASHED])
         wait_for_stages(space, z="Failing", **dict.fromkeys("abcde", "Stopped"))
@@ -75,7 +80,6 @@ def test_canaries_go_first_a_failure_stops_the_rest_and_edits_do_not_wait(cluste
             for name in rolling:
                 kubelet.run(*kubelet.new_pods(name))
         wait_for_stages(space)
-    clear(space)
 
 
 def test_a_pool_takes_a_turn_and_a_rollback_or_a_label_ends_a_failure(cluster, space, kubelet):
@@ -105,4 +109,3 @@ def test_a_pool_takes_a_turn_and_a_rollback_or_a_label_ends_a_failure(cluster, s
         wait_for_stages(space, pool="Rolling")
         kubelet.run_pool(*kubelet.new_pods("pool"))
         wait_for_stages(space)
-    clear(space)
