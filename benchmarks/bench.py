@@ -78,13 +78,13 @@ REPEATED = {
         history,
         trials.trials,
         sql,
+        partitions.partitions,
         endurance.scale,
     )
 }
 ONCE = {
     part.__name__: part
     for part in (
-        partitions.partitions,
         partitions.resize,
         endurance.soak,
         endurance.backpressure,

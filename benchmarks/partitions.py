@@ -3,8 +3,9 @@
 import json
 import time
 from collections import Counter
+from statistics import median
 
-from benchmarks.rig import cloud_event, cpu_seconds, memory_mib, rig, watch
+from benchmarks.rig import cloud_event, cpu_seconds, medians, memory_mib, rig, watch
 from benchmarks.throughput import KEYS, alert_spec
 from tests.support.tocsin import dependencies, manifest
 from tocsin.bus import names
@@ -36,7 +37,21 @@ def _sensors_of(tocsin):
     return tocsin.get("/status").json()["resources"]
 
 
-def partitions():
+def partitions(runs):
+    rounds = [_one_round() for _ in range(runs)]
+    version, storing = rounds[0][0], median(storing for _, storing, _ in rounds)
+    print(f"nats-server {version} takes {storing:.1f} µs to store an event. CPU for each event of the stream:")
+    print(f"{'Partitions':>10}{'Tocsin µs':>11}{'of one':>8}{'range':>14}{'server µs':>11}{'for all':>9}{'MiB':>6}")
+    for count in COUNTS:
+        ours, server, memory = medians(costs[count] for _, _, costs in rounds)
+        shares = [costs[count][0] / costs[1][0] for _, _, costs in rounds]
+        print(
+            f"{count:10}{ours:11.2f}{median(shares):8.2f}{min(shares):6.2f} to {max(shares):.2f}"
+            f"{server:11.2f}{server * count:9.1f}{memory:6.0f}"
+        )
+
+
+def _one_round():
     """The keyed alert. Each Sensor's first partition is frozen while the backlog is published, and then reads alone."""
     with rig() as bench:
         firsts = {count: bench.tocsin(_sensor(bench, f"of-{count}", count), "--partition", "0") for count in COUNTS}
@@ -45,19 +60,11 @@ def partitions():
             tocsin.freeze()
         before = cpu_seconds(bench.bus)
         bench.preload(_backlog(range(EVENTS), lambda number: 99 * _is_hot(number)))
-        storing = (cpu_seconds(bench.bus) - before) / EVENTS * 1e6
-        version = bench.connected(_version)
-        print(f"nats-server {version} takes {storing:.1f} µs to store an event. CPU for each event of the stream:")
-        print(f"{'Partitions':>10}{'keys':>9}{'Tocsin µs':>11}{'of one':>8}{'server µs':>11}{'for all':>9}{'MiB':>6}")
-        single = 0
+        storing, costs = (cpu_seconds(bench.bus) - before) / EVENTS * 1e6, {}
         for count, tocsin in firsts.items():
-            ours, server = _drain(bench, tocsin, Split(count))
-            single = single or ours
-            print(
-                f"{count:10}{tocsin.status()['keys']:9,}{ours:11.2f}{ours / single:8.2f}"
-                f"{server:11.2f}{server * count:9.1f}{memory_mib(tocsin):6.0f}"
-            )
+            costs[count] = *_drain(bench, tocsin, Split(count)), memory_mib(tocsin)
             tocsin.stop()
+        return bench.connected(_version), storing, costs
 
 
 async def _version(client):

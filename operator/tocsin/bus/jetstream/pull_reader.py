@@ -131,7 +131,8 @@ class PullReader:
         self._pulls += 1
         for seq in self._warming.before_a_pull() if self._warming else ():
             self._connection.send(f"$JS.API.STREAM.MSG.GET.{self._stream}", b'{"seq":%d}' % seq, self._inbox)
-        is_short = self._awaited or self._warming or self._deliveries.count < _LONG_PULL
+        # One that is sent nothing but others' messages is about to be replaced: see switching.py.
+        is_short = self.others_in_a_row >= _BATCH or self._warming or self._deliveries.count < _LONG_PULL
         self._owed = _BATCH if is_short else _LONG_PULL
         request = {"batch": self._owed, "max_bytes": self._max_bytes, "expires": _PULL_SECONDS * _NANOSECONDS}
         self._overdue_at = asyncio.get_running_loop().time() + _PULL_SECONDS + REQUEST_SECONDS
