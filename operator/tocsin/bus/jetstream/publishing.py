@@ -16,8 +16,8 @@ _ID_IN_PROCESS = 10158
 # For a message that is only on its way.
 _SETTLE_SECONDS = 0.5
 _MOST_IDS = 3
-# The answer for a message that is new, and stored.
-_STORED = re.compile(rb'\{"stream":"[^"]*+",(?: ?"domain":"[^"]*+",)? ?"seq":[1-9][0-9]*+\}')
+# Answers for messages that are new, and stored.
+_ALL_STORED = re.compile(rb'(?:\{"stream":"[^"\n]*+",(?: ?"domain":"[^"\n]*+",)? ?"seq":[1-9][0-9]*+\}\n)++')
 
 Answer = asyncio.Future[bytes | None]
 
@@ -68,7 +68,7 @@ async def store_together(
 ) -> Sequence[bool | BaseException]:
     """What `outcomes_of` gives for a Publication of each. Those are made only if an answer is unusual."""
     answers = await connection.store_all(subjects, bodies, message_ids)
-    if all(map(_STORED.fullmatch, [answer or b"" for answer in answers])):
+    if _ALL_STORED.fullmatch(b"\n".join([answer or b"" for answer in answers]) + b"\n"):
         return [True] * len(answers)
     rows = zip(subjects, bodies, message_ids or [""] * len(bodies), map(_known, answers), strict=True)
     return await outcomes_of([Publication(connection, *row) for row in rows])

@@ -7,6 +7,7 @@ stored, after a time-out or a recovery, the stream is read to find out. The jour
 import asyncio
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import aclosing, suppress
+from itertools import repeat
 
 from tocsin.bus import wire
 from tocsin.bus.interface import Bus, Message, Position, StreamFull
@@ -106,7 +107,7 @@ class Publications:
         for firing_id in firing_ids:
             self._unsettled.setdefault(firing_id, stream_end)
         outcomes = await self._bus.publish_together(events)
-        stored = [isinstance(outcome, bool) for outcome in outcomes]
+        stored = list(map(isinstance, outcomes, repeat(bool)))
         if all(stored):
             self.work.succeeded()
             return stored

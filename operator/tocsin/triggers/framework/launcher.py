@@ -176,9 +176,13 @@ class Launcher:
         """Those that have succeeded, and those that need a task."""
         landed, others, successes = self._landed, self._others, []
         self._landed, self._others = [], []
+        action, answer, result = None, None, None
         for flight in landed:
             flight.loan.give_back()
-            if (result := flight.action.success_of(flight)) is not None:
+            # A reply that is repeated is one object: see net/transports/direct.py.
+            if flight.answer is None or flight.answer is not answer or flight.action is not action:
+                action, answer, result = flight.action, flight.answer, flight.action.success_of(flight)
+            if result is not None:
                 successes.append((flight.firing, result))
             else:
                 others.append((flight.firing, partial(self._send, flight)))
