@@ -17,7 +17,7 @@ _ID_IN_PROCESS = 10158
 _SETTLE_SECONDS = 0.5
 _MOST_IDS = 3
 # Answers for messages that are new, and stored.
-_ALL_STORED = re.compile(rb'(?:\{"stream":"[^"\n]*+",(?: ?"domain":"[^"\n]*+",)? ?"seq":[1-9][0-9]*+\}\n)++')
+_ALL_STORED = re.compile(rb'(?:\{"stream":"[^"\n]*+",(?: ?"domain":"[^"\n]*+",)? ?"seq":[1-9][0-9]*+\}\n)+')
 
 Answer = asyncio.Future[bytes | None]
 
