@@ -1,6 +1,7 @@
 """Several Sensors in one process: they share a heartbeat and a reader, and come and go apart."""
 
 import asyncio
+import warnings
 from collections import Counter
 from itertools import pairwise
 
@@ -179,12 +180,19 @@ async def test_an_idle_members_place_is_kept_so_that_no_false_gap_follows_a_cras
 
 
 async def test_two_processes_that_start_at_once_both_become_ready(nats_server, endpoint):
+    async def both_are_ready():
+        # Version 2.9.10 can crash when it is asked for a message of a stream that another client is creating.
+        if nats_server.process.poll() is not None and "jsMsgGetRequest" in nats_server.log.read_text():
+            warnings.warn("NATS-SERVER CRASHED WHILE A STREAM WAS CREATED, AND WAS STARTED AGAIN", stacklevel=1)
+            await asyncio.to_thread(nats_server.start)
+        return first.status().ready and second.status().ready
+
     members = [own_event(endpoint, n) for n in range(20)]
     async with (
         running(open_bus(nats_server), *members, wait=False) as first,
         running(open_bus(nats_server), *members, wait=False, holder="there") as second,
     ):
-        await eventually(lambda: first.status().ready and second.status().ready, "both to be ready", 30)
+        await eventually(both_are_ready, "both to be ready", 30)
         assert sum(each.leader for process in (first, second) for each in process.status().resources) == 20
 
 
