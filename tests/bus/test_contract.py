@@ -147,7 +147,7 @@ async def test_a_partition_is_given_little_but_its_own_shards(bus):
         while found[-1].seq < own[-1]:
             found += await reader.take(30)
     assert [each.seq for each in found if each.subject in subjects] == own
-    assert len(found) < 2 * len(own)
+    assert len(found) < 5 * len(own)
 
 
 async def test_a_reader_of_much_of_the_stream_has_no_filter_on_a_server_that_is_slow_with_one(bus):

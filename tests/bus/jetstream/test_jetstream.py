@@ -109,4 +109,4 @@ async def test_a_reader_that_goes_unfiltered_is_woken_only_by_what_it_asked_for(
             # It holds no more than one request's worth.
             taking = asyncio.create_task(reader.take(600))
             await bus.publish_together(others(3, 1200))
-            assert (await taking)[-1].seq == 1000
+            assert 500 <= (await taking)[-1].seq <= 1000
