@@ -80,9 +80,10 @@ class JetStreamStream:
         if await self._needs_a_list(subjects):
             start["filter_subjects"] = sorted(subjects)
         elif subjects and await self._is_better_unfiltered(wildcard := narrowest_wildcard(subjects)):
-            return SwitchingReader(await self._open(start, subjects, wildcard), partial(self._open_at, subjects))
+            unfiltered = await self._open(start, subjects, wildcard)
+            return SwitchingReader(unfiltered, partial(self._open_at, subjects, wildcard))
         elif subjects:
-            start["filter_subject"] = narrowest_wildcard(subjects)
+            start["filter_subject"] = wildcard
         return await self._open(start, subjects)
 
     async def _open(self, start: dict[str, Any], subjects: Collection[str], awaited: str = "") -> PullReader:
@@ -90,10 +91,10 @@ class JetStreamStream:
         await reader.open(start)
         return reader
 
-    async def _open_at(self, subjects: Collection[str], seq: int, is_filtered: bool) -> PullReader:
+    async def _open_at(self, subjects: Collection[str], wildcard: str, seq: int, is_filtered: bool) -> PullReader:
         if is_filtered:
-            return await self._open(_start_at(seq) | {"filter_subject": narrowest_wildcard(subjects)}, subjects)
-        return await self._open(_start_at(seq), subjects, narrowest_wildcard(subjects))
+            return await self._open(_start_at(seq) | {"filter_subject": wildcard}, subjects)
+        return await self._open(_start_at(seq), subjects, wildcard)
 
     async def _is_better_unfiltered(self, subject_filter: str) -> bool:
         """A reader of much of the stream would be slowed far more by the server's fault than by the other messages."""

@@ -7,7 +7,6 @@ stored, after a time-out or a recovery, the stream is read to find out. The jour
 import asyncio
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import aclosing, suppress
-from itertools import repeat
 
 from tocsin.bus import wire
 from tocsin.bus.interface import Bus, Message, Position, StreamFull
@@ -107,7 +106,7 @@ class Publications:
         for firing_id in firing_ids:
             self._unsettled.setdefault(firing_id, stream_end)
         outcomes = await self._bus.publish_together(events)
-        stored = list(map(isinstance, outcomes, repeat(bool)))
+        stored = [isinstance(outcome, bool) for outcome in outcomes]
         if all(stored):
             self.work.succeeded()
             return stored
